@@ -1,0 +1,69 @@
+"""The `auvdetect` command. Each subcommand is a module that defines `command`, loaded when it is asked for."""
+
+import os
+import sys
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+from auvdetect import __version__
+from auvdetect.errors import InputError, InputWarning
+
+COMMANDS = (
+    "demo", "detect", "report", "info", "train", "evaluate", "calibrate", "simulate", "replay", "listen", "bench",
+)  # fmt: skip
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"auvdetect.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="auvdetect")
+def cli() -> None:
+    """Find mine-like objects in side-scan sonar.
+
+    Exit status: 0 done, 1 a check failed, 2 bad input or usage.
+    """
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"warning: {message}", err=True)
+
+
+def _fail(message: str) -> int:
+    click.echo(f"error: {' '.join(message.splitlines())}", err=True)
+    return 2
+
+
+def run(args: list[str] | None = None) -> int:
+    """Run one command line and give its exit status. A command ends early with `click.exceptions.Exit(status)`."""
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        warnings.simplefilter("always", InputWarning)
+        try:
+            return cli.main(args, prog_name="auvdetect", standalone_mode=False) or 0
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            return 2
+        except click.ClickException as error:
+            return _fail(error.format_message())
+        except InputError as error:
+            return _fail(str(error))
+        except click.Abort:
+            return 130
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        except OSError as error:
+            return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def main() -> None:
+    sys.exit(run())

@@ -1,0 +1,1 @@
+"""The streaming detector. Loaded on the vehicle."""

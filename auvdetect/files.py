@@ -1,0 +1,53 @@
+"""Atomic file writing."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from auvdetect.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse an output path before any long work is spent on it."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError(f"{path}: cannot write: it is a folder")
+    if not target.parent.is_dir():
+        raise InputError(f"{path}: cannot write: the folder {target.parent} does not exist")
+    if not os.access(target if target.exists() else target.parent, os.W_OK):
+        raise InputError(f"{path}: cannot write: permission denied")
+
+
+@contextmanager
+def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
+    """Open `path` for writing so that it holds either its old content or all of the new."""
+    check_writable(path)
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            # A pipe or a device such as /dev/stdout must not be replaced by a file.
+            with open(path, "wb") as stream:
+                yield stream
+            return
+        target = Path(path).resolve()
+        partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
+        try:
+            with open(partial, "wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            os.replace(partial, target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
+def write_atomic(path: PathLike, content: bytes | str) -> None:
+    """Replace `path` with `content`; text is written as UTF-8."""
+    with atomic_writer(path) as stream:
+        stream.write(content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content)

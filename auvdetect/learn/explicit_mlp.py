@@ -1,0 +1,184 @@
+"""The explicit MLP of Shao and Japkowicz."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
+
+from auvdetect.errors import InputError
+from auvdetect.learn._huber import Solution
+from auvdetect.learn._inputs import (
+    check_choice,
+    check_columns,
+    check_count,
+    check_number,
+    check_sample_weight,
+    encode_classes,
+    input_scaling,
+    signed_targets,
+)
+from auvdetect.learn._layer import LayerProblem
+from auvdetect.learn._network import FLOATS, Design, LayerInputs, SigmoidNetwork, Source
+
+# Next to nothing, but it keeps the normal equations regular when no row is on the quadratic piece.
+INTERCEPT_RIDGE = 1e-8
+
+
+class ExplicitMLPClassifier(SigmoidNetwork):
+    """A wide sigmoid feature map under a maximum-margin output with a one-sided Huber loss.
+
+    Each layer starts at random. Its output weights are solved by IRLS, then `n_cycles` times the layer takes one
+    backpropagation step and the output weights are solved again. Stacked layers are trained one at a time, and no
+    gradient crosses between them. More than two classes share the layers, with one output each against the rest.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : units of each layer.
+    alpha : ridge on the output weights, the paper's lambda 1. The loss is a sum over rows, not a mean.
+    weight_decay : ridge on a layer's weights and biases, lambda 2.
+    learning_rate : length of a backpropagation step, eta.
+    init_scale : a layer starts uniform in [-s, s].
+    huber_threshold : the slack u at which the loss turns from quadratic to linear.
+    n_cycles : backpropagation steps for each layer; 0 leaves the layers random.
+    backtrack : shorten a step that would raise the objective. False takes every step in full, as the paper does.
+    class_weight : "balanced" gives each class the same total weight, `sample_weight` included; or a dict, or None.
+    passthrough : scaled inputs that also go straight to the output: True for all, or a list of column indices.
+    passthrough_alpha : ridge on their weights; None means `alpha`.
+    fit_intercept : add an unpenalised constant to the output. The paper has none.
+    scale_inputs : map each column's training range to [-1, 1]. False takes the inputs as they are.
+    max_iter, tol : an IRLS solve ends when a step promises less than `tol` of the objective, or warns at `max_iter`.
+    cache_mb : most memory for keeping layer outputs between passes. The rest are recomputed; results are the same.
+    random_state : seed of the layers.
+
+    Attributes
+    ----------
+    input_scale_, input_offset_ : z = x * input_scale_ + input_offset_.
+    coefs_, intercepts_ : for each layer, h = sigmoid(h @ coef + intercept), from h = z.
+    output_coef_, passthrough_coef_, output_intercept_ : score = h @ output_coef_ + z @ passthrough_coef_ +
+        output_intercept_. With more than two classes each has a last axis of classes.
+    active_fraction_ : share of the training rows, by `sample_weight`, inside the margin: the paper's "sparsity".
+    loss_curve_ : the last layer's objective after each IRLS solve.
+    n_iter_ : IRLS iterations in all.
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = (200,),
+        alpha: float = 1.0,
+        weight_decay: float = 0.5,
+        learning_rate: float = 2.0**-7,
+        *,
+        init_scale: float = 1.0,
+        huber_threshold: float = 1.0,
+        n_cycles: int = 3,
+        backtrack: bool = True,
+        class_weight: str | dict[Any, float] | None = "balanced",
+        passthrough: bool | Sequence[int] = False,
+        passthrough_alpha: float | None = None,
+        fit_intercept: bool = False,
+        scale_inputs: bool = True,
+        max_iter: int = 200,
+        tol: float = 1e-10,
+        cache_mb: float = 32.0,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.alpha = alpha
+        self.weight_decay = weight_decay
+        self.learning_rate = learning_rate
+        self.init_scale = init_scale
+        self.huber_threshold = huber_threshold
+        self.n_cycles = n_cycles
+        self.backtrack = backtrack
+        self.class_weight = class_weight
+        self.passthrough = passthrough
+        self.passthrough_alpha = passthrough_alpha
+        self.fit_intercept = fit_intercept
+        self.scale_inputs = scale_inputs
+        self.max_iter = max_iter
+        self.tol = tol
+        self.cache_mb = cache_mb
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train. A row of weight 2 counts as two rows, and one of weight 0 as none."""
+        widths = self._check_parameters()
+        rows, y = validate_data(self, X, y, dtype=FLOATS)
+        weight = check_sample_weight(sample_weight, len(rows))
+        self.classes_, labels, cost = encode_classes(np.asarray(y), weight, self.class_weight)
+        if not cost.all():
+            rows, labels, weight, cost = (array[cost > 0] for array in (rows, labels, weight, cost))
+        targets = signed_targets(labels, len(self.classes_))
+        scale, offset = input_scaling(rows, self.scale_inputs)
+        source = Source(rows, scale, offset, self._passthrough_columns(), bool(self.fit_intercept))
+        passthrough_alpha = self.alpha if self.passthrough_alpha is None else self.passthrough_alpha
+        extra_ridge = [passthrough_alpha] * len(source.passthrough) + [INTERCEPT_RIDGE] * source.intercept
+
+        random = check_random_state(self.random_state)
+        layers: list[np.ndarray] = []
+        self.n_iter_ = 0
+        for units in widths:
+            # The cache is shared so that it holds the same rows of a layer's inputs and of its outputs.
+            fan_in = layers[-1].shape[1] if layers else rows.shape[1]
+            bytes_a_column = self.cache_mb * 2**20 / (fan_in + units + len(extra_ridge))
+            layer = random.uniform(-self.init_scale, self.init_scale, (fan_in + 1, units))
+            inputs = LayerInputs(source, layers, bytes_a_column * fan_in)
+            design = Design(inputs, layer, bytes_a_column * (units + len(extra_ridge)))
+            ridge = np.array([self.alpha] * units + extra_ridge, np.float64)
+            solution = self._train_layer(
+                LayerProblem(design, targets, cost, ridge, self.weight_decay, self.huber_threshold),
+                last=len(layers) + 1 == len(widths),
+            )
+            layers.append(design.layer)
+            del inputs, design
+
+        assert solution is not None
+        self._store(source, layers, solution.weights)
+        self.active_fraction_ = float(np.average((solution.slack > 0).any(axis=1), weights=weight))
+        return self
+
+    def _train_layer(self, problem: LayerProblem, last: bool) -> Solution | None:
+        """Train `problem.design.layer` in place. Only the last layer needs output weights after its final step."""
+        self.loss_curve_: list[float] = []
+        start, rate = None, float(self.learning_rate)
+        for _ in range(self.n_cycles if rate else 0):
+            solution = self._solve(problem, start)
+            slack, used = problem.descend(solution.weights, solution.slack, rate, self.backtrack)
+            start, rate = (solution.weights, slack), min(self.learning_rate, 2 * used)
+        return self._solve(problem, start) if last else None
+
+    def _solve(self, problem: LayerProblem, start: tuple[np.ndarray, np.ndarray] | None) -> Solution:
+        solution = problem.solve(start, self.max_iter, self.tol)
+        self.n_iter_ += solution.iterations
+        self.loss_curve_.append(problem.objective(solution.weights, solution.slack))
+        if not solution.converged:
+            message = f"IRLS stopped at max_iter={self.max_iter} short of the optimum; raise max_iter or alpha"
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        return solution
+
+    def _passthrough_columns(self) -> np.ndarray:
+        if isinstance(self.passthrough, bool | np.bool_):
+            return np.arange(self.n_features_in_ if self.passthrough else 0)
+        return check_columns("passthrough", self.passthrough, self.n_features_in_)
+
+    def _check_parameters(self) -> list[int]:
+        """Gives the layers' widths."""
+        for name in ("alpha", "init_scale", "huber_threshold"):
+            check_number(name, getattr(self, name))
+        for name in ("weight_decay", "learning_rate", "tol", "cache_mb"):
+            check_number(name, getattr(self, name), zero=True)
+        for name in ("backtrack", "fit_intercept"):
+            check_choice(name, getattr(self, name), (True, False))
+        if self.passthrough_alpha is not None:
+            check_number("passthrough_alpha", self.passthrough_alpha)
+        check_count("n_cycles", self.n_cycles, 0)
+        check_count("max_iter", self.max_iter)
+        widths = [check_count("hidden_layer_sizes", units) for units in np.ravel(self.hidden_layer_sizes).tolist()]
+        if not widths:
+            raise InputError("hidden_layer_sizes must name at least one layer")
+        return widths

@@ -1,1 +1,31 @@
-"""Simulated sonar and replay."""
+"""A stand-in for the vehicle: `simulate` makes a mission with known truth, and `replay` plays sonar to a daemon."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from firmware_sim.mission import Mission, simulate
+    from firmware_sim.replaying import replay
+    from firmware_sim.scene import PlantedObject
+    from firmware_sim.settings import Settings
+
+__all__ = ["Mission", "PlantedObject", "Settings", "replay", "simulate"]
+
+_HOMES = {
+    "Mission": "mission",
+    "PlantedObject": "scene",
+    "Settings": "settings",
+    "replay": "replaying",
+    "simulate": "mission",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on demand: a replay should not wait for numba.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

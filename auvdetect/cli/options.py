@@ -1,0 +1,87 @@
+"""Options that several commands share."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+_INPUT_OPTIONS: dict[str, dict[str, Any]] = {
+    "range_m": {
+        "type": float,
+        "default": 30.0,
+        "metavar": "R",
+        "help": "Range of each side of an image. [default: 30]",
+    },
+    "ping_spacing_m": {
+        "type": float,
+        "metavar": "D",
+        "help": "Distance between pings. [default: from navigation; square pixels for an image]",
+    },
+    "crs": {"metavar": "EPSG:N", "help": "Coordinate system of a log with projected positions."},
+    "frequency_khz": {"type": float, "metavar": "F", "help": "Which frequency of a log. [default: the highest]"},
+    "declination_deg": {
+        "type": float,
+        "default": 0.0,
+        "metavar": "D",
+        "help": "Added to logged headings to make them true; east is positive.",
+    },
+    "offset_forward_m": {
+        "type": float,
+        "default": 0.0,
+        "metavar": "M",
+        "help": "How far the transducers are ahead of the logged position.",
+    },
+    "offset_starboard_m": {
+        "type": float,
+        "default": 0.0,
+        "metavar": "M",
+        "help": "How far the transducers are to starboard of it.",
+    },
+    "layback_m": {"type": float, "metavar": "M", "help": "How far a tow-fish trails it. [default: as logged]"},
+    "amplitude": {
+        "type": click.Choice(["linear", "log", "display"], case_sensitive=False),
+        "help": "What samples hold. [default: display for an 8-bit image, else linear]",
+    },
+    "geometry": {
+        "type": click.Choice(["slant", "ground"], case_sensitive=False),
+        "help": "Ground if the water column has been removed. [default: as logged; slant for an image]",
+    },
+    "port_order": {
+        "type": click.Choice(["near-first", "far-first"], case_sensitive=False),
+        "help": "Order of a log's port samples. [default: found from the water column]",
+    },
+}
+
+
+def input_options(command: Command) -> Command:
+    """Adds the options of `auvdetect.read`; the command receives them as `inputs: InputOptions`."""
+
+    @functools.wraps(command)
+    def with_inputs(*args: Any, **values: Any) -> Any:
+        from auvdetect.formats import InputOptions
+
+        inputs = InputOptions(**{name: values.pop(name) for name in _INPUT_OPTIONS})
+        return command(*args, inputs=inputs, **values)
+
+    decorated: Command = with_inputs
+    for name, settings in reversed(_INPUT_OPTIONS.items()):
+        decorated = click.option("--" + name.replace("_", "-"), **settings)(decorated)
+    return decorated
+
+
+def _not_nan(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and math.isnan(value):
+        raise click.BadParameter("it must be a number")
+    return value
+
+
+def model_options(command: Command) -> Command:
+    """Adds --model and --threshold; the command receives `model: str | None` and `threshold: float | None`."""
+    command = click.option(
+        "--threshold", type=float, metavar="T", callback=_not_nan, help="Lowest score reported. [default: the model's]"
+    )(command)
+    return click.option("--model", metavar="MODEL.npz", help="[default: the shipped model]")(command)

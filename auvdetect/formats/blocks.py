@@ -1,0 +1,143 @@
+"""Turning decoded pings into swaths whose values do not depend on where they are cut."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from auvdetect.formats.layout import MAX_WEIGHT, Layout
+from auvdetect.formats.pings import Fix, Trace
+from auvdetect.records import MAX_SAMPLES, PER_PING, SIDES, Swath
+
+Ping = tuple[Trace | None, Trace | None]
+
+JITTER = 0.005
+_LAYBACK_STEP_M = 0.25
+_BLOCK_PINGS = 256
+_BLOCK_SAMPLES = 1 << 20
+
+
+class Setting(NamedTuple):
+    """What all the pings of one swath share."""
+
+    sides: tuple[bool, bool]
+    samples: int
+    dtype: str
+    start_m: float
+    range_m: float
+    ground: bool
+    layback_m: float
+
+
+class Block(NamedTuple):
+    setting: Setting
+    port: NDArray[Any] | None
+    starboard: NDArray[Any] | None
+    fixes: list[Fix]
+
+
+def blocks_of(pings: Iterable[Ping], layout: Layout) -> Iterator[Block]:
+    """Runs of pings at one setting, near to far and weighted, of a bounded size."""
+    setting: Setting | None = None
+    held: list[Ping] = []
+    weights = [0, 0]
+    for ping in pings:
+        new = _setting_of(ping, setting, layout)
+        if setting and (new != setting or len(held) >= min(_BLOCK_PINGS, _BLOCK_SAMPLES // setting.samples)):
+            yield _block(held, setting, layout, weights)
+            held = []
+        setting = new
+        held.append(ping)
+    if setting:
+        yield _block(held, setting, layout, weights)
+
+
+def _setting_of(ping: Ping, last: Setting | None, layout: Layout) -> Setting:
+    """The last setting stays while the ping is within jitter of it. Sides that differ share the finer, longer grid."""
+    traces = [trace for trace in ping if trace]
+    one, other = traces[0], traces[-1]
+    start_m, range_m = min(one.start_m, other.start_m), max(one.range_m, other.range_m)
+    samples = max(len(one.samples), len(other.samples))
+    if abs(one.range_m - other.range_m) > JITTER * range_m:
+        samples = round((range_m - start_m) * max(len(t.samples) / (t.range_m - t.start_m) for t in traces))
+    if samples > MAX_SAMPLES:
+        samples //= -(-samples // MAX_SAMPLES)
+    sample_bytes = max(one.samples.itemsize, other.samples.itemsize)
+    if layout.floats or (layout.weighted and any(0 < abs(trace.weight) <= MAX_WEIGHT for trace in traces)):
+        sample_bytes = 4
+    layback_m = one.fix.layback_m if 0 < one.fix.layback_m <= 10_000 else 0.0
+    if last:
+        if max(abs(range_m - last.range_m), abs(start_m - last.start_m)) <= JITTER * last.range_m:
+            start_m, range_m = last.start_m, last.range_m
+            if abs(samples - last.samples) <= max(2, JITTER * last.samples):
+                samples = last.samples
+        if abs(layback_m - last.layback_m) <= _LAYBACK_STEP_M:
+            layback_m = last.layback_m
+        sample_bytes = max(sample_bytes, int(last.dtype[1]))
+    dtype = "f4" if sample_bytes == 4 else f"u{sample_bytes}"
+    return Setting((ping[0] is not None, ping[1] is not None), samples, dtype, start_m, range_m, one.ground, layback_m)
+
+
+def _block(pings: Sequence[Ping], setting: Setting, layout: Layout, weights: list[int]) -> Block:
+    """`weights` carries each side's last believable weight from block to block."""
+    sides: list[NDArray[Any] | None] = [None, None]
+    for side in (side for side in (0, 1) if setting.sides[side]):
+        rows = np.empty((len(pings), setting.samples), setting.dtype)
+        exponents = np.zeros((len(pings), 1), np.int32)
+        for row, trace in enumerate(trace for ping in pings if (trace := ping[side])):
+            samples = trace.samples[::-1] if layout.far_first[side] else trace.samples
+            rows[row] = _on_grid(samples, trace, setting)
+            if layout.weighted and abs(trace.weight) <= MAX_WEIGHT:
+                weights[side] = trace.weight
+            exponents[row] = -weights[side]
+        if exponents.any():
+            with np.errstate(all="ignore"):
+                rows *= np.exp2(exponents).astype(np.float32)
+        sides[side] = rows
+    return Block(setting, sides[0], sides[1], [trace.fix for ping in pings if (trace := ping[0] or ping[1])])
+
+
+def _on_grid(samples: NDArray[Any], trace: Trace, setting: Setting) -> NDArray[Any]:
+    """`samples` at the setting's ranges; zero where the trace does not reach."""
+    slack_m = 2 * JITTER * setting.range_m
+    same_span = abs(trace.range_m - setting.range_m) <= slack_m and abs(trace.start_m - setting.start_m) <= slack_m
+    if same_span and len(samples) == setting.samples:
+        return samples
+    with np.errstate(all="ignore"):
+        if (factor := len(samples) // setting.samples) > 1:
+            whole = samples[: len(samples) // factor * factor]
+            samples = whole.reshape(-1, factor).mean(axis=1, dtype=np.float64)
+        centres_m = setting.start_m + (np.arange(setting.samples) + 0.5) * (
+            (setting.range_m - setting.start_m) / setting.samples
+        )
+        at = (centres_m - trace.start_m) / (trace.range_m - trace.start_m) * len(samples)
+        # The nearest sample keeps the speckle as it was; interpolation would smooth it unevenly along the ping.
+        values = samples[at.astype(np.int64).clip(0, len(samples) - 1)]
+        return values if same_span else np.where((at >= 0) & (at < len(samples)), values, 0)
+
+
+def cut(blocks: Iterable[tuple[Setting, Swath]], swath_pings: int) -> Iterator[Swath]:
+    """The same pings in swaths of `swath_pings`; fewer only before a change of setting and at the end."""
+    parts: list[Swath] = []
+    held, last = 0, None
+    for setting, block in blocks:
+        if parts and setting != last:
+            yield _joined(parts)
+            parts, held = [], 0
+        last, start = setting, 0
+        while start < block.pings:
+            parts.append(block.part(start, min(block.pings, start + swath_pings - held)))
+            start, held = start + parts[-1].pings, held + parts[-1].pings
+            if held == swath_pings:
+                yield _joined(parts)
+                parts, held = [], 0
+    if parts:
+        yield _joined(parts)
+
+
+def _joined(parts: Sequence[Swath]) -> Swath:
+    if len(parts) == 1:
+        return parts[0]
+    names = [name for name in (*SIDES, *PER_PING) if getattr(parts[0], name) is not None]
+    return parts[0].replace(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})

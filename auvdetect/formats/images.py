@@ -1,0 +1,93 @@
+"""Waterfall images: a row is a ping, the left half is port and nadir is in the middle."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, UnidentifiedImageError
+
+from auvdetect.errors import InputError, InputWarning
+from auvdetect.files import PathLike
+from auvdetect.formats.folders import content_of, head_of
+from auvdetect.formats.options import InputOptions
+from auvdetect.records import MAX_SAMPLES, Swath
+
+MAX_PIXELS = 160_000_000
+MIN_WIDTH = 32
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
+
+
+@contextmanager
+def open_image(path: PathLike) -> Iterator[Image.Image]:
+    """The image with its pixels not yet decoded. A fault while it is open becomes an `InputError`."""
+    content = content_of(head_of(path))
+    too_large = f"{path}: the image has more than {MAX_PIXELS:,} pixels; cut it along the track"
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="PIL")
+            with Image.open(path, formats=_FORMATS) as image:
+                if image.width * image.height > MAX_PIXELS:
+                    raise InputError(too_large)
+                yield image
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(too_large) from None
+    except UnidentifiedImageError:
+        if content.endswith("image"):
+            raise InputError(f"{path}: the {content} is damaged or of an unsupported kind") from None
+        raise InputError(f"{path}: not a PNG, JPEG, TIFF or BMP image{content and f' but a {content}'}") from None
+    except Exception as error:  # Pillow's decoders raise many types on damaged data.
+        raise InputError(f"{path}: the image is damaged: {error}") from None
+
+
+def load_grey(path: PathLike) -> NDArray[Any]:
+    """The image as one level a pixel: uint8, or uint16 for 16 bits, or float32 for a 32-bit TIFF."""
+    with open_image(path) as image:
+        if not MIN_WIDTH <= image.width <= 2 * MAX_SAMPLES:
+            raise InputError(
+                f"{path}: the image is {image.width} pixels wide; a waterfall has {MIN_WIDTH} to {2 * MAX_SAMPLES}"
+            )
+        if image.format == "TIFF" and getattr(image, "is_animated", False):
+            warnings.warn(f"{path}: only the first page of the TIFF is read", InputWarning, stacklevel=2)
+        if image.mode.startswith("I;16"):
+            return np.asarray(image).astype(np.uint16, copy=False)
+        if image.mode in ("I", "F"):
+            return np.asarray(image, np.float32)
+        return np.asarray(image.convert("L"))
+
+
+def read_image(path: str, swath_pings: int, options: InputOptions) -> Iterator[Swath]:
+    whole = _swath_of(load_grey(path), path, options)
+    return (whole.part(start, start + swath_pings) for start in range(0, whole.pings, swath_pings))
+
+
+def swaths_of_image(grey: NDArray[Any], stream: str, range_m: float = 30.0, swath_pings: int = 32) -> Iterator[Swath]:
+    """An image in memory as swaths, with square pixels. The middle column of an odd width belongs to neither side."""
+    whole = _swath_of(grey, stream, InputOptions(range_m=range_m))
+    return (whole.part(start, start + swath_pings) for start in range(0, whole.pings, swath_pings))
+
+
+def _swath_of(grey: NDArray[Any], stream: str, options: InputOptions) -> Swath:
+    half = grey.shape[1] // 2
+    spacing_m = options.ping_spacing_m or options.range_m / half
+    if not 0.001 <= spacing_m <= 5.0:
+        raise InputError(f"{stream}: square pixels would be {spacing_m:g} m long; give --range-m or --ping-spacing-m")
+    return Swath(
+        stream=stream,
+        port=grey[:, :half][:, ::-1],
+        starboard=grey[:, -half:],
+        range_m=options.range_m,
+        ping_spacing_m=spacing_m,
+        amplitude=options.amplitude or ("display" if grey.dtype == np.uint8 else "linear"),
+        geometry=options.geometry or "slant",
+    )
+
+
+def pixel_of(side: str, ping: int, sample: int, width: int) -> tuple[int, int]:
+    """The (x, y) in an image `width` pixels wide of a sample counted from nadir."""
+    half = width // 2
+    return (half - 1 - sample if side == "port" else width - half + sample), ping

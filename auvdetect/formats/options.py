@@ -1,0 +1,64 @@
+"""What the user can say about an input that the file itself does not."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from numbers import Real
+
+from auvdetect.errors import InputError
+from auvdetect.files import PathLike
+from auvdetect.records import AMPLITUDES, GEOMETRIES, MAX_RANGE_M, Swath
+
+PORT_ORDERS = ("near-first", "far-first")
+
+_BOUNDS = {
+    "range_m": (0.5, MAX_RANGE_M),
+    "ping_spacing_m": (0.001, 5.0),
+    "frequency_khz": (1.0, 10_000.0),
+    "declination_deg": (-180.0, 180.0),
+    "offset_forward_m": (-1000.0, 1000.0),
+    "offset_starboard_m": (-1000.0, 1000.0),
+    "layback_m": (0.0, 10_000.0),
+}
+_CHOICES = {"amplitude": AMPLITUDES, "geometry": GEOMETRIES, "port_order": PORT_ORDERS}
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions:
+    """The keyword options of `read`. None leaves a value to the file."""
+
+    range_m: float = 30.0
+    crs: str | None = None
+    ping_spacing_m: float | None = None
+    amplitude: str | None = None
+    geometry: str | None = None
+    frequency_khz: float | None = None
+    port_order: str | None = None
+    declination_deg: float = 0.0
+    offset_forward_m: float = 0.0
+    offset_starboard_m: float = 0.0
+    layback_m: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _BOUNDS.items():
+            value = getattr(self, name)
+            if value is None and getattr(InputOptions, name) is None:
+                continue
+            if not isinstance(value, Real) or not low <= float(value) <= high:
+                raise InputError(f"{_flag(name)} must be a number from {low:g} to {high:g}")
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise InputError(f"{_flag(name)} must be one of {', '.join(choices)}")
+        if self.crs is not None:
+            from auvdetect.formats.projection import projection_of
+
+            projection_of(self.crs)
+
+    def read(self, path: PathLike, swath_pings: int = 32) -> Iterator[Swath]:
+        """`auvdetect.read` with these options."""
+        from auvdetect.formats.reading import read
+
+        return read(path, swath_pings, **asdict(self))
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

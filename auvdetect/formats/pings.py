@@ -1,0 +1,54 @@
+"""What every log format is decoded into, before any choice is made about it."""
+
+import math
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from auvdetect.formats.packets import Framing
+
+PORT, STARBOARD = 0, 1
+
+
+class Fix(NamedTuple):
+    """Time and navigation as logged; NaN where the log marks a value as absent."""
+
+    time: float = math.nan
+    x: float = math.nan
+    y: float = math.nan
+    projected: bool = False
+    heading_deg: float = math.nan
+    altitude_m: float = math.nan
+    speed_mps: float = math.nan
+    layback_m: float = 0.0
+
+
+class Trace(NamedTuple):
+    """One side of one ping, in the file's sample order. Amplitude is `samples` x 2^-`weight`.
+
+    `band` tells the frequencies of one sonar apart, and `counter` is the sonar's own ping number.
+    """
+
+    band: int
+    side: int
+    counter: int
+    samples: NDArray[Any]
+    weight: int
+    start_m: float
+    range_m: float
+    frequency_hz: float
+    ground: bool
+    fix: Fix
+
+
+class Decoder(Framing, Protocol):
+    """One log format."""
+
+    name: str
+    sonar: str
+    far_first: tuple[bool, bool]
+    weights_may_be_junk: bool
+    refusal: str
+
+    def traces(self, packet: bytes) -> list[Trace] | None:
+        """The side-scan traces of a packet, or None if it is damaged. `refusal` says why any were left out."""

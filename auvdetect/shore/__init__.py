@@ -1,0 +1,1 @@
+"""Work ashore that joins the readers, the detector, the journal and the reports."""

@@ -41,6 +41,27 @@ class Mission:
         """Every planted object, the mine-like ones first."""
         return scene.describe(self._solids, self._track)
 
+    @cached_property
+    def looks(self) -> list[scene.Look]:
+        """Each object on each pass that saw it, in order of ping."""
+        settings, looks = self.settings, []
+        for line in self._track.lines():
+            seen = np.flatnonzero(scene.in_view(self._solids["x"], self._solids["y"], line, settings))
+            x, y = self._solids["x"][seen], self._solids["y"][seen]
+            seconds, across = self._track.abeam(line, x, y)
+            slant_m = np.hypot(across, self._track.poses(seconds).z - self._sonar.relief_m(x, y))
+            looks += [
+                scene.Look(
+                    planted=self.truth[seen[i]],
+                    side="starboard" if across[i] > 0 else "port",
+                    ping=min(max(round(seconds[i] * settings.ping_rate_hz), 0), self.pings - 1),
+                    sample=min(int(slant_m[i] / settings.range_m * settings.samples), settings.samples - 1),
+                    ground_range_m=float(abs(across[i])),
+                )
+                for i in range(len(seen))
+            ]
+        return sorted(looks, key=lambda look: look.ping)
+
     def swaths(self, swath_pings: int = 32, stream: str | None = None) -> Iterator[Swath]:
         """The mission from its start. The pings are the same however they are cut."""
         if not isinstance(swath_pings, int | np.integer) or swath_pings < 1:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from auvdetect.errors import InputError
 from firmware_sim.seabed import BROAD_CELL_M, TILE, Seabed
 from firmware_sim.settings import Settings, random_source
-from firmware_sim.track import Line, Track
+from firmware_sim.track import Array, Line, Track
 
 KINDS = ("cylinder", "truncated_cone", "wedge", "rock")
 CYLINDER, CONE, WEDGE, ROCK = range(4)
@@ -38,6 +38,17 @@ class PlantedObject:
     heading_deg: float
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Look:
+    """Where the seabed under an object's centre lies in the pings of one pass."""
+
+    planted: PlantedObject
+    side: str
+    ping: int
+    sample: int
+    ground_range_m: float
+
+
 def plant(settings: Settings, track: Track, seabed: Seabed) -> NDArray[np.void]:
     """Mine-like objects wherever a straight pass sees them, and rocks wherever the sonar reaches."""
     lines = track.lines()
@@ -64,15 +75,17 @@ def plant(settings: Settings, track: Track, seabed: Seabed) -> NDArray[np.void]:
     return np.array(mines + rocks, SOLID)
 
 
-def count_looks(
-    x: NDArray[np.float64], y: NDArray[np.float64], lines: list[Line], settings: Settings
-) -> NDArray[np.int64]:
-    """Passes that have a point abeam, 1 m inside their ends and their range, and outside the gap under the vehicle."""
+def in_view(x: Array, y: Array, line: Line, settings: Settings) -> NDArray[np.bool_]:
+    """Points abeam of a pass, 1 m inside its ends and its range, and outside the gap under the vehicle."""
     reach_m = math.sqrt(settings.range_m**2 - settings.altitude_m**2) - 1
+    across = abs(x - line.x)
+    return (across >= settings.altitude_m) & (across <= reach_m) & (y >= line.y_low + 1) & (y <= line.y_high - 1)
+
+
+def count_looks(x: Array, y: Array, lines: list[Line], settings: Settings) -> NDArray[np.int64]:
     looks = np.zeros(len(x), np.int64)
     for line in lines:
-        across = abs(x - line.x)
-        looks += (across >= settings.altitude_m) & (across <= reach_m) & (y >= line.y_low + 1) & (y <= line.y_high - 1)
+        looks += in_view(x, y, line, settings)
     return looks
 
 

@@ -110,6 +110,6 @@ def _checked(name: str, value: Any) -> Any:
         if not isinstance(value, Integral) or not low <= int(value) <= high:
             raise InputError(f"{name} must be a whole number from {low} to {high}")
         return int(value)
-    if not isinstance(value, Real) or not low <= float(value) <= high:
+    if not isinstance(value, Real) or not low <= value <= high:  # type: ignore[operator]
         raise InputError(f"{name} must be a number from {low} to {high}")
     return float(value)

@@ -52,11 +52,14 @@ class Sonar:
         self._surface_fading = Wander.swaying(random, 0.7, 0.3, 4)
         self._key = random.integers(2**63, dtype=np.uint64)
 
+    def relief_m(self, x: Array, y: Array) -> Array:
+        relief = np.empty(len(x))
+        rays.relief_under(self._seabed.relief_m, x, y, relief)
+        return relief
+
     def altitude_m(self, seconds: Array) -> Array:
         poses = self._track.poses(seconds)
-        relief = np.empty(len(seconds))
-        rays.relief_under(self._seabed.relief_m, poses.x, poses.y, relief)
-        return poses.z - relief
+        return poses.z - self.relief_m(poses.x, poses.y)
 
     def ping(self, first: int, count: int) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
         """Port and starboard amplitudes, near to far. A ping is the same whichever call renders it."""

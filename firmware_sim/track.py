@@ -62,6 +62,8 @@ class Line:
     x: float
     y_low: float
     y_high: float
+    start_s: float
+    back: bool
 
 
 class Track:
@@ -88,8 +90,18 @@ class Track:
         for number in range(math.ceil(self.distance_m / self._lap_m)):
             run = min(self.distance_m - number * self._lap_m, self._length_m)
             ends = (self._length_m - run, self._length_m) if number % 2 else (0.0, run)
-            lines.append(Line(number * 2 * self._radius_m, *ends))
+            start_s = number * self._lap_m / self.settings.speed_mps
+            lines.append(Line(number * 2 * self._radius_m, *ends, start_s, back=number % 2 == 1))
         return lines
+
+    def abeam(self, line: Line, x: Array, y: Array) -> tuple[Array, Array]:
+        """When the beam sweeps these points on a line, and how far to starboard they then lie."""
+        seconds = line.start_s + (line.y_high - y if line.back else y - line.y_low) / self.settings.speed_mps
+        for _ in range(4):  # yaw swings the beam ahead or astern
+            poses = self.poses(seconds)
+            ahead = (x - poses.x) * np.sin(poses.yaw) + (y - poses.y) * np.cos(poses.yaw)
+            seconds = seconds + ahead / self.settings.speed_mps
+        return seconds, (x - poses.x) * np.cos(poses.yaw) - (y - poses.y) * np.sin(poses.yaw)
 
     def poses(self, seconds: Array) -> Poses:
         travelled = seconds * self.settings.speed_mps

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from auvdetect.cli.progress import progress
 from firmware_sim.settings import NAVIGATIONS, PATTERNS, SEABEDS, Settings
 
 
@@ -38,7 +39,8 @@ def command(output: str, **settings: Any) -> None:
     """
     from firmware_sim.mission import simulate, truth_path
 
-    mission = simulate(output, **settings)
+    with progress("Simulating") as bar:
+        mission = simulate(output, progress=bar.update, **settings)
     mines = sum(item.mine_like for item in mission.truth)
     click.echo(f"{output}: {mission.pings:,} simulated pings over a {mission.settings.seabed} seabed")
     click.echo(f"{truth_path(output)}: {mines:,} mine-like objects, {len(mission.truth) - mines:,} rocks")

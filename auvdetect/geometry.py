@@ -1,0 +1,137 @@
+"""Slant range, height and position on WGS 84, with the error of a position. The seabed is taken to be flat."""
+
+import math
+from typing import NamedTuple
+
+EQUATOR_M = 6_378_137.0
+ECCENTRICITY2 = 0.00669437999014
+
+# The radius that holds 95% of a round normal error, in standard deviations of one axis.
+RADIUS_95 = math.sqrt(-2.0 * math.log(0.05))
+# 95% radius of the slow navigation error, which leaves no trace in a log.
+DRIFT_M = 2.5
+# Standard deviations. Range is wrong in proportion, through the speed of sound.
+ALTITUDE_ERROR_M = 0.2
+RANGE_ERROR = 0.01
+CENTRE_ERROR_M = 0.15
+
+Point = tuple[float, float, float]
+
+
+class Pose(NamedTuple):
+    """Where the transducer was at one ping. Unknown is None.
+
+    `error_m` is a 95% radius and `heading_error_deg` a standard deviation. `travelled_m` counts from the start of
+    the stream, and `skipped_m` is the part of it passed while the sonar neither pinged nor counted pings.
+    """
+
+    time: float | None = None
+    lat: float | None = None
+    lon: float | None = None
+    heading_deg: float | None = None
+    error_m: float | None = None
+    heading_error_deg: float | None = None
+    course_deg: float | None = None
+    travelled_m: float | None = None
+    skipped_m: float = 0.0
+
+
+def ground_range(slant_m: float, altitude_m: float) -> float:
+    """Horizontal distance to an echo from the seabed; 0 in the water column."""
+    return math.sqrt(max(slant_m * slant_m - altitude_m * altitude_m, 0.0))
+
+
+def slant_range(ground_range_m: float, altitude_m: float) -> float:
+    return math.hypot(ground_range_m, altitude_m)
+
+
+def height_from_shadow(shadow_m: float, ground_range_m: float, altitude_m: float) -> float:
+    """Height of an object on a flat seabed; `ground_range_m` is where its shadow starts."""
+    return altitude_m * shadow_m / (ground_range_m + shadow_m) if shadow_m > 0.0 else 0.0
+
+
+def to_earth(lat: float, lon: float) -> Point:
+    """Earth-centred metres of a point on the ellipsoid. These have no seam at the antimeridian or the poles."""
+    phi, lam = math.radians(lat), math.radians(lon)
+    normal = EQUATOR_M / math.sqrt(1.0 - ECCENTRICITY2 * math.sin(phi) ** 2)
+    across = normal * math.cos(phi)
+    return across * math.cos(lam), across * math.sin(lam), normal * (1.0 - ECCENTRICITY2) * math.sin(phi)
+
+
+def from_earth(x: float, y: float, z: float) -> tuple[float, float]:
+    """Latitude and longitude of a point on the ellipsoid or within a metre of it."""
+    return math.degrees(math.atan2(z, (1.0 - ECCENTRICITY2) * math.hypot(x, y))), math.degrees(math.atan2(y, x))
+
+
+def distance_m(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
+    """Straight-line distance: within 2 mm of the geodesic up to 10 km."""
+    return math.dist(to_earth(lat1, lon1), to_earth(lat2, lon2))
+
+
+class Plane:
+    """The plane that touches the ellipsoid at a point. Places on it are complex numbers: east + north * 1j."""
+
+    __slots__ = ("_east", "_north", "_origin")
+
+    def __init__(self, lat: float, lon: float) -> None:
+        phi, lam = math.radians(lat), math.radians(lon)
+        self._origin = to_earth(lat, lon)
+        self._east = (-math.sin(lam), math.cos(lam))
+        self._north = (-math.sin(phi) * math.cos(lam), -math.sin(phi) * math.sin(lam), math.cos(phi))
+
+    def place(self, lat: float, lon: float) -> complex:
+        (x, y, z), origin, east, north = to_earth(lat, lon), self._origin, self._east, self._north
+        x, y, z = x - origin[0], y - origin[1], z - origin[2]
+        return complex(x * east[0] + y * east[1], x * north[0] + y * north[1] + z * north[2])
+
+    def lat_lon(self, place: complex) -> tuple[float, float]:
+        (x, y, z), east, north = self._origin, self._east, self._north
+        e, n = place.real, place.imag
+        return from_earth(x + e * east[0] + n * north[0], y + e * east[1] + n * north[1], z + n * north[2])
+
+
+def direction(bearing_deg: float) -> complex:
+    """One metre on a true bearing, as a place on a `Plane`."""
+    bearing = math.radians(bearing_deg)
+    return complex(math.sin(bearing), math.cos(bearing))
+
+
+def abeam(heading_deg: float, side: str) -> complex:
+    """One metre along the beam, which is square to the heading whichever way the vehicle moves."""
+    return direction(heading_deg + (90.0 if side == "starboard" else -90.0))
+
+
+def turn_deg(from_deg: float, to_deg: float) -> float:
+    """The shorter turn between two bearings, positive to starboard."""
+    return (to_deg - from_deg + 180.0) % 360.0 - 180.0
+
+
+def position(
+    pose: Pose, side: str, ground_range_m: float, altitude_m: float | None = None, extent_m: float | None = None
+) -> tuple[float, float, float] | tuple[None, None, None]:
+    """Latitude, longitude and 95% radius of an echo. `extent_m` is the object's longest side.
+
+    Leave `altitude_m` out where the samples were in ground range already.
+    """
+    if pose.lat is None or pose.lon is None:
+        return None, None, None
+    across = math.hypot(RANGE_ERROR * ground_range_m, _range_error_m(ground_range_m, altitude_m or 0.0))
+    # The brightest part may lie anywhere on the object.
+    centre = math.hypot(CENTRE_ERROR_M, (extent_m or 0.0) / 6.0)
+    both = math.hypot((pose.error_m or 0.0) / RADIUS_95, centre)
+    if pose.heading_deg is None:
+        return pose.lat, pose.lon, ground_range_m + radius_95(both, math.hypot(both, across))
+    along = ground_range_m * math.radians(pose.heading_error_deg or 0.0)
+    lat, lon = Plane(pose.lat, pose.lon).lat_lon(ground_range_m * abeam(pose.heading_deg, side))
+    return lat, lon, radius_95(math.hypot(both, along), math.hypot(both, across))
+
+
+def radius_95(sigma_a: float, sigma_b: float) -> float:
+    """The radius that holds 95% of a normal error with these deviations on its two axes, to within 1%."""
+    major, minor = max(sigma_a, sigma_b), min(sigma_a, sigma_b)
+    return major * (1.96 + (RADIUS_95 - 1.96) * (minor / major) ** 2.9) if major > 0.0 else 0.0
+
+
+def _range_error_m(ground_range_m: float, altitude_m: float) -> float:
+    """What an error of altitude does to ground range. The usual altitude / range factor has no bound at nadir."""
+    return math.sqrt(ground_range_m**2 + 2.0 * max(altitude_m, 0.0) * ALTITUDE_ERROR_M) - ground_range_m

@@ -102,3 +102,9 @@ def input_scaling(X: np.ndarray, enabled: bool) -> tuple[np.ndarray, np.ndarray]
     varies = high - low > np.maximum(1e-14 * np.maximum(-low, high), 1e-300)
     scale = np.divide(1.0, high - low, np.zeros(len(low)), where=varies)
     return scale, -(high + low) * scale
+
+
+def total_variance(X: np.ndarray, weight: np.ndarray) -> float:
+    """The columns' weighted variances summed, which is half the mean squared distance between rows."""
+    shifted = X - X[0]  # so that a constant column gives exactly 0
+    return float(np.average((shifted - np.average(shifted, 0, weight)) ** 2, 0, weight).sum())

@@ -2,15 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from auvdetect.learn._inputs import class_indices
+from auvdetect.learn._inputs import (
+    check_choice,
+    check_columns,
+    check_number,
+    check_sample_weight,
+    class_indices,
+    encode_classes,
+    input_scaling,
+    signed_targets,
+)
 
 BLOCK_ROWS = 512
+# Next to nothing, but it keeps the normal equations regular when no row is on the loss's quadratic piece.
+INTERCEPT_RIDGE = 1e-8
 FLOATS = [np.float64, np.float32]
 
 Rows = slice | np.ndarray
@@ -105,9 +117,40 @@ class Design(LazyMatrix):
 
 
 class SigmoidNetwork(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator):
-    """Prediction from the fitted arrays, for every classifier that is sigmoid layers under a linear output."""
+    """The options, fitted arrays and prediction of every classifier that is sigmoid layers under a linear output."""
 
-    classes_: np.ndarray
+    alpha: float
+    class_weight: str | dict[Any, float] | None
+    passthrough: bool | Sequence[int]
+    passthrough_alpha: float | None
+    fit_intercept: bool
+    scale_inputs: bool
+
+    def _prepare(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Source, np.ndarray, np.ndarray, np.ndarray]:
+        """The rows that count, with their signed targets, their costs and their sample weights."""
+        check_number("alpha", self.alpha)
+        check_choice("fit_intercept", self.fit_intercept, (True, False))
+        if self.passthrough_alpha is not None:
+            check_number("passthrough_alpha", self.passthrough_alpha)
+        rows, y = validate_data(self, X, y, dtype=FLOATS)
+        if isinstance(self.passthrough, bool | np.bool_):
+            columns = np.arange(rows.shape[1] if self.passthrough else 0)
+        else:
+            columns = check_columns("passthrough", self.passthrough, rows.shape[1])
+        weight = check_sample_weight(sample_weight, len(rows))
+        self.classes_, labels, cost = encode_classes(np.asarray(y), weight, self.class_weight)
+        if not cost.all():
+            rows, labels, weight, cost = (array[cost > 0] for array in (rows, labels, weight, cost))
+        source = Source(rows, *input_scaling(rows, self.scale_inputs), columns, bool(self.fit_intercept))
+        return source, signed_targets(labels, len(self.classes_)), cost, weight
+
+    def _ridge(self, source: Source, units: int) -> np.ndarray:
+        """The ridge for each column of the `Design`."""
+        passthrough_alpha = self.alpha if self.passthrough_alpha is None else self.passthrough_alpha
+        values = np.array([self.alpha, passthrough_alpha, INTERCEPT_RIDGE], np.float64)
+        return np.repeat(values, [units, len(source.passthrough), source.intercept])
 
     def _store(self, source: Source, layers: Sequence[np.ndarray], weights: np.ndarray) -> None:
         """Publish `layers`, and `weights`, which has a row for each column of the `Design`."""

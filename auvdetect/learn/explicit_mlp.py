@@ -8,25 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import validate_data
 
 from auvdetect.errors import InputError
 from auvdetect.learn._huber import Solution
-from auvdetect.learn._inputs import (
-    check_choice,
-    check_columns,
-    check_count,
-    check_number,
-    check_sample_weight,
-    encode_classes,
-    input_scaling,
-    signed_targets,
-)
+from auvdetect.learn._inputs import check_choice, check_count, check_number
 from auvdetect.learn._layer import LayerProblem
-from auvdetect.learn._network import FLOATS, Design, LayerInputs, SigmoidNetwork, Source
-
-# Next to nothing, but it keeps the normal equations regular when no row is on the quadratic piece.
-INTERCEPT_RIDGE = 1e-8
+from auvdetect.learn._network import Design, LayerInputs, SigmoidNetwork
 
 
 class ExplicitMLPClassifier(SigmoidNetwork):
@@ -108,34 +95,23 @@ class ExplicitMLPClassifier(SigmoidNetwork):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train. A row of weight 2 counts as two rows, and one of weight 0 as none."""
         widths = self._check_parameters()
-        rows, y = validate_data(self, X, y, dtype=FLOATS)
-        weight = check_sample_weight(sample_weight, len(rows))
-        self.classes_, labels, cost = encode_classes(np.asarray(y), weight, self.class_weight)
-        if not cost.all():
-            rows, labels, weight, cost = (array[cost > 0] for array in (rows, labels, weight, cost))
-        targets = signed_targets(labels, len(self.classes_))
-        scale, offset = input_scaling(rows, self.scale_inputs)
-        source = Source(rows, scale, offset, self._passthrough_columns(), bool(self.fit_intercept))
-        passthrough_alpha = self.alpha if self.passthrough_alpha is None else self.passthrough_alpha
-        extra_ridge = [passthrough_alpha] * len(source.passthrough) + [INTERCEPT_RIDGE] * source.intercept
-
+        source, targets, cost, weight = self._prepare(X, y, sample_weight)
         random = check_random_state(self.random_state)
         layers: list[np.ndarray] = []
         self.n_iter_ = 0
         for units in widths:
-            # The cache is shared so that it holds the same rows of a layer's inputs and of its outputs.
-            fan_in = layers[-1].shape[1] if layers else rows.shape[1]
-            bytes_a_column = self.cache_mb * 2**20 / (fan_in + units + len(extra_ridge))
+            fan_in = layers[-1].shape[1] if layers else self.n_features_in_
             layer = random.uniform(-self.init_scale, self.init_scale, (fan_in + 1, units))
-            inputs = LayerInputs(source, layers, bytes_a_column * fan_in)
-            design = Design(inputs, layer, bytes_a_column * (units + len(extra_ridge)))
-            ridge = np.array([self.alpha] * units + extra_ridge, np.float64)
+            ridge = self._ridge(source, units)
+            # The cache is shared so that it holds the same rows of a layer's inputs and of its outputs.
+            bytes_a_column = self.cache_mb * 2**20 / (fan_in + len(ridge))
+            design = Design(LayerInputs(source, layers, bytes_a_column * fan_in), layer, bytes_a_column * len(ridge))
             solution = self._train_layer(
                 LayerProblem(design, targets, cost, ridge, self.weight_decay, self.huber_threshold),
                 last=len(layers) + 1 == len(widths),
             )
             layers.append(design.layer)
-            del inputs, design
+            del design  # or its cache would live on beside the next layer's
 
         assert solution is not None
         self._store(source, layers, solution.weights)
@@ -161,21 +137,13 @@ class ExplicitMLPClassifier(SigmoidNetwork):
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         return solution
 
-    def _passthrough_columns(self) -> np.ndarray:
-        if isinstance(self.passthrough, bool | np.bool_):
-            return np.arange(self.n_features_in_ if self.passthrough else 0)
-        return check_columns("passthrough", self.passthrough, self.n_features_in_)
-
     def _check_parameters(self) -> list[int]:
         """Gives the layers' widths."""
-        for name in ("alpha", "init_scale", "huber_threshold"):
+        for name in ("init_scale", "huber_threshold"):
             check_number(name, getattr(self, name))
         for name in ("weight_decay", "learning_rate", "tol", "cache_mb"):
             check_number(name, getattr(self, name), zero=True)
-        for name in ("backtrack", "fit_intercept"):
-            check_choice(name, getattr(self, name), (True, False))
-        if self.passthrough_alpha is not None:
-            check_number("passthrough_alpha", self.passthrough_alpha)
+        check_choice("backtrack", self.backtrack, (True, False))
         check_count("n_cycles", self.n_cycles, 0)
         check_count("max_iter", self.max_iter)
         widths = [check_count("hidden_layer_sizes", units) for units in np.ravel(self.hidden_layer_sizes).tolist()]

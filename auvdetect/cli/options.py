@@ -50,6 +50,7 @@ _INPUT_OPTIONS: dict[str, dict[str, Any]] = {
         "type": click.Choice(["slant", "ground"], case_sensitive=False),
         "help": "Ground if the water column has been removed. [default: as logged; slant for an image]",
     },
+    "invert": {"is_flag": True, "help": "For an image whose shadows are white."},
     "port_order": {
         "type": click.Choice(["near-first", "far-first"], case_sensitive=False),
         "help": "Order of a log's port samples. [default: found from the water column]",

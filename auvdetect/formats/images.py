@@ -13,6 +13,7 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats.folders import content_of, head_of
 from auvdetect.formats.options import InputOptions
+from auvdetect.formats.palettes import levels_of
 from auvdetect.records import MAX_SAMPLES, Swath
 
 MAX_PIXELS = 160_000_000
@@ -57,12 +58,30 @@ def load_grey(path: PathLike) -> NDArray[Any]:
             return np.asarray(image).astype(np.uint16, copy=False)
         if image.mode in ("I", "F"):
             return np.asarray(image, np.float32)
-        return np.asarray(image.convert("L"))
+        levels, sure = levels_of(image)
+    if not sure:
+        message = f"{path}: the palette is unknown and brightness may not follow the echoes; export the image as grey"
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return levels
 
 
 def read_image(path: str, swath_pings: int, options: InputOptions) -> Iterator[Swath]:
-    whole = _swath_of(load_grey(path), path, options)
+    grey = load_grey(path)
+    if options.invert:
+        grey = ~grey if grey.dtype.kind == "u" else np.nanmax(grey) - grey
+    elif options.geometry != "ground" and _water_is_white(grey):
+        message = f"{path}: the water column is white; if shadows are white too, give --invert"
+        warnings.warn(message, InputWarning, stacklevel=2)
+    whole = _swath_of(grey, path, options)
     return (whole.part(start, start + swath_pings) for start in range(0, whole.pings, swath_pings))
+
+
+def _water_is_white(grey: NDArray[Any]) -> bool:
+    if grey.dtype != np.uint8:
+        return False
+    rows, width = grey[:: max(1, len(grey) // 32)], grey.shape[1]
+    water = np.median(rows[:, width * 46 // 100 : width * 54 // 100])
+    return bool(water > max(200, np.median(rows) + 30))
 
 
 def swaths_of_image(grey: NDArray[Any], stream: str, range_m: float = 30.0, swath_pings: int = 32) -> Iterator[Swath]:

@@ -1,9 +1,12 @@
 """Choices that hold for a whole log, made from a sample of its pings."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,58 +24,82 @@ Stretch = Sequence[Trace]
 
 @dataclass(frozen=True)
 class Layout:
-    """`bands` gives each side's band, and `frequencies_hz` every band's frequency, 0 where it is not logged."""
+    """How a log is read. Pairs are (port, starboard), and a frequency is 0 where it is not logged."""
 
     bands: tuple[int | None, int | None]
-    frequencies_hz: dict[int, float]
+    frequency_hz: float
+    frequencies_hz: tuple[float, ...]
     far_first: tuple[bool, bool]
+    keyed: bool
     weighted: bool
     floats: bool
     has_heading: bool
+    projected: bool
+
+
+class _Band(NamedTuple):
+    """Ordered by preference. Loggers write zeros for a frequency that is off; unstated, the shorter range is higher."""
+
+    live: bool
+    frequency_hz: float
+    shortness_m: int
+    number: int
 
 
 def choose_layout(path: str, stretches: Sequence[Stretch], decoder: Decoder, options: InputOptions) -> Layout:
     """`stretches` are runs of consecutive traces from several places in the file."""
-    traces = [trace for stretch in stretches for trace in stretch]
-    frequencies = {band: _frequency_of(traces, band) for band in sorted({trace.band for trace in traces})}
-    band = _choose_band(path, traces, frequencies, options.frequency_khz)
-    chosen = [[trace for trace in stretch if trace.band == band] for stretch in stretches]
-    runs = [[[trace for trace in stretch if trace.side == side] for side in (PORT, STARBOARD)] for stretch in chosen]
+    held = [_bands_of([t for stretch in stretches for t in stretch if t.side == side]) for side in (PORT, STARBOARD)]
+    frequencies_hz = tuple(sorted({band.frequency_hz for bands in held for band in bands}))
+    if options.frequency_khz is not None:
+        held = _near(path, held, frequencies_hz, options.frequency_khz)
+    port, starboard = (max(bands).number if bands else None for bands in held)
+    runs = [
+        [[t for t in stretch if (t.side, t.band) == chosen] for chosen in ((PORT, port), (STARBOARD, starboard))]
+        for stretch in stretches
+    ]
+    traces = [trace for pair in runs for run in pair for trace in run]
     weighted = not decoder.weights_may_be_junk or _weights_are_real([run for pair in runs for run in pair])
     far_first = _far_first(runs, decoder.far_first)
     if options.port_order:
         far_first = (options.port_order == "far-first", far_first[STARBOARD])
+    keys = [{trace.key for trace in traces if trace.side == side} for side in (PORT, STARBOARD)]
+    positions = [(abs(t.fix.x), abs(t.fix.y)) for t in traces if abs(t.fix.x) + abs(t.fix.y) > 0]
     return Layout(
-        bands=(band, band),
-        frequencies_hz=frequencies,
+        bands=(port, starboard),
+        frequency_hz=max(max(bands).frequency_hz for bands in held if bands),
+        frequencies_hz=frequencies_hz,
         far_first=far_first,
+        # A logger that numbers each side's packet anew leaves only their order to pair them by.
+        keyed=bool(keys[PORT] & keys[STARBOARD]),
         weighted=weighted,
-        floats=weighted and any(0 < abs(trace.weight) <= MAX_WEIGHT for stretch in chosen for trace in stretch),
+        floats=weighted and any(0 < abs(trace.weight) <= MAX_WEIGHT for trace in traces),
         # A heading of exactly 0 throughout is a field that nobody filled in.
-        has_heading=any(trace.fix.heading_deg != 0 for stretch in chosen for trace in stretch),
+        has_heading=any(trace.fix.heading_deg != 0 for trace in traces),
+        # Some headers say degrees over positions in metres.
+        projected=sum(x > 360 or y > 90 for x, y in positions) > len(positions) / 2,
     )
 
 
-def _frequency_of(traces: Sequence[Trace], band: int) -> float:
-    return float(np.median([trace.frequency_hz for trace in traces if trace.band == band]))
+def _bands_of(traces: Sequence[Trace]) -> list[_Band]:
+    """The bands of one side, but for any so rare that it must be damage."""
+    counts = Counter(trace.band for trace in traces)
+    bands = []
+    for number in (number for number, count in counts.items() if count >= max(counts.values()) / 8):
+        own = [trace for trace in traces if trace.band == number]
+        frequency_hz, range_m = median_low(t.frequency_hz for t in own), median_low(t.range_m for t in own)
+        bands.append(_Band(any(trace.samples.any() for trace in own), frequency_hz, -round(range_m), number))
+    return bands
 
 
-def _choose_band(path: str, traces: Sequence[Trace], frequencies: dict[int, float], khz: float | None) -> int:
-    if khz is None:
-        # Loggers keep writing zeros for a frequency that is switched off. Unnamed, the shorter range is the higher.
-        def rank(band: int) -> tuple[bool, float, float, int]:
-            own = [trace for trace in traces if trace.band == band]
-            range_m = round(float(np.median([trace.range_m for trace in own])))
-            return any(trace.samples.any() for trace in own), frequencies[band], -range_m, band
-
-        return max(frequencies, key=rank)
-    if not any(frequencies.values()):
+def _near(path: str, held: list[list[_Band]], frequencies_hz: Sequence[float], khz: float) -> list[list[_Band]]:
+    """A sonar's nominal frequency may be well away from the one it logs, and its sides may differ a little."""
+    if not any(frequencies_hz):
         raise InputError(f"{path}: the log does not state its frequencies, so --frequency-khz cannot choose one")
-    band = min(frequencies, key=lambda band: abs(frequencies[band] - 1000 * khz))
-    if abs(frequencies[band] / 1000 - khz) > 0.35 * khz:
-        held = " and ".join(f"{hz / 1000:g}" for hz in frequencies.values())
-        raise InputError(f"{path}: no channel is near --frequency-khz {khz:g}; the log holds {held} kHz")
-    return band
+    nearest_hz = min(frequencies_hz, key=lambda hz: abs(hz / 1000 - khz))
+    if abs(nearest_hz / 1000 - khz) > 0.35 * khz:
+        names = " and ".join(f"{hz / 1000:g}" for hz in frequencies_hz)
+        raise InputError(f"{path}: no channel is near --frequency-khz {khz:g}; the log holds {names} kHz")
+    return [[band for band in bands if abs(band.frequency_hz - nearest_hz) <= 0.15 * nearest_hz] for bands in held]
 
 
 def _weights_are_real(runs: Sequence[Stretch]) -> bool:
@@ -91,7 +118,7 @@ def _weights_are_real(runs: Sequence[Stretch]) -> bool:
 
 
 def _amplitudes(trace: Trace) -> NDArray[np.float64]:
-    return np.abs(np.nan_to_num(trace.samples, posinf=0, neginf=0).astype(np.float64))
+    return np.abs(np.where(np.isfinite(trace.samples), trace.samples, 0), dtype=np.float64)
 
 
 def _far_first(runs: Sequence[Sequence[Stretch]], usual: tuple[bool, bool]) -> tuple[bool, bool]:

@@ -31,6 +31,7 @@ class InputOptions:
     ping_spacing_m: float | None = None
     amplitude: str | None = None
     geometry: str | None = None
+    invert: bool = False
     frequency_khz: float | None = None
     port_order: str | None = None
     declination_deg: float = 0.0

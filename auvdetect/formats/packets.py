@@ -52,8 +52,8 @@ class Damage:
 class PacketReader:
     """Gives the whole packets that hold echoes, in bounded memory and in time linear in the file's size.
 
-    A packet is trusted when another begins where it ends. Otherwise it is kept only if no packet begins inside it and
-    it does not fade into a zero-filled tail: either means that its writer was interrupted.
+    A packet of the usual size is trusted when another begins where it ends. Any other is kept only if no packet
+    begins inside it and it does not fade into a zero-filled tail: either means that its writer was interrupted.
     """
 
     def __init__(self, stream: BinaryIO, framing: Framing) -> None:
@@ -75,9 +75,11 @@ class PacketReader:
                 offset = self._skip(offset, self._next_start(offset + 1, stop))
                 continue
             followed = self._begins_packet(end)
-            if not followed and (inner := self._next_start(offset + 1, end)) < end:
-                offset = self._skip(offset, inner)
-                continue
+            if not followed or length > 1.5 * len(previous):
+                inner = self._next_start(offset + 1, end, chained=followed)
+                if inner < end:
+                    offset = self._skip(offset, inner)
+                    continue
             if framing.holds_echoes(header):
                 packet = self._read(offset, length)
                 if len(packet) < length or (not followed and self._fades_out(packet, previous, end)):
@@ -107,15 +109,16 @@ class PacketReader:
 
     def _fades_out(self, packet: bytes, previous: bytes, end: int) -> bool:
         """Whether the packet ends in more zeros than the last one did, and only zeros follow."""
-        if not previous or any(self._read(end, _TORN_ZEROS)):
+        if not previous or end == self.size or any(self._read(end, _TORN_ZEROS)):
             return False
         zeros, usual = (len(data) - len(data.rstrip(b"\0")) for data in (packet, previous))
         return zeros > 2 * usual + _TORN_ZEROS
 
-    def _next_start(self, offset: int, stop: int) -> int:
+    def _next_start(self, offset: int, stop: int, chained: bool = False) -> int:
         """The first believable packet from `offset` on, or `stop`.
 
-        Samples imitate a marker now and then, so a packet with no echoes must also be followed by another.
+        Samples imitate a marker now and then, so a packet with no echoes, and with `chained` any packet, must also
+        be followed by another.
         """
         framing, window_bytes = self._framing, 1024
         while offset < stop:
@@ -126,7 +129,7 @@ class PacketReader:
                 header = window[at : at + framing.header_bytes]
                 end = offset + at + self._length_of(header)
                 if offset + at < end <= self.size and (
-                    framing.holds_echoes(header) or end == self.size or self._begins_packet(end)
+                    (framing.holds_echoes(header) and not chained) or end == self.size or self._begins_packet(end)
                 ):
                     return offset + at
             offset, window_bytes = offset + span, min(2 * window_bytes, _SEARCH_BYTES)

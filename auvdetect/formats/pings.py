@@ -1,6 +1,8 @@
 """What every log format is decoded into, before any choice is made about it."""
 
 import math
+from collections import Counter
+from collections.abc import Hashable
 from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 from auvdetect.formats.packets import Framing
 
 PORT, STARBOARD = 0, 1
+KNOT_MPS = 1852 / 3600
 
 
 class Fix(NamedTuple):
@@ -26,12 +29,12 @@ class Fix(NamedTuple):
 class Trace(NamedTuple):
     """One side of one ping, in the file's sample order. Amplitude is `samples` x 2^-`weight`.
 
-    `band` tells the frequencies of one sonar apart, and `counter` is the sonar's own ping number.
+    `band` tells the channels of one side apart, and `key` is the same for both sides of a ping.
     """
 
     band: int
     side: int
-    counter: int
+    key: Hashable
     samples: NDArray[Any]
     weight: int
     start_m: float
@@ -48,7 +51,8 @@ class Decoder(Framing, Protocol):
     sonar: str
     far_first: tuple[bool, bool]
     weights_may_be_junk: bool
-    refusal: str
+    applies_layback: bool
+    refused: Counter[str]
 
     def traces(self, packet: bytes) -> list[Trace] | None:
-        """The side-scan traces of a packet, or None if it is damaged. `refusal` says why any were left out."""
+        """The side-scan traces of a packet, or None if it is damaged. `refused` counts those left out, by cause."""

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections import Counter
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -9,29 +10,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auvdetect.errors import InputError
-from auvdetect.formats.pings import Fix, Trace
+from auvdetect.formats.pings import KNOT_MPS, Fix, Trace
 
 FILE_FORMAT = 123
 MAX_CHANNELS = 256
 HEAD_BYTES = 256 + 128 * MAX_CHANNELS
-_KNOT_MPS = 1852 / 3600
 _PING_BYTES, _CHANNEL_BYTES = 256, 64
-_IBM_FLOAT, _IEEE_FLOAT = 1, 5
+_IBM_FLOAT, _INT32, _IEEE_FLOAT = 1, 2, 5
 
-# Type, correction flags, bytes a sample, samples (old files), name, frequency, sample format
-_CHANINFO = struct.Struct("<BxH2xHI16s4xf38xB")
+# Type, correction flags, bytes a sample, samples (old files), frequency, sample format
+_CHANINFO = struct.Struct("<BxH2xHI20xf38xB")
 # Header type, channels to follow, packet length
 _PACKET = struct.Struct("<2xBxH4xI")
-# Date and time at 14, ping number at 28, sound speed at 32, ship's speed, gyro, y and x at 120, sensor's speed at 152,
+# Date and time at 14, sound speed at 32, ship's speed, gyro, y and x at 120, sensor's speed at 152,
 # its y and x at 160, layback at 184, altitude at 196, heading at 212
-_PING = struct.Struct("<14xH6B6xIf84xffdd8xf4xdd8xf8xf12xf")
+_PING = struct.Struct("<14xH6B10xf84xffdd8xf4xdd8xf8xf12xf")
 # Channel number, slant range, ground range, delay, duration, frequency at 26, samples at 42, weight at 58
 _CHANNEL = struct.Struct("<H2xffff6xH14xI12xh")
 
 
 class _Channel(NamedTuple):
     side: int | None
-    band: int
     ground: bool
     sample_bytes: int
     sample_format: int
@@ -52,6 +51,7 @@ class Xtf:
     header_bytes = _PACKET.size
     far_first = (True, False)
     weights_may_be_junk = True
+    applies_layback = True
 
     def __init__(self, path: str, head: bytes) -> None:
         if len(head) < 1024:
@@ -59,7 +59,7 @@ class Xtf:
         units, sonar_channels, bathymetry_channels = struct.unpack_from("<3H", head, 164)
         self.first_offset = _header_length(head, sonar_channels + bathymetry_channels)
         self.sonar = head[18:34].split(b"\0")[0].decode("latin-1").strip()
-        self.refusal = ""
+        self.refused: Counter[str] = Counter()
         self._projected = units != 3
         self._channels = _channels_of(head[: self.first_offset], sonar_channels, bathymetry_channels)
         self._day: tuple[tuple[int, int, int], float] = ((0, 0, 0), math.nan)
@@ -77,7 +77,8 @@ class Xtf:
         return header[2] == 0
 
     def traces(self, packet: bytes) -> list[Trace] | None:
-        counter, sound_mps, fix = self._ping_of(packet)
+        sound_mps, fix = self._ping_of(packet)
+        key = packet[14:21] + packet[28:32]  # Time and ping number: some loggers leave either at zero.
         claimed = _PACKET.unpack_from(packet)[1]
         traces, seen, offset = [], set(), _PING_BYTES
         # A ping may claim more channels than it holds.
@@ -97,9 +98,7 @@ class Xtf:
                 samples = _samples(packet, start, count, channel)
                 hz = channel.frequency_hz or _hertz(khz)
                 traces.append(
-                    Trace(
-                        channel.band, channel.side, counter, samples, weight, start_m, range_m, hz, channel.ground, fix
-                    )
+                    Trace(number, channel.side, key, samples, weight, start_m, range_m, hz, channel.ground, fix)
                 )
             # Isis 303 to 312 padded each channel to a multiple of 64 bytes.
             padded = offset + -offset % 64
@@ -123,9 +122,9 @@ class Xtf:
             return False
         return bool(slant_m / 50 <= _CHANNEL.unpack_from(packet, offset)[1] <= slant_m * 50)
 
-    def _ping_of(self, packet: bytes) -> tuple[int, float, Fix]:
+    def _ping_of(self, packet: bytes) -> tuple[float, Fix]:
         (
-            year, month, day, hour, minute, second, hundredths, counter, sound_mps, ship_knots, gyro_deg, ship_y,
+            year, month, day, hour, minute, second, hundredths, sound_mps, ship_knots, gyro_deg, ship_y,
             ship_x, knots, y, x, layback_m, altitude_m, heading_deg,
         ) = _PING.unpack_from(packet)  # fmt: skip
         if self._day[0] != (year, month, day):
@@ -138,9 +137,9 @@ class Xtf:
             layback_m = 0.0  # The logger has already moved the position from the ship to the fish.
         # Half of all loggers store the one-way speed.
         sound_mps = 2 * sound_mps if 650 < sound_mps < 850 else sound_mps if 1300 < sound_mps < 1700 else 1500.0
-        speed_mps = (knots or ship_knots) * _KNOT_MPS
+        speed_mps = (knots or ship_knots) * KNOT_MPS
         fix = Fix(time, x, y, self._projected, heading_deg or gyro_deg, altitude_m, speed_mps, layback_m)
-        return counter, sound_mps, fix
+        return sound_mps, fix
 
 
 def _header_length(head: bytes, channels: int) -> int:
@@ -152,15 +151,11 @@ def _header_length(head: bytes, channels: int) -> int:
 
 
 def _channels_of(header: bytes, sonar_channels: int, bathymetry_channels: int) -> list[_Channel]:
-    """The n-th port channel and the n-th starboard channel make band n."""
-    channels, bands = [], [0, 0]
+    channels = []
     for number in range(min(sonar_channels + bathymetry_channels, (len(header) - 256) // 128)):
-        kind, flags, sample_bytes, samples, name, frequency, form = _CHANINFO.unpack_from(header, 256 + 128 * number)
+        kind, flags, sample_bytes, samples, frequency, form = _CHANINFO.unpack_from(header, 256 + 128 * number)
         side = kind - 1 if kind in (1, 2) and sonar_channels else None
-        band = 0 if side is None else bands[side]
-        channels.append(_Channel(side, band, flags == 2, sample_bytes, form, samples, _hertz(frequency)))
-        if side is not None:
-            bands[side] += 1
+        channels.append(_Channel(side, flags == 2, sample_bytes, form, samples, _hertz(frequency)))
     return channels
 
 
@@ -187,4 +182,12 @@ def _samples(packet: bytes, offset: int, count: int, channel: _Channel) -> NDArr
         exponents = 4 * ((words >> 24 & 0x7F).astype(np.int32) - 64) - 24
         values = np.ldexp(np.where(words >> 31, -1.0, 1.0) * (words & 0xFFFFFF), exponents)
         return values.clip(-1e38, 1e38).astype(np.float32)
-    return words.view("<f4") if channel.sample_format == _IEEE_FLOAT else words.astype(np.float32)
+    if channel.sample_format == _IEEE_FLOAT or (channel.sample_format != _INT32 and _look_like_floats(words)):
+        return words.view("<f4")
+    return words.astype(np.float32)
+
+
+def _look_like_floats(words: NDArray[np.uint32]) -> bool:
+    """Files older than the sample format field hold either. As integers, floats would all be close to 2^30."""
+    exponents = words[words != 0] >> 23 & 0xFF
+    return bool(np.all((exponents > 127 - 50) & (exponents < 127 + 50)))

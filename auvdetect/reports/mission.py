@@ -1,0 +1,74 @@
+"""What a mission report is made from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.reports.waterfall import Waterfall
+
+_YEAR_9999_S = 253_370_764_800
+
+
+def usable_time(time: float | None) -> float | None:
+    """None for a clock so wrong that no calendar holds it."""
+    return time if time is not None and 0 <= time < _YEAR_9999_S else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackPoint:
+    """The transducer at one ping. `position_error_m` is the 95% radius of an object marked by hand beside it."""
+
+    ping: int
+    time: float | None = None
+    lat: float | None = None
+    lon: float | None = None
+    heading_deg: float | None = None
+    altitude_m: float | None = None
+    position_error_m: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    """A file, or one stream of a journal. A stream has no fingerprint and no waterfall."""
+
+    stream: str
+    fingerprint: str | None = None
+    detections: Sequence[Detection] = ()
+    coverage: Sequence[Coverage] = ()
+    track: Sequence[TrackPoint] = ()
+    waterfall: Waterfall = field(default_factory=lambda: Waterfall(()))
+
+    @property
+    def file(self) -> str | None:
+        return Path(self.stream).name if self.fingerprint else None
+
+    @property
+    def pings(self) -> int:
+        ends = [ping for record in self.coverage for ping in (record.first_ping, record.first_ping + record.pings)]
+        return max(ends, default=0) - min(ends, default=0)
+
+    @property
+    def times(self) -> tuple[float, ...]:
+        """The first and the last time, or nothing where there is no clock."""
+        stamps = [point.time for point in self.track] + [detection.time for detection in self.detections]
+        known = [time for time in map(usable_time, stamps) if time is not None]
+        return (min(known), max(known)) if known else ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mission:
+    """Every detection from `lowest_score` up is present; the slider starts at `threshold`.
+
+    `stem` names the files that the page saves, and `problems` are shown to the operator.
+    """
+
+    title: str
+    stem: str
+    recordings: Sequence[Recording]
+    contacts: Sequence[Contact]
+    model: str
+    threshold: float
+    lowest_score: float
+    journal: str | None = None
+    problems: Sequence[str] = ()

@@ -1,0 +1,80 @@
+"""The report's summary, as text ready to show."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from auvdetect import __version__
+from auvdetect.reports.mission import Mission
+from auvdetect.reports.seabed import distinct_areas, reason_of, summed_areas
+
+
+@dataclass(frozen=True)
+class Summary:
+    subtitle: str
+    searched: str
+    not_searched: str
+    facts: list[tuple[str, str]]
+    areas: list[tuple[str, str, str]]
+    recordings: list[tuple[str, str, str, str]]
+
+
+def summarise(mission: Mission, names: list[str]) -> Summary:
+    """`names` are those shown for the recordings."""
+    coverage = [record for recording in mission.recordings for record in recording.coverage]
+    once, summed = distinct_areas(coverage), summed_areas(coverage)
+    count, noun = len(mission.recordings), "stream" if mission.journal else "file"
+    source = f"{count} {noun}{'' if count == 1 else 's'}" + (" of a journal" if mission.journal else "")
+    period = _period(mission)
+    strong = sum(contact.score >= mission.threshold for contact in mission.contacts)
+    facts = [
+        ("Recorded", period or "time unknown"),
+        ("Input", f"{source}, {sum(recording.pings for recording in mission.recordings):,} pings"),
+        ("Contacts", f"{strong:,} at the threshold of {mission.threshold:.2f}"),
+    ]
+    if once.get(None):
+        facts.append(("Density", f"{strong / once[None] * 1e6:,.0f} contacts for each km² searched"))
+    if mission.journal:
+        facts.append(("Weaker", "none: a journal holds only what passed the vehicle's threshold"))
+    else:
+        facts.append(("Weaker", f"{len(mission.contacts) - strong:,} more, down to {mission.lowest_score:.2f}"))
+    if unplaced := sum(contact.lat is None and contact.score >= mission.threshold for contact in mission.contacts):
+        facts.append(("Not on the map", f"{unplaced:,} of the contacts, for want of a position"))
+    if any(record.outline for record in coverage) and (
+        off_map := sum(record.area_m2 or 0 for record in coverage if not record.outline)
+    ):
+        facts.append(("Seabed with no position", f"{_area(off_map)}, counted below but not on the map"))
+    facts += [("Model", mission.model or "unknown"), ("Made by", f"auvdetect {__version__}")]
+
+    unmeasured = {reason_of(record) for record in coverage if record.area_m2 is None}
+    areas = [
+        (
+            "Searched" if reason is None else f"Not searched: {reason}",
+            _area(once.get(reason, 0)) + " and an unknown area" * (reason in unmeasured),
+            _area(summed.get(reason, 0)) + " and an unknown area" * (reason in unmeasured),
+        )
+        for reason in [None, *sorted(filter(None, summed), key=lambda reason: -once.get(reason, 0))]
+    ]
+    recordings = [
+        (name, f"{recording.pings:,}", *_totals(summed_areas(recording.coverage)))
+        for name, recording in zip(names, mission.recordings, strict=True)
+    ]
+    searched, not_searched = _totals(once)
+    subtitle = " · ".join(filter(None, [period, source]))
+    return Summary(subtitle, searched, "≥ " * any(unmeasured) + not_searched, facts, areas, recordings)
+
+
+def _totals(areas: Mapping[str | None, float]) -> tuple[str, str]:
+    return _area(areas.get(None, 0)), _area(sum(area for reason, area in areas.items() if reason))
+
+
+def _area(area_m2: float) -> str:
+    return f"{area_m2 / 1e6:,.2f} km²" if area_m2 >= 1e6 else f"{area_m2:,.0f} m²"
+
+
+def _period(mission: Mission) -> str:
+    times = [span for recording in mission.recordings for span in recording.times]
+    if not times:
+        return ""
+    start, end = (datetime.fromtimestamp(time, UTC) for time in (min(times), max(times)))
+    return f"{start:%Y-%m-%d %H:%M} to {end:{'%H:%M' if end.date() == start.date() else '%Y-%m-%d %H:%M'}} UTC"

@@ -1,0 +1,106 @@
+// Where a ping and sample lie: in a tile of the waterfall, and on the seabed.
+
+for (const contact of DATA.contacts) {
+  for (const sighting of contact.sightings) sighting.recording = DATA.recordings[sighting.recording];
+}
+
+const tileOf = (recording, ping) => recording.tiles[floorIndex(recording.tiles, ping, (tile) => tile.first_ping)];
+const sampleM = (tile) => (tile.range_m - tile.start_m) / tile.samples;
+const slantM = (tile, sample) => tile.start_m + (sample + 0.5) * sampleM(tile);
+const outward = (side) => (side === "port" ? -1 : 1);
+
+// A sighting made by hand. Its position is interpolated between the recording's poses, where it has any.
+function sightingAt(recording, side, ping, sample) {
+  const sighting = { recording, side, ping, sample, time: null, lat: null, lon: null };
+  const index = floorIndex(recording.poses, ping, (pose) => pose.ping);
+  const a = recording.poses[index];
+  if (!a || ping < a.ping) return sighting;
+  const b = recording.poses[index + 1] ?? a;
+  const share = b.ping > a.ping ? (ping - a.ping) / (b.ping - a.ping) : 0;
+  const between = (key, turn = (step) => step) =>
+    known(a[key]) && known(b[key]) ? a[key] + share * turn(b[key] - a[key]) : null;
+  const [lat, lon, heading] = [between("lat"), between("lon", wrap), between("heading_deg", wrap)];
+  sighting.time = between("time");
+  const altitude = between("altitude_m");
+  if (!known(altitude)) return sighting;
+  const ground = Math.sqrt(Math.max(slantM(tileOf(recording, ping), sample) ** 2 - altitude ** 2, 0));
+  sighting.ground_range_m = ground;
+  if (![lat, lon, heading].every(known)) return sighting;
+  const [north, east] = degreeLengths(lat);
+  const bearing = (heading + 90 * outward(side)) * RADIANS;
+  sighting.lat = +(lat + (ground * Math.cos(bearing)) / north).toFixed(7);
+  sighting.lon = +wrap(lon + (ground * Math.sin(bearing)) / east).toFixed(7);
+  sighting.position_error_m = a.position_error_m;
+  return sighting;
+}
+
+// Paints the seabed around a sighting as the waterfall shows it: port shadows fall to the left.
+async function paintChip(canvas, sighting, size, withScale = false) {
+  canvas.sighting = sighting;
+  const { chip, recording } = sighting;
+  const tile = tileOf(recording, sighting.ping);
+  const near = chip || !tile ? [] : recording.tiles.filter((other) => Math.abs(other.top_m - tile.top_m) < other.length_m + tile.length_m + 5);
+  const pictures = await Promise.all(chip ? [chipPicture(chip)] : near.map(tilePicture));
+  if (canvas.sighting !== sighting) return;
+  const context = freshContext(canvas, size, size);
+  if (!pictures.length) return label(context, "No chip", size / 2, size / 2, "#9aa8b8", "center");
+  const scale = size / (chip ? Math.max(pictures[0].width, pictures[0].height) * chip.cell_m : 8);
+  context.save();
+  context.imageSmoothingQuality = "high";
+  context.translate(size / 2, size / 2);
+  if (chip) {
+    const { width, height } = pictures[0];
+    context.scale(outward(sighting.side) * scale * chip.cell_m, scale * chip.cell_m);
+    context.drawImage(pictures[0], -width / 2, -height / 2);
+  } else {
+    const [x, y] = ribbonPoint(sighting);
+    near.forEach((other, index) => paintTile(context, other, pictures[index], -x * scale, (other.top_m - y) * scale, scale));
+  }
+  context.restore();
+  if (withScale) scaleBar(context, 8, size - 8, scale, size / 4);
+}
+
+// The ribbon is every recording's waterfall end to end, in metres: slant range across, and track down.
+const RIBBON = { tiles: [], reach_m: 1, length_m: 0 };
+for (const recording of DATA.recordings) {
+  for (const tile of recording.tiles) RIBBON.reach_m = Math.max(RIBBON.reach_m, tile.range_m);
+}
+for (const recording of DATA.recordings) {
+  recording.tiles.forEach((tile, index) => {
+    const last = recording.tiles[index - 1];
+    const lost = last ? tile.first_ping - last.first_ping - last.pings : 0;
+    if (!last || lost) {
+      tile.heading = last ? `${plural(lost, "ping")} lost` : recording.name;
+      RIBBON.length_m += RIBBON.reach_m / 12;
+    }
+    Object.assign(tile, { recording, top_m: RIBBON.length_m, length_m: tile.pings * tile.spacing_m });
+    RIBBON.length_m += tile.length_m;
+    RIBBON.tiles.push(tile);
+  });
+}
+
+function ribbonY(recording, ping) {
+  const tile = tileOf(recording, ping);
+  return tile.top_m + clamp(ping - tile.first_ping, 0, tile.pings) * tile.spacing_m;
+}
+
+function ribbonPoint({ recording, side, ping, sample }) {
+  return [outward(side) * slantM(tileOf(recording, ping), sample), ribbonY(recording, ping + 0.5)];
+}
+
+function sightingOnRibbon(x, y) {
+  const tile = RIBBON.tiles[floorIndex(RIBBON.tiles, y, (other) => other.top_m)];
+  const row = Math.floor((y - tile.top_m) / tile.spacing_m);
+  const sample = Math.floor((Math.abs(x) - tile.start_m) / sampleM(tile));
+  if (row < 0 || row >= tile.pings || sample < 0 || sample >= tile.samples) return null;
+  return sightingAt(tile.recording, x < 0 ? "port" : "starboard", tile.first_ping + row, sample);
+}
+
+function paintTile(context, tile, picture, nadir, top, scale) {
+  const [half, width] = [picture.width / 2, (tile.range_m - tile.start_m) * scale];
+  // Whole pixels, or a seam shows between tiles.
+  const y = Math.round(top);
+  const height = Math.round(top + tile.length_m * scale) - y;
+  context.drawImage(picture, 0, 0, half, picture.height, nadir - tile.range_m * scale, y, width, height);
+  context.drawImage(picture, half, 0, half, picture.height, nadir + tile.start_m * scale, y, width, height);
+}

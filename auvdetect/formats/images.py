@@ -45,6 +45,12 @@ def open_image(path: PathLike) -> Iterator[Image.Image]:
         raise InputError(f"{path}: the image is damaged: {error}") from None
 
 
+def size_of(path: PathLike) -> tuple[int, int]:
+    """(width, height) in pixels."""
+    with open_image(path) as image:
+        return image.size
+
+
 def load_grey(path: PathLike) -> NDArray[Any]:
     """The image as one level a pixel: uint8, or uint16 for 16 bits, or float32 for a 32-bit TIFF."""
     with open_image(path) as image:

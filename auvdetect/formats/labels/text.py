@@ -1,0 +1,53 @@
+"""Text files as editors and spreadsheets save them."""
+
+import codecs
+import math
+import re
+
+from auvdetect.errors import InputError
+from auvdetect.files import PathLike
+
+MAX_BYTES = 16 << 20
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+
+
+def read_text(path: PathLike, max_bytes: int = MAX_BYTES) -> str:
+    """UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends and no byte-order marks."""
+    try:
+        with open(path, "rb") as stream:
+            content = stream.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read: {error.strerror}") from None
+    if len(content) > max_bytes:
+        raise InputError(f"{path}: the file is larger than the limit of {max_bytes >> 20} MiB for labels")
+    try:
+        text = content.decode(_encoding_of(content))
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", "replace")
+    if "\0" in text:
+        raise InputError(f"{path}: not a text file; a spreadsheet must be saved as CSV")
+    return re.sub(r"\r*\n|\r", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
+
+
+def _encoding_of(content: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if content.startswith(mark):
+            return encoding
+    if content[:2].count(0) == 1:
+        return "utf-16-le" if content[0] else "utf-16-be"
+    return "utf-8"
+
+
+def number_of(text: str) -> float | None:
+    """A finite number with a decimal point or comma, or None."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    if len(text) > 400 or not _NUMBER.fullmatch(text):
+        return None
+    value = float(text.replace(",", "."))
+    return value if math.isfinite(value) else None

@@ -45,9 +45,10 @@ def make_seabed(settings: Settings) -> Seabed:
     relief = 0.03 * settings.altitude_m * fractal(BROAD_CELL_M, 90, 2.5)
     reflectivity = 10 ** (0.1 * fractal(BROAD_CELL_M, 40, 1.5))  # patches of 1 dB rms
     patches = fractal(BROAD_CELL_M, 50, 2)
-    grain = fractal(GRAIN_CELL_M, 0.8, 1.5) * (0.009 if settings.seabed == "rocky" else 0.004)
+    grain = fractal(GRAIN_CELL_M, 0.6, 1.3) * (0.01 if settings.seabed == "rocky" else 0.005)
+    grain += 0.04 * np.maximum(fractal(GRAIN_CELL_M, 0.25, 2) - 2.4, 0)  # shells and pebbles
     if settings.seabed == "rippled":
-        wavelength_m, bearing = random.uniform(0.5, 1.1), random.uniform(0, math.pi)
+        wavelength_m, bearing = random.uniform(0.4, 1.0), random.uniform(0, math.pi)
 
         def ripples(fx: Array, fy: Array) -> Array:
             across = (fx * math.sin(bearing) + fy * math.cos(bearing)) * wavelength_m

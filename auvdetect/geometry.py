@@ -21,8 +21,9 @@ Point = tuple[float, float, float]
 class Pose(NamedTuple):
     """Where the transducer was at one ping. Unknown is None.
 
-    `error_m` is a 95% radius and `heading_error_deg` a standard deviation. `travelled_m` counts from the start of
-    the stream, and `skipped_m` is the part of it passed while the sonar neither pinged nor counted pings.
+    `error_m` is a 95% radius; errors of angles are standard deviations. `travelled_m` counts from the start of the
+    stream, and `skipped_m` is the part of it passed while the sonar neither pinged nor counted pings. `chain`
+    changes where the navigation jumps.
     """
 
     time: float | None = None
@@ -32,8 +33,10 @@ class Pose(NamedTuple):
     error_m: float | None = None
     heading_error_deg: float | None = None
     course_deg: float | None = None
+    course_error_deg: float | None = None
     travelled_m: float | None = None
     skipped_m: float = 0.0
+    chain: int = 0
 
 
 def ground_range(slant_m: float, altitude_m: float) -> float:

@@ -85,21 +85,20 @@ class _Object:
         self.looks = tuple(looks[-MAX_LOOKS:])
         self.detections += other.detections
         self.score = max(self.score, other.score)
+        self._estimate()
 
-        weights = [look.error_m**-2 for look in self.looks]
-        total, origin = sum(weights), self.looks[0].point
-        x, y, z = (
-            origin[axis]
-            + sum(w * (look.point[axis] - origin[axis]) for w, look in zip(weights, self.looks, strict=True)) / total
-            for axis in range(3)
-        )
-        self.point = (x, y, z)
-        # Only the error that differs between looks averages out, and looks that disagree widen the radius.
-        best = min(look.error_m for look in self.looks)
+    def _estimate(self) -> None:
+        looks, origin = self.looks, self.looks[0].point
+        total = sum(look.error_m**-2 for look in looks)
+        x, y, z = (sum((look.point[i] - origin[i]) * look.error_m**-2 for look in looks) / total for i in range(3))
+        self.point = (origin[0] + x, origin[1] + y, origin[2] + z)
+        # Only the error that differs between looks averages out.
+        best = min(look.error_m for look in looks)
         common = max(COMMON * best, min(best, DRIFT_M))
-        own2 = sum(w * w * (look.error_m**2 - common**2) for w, look in zip(weights, self.looks, strict=True))
-        spread2 = sum(w * math.dist(look.point, self.point) ** 2 for w, look in zip(weights, self.looks, strict=True))
-        self.error_m = max(math.sqrt(common**2 + own2 / total**2), 1.5 * math.sqrt(spread2 / total))
+        own2 = sum((look.error_m**2 - common**2) * look.error_m**-4 for look in looks) / total**2
+        # Looks that disagree by more than their radii allow show those to be too small.
+        excess = sum((math.dist(look.point, self.point) / look.error_m) ** 2 for look in looks) / max(len(looks) - 1, 1)
+        self.error_m = math.sqrt(min(common**2 + own2, best**2) * max(excess, 1.0))
 
     def contact(self) -> Contact:
         lat, lon = from_earth(*self.point)

@@ -1,6 +1,7 @@
 """The vehicle's track through one stream: the spacing of pings as they come, and the pose at a recent ping."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,7 @@ class Track:
         self._fixes = np.empty((track_filter.RING + track_filter.WAITING, track_filter.FIX_COLUMNS))
         # The kernels see only these copies, so no layout or flag of a swath's arrays can cause a compilation.
         self._given = np.empty((5, MAX_PUSH))
-        self._settings = np.empty(5)
+        self._settings = np.empty(6)
         self._out = np.empty(track_pose.OUTPUTS)
 
     def push(self, swath: Swath, start: int, stop: int) -> NDArray[np.float64]:
@@ -56,6 +57,7 @@ class Track:
             swath.offset_forward_m,
             swath.offset_starboard_m,
             swath.layback_m,
+            getattr(swath, "nav_error_m", None) or self.drift_m,
         )
         spacing = np.empty(count)
         first_ping = int(swath.first_ping + start)
@@ -70,26 +72,33 @@ class Track:
         """
         count = int(self._state[track_filter.ROWS])
         track_pose.locate(self._rows, count, self._fixes, float(ping), float(horizon), self._out)
-        time, lat, lon, heading, error, heading_error, course, travelled, skipped, east, north, _ = self._out.tolist()
+        values: list[Any] = self._out.tolist()
+        time, travelled, skipped, heading, heading_error = values[: track_pose.LAT]
+        lat, lon, error, drift, east, north, course, course_error, chain = values[track_pose.LAT :]
         if RADIUS_95 * error <= MAX_STRAY_M + 0.2 * math.hypot(east, north):
             lat, lon = math.degrees(lat), math.degrees(lon)
             if east or north:
                 lat, lon = Plane(lat, lon).lat_lon(complex(east, north))
-            error = math.hypot(RADIUS_95 * error, self.drift_m)
+            error = math.hypot(RADIUS_95 * error, drift)
         else:
-            lat = lon = error = course = None
+            lat = lon = error = None
+            course, chain = math.nan, 0
+        heading, heading_error = _bearing(heading, heading_error)
+        course, course_error = _bearing(course, course_error)
         return Pose(
             None if math.isnan(time) else time,
             lat,
             lon,
-            _bearing(heading),
+            heading,
             error,
-            None if math.isnan(heading) else math.degrees(heading_error),
-            _bearing(course),
+            heading_error,
+            course,
+            course_error,
             None if math.isnan(travelled) else travelled,
             0.0 if math.isnan(skipped) else skipped,
+            int(chain),
         )
 
 
-def _bearing(angle: float | None) -> float | None:
-    return None if angle is None or math.isnan(angle) else (math.degrees(angle) + 1080.0) % 360.0
+def _bearing(angle: float, error: float) -> tuple[float, float] | tuple[None, None]:
+    return (None, None) if math.isnan(angle) else ((math.degrees(angle) + 1080.0) % 360.0, math.degrees(error))

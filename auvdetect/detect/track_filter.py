@@ -18,6 +18,7 @@ MIN_SPACING_M, MAX_SPACING_M = 0.002, 2.0
 DEFAULT_SPEED_MPS = 1.5
 MAX_SPEED_MPS = 15.0
 MAX_TIME_S = 253_402_300_799.0  # the end of the year 9999
+MIN_PERIOD_S, MAX_PERIOD_S = 0.008, 5.0
 MAX_STEP_S = 3600.0
 
 RING = 16_384
@@ -25,9 +26,10 @@ MASK = RING - 1
 # Fixes that disagree with the track wait after the ring until they prove to be a real jump.
 WAITING = 128
 
-# Columns of the history of pings.
-PING, TIME, CLOCK, TRAVELLED, SKIPPED, HEADING, NOISE, FORWARD, STARBOARD, LAYBACK, FIX_START, FIX_STOP = range(12)
-ROW_COLUMNS = 12
+# Columns of the history of pings. UNDECIDED is a leap of the time that no fix has yet shown to be real or false.
+PING, TIME, CLOCK, TRAVELLED, SKIPPED, UNDECIDED, HEADING, NOISE = range(8)
+FORWARD, STARBOARD, LAYBACK, DRIFT, FIX_START, FIX_STOP = range(8, 14)
+ROW_COLUMNS = 14
 # Columns of the history of fixes, after earth-centred x, y and z. A chain is a run of fixes with no jump in it.
 FIX_CLOCK, CHAIN = 3, 4
 FIX_COLUMNS = 5
@@ -37,9 +39,9 @@ ROWS, LAST_PING, NOW, ODOMETER, UNSEEN = range(5)
 PERIOD, PERIOD_PINGS, STAMP, STAMP_PING, STAMP_CLOCK, ODD_STEPS, ODD_PERIOD, LEAP = range(5, 13)
 FIXES, FIRST_FIX, CHAIN_START, WAITERS, LAST_LAT, LAST_LON, KEPT_LAT, KEPT_LON = range(13, 21)
 INTERVAL, SCATTER2, SCATTER_COUNT, MISFIT, NAV_SPEED, NAV_VARIANCE = range(21, 27)
-SETTLED, CRUISE, STOPPED, LOG_SPEED, LOG_COUNT, LOG_CLOCK = range(27, 33)
-PLACE, VELOCITY, FIX = 33, 36, 39  # three values each
-STATE_SIZE = 42
+SETTLED, CRUISE, STOPPED, LOG_SPEED, LOG_COUNT, LOG_CLOCK, STEP_S = range(27, 34)
+PLACE, VELOCITY, FIX = 34, 37, 40  # three values each
+STATE_SIZE = 43
 
 
 @kernel
@@ -54,7 +56,9 @@ def _tick(state: Floats, ping: float, time: float, step: float, usual_period_s: 
     if state[STAMP] > 0.0:
         pings, elapsed = ping - state[STAMP_PING], time - state[STAMP]
         seen = elapsed / pings
-        possible = 0.002 <= seen <= 5.0 and elapsed < MAX_STEP_S
+        if 0.0 < seen < MIN_PERIOD_S and pings < 64.0:
+            return  # pings stamped in a burst: wait for the next one
+        possible = MIN_PERIOD_S <= seen <= MAX_PERIOD_S and elapsed < MAX_STEP_S
         if possible and (state[PERIOD_PINGS] == 0.0 or 0.25 * period <= seen <= 3.0 * period):
             weight = min(pings, 16.0)
             state[PERIOD] += (seen - period) * weight / (state[PERIOD_PINGS] + weight)
@@ -69,6 +73,7 @@ def _tick(state: Floats, ping: float, time: float, step: float, usual_period_s: 
             state[ODD_PERIOD] = seen
             if state[ODD_STEPS] >= 2.0:
                 state[PERIOD], state[PERIOD_PINGS], state[ODD_STEPS] = seen, 1.0, 0.0
+                state[NOW], state[LEAP] = max(state[STAMP_CLOCK] + elapsed, before + 0.1 * seen), 0.0
     state[STAMP], state[STAMP_PING], state[STAMP_CLOCK] = time, ping, state[NOW]
 
 
@@ -79,6 +84,17 @@ def _miss(state: Floats, ahead_s: float) -> float:
     for axis in range(3):
         total += (state[FIX + axis] - state[PLACE + axis] - state[VELOCITY + axis] * ahead_s) ** 2
     return math.sqrt(total)
+
+
+@kernel
+def _lateness(state: Floats, age_s: float, gap_s: float) -> float:
+    """How long the new fix had been held, if it came in a gap: as long as puts it nearest to the track."""
+    if gap_s < state[PERIOD] or state[INTERVAL] < 1.5 * state[PERIOD] or state[NAV_SPEED] < 0.1:
+        return 0.0
+    along = 0.0
+    for axis in range(3):
+        along += (state[FIX + axis] - state[PLACE + axis]) * state[VELOCITY + axis]
+    return max(min(age_s - along / state[NAV_SPEED] ** 2, gap_s, state[INTERVAL]), 0.0)
 
 
 @kernel
@@ -94,6 +110,10 @@ def _keep(state: Floats, fixes: Floats, slot: int) -> None:
     if earlier >= 1:
         interval, usual = fixes[new, FIX_CLOCK] - fixes[last, FIX_CLOCK], state[INTERVAL]
         state[INTERVAL] = interval if usual == 0.0 else usual + 0.25 * (min(interval, 4.0 * usual) - usual)
+        if count == 2 and usual < 0.9 * interval:
+            # The first fix had been held since before the stream began, so its time is wrong.
+            state[FIRST_FIX], state[INTERVAL] = 1.0, interval
+            return
     if earlier >= 2 and fixes[new, FIX_CLOCK] - fixes[older, FIX_CLOCK] < 6.0 * state[INTERVAL]:
         # The middle of three fixes leaves their chord by its noise, and hardly at all by a turn.
         share = (fixes[last, FIX_CLOCK] - fixes[older, FIX_CLOCK]) / (fixes[new, FIX_CLOCK] - fixes[older, FIX_CLOCK])
@@ -114,7 +134,7 @@ def _fit_velocity(state: Floats, fixes: Floats) -> None:
     noise2 = state[SCATTER2] + 0.09 / (1.0 + state[SCATTER_COUNT]) ** 2
     pause_s = max(2.5, 3.0 * state[INTERVAL])
     n = st = stt = sx = sy = sz = stx = sty = stz = squares = previous = 0.0
-    for index in range(newest, max(int(state[CHAIN_START]), newest - 512) - 1, -1):
+    for index in range(newest, max(int(max(state[CHAIN_START], state[FIRST_FIX])), newest - 512) - 1, -1):
         at = index & MASK
         t = fixes[at, FIX_CLOCK] - fixes[head, FIX_CLOCK]
         if previous - t > pause_s or (n >= 3.0 and t < -4.0 and (t < -20.0 or noise2 < 4e-4 * (stt - st * st / n))):
@@ -155,22 +175,26 @@ def _take_fix(state: Floats, fixes: Floats, lat: float, lon: float) -> None:
     state[FIX + 1] = normal * math.cos(phi) * math.sin(lam)
     state[FIX + 2] = normal * (1.0 - ECCENTRICITY2) * math.sin(phi)
     chain, waiters = state[FIXES] - state[CHAIN_START], int(state[WAITERS])
-    miss, fits = 0.0, True
+    miss, late_s, fits = 0.0, 0.0, True
     if chain > 0.0:
         age = state[NOW] - fixes[(int(state[FIXES]) - 1) & MASK, FIX_CLOCK]
         miss, leap = _miss(state, age), state[LEAP]
-        if 0.0 < leap < MAX_STEP_S and state[NAV_VARIANCE] < 0.1:
+        if state[PERIOD] < leap < MAX_STEP_S and state[NAV_VARIANCE] < 0.1:
             # After a long pause the vehicle may have turned, so any real displacement counts.
-            later = _miss(state, age + leap)
-            if later < miss or 3.0 + 5.0 * state[MISFIT] + 2.0 * age * state[NAV_SPEED] < miss < 3.0 * leap:
+            later = _miss(state, age + leap - _lateness(state, age + leap, leap))
+            if later < miss + 0.05 or 3.0 + 5.0 * state[MISFIT] + 2.0 * age * state[NAV_SPEED] < miss < 3.0 * leap:
                 state[NOW] += leap
                 state[STAMP_CLOCK] += leap
                 state[UNSEEN] += leap * state[NAV_SPEED]
-                miss, age = later, age + leap
+                state[STEP_S] += leap
+                age += leap
+        late_s = _lateness(state, age, state[STEP_S] - state[PERIOD])
+        miss = _miss(state, age - late_s)
         if chain < 6.0 or state[NAV_VARIANCE] > 1.0:
             fits = miss <= 10.0 + 5.0 * state[MISFIT] + MAX_SPEED_MPS * age
         else:
-            fits = miss <= 0.75 + 5.0 * state[MISFIT] + age * (1.0 + 2.0 * state[NAV_SPEED])
+            manoeuvre = age * min(1.0 + 0.5 * age, 1.0 + 2.0 * state[NAV_SPEED])
+            fits = miss <= 0.75 + 5.0 * state[MISFIT] + manoeuvre
     state[LEAP] = 0.0
     if waiters:
         rival = RING + waiters - 1
@@ -185,11 +209,11 @@ def _take_fix(state: Floats, fixes: Floats, lat: float, lon: float) -> None:
             waiters = 0
     for axis in range(3):
         fixes[RING + waiters, axis] = state[FIX + axis]
-    fixes[RING + waiters, FIX_CLOCK] = state[NOW]
+    fixes[RING + waiters, FIX_CLOCK] = state[NOW] - (0.0 if waiters else late_s)
     waiters += 1
     lasting = waiters >= 3 and state[NOW] - fixes[RING, FIX_CLOCK] >= 2.0
     if not fits and (lasting or waiters > chain or waiters == WAITING):
-        if waiters > chain and state[FIRST_FIX] == state[CHAIN_START]:
+        if waiters > chain and state[FIRST_FIX] >= state[CHAIN_START]:
             # The stream began with wild fixes.
             state[FIRST_FIX] = state[FIXES]
             state[SCATTER2] = state[SCATTER_COUNT] = state[INTERVAL] = 0.0
@@ -246,7 +270,7 @@ def advance(
     """Take in pings and fill `spacing`.
 
     The rows of `given` are time, latitude, longitude, heading and speed. `settings` holds the stated spacing (or 0),
-    the period to assume without times, and the forward, starboard and layback offsets.
+    the period to assume without times, the forward, starboard and layback offsets, and the allowance for drift.
     """
     for i in range(len(spacing)):
         ping, count = float(first_ping + i), int(state[ROWS])
@@ -255,6 +279,7 @@ def advance(
         before, unseen = state[NOW], state[UNSEEN]
         if step > 0.0:
             _tick(state, ping, time, step, settings[1])
+            state[STEP_S] = state[NOW] - before
             speed = _speed(state, fixes, given[1, i], given[2, i], given[4, i])
         else:
             speed = _speed(state, fixes, math.nan, math.nan, math.nan)
@@ -267,9 +292,10 @@ def advance(
             state[ODOMETER] += speed * (state[NOW] - before)
         at = count & MASK
         rows[at, PING], rows[at, TIME], rows[at, CLOCK] = ping, time, state[NOW]
-        rows[at, TRAVELLED], rows[at, SKIPPED] = state[ODOMETER], state[UNSEEN]
+        rows[at, TRAVELLED], rows[at, SKIPPED], rows[at, UNDECIDED] = state[ODOMETER], state[UNSEEN], state[LEAP]
         rows[at, HEADING] = math.radians(given[3, i]) if abs(given[3, i]) <= 720.0 else math.nan
         rows[at, NOISE] = math.sqrt(state[SCATTER2])
-        rows[at, FORWARD], rows[at, STARBOARD], rows[at, LAYBACK] = settings[2], settings[3], settings[4]
+        for column in range(4):
+            rows[at, FORWARD + column] = settings[2 + column]
         rows[at, FIX_START], rows[at, FIX_STOP] = state[FIRST_FIX], state[FIXES]
         state[ROWS], state[LAST_PING] = count + 1, ping

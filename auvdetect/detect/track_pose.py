@@ -19,9 +19,10 @@ LAYBACK_ERROR = 0.05
 # A heading this close to the course is put down to the current. Farther off, the compass may be what is wrong.
 USUAL_CRAB = math.radians(5.0)
 
-# What `locate` writes. Angles are in radians and errors are standard deviations.
-TIME, LAT, LON, HEADING, ERROR, HEADING_ERROR, COURSE, TRAVELLED, SKIPPED, EAST, NORTH, COURSE_ERROR = range(12)
-OUTPUTS = 12
+# What `locate` writes. Angles are in radians and errors are standard deviations; DRIFT is a 95% radius.
+TIME, TRAVELLED, SKIPPED, HEADING, HEADING_ERROR = range(5)
+LAT, LON, ERROR, DRIFT, EAST, NORTH, COURSE, COURSE_ERROR, CHAIN = range(5, 14)
+OUTPUTS = 14
 
 
 @kernel
@@ -96,7 +97,7 @@ def _fit(fixes: Floats, start: int, stop: int, clock: float, noise: float, out: 
     east = vy * math.cos(lon) - vx * math.sin(lon)
     north = vz * math.cos(lat) - (vx * math.cos(lon) + vy * math.sin(lon)) * math.sin(lat)
     unseen = min(0.5 * ACCELERATION_MPS2 * t * t, 2.0 * nearest_s)
-    out[LAT], out[LON] = lat, lon
+    out[LAT], out[LON], out[CHAIN] = lat, lon, fixes[base, f.CHAIN]
     # What the parabola leaves beyond the fix-to-fix scatter is wander, which averaging does not remove.
     out[ERROR] = math.sqrt(noise2 * abs(p0 + t * p1 + q * p2) + max(misfit2 - noise2, 0.0) + unseen**2)
     doubt = math.sqrt(max(noise2, misfit2) * abs(v1 + bend * v2) + (ACCELERATION_MPS2 * min(nearest_s, 3.0)) ** 2)
@@ -166,11 +167,20 @@ def locate(rows: Floats, count: int, fixes: Floats, ping: float, horizon: float,
     # Between two pings interpolate, and past either end carry on at the pace there.
     a, b = (at, (row + 1) & MASK) if row + 1 < stop else (max(row - 8, start) & MASK, at)
     share = (ping - rows[at, f.PING]) / (rows[b, f.PING] - rows[a, f.PING]) if a != b else 0.0
+    if rows[a, f.SKIPPED] != rows[b, f.SKIPPED] and rows[b, f.PING] - rows[a, f.PING] <= 8.0:
+        share = 0.0  # a skip belongs whole to the ping after it
     clock = rows[at, f.CLOCK] + share * (rows[b, f.CLOCK] - rows[a, f.CLOCK])
     out[TRAVELLED] = rows[at, f.TRAVELLED] + share * (rows[b, f.TRAVELLED] - rows[a, f.TRAVELLED])
-    out[SKIPPED] = rows[at, f.SKIPPED]
-    if row + 1 < stop and share > 0.0:
-        out[SKIPPED] += share * (rows[b, f.SKIPPED] - rows[a, f.SKIPPED])
+    out[SKIPPED], out[DRIFT] = rows[at, f.SKIPPED], rows[at, f.DRIFT]
+    if rows[at, f.UNDECIDED] > 0.0:
+        # The fix that showed this leap to be real came some pings after it.
+        for index in range(row + 1, min(row + 512, stop)):
+            if rows[index & MASK, f.UNDECIDED] == 0.0:
+                skipped = rows[index & MASK, f.SKIPPED] - out[SKIPPED]
+                clock += rows[at, f.UNDECIDED] if skipped > 0.0 else 0.0
+                out[TRAVELLED] += skipped
+                out[SKIPPED] += skipped
+                break
     if ping == rows[at, f.PING]:
         out[TIME] = rows[at, f.TIME]
 

@@ -142,6 +142,8 @@ class CoverageBuilder:
         if before.course_deg is None or after.course_deg is None:
             return swing >= 2.0 * TURN_DEG
         noise = 3.0 * math.hypot(before.course_error_deg or 0.0, after.course_error_deg or 0.0)
+        if by_compass and noise > swing >= 2.0 * TURN_DEG:
+            return True  # the fixes are too poor to contradict the compass
         return swing >= TURN_DEG and sign * turn_deg(before.course_deg, after.course_deg) >= max(TURN_DEG, noise)
 
 

@@ -41,7 +41,7 @@ def check_partition(records, first_ping, next_ping):
                 assert (record.first_ping, record.near_m) == (ping, 0.0)
                 ping += record.pings
             assert record.searched == (record.reason is None)
-            assert record.outline is None or area(record) > 0
+            assert record.outline is None or (area(record) > 0 and not crossed(record.outline))
             last = record
         assert ping == next_ping
     msgpack.packb([record.to_dict() for record in records])
@@ -49,6 +49,12 @@ def check_partition(records, first_ping, next_ping):
 
 def area(record):
     return GEOD.polygon_area_perimeter(*zip(*record.outline, strict=True))[0]
+
+
+def crossed(ring):
+    points = 1e5 * (np.array(ring) - ring[0] + 180) % 360e5
+    sides = [Path([points[i - 1], points[i]]) for i in range(len(ring))]
+    return len(ring) == 4 and any(sides[i].intersects_path(sides[i + 2], filled=False) for i in (0, 1))
 
 
 def painted(records, lat, lon):
@@ -136,6 +142,12 @@ def test_a_heading_that_wobbles_is_no_turn(period_s):
     lat, lon = (held(values, 20) for values in scattered(TRIP, 0.3))
     heading = TRIP.heading_deg + 8 * np.sin(2 * np.pi * TRIP.time / period_s)
     assert not pings_of(cover(TRIP.swath(heading_deg=heading, lat=lat, lon=lon)), "turn")
+
+
+def test_beams_that_cross_in_a_wobble_leave_out_what_lies_beyond_the_crossing():
+    heading = TRIP.heading_deg + np.interp(np.arange(2560), [640, 704, 768], [0, 14, 0])
+    records = searched(cover(TRIP.swath(heading_deg=heading)))
+    assert [(r.side, r.first_ping) for r in records if len(r.outline) == 3] == [("starboard", 640), ("port", 704)]
 
 
 def test_noisy_fixes_without_a_heading_are_no_turn():

@@ -10,7 +10,7 @@ from auvdetect.jit_cache import KernelCache
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, and cache. No fastmath: x86 and ARM must agree, and NaN must stay NaN."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
     # numba offers no public way to replace its cache, which loads damaged and stale code unchecked.
     dispatcher._cache = KernelCache(function)
     return dispatcher

@@ -1,0 +1,52 @@
+import itertools
+
+import click
+
+_TOPICS = ("detection", "contact", "coverage", "receipt", "health", "modem")
+
+
+@click.command("listen")
+@click.option("--events", metavar="EP", default="tcp://127.0.0.1:5561", show_default=True, help="The daemon's events.")
+@click.option("--queries", metavar="EP", default="tcp://127.0.0.1:5562", show_default=True, help="Its journal.")
+@click.option("--since", type=click.IntRange(0, 2**63), metavar="SEQ", help="Start with the stored records above SEQ.")
+@click.option("--format", "form", type=click.Choice(["table", "jsonl"], case_sensitive=False), default="table")
+@click.option(
+    "--topic",
+    "topics",
+    type=click.Choice(_TOPICS, case_sensitive=False),
+    multiple=True,
+    default=_TOPICS[:3],
+    help="What to print; repeat it for several.  [default: detection, contact, coverage]",
+)
+@click.option("--count", type=click.IntRange(1, 2**62), metavar="N", help="Exit after N events.")
+@click.option("--no-follow", is_flag=True, help="Print the stored records, and exit.")
+@click.option("--keys", nargs=2, metavar="DAEMON.key OWN.key_secret", help="CURVE keys, for an encrypted daemon.")
+def command(
+    events: str,
+    queries: str,
+    since: int | None,
+    form: str,
+    topics: tuple[str, ...],
+    count: int | None,
+    no_follow: bool,
+    keys: tuple[str, str] | None,
+) -> None:
+    """Print what a running daemon publishes, until interrupted."""
+    from auvdetect.onboard import listener, listener_text
+    from auvdetect.onboard.sockets import ClientKeys
+
+    own_keys = ClientKeys(*keys) if keys else None
+    if no_follow:
+        stored = listener.records_since(queries, since or 0, keys=own_keys)
+        heard = (record for record in stored if record["type"] in topics)
+    else:
+        heard = listener.listen(events, queries, since=since, topics=topics, keys=own_keys)
+    try:
+        for number, event in enumerate(itertools.islice(heard, count)):
+            if form == "table" and not number:
+                click.echo(listener_text.HEADING)
+            click.echo(listener_text.table_line(event) if form == "table" else listener_text.json_line(event))
+    except KeyboardInterrupt:
+        pass
+    finally:
+        heard.close()

@@ -1,0 +1,67 @@
+import json
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from auvdetect.cli.options import input_options
+from auvdetect.cli.progress import progress
+from firmware_sim.settings import SEABEDS
+
+if TYPE_CHECKING:
+    from auvdetect.formats import InputOptions
+
+
+@click.command("replay")
+@click.argument("paths", nargs=-1, metavar="INPUT...")
+@click.option("--simulate", "seabed", type=click.Choice(SEABEDS), help="Play a simulated mission over this seabed.")
+@click.option("--minutes", type=float, default=2.0, show_default=True, help="Duration of the simulated mission.")
+@click.option("--speed", default="1", metavar="X|max", show_default=True, help="Multiple of real time.")
+@click.option("--swath-pings", type=click.IntRange(1), default=32, metavar="N", help="Pings a message.  [default: 32]")
+@click.option("--swaths", metavar="EP", default="tcp://127.0.0.1:5560", show_default=True, help="Where to send.")
+@click.option("--events", metavar="EP", default="tcp://127.0.0.1:5561", show_default=True, help="Where to listen.")
+@click.option(
+    "--budget-ms", type=float, metavar="B", help="[default: 10% of the time that a swath covers, and at least 20]"
+)
+@click.option(
+    "--fault",
+    "faults",
+    multiple=True,
+    metavar="NAME[:N]",
+    help="Inject a fault once in N swaths (default 20); repeat it for several: lose, repeat, reorder, restart, "
+    "renumber, range, side, two-sonars, nan, clock, silence, overload, clutter, garbage.",
+)
+@click.option("--seed", type=int, default=0, help="Seed of the faults and of the simulated mission.")
+@click.option("--keys", nargs=2, metavar="DAEMON.key OWN.key_secret", help="CURVE keys, for an encrypted daemon.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@input_options
+def command(
+    paths: tuple[str, ...],
+    seabed: str | None,
+    minutes: float,
+    keys: tuple[str, str] | None,
+    as_json: bool,
+    inputs: "InputOptions",
+    **settings: Any,
+) -> None:
+    """Play logs, images or a simulated mission to a running daemon, and time its receipts.
+
+    Exits with 1 when p99 latency is over the budget, or a sound swath is refused.
+    """
+    import firmware_sim
+    from auvdetect.onboard.sockets import ClientKeys
+
+    if not paths and not seabed:
+        raise click.UsageError("give logs or images to play, or --simulate SEABED")
+    missions = [firmware_sim.simulate(seed=settings["seed"], minutes=minutes, seabed=seabed)] if seabed else []
+    with progress("Pings replayed") as bar:
+        result = firmware_sim.replay(
+            [*paths, *missions],
+            options=inputs,
+            keys=ClientKeys(*keys) if keys else None,
+            on_event=lambda topic, body: bar.advance(body.get("pings", 0)) if topic == "receipt" else None,
+            **settings,
+        )
+    click.echo(json.dumps(result.summary()) if as_json else result.describe())
+    for error in result.errors:
+        click.echo(f"error: {error}", err=True)
+    raise click.exceptions.Exit(2 if result.errors else 0 if result.passed else 1)

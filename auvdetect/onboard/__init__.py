@@ -1,0 +1,1 @@
+"""The vehicle daemon, its journal and its wire format."""

@@ -1,0 +1,144 @@
+"""The daemon's settings, with their units and bounds, and the TOML file that holds them."""
+
+import codecs
+import difflib
+import os
+import re
+import tomllib
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from auvdetect.errors import InputError
+from auvdetect.files import PathLike
+from auvdetect.onboard import budget, wire
+
+SOCKETS = ("swaths", "events", "queries")
+_MAX_BYTES = 2**20
+_Z85_KEY = re.compile(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
+
+
+def _setting(default: Any, kind: str, low: float = 0, high: float = 0) -> Any:
+    return field(default=default, metadata={"kind": kind, "low": low, "high": high})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """Every key of the config file; docs/daemon.md describes them."""
+
+    model: str | None = _setting(None, "path")
+    threshold: float | None = _setting(None, "number", -float("inf"), 1e9)
+    state_dir: str | None = _setting(None, "path")
+    swaths: str = _setting(wire.SWATHS, "endpoint")
+    events: str = _setting(wire.EVENTS, "endpoint")
+    queries: str = _setting(wire.QUERIES, "endpoint")
+    connect_swaths: bool = _setting(False, "switch")
+    offset_forward_m: float = _setting(0.0, "number", -1000, 1000)
+    offset_starboard_m: float = _setting(0.0, "number", -1000, 1000)
+    layback_m: float = _setting(0.0, "number", 0, 10_000)
+    silence_s: float = _setting(10.0, "number", 0.1, 3600)
+    queue_mib: float = _setting(32.0, "number", 0.1, 4096)
+    budget_percent: float = _setting(budget.BUDGET_PERCENT, "number", 0, 100)
+    budget_min_ms: float = _setting(budget.BUDGET_MIN_MS, "number", 0, 60_000)
+    modem_interval_s: float = _setting(30.0, "number", 0.1, 86_400)
+    secret_key_file: str | None = _setting(None, "path")
+    client_keys: tuple[str, ...] = _setting((), "keys")
+    encrypted: tuple[str, ...] = _setting(SOCKETS, "sockets")
+    allow_unencrypted: bool = _setting(False, "switch")
+
+    def state_folder(self) -> Path:
+        if chosen := self.state_dir or os.environ.get("STATE_DIRECTORY", "").split(":")[0]:
+            return Path(chosen)
+        return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "auvdetect")
+
+
+_SETTINGS = {item.name: item.metadata for item in fields(Config)}
+
+
+def load_config(path: PathLike | None = None, **overrides: Any) -> Config:
+    """The defaults, then the file, then the `overrides` that are not None."""
+    values = _read(path) if path is not None else {}
+    for key, value in overrides.items():
+        if value is not None:
+            values[key] = _checked(key, value, f"--{key.replace('_', '-')}")
+    config = Config(**values)
+    if bool(config.secret_key_file) != bool(config.client_keys):
+        raise InputError(f"{path}: secret_key_file and client_keys must be set together")
+    return config
+
+
+def _read(path: PathLike) -> dict[str, Any]:
+    text = _text(path)
+    try:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        place = re.fullmatch(r"(.*) \(at line (\d+), column \d+\)", str(error))
+        cause, line = place.groups() if place else (str(error), len(text.rstrip().split("\n")))
+        raise InputError(f"{path}, line {line}: not valid TOML: {cause}") from None
+    values = {}
+    for key, value in table.items():
+        found = re.search(rf"^[ \t\[\"']*{re.escape(key)}[\"' \t]*[=.\]]", text, re.MULTILINE)
+        line = text.count("\n", 0, found.start()) + 1 if found else None
+        where = f"{path}, line {line}" if line else str(path)
+        if key not in _SETTINGS:
+            close = difflib.get_close_matches(key.lower(), _SETTINGS, 1)
+            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(_SETTINGS)}"
+            if isinstance(value, dict):
+                hint = "the file has no [sections]"
+            raise InputError(f"{where}: unknown key {key!r}; {hint}")
+        values[key] = _checked(key, value, f"{where}: {key}")
+        if _SETTINGS[key]["kind"] == "path":
+            values[key] = os.path.join(os.path.dirname(os.path.abspath(path)), os.path.expanduser(value))
+    return values
+
+
+def _text(path: PathLike) -> str:
+    try:
+        with open(path, "rb") as stream:
+            content = stream.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read: {error.strerror}") from None
+    if len(content) > _MAX_BYTES:
+        raise InputError(f"{path}: too large for a config file; the limit is 1 MiB")
+    encoding = "utf-8-sig"
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in content[:2]:
+        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
+    lines = re.split(r"\r*\n|\r", content.decode(encoding, "replace").removesuffix("\x1a"))
+    for number, line in enumerate(lines, 1):
+        # A legacy code page does no harm in a comment. In a path, a guess would name another file.
+        if "\ufffd" in re.sub(r"""("(?:\\.|[^"\\])*"|'[^']*')|#.*""", r"\1", line):
+            raise InputError(f"{path}, line {number}: cannot decode the text; save the file as UTF-8")
+    return "\n".join(lines)
+
+
+def _checked(key: str, value: Any, name: str) -> Any:
+    kind, low, high = (_SETTINGS[key][part] for part in ("kind", "low", "high"))
+    if kind == "number":
+        if type(value) not in (int, float) or not low <= value <= high or -1e300 > value > -float("inf"):
+            raise InputError(f"{name} must be a number from {low:g} to {high:g}, without quotes or unit")
+        return float(value)
+    if kind == "switch":
+        if type(value) is not bool:
+            raise InputError(f"{name} must be true or false, without quotes")
+        return value
+    if kind in ("keys", "sockets"):
+        allowed = _Z85_KEY.fullmatch if kind == "keys" else SOCKETS.__contains__
+        if type(value) is not list or not all(type(item) is str and allowed(item) for item in value):
+            wanted = "public keys of 40 characters" if kind == "keys" else f"names among {', '.join(SOCKETS)}"
+            raise InputError(f"{name} must be a list of {wanted}")
+        return tuple(value)
+    if type(value) is not str or not value or not value.replace("\xa0", " ").isprintable() or value != value.strip():
+        raise InputError(f"{name} must be text in quotes, with no control character and no space at either end")
+    return check_endpoint(value, name) if kind == "endpoint" else value
+
+
+def check_endpoint(endpoint: str, name: str) -> str:
+    """`endpoint`, if it has one of the two forms that are supported."""
+    tcp = re.fullmatch(r"tcp://(?:[\w.*-]+|\[[\w:.%]+\]):(\d{1,5})", endpoint, re.ASCII)
+    if not (0 < int(tcp[1]) < 65_536 if tcp else re.fullmatch(r"ipc://[^*\0].*", endpoint)):
+        raise InputError(f"{name} must be tcp://HOST:PORT or ipc://PATH, not {endpoint[:200]!r}")
+    return endpoint

@@ -1,0 +1,182 @@
+"""The loop that joins the sockets, the signals and the clock to the service."""
+
+import logging
+import os
+import signal
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import zmq
+
+from auvdetect.errors import InputError
+from auvdetect.model import Model
+from auvdetect.onboard import systemd, wire
+from auvdetect.onboard.journal import Event
+from auvdetect.onboard.service import Service
+from auvdetect.onboard.sockets import Sockets
+
+HEALTH_EVERY_S = 1.0
+TICK_S = 0.1
+# How long SIGTERM waits for queued swaths to be searched; the rest are recorded as not searched.
+DRAIN_S = 3.0
+# What holding a message costs beside its bytes.
+_MESSAGE_BYTES = 512
+_READS_A_TURN = 256
+# pyzmq's enums cost a microsecond each time they are used.
+_NOBLOCK, _MORE, _EVENTS, _POLLIN = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.EVENTS), int(zmq.POLLIN)
+_TOPICS = {topic: topic.encode() for topic in wire.TOPICS}
+log = logging.getLogger(__name__)
+
+
+class Daemon:
+    """`reload` gives the model and threshold to use after SIGHUP, or raises InputError."""
+
+    def __init__(
+        self, sockets: Sockets, service: Service, queue_bytes: int, reload: Callable[[], tuple[Model, float | None]]
+    ) -> None:
+        self._sockets, self._service, self._limit, self._reload = sockets, service, queue_bytes, reload
+        self._queue: deque[tuple[memoryview | wire.BadMessage, float, int]] = deque()
+        self._queued_bytes = 0
+        self._subscriptions: set[bytes] = set()
+        self._tick_at = self._health_at = self._watchdog_at = 0.0
+        self._watchdog_s = systemd.watchdog_interval_s()
+        self.stopping = self.reloading = False
+
+    def run(self) -> None:
+        """Serve until SIGTERM or SIGINT, then flush."""
+        wakeup, waker = os.pipe()
+        os.set_blocking(waker, False)
+        signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._on_signal)
+        try:
+            systemd.notify("READY=1")
+            self._serve(wakeup)
+            systemd.notify("STOPPING=1")
+            self._drain()
+        finally:
+            signal.set_wakeup_fd(-1)
+            os.close(wakeup)
+            os.close(waker)
+
+    def _on_signal(self, number: int, _frame: Any) -> None:
+        if number == signal.SIGHUP:
+            self.reloading = True
+        else:
+            self.stopping = True
+
+    def _serve(self, wakeup: int) -> None:
+        sockets = self._sockets
+        watched = [(item, _POLLIN) for item in (sockets.swaths, sockets.queries, sockets.events, wakeup)]
+        while not self.stopping:
+            if self.reloading:
+                self._load_model()
+            if (now := time.monotonic()) >= self._tick_at:
+                self._tick(now)
+            wait_ms = 0 if self._queue else int((self._tick_at - now) * 1000) + 1
+            ready = [item for item, _ in zmq.zmq_poll(watched, wait_ms)]
+            if sockets.swaths in ready:
+                self._receive()
+            if self._queue:
+                self._handle_next()
+            if sockets.queries in ready:
+                self._answer()
+            if sockets.events in ready:
+                self._note_subscription()
+            if wakeup in ready:
+                os.read(wakeup, 4096)
+
+    def _receive(self) -> None:
+        swaths = self._sockets.swaths
+        for _ in range(_READS_A_TURN):
+            if not swaths.get(_EVENTS) & _POLLIN:
+                break
+            frame = swaths.recv(_NOBLOCK, False)
+            message: memoryview | wire.BadMessage = frame.buffer
+            size = len(frame)
+            while frame.more:
+                frame, message, size = swaths.recv(0, False), wire.BadMessage("a message must be one frame"), 0
+            self._queue.append((message, time.monotonic(), size + _MESSAGE_BYTES))
+            self._queued_bytes += size + _MESSAGE_BYTES
+            if self._queued_bytes > self._limit and len(self._queue) > 1:
+                # The oldest go, and many at once: a few long gaps leave more searched than many short ones.
+                self._shed(down_to=self._limit // 2, keep=1)
+
+    def _shed(self, down_to: int, keep: int) -> None:
+        frames: list[Any] = []
+        while self._queued_bytes > down_to and len(self._queue) > keep:
+            frame, _, size = self._queue.popleft()
+            self._queued_bytes -= size
+            frames.append(frame)
+        if frames:
+            self._publish(self._service.shed(frames))
+
+    def _handle_next(self) -> None:
+        frame, arrived, size = self._queue.popleft()
+        self._queued_bytes -= size
+        self._publish(self._service.handle(frame, arrived))
+
+    def _publish(self, events: Iterable[Event]) -> None:
+        send = self._sockets.events.send
+        for topic, body in events:
+            send(_TOPICS[topic], _MORE)
+            send(body)
+
+    def _answer(self) -> None:
+        try:
+            query = self._sockets.queries.recv_multipart(_NOBLOCK)
+        except zmq.Again:
+            return  # It had no envelope to answer in.
+        self._sockets.queries.send(self._service.answer(query))
+
+    def _note_subscription(self) -> None:
+        while self._sockets.events.get(_EVENTS) & _POLLIN:
+            change = self._sockets.events.recv()
+            subscribed, prefix = change[:1] == b"\x01", change[1:]
+            if not subscribed:
+                self._subscriptions.discard(prefix)
+            elif b"modem".startswith(prefix):
+                self._subscriptions.add(prefix)
+            if subscribed and b"health".startswith(prefix):
+                self._health_at = 0.0
+
+    def _tick(self, now: float) -> None:
+        self._tick_at = now + TICK_S
+        service = self._service
+        if self._watchdog_s is not None and now >= self._watchdog_at:
+            self._watchdog_at = now + self._watchdog_s - TICK_S
+            systemd.notify("WATCHDOG=1")
+        # A daemon that was held up has not met silence: the swaths are waiting for it.
+        if not self._queue and not self._sockets.swaths.get(_EVENTS) & _POLLIN:
+            self._sockets.reconnect_if_dropped()
+            self._publish(service.pause_silent(now))
+        if self._subscriptions and (message := service.modem_message(now)):
+            self._publish([message[0]])
+            service.modem_sent(message[1])
+        if now >= self._health_at:
+            self._health_at = now + HEALTH_EVERY_S - TICK_S / 20
+            self._publish([*service.journal.retry(), service.health(now, self._queued_bytes)])
+
+    def _load_model(self) -> None:
+        self.reloading = False
+        try:
+            model, threshold = self._reload()
+        except InputError as error:
+            log.error("%s; keeping model %s", error, self._service.model_hash)
+            return
+        self._publish(self._service.use_model(model, threshold))
+        self._tick_at = self._health_at = 0.0
+        log.info("now using model %s at threshold %g", self._service.model_hash, self._service.threshold)
+
+    def _drain(self) -> None:
+        deadline = time.monotonic() + DRAIN_S
+        # Each turn takes in what had already reached ZeroMQ, which hands over a few messages at a time.
+        while time.monotonic() < deadline and (self._queue or self._sockets.swaths.poll(5)):
+            self._receive()
+            if self._queue:
+                self._handle_next()
+        self._shed(down_to=0, keep=0)
+        self._publish(self._service.finish())
+        self._publish([self._service.health(time.monotonic(), 0)])

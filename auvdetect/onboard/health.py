@@ -1,0 +1,41 @@
+"""The counts and timings behind the `health` topic."""
+
+import os
+import resource
+from collections import Counter, deque
+from typing import Any
+
+from auvdetect.onboard.budget import percentiles
+from auvdetect.records import Coverage
+
+RECENT_SWATHS = 1000
+
+
+class Tally:
+    """Totals since the daemon started, and the latencies of its recent swaths."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.latencies_ms: deque[float] = deque(maxlen=RECENT_SWATHS)
+        self._areas_m2 = {True: 0.0, False: 0.0}
+
+    def add_coverage(self, record: Coverage) -> None:
+        self._areas_m2[record.searched] += record.area_m2 or 0.0
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            **{name: self.counts[name] for name in ("swaths", "rejected", "dropped", "over_budget", "detections")},
+            **percentiles(self.latencies_ms),
+            "searched_m2": self._areas_m2[True],
+            "not_searched_m2": self._areas_m2[False],
+            "rss_mib": resident_mib(),
+        }
+
+
+def resident_mib() -> float:
+    """This process's resident memory; its peak, where the system does not tell."""
+    try:
+        with open("/proc/self/statm", "rb", buffering=0) as stream:
+            return int(stream.read().split()[1]) * resource.getpagesize() / 2**20
+    except OSError:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if os.uname().sysname == "Darwin" else 2**10)

@@ -1,0 +1,169 @@
+"""The `auvdetectd` command."""
+
+import argparse
+import gc
+import json
+import logging
+import os
+import signal
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, NoReturn
+
+from auvdetect import __version__
+from auvdetect.errors import InputError
+
+if TYPE_CHECKING:
+    from auvdetect.model import Model
+    from auvdetect.onboard.config import Config
+
+_SETTINGS = ("model", "threshold", "swaths", "events", "queries", "state_dir")
+log = logging.getLogger("auvdetect.onboard")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="auvdetectd",
+        description="Search side-scan swaths from ZeroMQ for mine-like objects, and publish what is found.",
+        epilog="SIGTERM flushes and exits; SIGHUP loads the model again. "
+        "Exit status: 0 done, 1 a check failed, 2 bad input or usage.",
+    )
+    add = parser.add_argument
+    add("--config", metavar="FILE.toml", help="settings; the options below override it")
+    add("--model", metavar="MODEL.npz", help="default: the shipped model")
+    add("--threshold", metavar="T", type=float, help="lowest score reported; default: the model's")
+    add("--swaths", metavar="EP", help="where swaths arrive; default: tcp://127.0.0.1:5560")
+    add("--events", metavar="EP", help="where events are published; default: tcp://127.0.0.1:5561")
+    add("--queries", metavar="EP", help="where the journal is served; default: tcp://127.0.0.1:5562")
+    add("--state-dir", metavar="DIR", help="holds the journal; default: ~/.local/state/auvdetect")
+    once = parser.add_mutually_exclusive_group().add_argument
+    once("--self-check", action="store_true", help="measure speed against the budget on this computer, and exit")
+    once("--check-config", action="store_true", help="check the settings, model and keys, print the settings, and exit")
+    once("--warm-cache", action="store_true", help="compile the kernels into the cache, and exit")
+    once("--make-keys", metavar="NAME", help="write the CURVE keys NAME.key and NAME.key_secret, and exit")
+    add("--json", action="store_true", help="print the result of --self-check as JSON")
+    add("--version", action="version", version=f"auvdetectd, version {__version__}")
+    return parser
+
+
+def _config(args: argparse.Namespace) -> "Config":
+    from auvdetect.onboard.config import load_config
+
+    return load_config(args.config, **{key: getattr(args, key) for key in _SETTINGS})
+
+
+def _model(config: "Config") -> "Model":
+    from auvdetect.model import load_model
+
+    return load_model(config.model)
+
+
+def _warm_up(config: "Config", model: "Model") -> None:
+    from auvdetect import jit_cache
+    from auvdetect.onboard.measure import warm_up
+
+    jit_cache.spare_folders[:] = [config.state_folder() / "jit"]
+    warm_up(model)
+    counts = jit_cache.counts
+    if counts["compiled"]:
+        log.info("compiled %d kernels, of which %d were damaged in the cache", counts["compiled"], counts["damaged"])
+    if counts["unsaved"]:
+        log.warning("no kernel cache can be written, so every start compiles: set AUVDETECT_CACHE_DIR")
+
+
+def _serve(args: argparse.Namespace, config: "Config") -> int:
+    from auvdetect.onboard.journal import lock_folder
+    from auvdetect.onboard.sockets import Sockets, check_exposure
+
+    # Whatever can be refused is refused before the slow part.
+    check_exposure(config)
+    model = _model(config)
+    lock = lock_folder(config.state_folder())
+    hangups: list[int] = []
+    signal.signal(signal.SIGHUP, lambda number, _: hangups.append(number))
+    with Sockets(config) as sockets:
+        _warm_up(config, model)
+        from auvdetect.onboard.daemon import Daemon
+        from auvdetect.onboard.service import Service
+
+        def reload() -> tuple["Model", float | None]:
+            changed = _config(args)
+            return _model(changed), changed.threshold
+
+        os.close(lock)
+        with Service(config, model) as service:
+            daemon = Daemon(sockets, service, int(config.queue_mib * 2**20), reload)
+            daemon.reloading = bool(hangups)
+            gc.collect()
+            gc.freeze()
+            log.info(
+                "ready: model %s, threshold %g, swaths %s, events %s, queries %s, journal %s",
+                *(model.hash, service.threshold, config.swaths, config.events, config.queries, service.journal.path),
+            )
+            daemon.run()
+    log.info("stopped")
+    return 0
+
+
+def _run(args: argparse.Namespace) -> int:
+    from auvdetect.onboard import sockets
+
+    if args.json and not args.self_check:
+        raise InputError("--json goes with --self-check")
+    if args.make_keys is not None:
+        print(sockets.make_keys(args.make_keys))
+        return 0
+    config = _config(args)
+    if args.check_config:
+        sockets.check_exposure(config)
+        _model(config)
+        if config.secret_key_file:
+            sockets.read_key(config.secret_key_file, secret=True)
+        for key, value in (asdict(config) | {"state_dir": str(config.state_folder())}).items():
+            text = repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+            print(f"# {key} is not set" if value is None else f"{key} = {text}")
+        return 0
+    if args.warm_cache or args.self_check:
+        from auvdetect import jit_cache
+        from auvdetect.onboard import measure
+
+        model = _model(config)
+        _warm_up(config, model)
+        if args.warm_cache:
+            return 1 if jit_cache.counts["unsaved"] else 0
+        result = measure.self_check(config, model)
+        print(json.dumps(result) if args.json else measure.describe(result))
+        return 0 if result["passed"] else 1
+    # Nothing is held before the daemon is ready, and an exception could be lost inside the compiler.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: os._exit(0))
+    return _serve(args, config)
+
+
+def run(argv: list[str] | None = None) -> int:
+    """Run one command line and give its exit status."""
+    try:
+        return _run(_parser().parse_args(argv))
+    except InputError as error:
+        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def main() -> None:
+    # The detector does no linear algebra, and each idle BLAS thread costs memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    sys.exit(run())
+
+
+if __name__ == "__main__":
+    main()

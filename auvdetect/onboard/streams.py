@@ -1,0 +1,221 @@
+"""Routes swaths to one detector for each sonar, and accounts for every ping whatever the stream does."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from auvdetect.onboard import wire
+from auvdetect.onboard.recording import Recording
+from auvdetect.records import SIDES, Coverage, Detection, Swath
+
+if TYPE_CHECKING:
+    from auvdetect.detect.detector import Detector
+
+REMEMBERED_STREAMS = 256
+SILENT_SWATHS = 3
+log = logging.getLogger(__name__)
+
+
+class Outcome(NamedTuple):
+    status: str
+    reason: str | None = None
+    duration_s: float | None = None
+
+
+class Findings(NamedTuple):
+    """What must be stored together: detections, the coverage that they lie in, and the state that accounts for both."""
+
+    detections: list[Detection]
+    coverage: list[Coverage]
+    notes: list[dict[str, Any]]
+
+
+@dataclass
+class _Sonar:
+    detector: "Detector"
+    recording: Recording | None = None
+    silent_at: float = 0.0
+
+    @property
+    def live(self) -> bool:
+        return self.recording is not None and self.recording.state == "open"
+
+
+class Streams:
+    """Has no clock, socket or file: times are passed in, and results wait for `take`."""
+
+    def __init__(self, new_detector: Callable[[], "Detector"], silence_s: float) -> None:
+        self._new_detector, self._silence_s = new_detector, silence_s
+        self._sonars: dict[str, _Sonar] = {"": _Sonar(new_detector())}
+        self._recordings: dict[tuple[str, str], Recording] = {}
+        self._detections: list[Detection] = []
+        self._coverage: list[Coverage] = []
+        self._changed: dict[Recording, None] = {}
+        self._state_changed = False
+        self.lost_pings = 0
+
+    @property
+    def live(self) -> int:
+        """How many sonars are sending."""
+        return sum(sonar.live for sonar in self._sonars.values())
+
+    def recall(self, note: dict[str, Any]) -> None:
+        """Take in a note of an earlier run."""
+        self._remember(Recording.from_note(note))
+
+    def recover(self) -> None:
+        """After the last `recall`: the pings that a detector held when that run died were not searched."""
+        for recording in self._recordings.values():
+            if recording.state == "open":
+                self.lost_pings += recording.next_ping - min(recording.covered.values())
+                self._coverage += recording.give_up(recording.next_ping, "crash")
+                self._set_state(recording, "crashed")
+
+    def take(self) -> Findings | None:
+        """What has come about since the last call, if any of it must be stored."""
+        if not (self._detections or self._coverage or self._state_changed):
+            return None
+        findings = Findings(self._detections, self._coverage, [recording.to_note() for recording in self._changed])
+        self._detections, self._coverage, self._changed, self._state_changed = [], [], {}, False
+        return findings
+
+    def swath(self, swath: Swath, now: float, *, overloaded: bool = False) -> Outcome:
+        """Search a swath or, when `overloaded`, only account for it."""
+        if (sonar := self._sonar_for(swath.source)) is None:
+            return Outcome("rejected", f"more than {wire.MAX_SOURCES} sources are sending")
+        recording = self._recordings.get((swath.source, swath.stream)) or self._begin(swath, swath.first_ping)
+        if swath.first_ping < recording.next_ping:
+            if (restart := recording.restarted_at(swath)) is not None:
+                log.warning("stream %r: the ping numbers started again", swath.stream)
+                self._finish(sonar)
+                recording = self._begin(swath, restart)
+            else:
+                if overtaken := recording.overtaken(swath):
+                    self.lost_pings += overtaken[0].pings
+                    self._coverage += overtaken
+                    self._changed[recording] = None
+                if swath.first_ping + swath.pings <= recording.next_ping:
+                    return Outcome("dropped", "repeated or late")
+                swath = swath.part(recording.next_ping - swath.first_ping, swath.pings)
+        self.lost_pings += swath.first_ping - recording.next_ping + (swath.pings if overloaded else 0)
+        if sonar.recording is not recording:
+            self._finish(sonar)
+            self._pass_over(recording, swath.first_ping)
+            sonar.recording = recording
+        self._set_state(recording, "open")
+        recording.advance(swath)
+        duration_s = recording.pace.duration_s(swath)
+        sonar.silent_at = now + max(self._silence_s, SILENT_SWATHS * duration_s)
+        swath.stream = recording.label
+        if overloaded:
+            self._run(sonar, sonar.detector.skip, swath.stream, swath.first_ping, swath.pings, "overload")
+            return Outcome("dropped", "overload", duration_s)
+        if not self._run(sonar, sonar.detector.push, swath):
+            return Outcome("rejected", "the detector failed", duration_s)
+        return Outcome("done", None, duration_s)
+
+    def end(self, end: wire.End) -> None:
+        for recording in list(self._recordings.values()):
+            if recording.name != end.stream or end.source not in (None, recording.source):
+                continue
+            until = max(end.next_ping or 0, recording.next_ping)
+            self.lost_pings += until - recording.next_ping
+            sonar = self._sonars.get(recording.source)
+            if sonar is not None and sonar.recording is recording:
+                recording.next_ping = until
+                self._finish(sonar)
+            else:
+                self._pass_over(recording, until)
+
+    def pause_silent(self, now: float) -> None:
+        """Give out what the detectors of silent sonars hold."""
+        for sonar in self._sonars.values():
+            if (recording := sonar.recording) and sonar.live and now >= sonar.silent_at:
+                log.warning("stream %r: silent after ping %d", recording.name, recording.next_ping - 1)
+                self._run(sonar, sonar.detector.pause)
+                self._set_state(recording, "closed")
+
+    def finish_all(self) -> None:
+        for sonar in self._sonars.values():
+            self._finish(sonar)
+
+    def replace_detectors(self, new_detector: Callable[[], "Detector"]) -> None:
+        """Flush every stream; each carries on with a new detector."""
+        self.finish_all()
+        self._new_detector = new_detector
+        self._sonars = {"": _Sonar(new_detector())}
+
+    def _sonar_for(self, source: str) -> _Sonar | None:
+        sonar = self._sonars.get(source)
+        if sonar is not None and sonar.live:
+            return sonar
+        if self.live >= wire.MAX_SOURCES:
+            if source:
+                return None
+            # Stray names must not lock out a vehicle's only sonar, which gives none.
+            self._finish(min((other for other in self._sonars.values() if other.live), key=lambda one: one.silent_at))
+        if sonar is None:
+            if len(self._sonars) >= wire.MAX_SOURCES:
+                sonar = self._sonars.pop(next(name for name, other in self._sonars.items() if not other.live))
+                self._finish(sonar)
+            sonar = self._sonars[source] = sonar or _Sonar(self._new_detector())
+        return sonar
+
+    def _begin(self, swath: Swath, first_ping: int) -> Recording:
+        used = (other.number for other in self._recordings.values() if other.name == swath.stream)
+        recording = Recording(
+            source=swath.source,
+            name=swath.stream,
+            number=max(used, default=0) + 1,
+            first_ping=first_ping,
+            next_ping=first_ping,
+            covered=dict.fromkeys(SIDES, first_ping),
+        )
+        self._remember(recording)
+        return recording
+
+    def _remember(self, recording: Recording) -> None:
+        key = recording.source, recording.name
+        self._recordings.pop(key, None)
+        self._recordings[key] = recording
+        if len(self._recordings) > REMEMBERED_STREAMS:
+            held = [sonar.recording for sonar in self._sonars.values()]
+            idle = (key for key, old in self._recordings.items() if old.state != "open" and old not in held)
+            del self._recordings[next(idle, next(iter(self._recordings)))]
+
+    def _pass_over(self, recording: Recording, until: int) -> None:
+        """Account for pings that were missed while no detector had the stream."""
+        if records := recording.give_up(until, "crash" if recording.state == "crashed" else "lost pings"):
+            self._coverage += records
+            self._changed[recording] = None
+
+    def _set_state(self, recording: Recording, state: str) -> None:
+        self._changed[recording] = None
+        if recording.state != state:
+            recording.state, self._state_changed = state, True
+
+    def _finish(self, sonar: _Sonar) -> None:
+        if (recording := sonar.recording) is not None:
+            self._run(sonar, sonar.detector.flush, recording.next_ping)
+            self._set_state(recording, "closed")
+            sonar.recording = None
+
+    def _run(self, sonar: _Sonar, call: Callable[..., list[Detection]], *args: Any) -> bool:
+        recording = sonar.recording
+        assert recording is not None
+        try:
+            detections, coverage = call(*args), sonar.detector.take_coverage()
+        except Exception:
+            # Whatever one swath did to a detector, the rest of the dive must still be searched.
+            log.exception("stream %r: the detector failed before ping %d", recording.name, recording.next_ping)
+            self.lost_pings += recording.next_ping - min(recording.covered.values())
+            self._coverage += recording.give_up(recording.next_ping, "detector fault")
+            self._set_state(recording, "closed")
+            sonar.detector, sonar.recording = self._new_detector(), None
+            return False
+        self._detections += detections
+        self._coverage += coverage
+        for record in coverage:
+            recording.covered[record.side] = max(recording.covered[record.side], record.first_ping + record.pings)
+        return True

@@ -74,6 +74,15 @@ def input_options(command: Command) -> Command:
     return decorated
 
 
+class SwathPings(click.ParamType):
+    """A number of pings, or `all`."""
+
+    name = "N|all"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        return 2**53 if str(value).lower() == "all" else click.IntRange(min=1).convert(value, param, ctx)
+
+
 def _not_nan(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:
     if value is not None and math.isnan(value):
         raise click.BadParameter("it must be a number")

@@ -25,9 +25,12 @@ class Progress:
 
 
 @contextmanager
-def progress(description: str, total: float | None = None) -> Iterator[Progress]:
-    """`with progress("Reading", len(files)) as bar: ... bar.advance()`, or `bar.update(done, total, description)`."""
-    if not sys.stderr.isatty():
+def progress(description: str, total: float | None = None, *, bar: bool = True) -> Iterator[Progress]:
+    """`with progress("Reading", len(files)) as bar: ... bar.advance()`, or `bar.update(done, total, description)`.
+
+    `bar=False` is for a command that prints results to the terminal as it goes.
+    """
+    if not (bar and sys.stderr.isatty()):
         yield Progress(description, total, _line_printer())
         return
     from rich import progress as rich
@@ -39,13 +42,18 @@ def progress(description: str, total: float | None = None) -> Iterator[Progress]
         rich.TaskProgressColumn(),
         rich.TimeRemainingColumn(),
     )
-    with rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(description, total=total)
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
+        task = live.add_task(description, total=total)
         yield Progress(
             description,
             total,
-            lambda state: bar.update(task, completed=state.done, total=state.total, description=state.description),
+            lambda state: live.update(task, completed=state.done, total=state.total, description=state.description),
         )
+
+
+def report_error(message: str) -> None:
+    """Name one bad file among many, on one line, and go on."""
+    print(f"error: {' '.join(message.splitlines())}", file=sys.stderr, flush=True)
 
 
 def _line_printer() -> Callable[[Progress], None]:

@@ -80,7 +80,9 @@ class Xtf:
         sound_mps, fix = self._ping_of(packet)
         key = packet[14:21] + packet[28:32]  # Time and ping number: some loggers leave either at zero.
         claimed = _PACKET.unpack_from(packet)[1]
-        traces, seen, offset = [], set(), _PING_BYTES
+        traces: list[Trace] = []
+        seen: set[int] = set()
+        offset = _PING_BYTES
         # A ping may claim more channels than it holds.
         while len(seen) < claimed and offset + _CHANNEL_BYTES < len(packet):
             if not self._begins_channel(packet, offset, seen):

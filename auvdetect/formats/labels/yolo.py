@@ -48,7 +48,7 @@ def _yaml_names(path: Path, text: str) -> dict[int, str]:
         where = f"{path}: line {mark.line + 1}" if mark else path
         raise InputError(f"{where}: not valid YAML: {getattr(error, 'problem', 'it cannot be parsed')}") from None
     items = document.items() if isinstance(document, dict) else ()
-    names = next((value for key, value in items if key.strip().lower() == "names"), [])
+    names: object = next((value for key, value in items if key.strip().lower() == "names"), [])
     if isinstance(names, list):
         names = {str(number): name for number, name in enumerate(names)}
     if not isinstance(names, dict) or not all(

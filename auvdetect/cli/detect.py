@@ -1,0 +1,95 @@
+"""`auvdetect detect`."""
+
+import math
+import os
+import sys
+from itertools import chain, islice
+from typing import TYPE_CHECKING
+
+import click
+
+from auvdetect.cli.options import SwathPings, input_options, model_options
+from auvdetect.cli.progress import progress, report_error
+
+if TYPE_CHECKING:
+    from auvdetect.formats import InputOptions
+
+
+@click.command("detect")
+@click.argument("paths", metavar="INPUT...", nargs=-1, required=True)
+@model_options
+@click.option("--all", "everything", is_flag=True, help="Every scored candidate, whatever its score.")
+@click.option("--contacts", is_flag=True, help="One record for each object, fused across passes and files.")
+@click.option("--coverage", is_flag=True, help="Where the seabed was searched and where not.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "jsonl", "csv", "geojson", "kml"], case_sensitive=False),
+    help="[default: by the extension of -o, else table]",
+)
+@click.option("-o", "--output", metavar="FILE", help="[default: standard output]")
+@click.option("--jobs", type=int, metavar="N", help="Files at once; -1 for one a core. [default: by the work to do]")
+@click.option("--swath-pings", type=SwathPings(), default=256, help="Pings read at once; results are the same for any.")
+@input_options
+def command(
+    paths: tuple[str, ...],
+    model: str | None,
+    threshold: float | None,
+    everything: bool,
+    contacts: bool,
+    coverage: bool,
+    form: str | None,
+    output: str | None,
+    jobs: int | None,
+    swath_pings: int,
+    inputs: "InputOptions",
+) -> None:
+    """Find mine-like objects in logs and images.
+
+    Each INPUT is an XTF or JSF log, a waterfall image, or a folder of them. A summary of what was searched goes to
+    standard error.
+    """
+    if everything and threshold is not None:
+        raise click.UsageError("give --threshold or --all, not both")
+    if contacts and coverage:
+        raise click.UsageError("give --contacts or --coverage, not both")
+    if jobs is not None and jobs < 1 and jobs != -1:
+        raise click.UsageError("--jobs must be at least 1, or -1 for one a core")
+    from auvdetect.files import check_writable
+    from auvdetect.formats import find_inputs
+    from auvdetect.model import load_model
+    from auvdetect.records import Contact, Coverage, Detection
+    from auvdetect.reports.export import export, format_for
+    from auvdetect.shore.process import Batch
+
+    files, output = find_inputs(paths), None if output == "-" else output
+    if output is not None:
+        if os.path.realpath(output) in {os.path.realpath(path) for path in (*files, model) if path}:
+            raise click.UsageError(f"{output}: the output would replace an input")
+        check_writable(output)
+    form = form or format_for(output)
+    kind = Contact if contacts else Coverage if coverage else Detection
+    with progress("Detecting", bar=output is not None or form == "table" or not sys.stdout.isatty()) as bar:
+        batch = Batch(
+            files,
+            load_model(model),
+            -math.inf if everything else threshold,
+            inputs,
+            swath_pings=swath_pings,
+            jobs=jobs,
+            on_error=report_error,
+            on_progress=bar.update,
+        )
+        records = batch.records(kind)
+        # A table is sorted, and so waits for the end in any case; the bar must be gone before it is printed.
+        first = list(islice(records, None if form == "table" else 1))
+        # When no file can be read, an empty export would say "nothing found", and replace the last good one.
+        if batch.failures == len(files):
+            raise click.exceptions.Exit(2)
+        if form != "table":
+            export(chain(first, records), kind, form, output)
+    if form == "table":
+        export(first, kind, form, output)
+    click.echo(batch.summary(), err=True)
+    if batch.failures:
+        raise click.exceptions.Exit(2)

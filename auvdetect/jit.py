@@ -19,3 +19,15 @@ def kernel(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """A helper that is merged into the kernels that call it."""
     return numba.njit(inline="always", error_model="numpy")(function)
+
+
+def loops(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing. It counts no references, which makes a slice of a row free."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    dispatcher._cache = KernelCache(function)
+    return dispatcher
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """A part of a `loops` kernel. Only other kernels call it, and it is cached inside them."""
+    return numba.njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)

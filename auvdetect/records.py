@@ -25,6 +25,7 @@ class Swath:
     `port` and `starboard` are pings x samples, near to far on both sides. Samples that are not uint8, uint16 or
     float32 are converted to float32. Each per-ping value may be an array, a list holding None, or one number.
     The offsets lead from the point whose position is logged to the transducers; `layback_m` trails along the track.
+    `nav_error_m` is the 95% radius of the navigation's own error, where the user knows it.
     """
 
     time: NDArray[np.float64]
@@ -59,6 +60,7 @@ class Swath:
         offset_forward_m: float = 0.0,
         offset_starboard_m: float = 0.0,
         layback_m: float = 0.0,
+        nav_error_m: float | None = None,
     ) -> None:
         self.port = _echoes("port", port, dtype)
         self.starboard = _echoes("starboard", starboard, dtype)
@@ -84,6 +86,7 @@ class Swath:
         self.offset_forward_m = _within("offset_forward_m", offset_forward_m, -1000.0, 1000.0)
         self.offset_starboard_m = _within("offset_starboard_m", offset_starboard_m, -1000.0, 1000.0)
         self.layback_m = _within("layback_m", layback_m, 0.0, 10_000.0)
+        self.nav_error_m = None if nav_error_m is None else _within("nav_error_m", nav_error_m, 0.1, 1000.0)
         for name, values in zip(PER_PING, (time, lat, lon, heading_deg, altitude_m, speed_mps), strict=True):
             setattr(self, name, _per_ping(name, values, self.pings))
 

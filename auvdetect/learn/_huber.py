@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from auvdetect.errors import InputError
 from auvdetect.learn._network import LazyMatrix, row_blocks
 
 IDLE, QUADRATIC, LINEAR = 0, 1, 2
@@ -35,7 +36,7 @@ def solve_ridge(gram: np.ndarray, ridge: np.ndarray | float, right: np.ndarray) 
         if not failed and np.isfinite(solution).all():
             return solution
         jitter = max(100 * jitter, 1e-14 * float(np.trace(gram)), 1e-300) if np.isfinite(gram).all() else np.inf
-    raise ValueError("the fit overflowed: scale the inputs and the weights down")
+    raise InputError("the fit overflowed: scale the inputs and the weights down")
 
 
 class NormalEquations:

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from auvdetect.errors import InputError
 from auvdetect.learn._huber import Solution, fit_output, huber_loss
 from auvdetect.learn._network import Design, row_blocks
 
 MAX_BACKTRACKS = 12
+# Old output weights that raise J by this factor are a worse start for IRLS than none.
+STALE_RISE = 3.0
 
 
 @dataclass
@@ -20,6 +23,9 @@ class LayerProblem:
     ridge: np.ndarray
     decay: float
     knee: float
+    max_iter: int = 200
+    tol: float = 1e-10
+    iterations: int = 0  # of IRLS, so far
 
     def slack(self, weights: np.ndarray) -> np.ndarray:
         return 1.0 - self.targets * (self.design @ weights)
@@ -44,22 +50,46 @@ class LayerProblem:
             gradient[-1] += back.sum(axis=0)
         return gradient
 
-    def descend(self, weights: np.ndarray, slack: np.ndarray, rate: float, backtrack: bool) -> tuple[np.ndarray, float]:
-        """Move the layer one step down the gradient; gives the new slack and the rate that was used."""
-        layer, gradient = self.design.layer, self.gradient(weights, slack)
-        before, steepness = self.objective(weights, slack), float((gradient**2).sum())
-        for _ in range(MAX_BACKTRACKS):
-            self.design.set_layer(layer - rate * gradient)
-            moved = self.slack(weights)
-            rise = self.objective(weights, moved) - before
-            if not backtrack or rise <= 0:
-                return moved, rate
-            # The minimum of the parabola through what is known; always under half the rate that failed.
-            rate *= max(0.5 * steepness * rate / (rise + steepness * rate), 0.01)
-        self.design.set_layer(layer)
-        return slack, 0.0
+    def train(self, rate: float, cycles: int, backtrack: bool) -> tuple[Solution, list[float]]:
+        """Train the design's layer in place. Gives its output weights, and J at the start and after each cycle."""
+        solution = self.solve()
+        curve = [self.objective(solution.weights, solution.slack)]
+        step = rate
+        for _ in range(cycles if rate else 0):
+            solution, step = self._cycle(solution, curve[-1], step, backtrack)
+            if not step:
+                break
+            curve.append(self.objective(solution.weights, solution.slack))
+            step = min(rate, 2 * step)
+        return solution, curve
 
-    def solve(self, start: tuple[np.ndarray, np.ndarray] | None, max_iter: int, tol: float) -> Solution:
+    def _cycle(self, solution: Solution, before: float, step: float, backtrack: bool) -> tuple[Solution, float]:
+        """Step down the gradient and solve again. Gives the step that was taken, which is 0 if none lowers J.
+
+        A step is judged after the solve. With the old output weights J rises on steps that turn out well.
+        """
+        layer, gradient = self.design.layer, self.gradient(solution.weights, solution.slack)
+        steepness = float((gradient**2).sum())
+        for _ in range(MAX_BACKTRACKS):
+            with np.errstate(over="ignore", invalid="ignore"):
+                self.design.set_layer(layer - step * gradient)
+                slack = self.slack(solution.weights)
+                stale = self.objective(solution.weights, slack)
+            if not np.isfinite(stale):
+                raise InputError("the layer's weights overflowed: lower learning_rate, or scale the inputs")
+            # The decay term bounds J from below, which rules out a wild step without a solve.
+            rise = self.decay * (self.design.layer**2).sum() / 2 - before
+            if rise <= 0 or not backtrack:
+                moved = self.solve((solution.weights, slack) if stale < STALE_RISE * before else None)
+                rise = self.objective(moved.weights, moved.slack) - before
+                if rise <= 0 or not backtrack:
+                    return moved, step
+            # The minimum of the parabola through what is known; always under half the step that failed.
+            step *= max(0.5 * steepness * step / (rise + steepness * step), 0.01)
+        self.design.set_layer(layer)
+        return solution, 0.0
+
+    def solve(self, start: tuple[np.ndarray, np.ndarray] | None = None) -> Solution:
         """The best output weights for the layer as it is, from `start`: earlier weights and their slack now."""
         parts = [
             fit_output(
@@ -69,14 +99,11 @@ class LayerProblem:
                 self.ridge,
                 self.knee,
                 start=None if start is None else (start[0][:, column], start[1][:, column]),
-                max_iter=max_iter,
-                tol=tol,
+                max_iter=self.max_iter,
+                tol=self.tol,
             )
             for column in range(self.targets.shape[1])
         ]
-        return Solution(
-            np.column_stack([part.weights for part in parts]),
-            np.column_stack([part.slack for part in parts]),
-            sum(part.iterations for part in parts),
-            all(part.converged for part in parts),
-        )
+        weights, slack, iterations, converged = zip(*parts, strict=True)
+        self.iterations += sum(iterations)
+        return Solution(np.column_stack(weights), np.column_stack(slack), sum(iterations), all(converged))

@@ -72,6 +72,8 @@ class _DBMKELM(KernelMachine):
             return super()._validate(X, y, reset=reset)
         if isinstance(X, list | tuple) and all(isinstance(item, np.ndarray) and item.ndim == 2 for item in X):
             X = np.stack(X, axis=2)
+        if reset and isinstance(X, np.ndarray) and X.ndim == 3 and X.shape[0] != X.shape[1] == X.shape[2]:
+            raise InputError(f"precomputed kernels must have shape (rows, training rows, kernels), not {X.shape}")
         checked = validate_data(self, X, y, dtype=np.float64, reset=reset, allow_nd=True)
         stack = np.atleast_3d(checked[0] if reset else checked)
         if stack.ndim > 3 or not stack.size or (not reset and stack.shape[2] != len(self.kernel_weights_)):
@@ -102,10 +104,8 @@ class _DBMKELM(KernelMachine):
             if self.groups is not None:
                 raise InputError("groups of columns cannot be used with precomputed kernels")
             return Precomputed(X.shape[2])
-        if self.groups is None:
-            groups = [np.arange(X.shape[1])]
-        else:
-            groups = [check_columns("each of groups", group, X.shape[1]) for group in self.groups]
+        given = [slice(None)] if self.groups is None else self.groups
+        groups = [check_columns("each of groups", group, X.shape[1]) for group in given] if np.iterable(given) else []
         if not groups or not all(map(len, groups)):
             raise InputError("groups must hold at least one group, and each group at least one column")
         paper = self.kernel == "paper" or (self.kernel == "auto" and self.groups is None)

@@ -10,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from auvdetect.errors import InputError
-from auvdetect.learn._huber import Solution
 from auvdetect.learn._inputs import check_choice, check_count, check_number
 from auvdetect.learn._layer import LayerProblem
 from auvdetect.learn._network import Design, LayerInputs, SigmoidNetwork
@@ -32,7 +31,7 @@ class ExplicitMLPClassifier(SigmoidNetwork):
     init_scale : a layer starts uniform in [-s, s].
     huber_threshold : the slack u at which the loss turns from quadratic to linear.
     n_cycles : backpropagation steps for each layer; 0 leaves the layers random.
-    backtrack : shorten a step that would raise the objective. False takes every step in full, as the paper does.
+    backtrack : shorten a step that leaves the objective higher. False takes every step in full, as the paper does.
     class_weight : "balanced" gives each class the same total weight, `sample_weight` included; or a dict, or None.
     passthrough : scaled inputs that also go straight to the output: True for all, or a list of column indices.
     passthrough_alpha : ridge on their weights; None means `alpha`.
@@ -49,7 +48,7 @@ class ExplicitMLPClassifier(SigmoidNetwork):
     output_coef_, passthrough_coef_, output_intercept_ : score = h @ output_coef_ + z @ passthrough_coef_ +
         output_intercept_. With more than two classes each has a last axis of classes.
     active_fraction_ : share of the training rows, by `sample_weight`, inside the margin: the paper's "sparsity".
-    loss_curve_ : the last layer's objective after each IRLS solve.
+    loss_curve_ : the last layer's objective at the start and after each cycle.
     n_iter_ : IRLS iterations in all.
     """
 
@@ -62,7 +61,7 @@ class ExplicitMLPClassifier(SigmoidNetwork):
         *,
         init_scale: float = 1.0,
         huber_threshold: float = 1.0,
-        n_cycles: int = 3,
+        n_cycles: int = 5,
         backtrack: bool = True,
         class_weight: str | dict[Any, float] | None = "balanced",
         passthrough: bool | Sequence[int] = False,
@@ -106,36 +105,20 @@ class ExplicitMLPClassifier(SigmoidNetwork):
             # The cache is shared so that it holds the same rows of a layer's inputs and of its outputs.
             bytes_a_column = self.cache_mb * 2**20 / (fan_in + len(ridge))
             design = Design(LayerInputs(source, layers, bytes_a_column * fan_in), layer, bytes_a_column * len(ridge))
-            solution = self._train_layer(
-                LayerProblem(design, targets, cost, ridge, self.weight_decay, self.huber_threshold),
-                last=len(layers) + 1 == len(widths),
+            problem = LayerProblem(
+                design, targets, cost, ridge, self.weight_decay, self.huber_threshold, self.max_iter, self.tol
             )
+            solution, self.loss_curve_ = problem.train(self.learning_rate, self.n_cycles, self.backtrack)
+            self.n_iter_ += problem.iterations
             layers.append(design.layer)
-            del design  # or its cache would live on beside the next layer's
+            del design, problem  # or their cache would live on beside the next layer's
 
-        assert solution is not None
+        if not solution.converged:
+            message = f"IRLS stopped at max_iter={self.max_iter} short of the optimum; raise max_iter or alpha"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self._store(source, layers, solution.weights)
         self.active_fraction_ = float(np.average((solution.slack > 0).any(axis=1), weights=weight))
         return self
-
-    def _train_layer(self, problem: LayerProblem, last: bool) -> Solution | None:
-        """Train `problem.design.layer` in place. Only the last layer needs output weights after its final step."""
-        self.loss_curve_: list[float] = []
-        start, rate = None, float(self.learning_rate)
-        for _ in range(self.n_cycles if rate else 0):
-            solution = self._solve(problem, start)
-            slack, used = problem.descend(solution.weights, solution.slack, rate, self.backtrack)
-            start, rate = (solution.weights, slack), min(self.learning_rate, 2 * used)
-        return self._solve(problem, start) if last else None
-
-    def _solve(self, problem: LayerProblem, start: tuple[np.ndarray, np.ndarray] | None) -> Solution:
-        solution = problem.solve(start, self.max_iter, self.tol)
-        self.n_iter_ += solution.iterations
-        self.loss_curve_.append(problem.objective(solution.weights, solution.slack))
-        if not solution.converged:
-            message = f"IRLS stopped at max_iter={self.max_iter} short of the optimum; raise max_iter or alpha"
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        return solution
 
     def _check_parameters(self) -> list[int]:
         """Gives the layers' widths."""

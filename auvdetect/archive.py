@@ -1,0 +1,66 @@
+"""Reading and writing `.npz` files without pickle, and without trusting the sizes that they declare."""
+
+import io
+import math
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from auvdetect.errors import InputError
+from auvdetect.files import PathLike
+
+MAX_BYTES = 4 << 20
+MAX_ARRAYS = 128
+Arrays = dict[str, NDArray[Any]]
+
+
+def pack(arrays: Arrays) -> bytes:
+    """A compressed `.npz` whose bytes depend on the arrays alone."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, array in arrays.items():
+            member = io.BytesIO()
+            np.lib.format.write_array(member, array, allow_pickle=False)
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), member.getvalue(), zipfile.ZIP_DEFLATED, 9)
+    return packed.getvalue()
+
+
+def _array(content: bytes) -> NDArray[Any]:
+    stream = io.BytesIO(content)
+    first_version = np.lib.format.read_magic(stream) == (1, 0)
+    shape, _, dtype = (np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0)(
+        stream
+    )
+    if dtype.kind not in "fiuU":
+        raise ValueError("an array holds neither numbers nor text")
+    if not dtype.itemsize or math.prod(shape) * dtype.itemsize != len(content) - stream.tell():
+        raise ValueError("an array is not of the size it declares")
+    return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+
+
+def unpack(path: PathLike) -> Arrays:
+    """Every array of a model file."""
+    try:
+        with open(path, "rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the model: {error.strerror}") from None
+    if not content:
+        raise InputError(f"{path}: the file is empty")
+    if not content.startswith(b"PK"):
+        raise InputError(f"{path}: not a model: it is no .npz file")
+    try:
+        if len(content) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            members = archive.infolist()
+            if len(members) > MAX_ARRAYS or sum(member.file_size for member in members) > MAX_BYTES:
+                raise ValueError(f"it holds over {MAX_ARRAYS} arrays or {MAX_BYTES >> 20} MiB")
+            if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+                raise ValueError("it uses an unknown compression")
+            return {m.filename.removesuffix(".npy"): _array(archive.open(m).read(m.file_size)) for m in members}
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, OSError, RuntimeError, OverflowError) as error:
+        raise InputError(f"{path}: the model is damaged: {error}") from None

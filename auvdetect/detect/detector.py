@@ -1,0 +1,157 @@
+"""The streaming detector: swaths in, detections and coverage out. It has no socket, file or clock."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from auvdetect.detect import network
+from auvdetect.detect.blocks import BLOCK_LAG, Blocks
+from auvdetect.detect.coverage import CoverageBuilder
+from auvdetect.detect.sighting import sighting
+from auvdetect.detect.stretch import Setting, Stretch
+from auvdetect.detect.track import MAX_PUSH, Track
+from auvdetect.errors import InputError
+from auvdetect.model import Model, load_model
+from auvdetect.records import DTYPES, Coverage, Detection, Swath
+
+# The picture runs on across a gap this short, so that an object on it is not cut in two.
+MAX_BRIDGE_M = 0.4
+# Coverage that nobody takes is dropped, oldest first: about a day's worth.
+MAX_WAITING_COVERAGE = 50_000
+
+
+class Detector:
+    """Finds objects in one pass and in bounded memory. The same pings give the same results however they are cut.
+
+    `threshold` defaults to the model's; `-math.inf` gives every candidate that survives overlap suppression.
+    """
+
+    def __init__(self, model: Model | None = None, *, threshold: float | None = None) -> None:
+        self.model = load_model() if model is None else model
+        self.threshold = self.model.threshold if threshold is None else float(threshold)
+        if math.isnan(self.threshold):
+            raise InputError("the threshold must be a number")
+        self.stream: str | None = None
+        self.next_ping: int | None = None
+        self._shapes = network.prepare_shapes(self.model.shapes)
+        self._perceptron = network.prepare_perceptron(self.model)
+        self._coverage: deque[Coverage] = deque(maxlen=MAX_WAITING_COVERAGE)
+        self._stretch: Stretch | None = None
+        self._blocks: Blocks | None = None  # set while a stretch is open
+        self._far_m: float | None = None
+        self._track = Track()
+        self._builder = CoverageBuilder("", self._track)
+
+    def push(self, swath: Swath) -> list[Detection]:
+        """Take in a swath and give the detections that it completes.
+
+        A new stream name flushes the old stream. Pings that were seen already are ignored, and a jump in the ping
+        numbers is recorded as not searched.
+        """
+        found = self._enter(swath.stream, swath.first_ping)
+        assert self.next_ping is not None
+        setting, start = Setting.of(swath), max(self.next_ping - swath.first_ping, 0)
+        while start < swath.pings:
+            ping, missed = swath.first_ping + start, swath.first_ping + start - self.next_ping
+            if self._stretch and not self._stretch.setting.matches(setting):
+                found += self._end_stretch()
+                self._stretch = None
+            # The ping after a gap goes alone, so that the track knows the same whatever the size of the swath.
+            stop = start + 1 if missed else min(start + MAX_PUSH, swath.pings)
+            steps_m = self._track.push(swath, start, stop)
+            if missed and self._blocks and missed * steps_m[0] <= MAX_BRIDGE_M:
+                self._blocks.gaps.append((self.next_ping, ping))
+                steps_m[0] *= missed + 1
+            elif missed:
+                found += self._end_stretch()
+                self._coverage += self._builder.add_gap(self.next_ping, missed, "lost pings", self._far_m, ping)
+            stretch = self._open_stretch(setting, ping)
+            self.next_ping = swath.first_ping + stop
+            found += self._collect(stretch, stretch.take(swath, start, steps_m))
+            start = stop
+        return found
+
+    def flush(self, next_ping: int | None = None) -> list[Detection]:
+        """End the stream and give its last detections. `next_ping` reveals pings that were lost at its end."""
+        found = self.pause()
+        if self.stream is not None and self.next_ping is not None and next_ping is not None:
+            self.skip(self.stream, self.next_ping, next_ping - self.next_ping, "lost pings")
+        self.stream = self.next_ping = None
+        return found
+
+    def pause(self) -> list[Detection]:
+        """Give every detection and coverage record that is held back. The stream may go on."""
+        found = self._end_stretch()
+        self._coverage += self._builder.flush((self.next_ping or 0) - 1)
+        return found
+
+    def skip(self, stream: str, first_ping: int, pings: int, reason: str) -> list[Detection]:
+        """Record pings as not searched, and move past them."""
+        found = self._enter(stream, first_ping)
+        assert self.next_ping is not None
+        if first_ping + pings > self.next_ping:
+            found += self._end_stretch()
+            horizon = self.next_ping - 1
+            for stop, why in ((first_ping, "lost pings"), (first_ping + pings, reason)):
+                if stop > self.next_ping:
+                    count = stop - self.next_ping
+                    self._coverage += self._builder.add_gap(self.next_ping, count, why, self._far_m, horizon)
+                    self.next_ping = stop
+        return found
+
+    def take_coverage(self) -> list[Coverage]:
+        """The coverage records finished since the last call. Each comes after every detection that lies in it."""
+        records = list(self._coverage)
+        self._coverage.clear()
+        return records
+
+    def _enter(self, stream: str, first_ping: int) -> list[Detection]:
+        if stream == self.stream:
+            return []
+        found = self.flush()
+        self.stream, self.next_ping, self._far_m = stream, first_ping, None
+        self._track = Track()
+        self._builder = CoverageBuilder(stream, self._track)
+        return found
+
+    def _open_stretch(self, setting: Setting, ping: int) -> Stretch:
+        if self._stretch is None or (self._blocks is None and self._stretch.setting != setting):
+            self._stretch = Stretch(setting, self._shapes, self._perceptron)
+        elif self._blocks is None:
+            self._stretch.restart()
+        if self._blocks is None:
+            self._blocks = Blocks(self._stretch, self._builder, ping)
+        return self._stretch
+
+    def _end_stretch(self) -> list[Detection]:
+        if self._stretch is None or self._blocks is None or self.next_ping is None:
+            return []
+        found = self._collect(self._stretch, self._stretch.finish(self.next_ping - 1, BLOCK_LAG))
+        self._far_m, self._blocks = self._blocks.far_m, None
+        return found
+
+    def _collect(self, stretch: Stretch, work: Iterator[None]) -> list[Detection]:
+        assert self._blocks and self.stream is not None and self.next_ping is not None
+        found = []
+        for _ in work:
+            self._score(stretch)
+            while (slot := stretch.next_report(self.threshold)) >= 0:
+                found.append(sighting(stretch, slot, self._track, self.stream, self.model.hash))
+            self._coverage += self._blocks.due(self.next_ping)
+        return found
+
+    def _score(self, stretch: Stretch) -> None:
+        stretch.score()
+
+
+def warm_up() -> None:
+    """Compile or load every kernel, for every type of sample."""
+    detector = Detector(load_model(), threshold=-math.inf)
+    echoes = np.random.default_rng(0).integers(40, 60, (96, 128))
+    echoes[:, :24], echoes[44:52, 60:64], echoes[44:52, 64:80] = 1, 250, 2
+    for dtype in DTYPES:
+        navigation = {"time": np.arange(96) * 0.08, "lat": np.arange(96) * 1e-6, "lon": 0.1, "heading_deg": 0.0}
+        detector.push(Swath(port=echoes, starboard=echoes, dtype=dtype, range_m=15.0, **navigation))  # type: ignore[arg-type]
+        detector.flush(next_ping=100)

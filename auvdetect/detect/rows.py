@@ -1,0 +1,86 @@
+"""The rings of grid rows that the stages share.
+
+Row `r` of a stretch lives at `r & MASK`. Each stage trails the newest row by a fixed lag and works through the rows one
+by one, so no result depends on how many rows a call brings. Rows before the first and after the last are blank.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from auvdetect import recipe
+
+Array = NDArray[Any]
+
+RING = 256
+MASK = RING - 1
+# The most rows in one call. With the longest lag and look back, it must fit in the ring.
+CHUNK = 96
+# Zeros either side of a row, so that no window needs a border rule.
+PAD = 64
+# Clutter and hidden seabed change slowly, and are kept for groups of rows and tiles of columns.
+GROUP = 4
+GROUP_MASK = RING // GROUP - 1
+TILE = 8
+
+BOTTOM_LAG = recipe.BOTTOM_LAG_ROWS + 1
+RATIO_LAG = BOTTOM_LAG + recipe.GAIN_REACH_ROWS
+CONTRAST_LAG = RATIO_LAG + 1
+SMOOTH_LAG = CONTRAST_LAG + 1
+FILTER_LAG = SMOOTH_LAG + recipe.FILTER_ROWS // 2
+FOREGROUND_LAG = FILTER_LAG + recipe.CLUTTER_REACH
+PEAK_LAG = FOREGROUND_LAG + recipe.PEAK_REACH_ROWS
+SCORE_LAG = PEAK_LAG + recipe.RIVAL_REACH_ROWS
+REPORT_LAG = SCORE_LAG + recipe.OVERLAP_REACH_ROWS
+
+SEARCHED, LOST_PINGS, LOST_BOTTOM, SIDE_MISSING, DENSE_CLUTTER, LARGE_SHADOW = range(6)
+REASONS = (None, "lost pings", "lost bottom", "side missing", "dense clutter", "large shadow")
+
+
+class Rows(NamedTuple):
+    """Index by side, then row, then column. Columns are slant range from the transducer."""
+
+    columns: int
+    level: Array  # float32: square root of the amplitude
+    status: Array  # SEARCHED, or why the whole row of this side is not
+    first: Array  # the first column of seabed; `columns` for a blank row
+    altitude: Array  # by row alone, in cells; NaN where unknown
+    contrast: Array  # int8, padded; 0 off the seabed
+    smooth: Array  # int8, padded
+    range: Array  # uint8
+    deviation: Array  # uint8, in half steps of contrast
+    foreground: Array  # int16, padded, in 1/256
+    clutter: Array  # by group of rows: the mean range and the mean deviation, in steps of contrast
+    hidden: Array  # by group of rows and tile: SEARCHED, DENSE_CLUTTER or LARGE_SHADOW
+
+
+def width_of(columns: int) -> int:
+    """Rows are a whole number of vectors wide, so that loops have no scalar tail."""
+    return -(-columns // 64) * 64
+
+
+def allocate(columns: int) -> Rows:
+    width = width_of(columns)
+    plain, padded = (2, RING, width), (2, RING, width + 2 * PAD)
+    return Rows(
+        columns=columns,
+        level=np.empty(plain, np.float32),
+        status=np.empty((2, RING), np.uint8),
+        first=np.empty((2, RING), np.int32),
+        altitude=np.empty(RING, np.float32),
+        contrast=np.empty(padded, np.int8),
+        smooth=np.empty(padded, np.int8),
+        range=np.empty(plain, np.uint8),
+        deviation=np.empty(plain, np.uint8),
+        foreground=np.empty(padded, np.int16),
+        clutter=np.empty((2, RING // GROUP, 2, width), np.float32),
+        hidden=np.empty((2, RING // GROUP, width // TILE), np.uint8),
+    )
+
+
+def clear(rows: Rows) -> None:
+    for ring in rows[1:]:
+        ring.fill(0)  # type: ignore[attr-defined]
+    rows.first.fill(rows.columns)
+    rows.status.fill(LOST_PINGS)

@@ -64,10 +64,9 @@ def load_grey(path: PathLike) -> NDArray[Any]:
             return np.asarray(image).astype(np.uint16, copy=False)
         if image.mode in ("I", "F"):
             return np.asarray(image, np.float32)
-        levels, sure = levels_of(image)
-    if not sure:
-        message = f"{path}: the palette is unknown and brightness may not follow the echoes; export the image as grey"
-        warnings.warn(message, InputWarning, stacklevel=2)
+        levels, doubt = levels_of(image)
+    if doubt:
+        warnings.warn(f"{path}: {doubt}; export the image as grey", InputWarning, stacklevel=2)
     return levels
 
 
@@ -87,7 +86,7 @@ def _water_is_white(grey: NDArray[Any]) -> bool:
         return False
     rows, width = grey[:: max(1, len(grey) // 32)], grey.shape[1]
     water = np.median(rows[:, width * 46 // 100 : width * 54 // 100])
-    return bool(water > max(200, np.median(rows) + 30))
+    return bool(water > max(215, np.median(rows) + 15))
 
 
 def swaths_of_image(grey: NDArray[Any], stream: str, range_m: float = 30.0, swath_pings: int = 32) -> Iterator[Swath]:

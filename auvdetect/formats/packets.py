@@ -74,7 +74,7 @@ class PacketReader:
             if not length or end > self.size:
                 offset = self._skip(offset, self._next_start(offset + 1, stop))
                 continue
-            followed = self._begins_packet(end)
+            followed = end == self.size or self._begins_packet(end)
             if not followed or length > 1.5 * len(previous):
                 inner = self._next_start(offset + 1, end, chained=followed)
                 if inner < end:
@@ -109,7 +109,7 @@ class PacketReader:
 
     def _fades_out(self, packet: bytes, previous: bytes, end: int) -> bool:
         """Whether the packet ends in more zeros than the last one did, and only zeros follow."""
-        if not previous or end == self.size or any(self._read(end, _TORN_ZEROS)):
+        if not previous or any(self._read(end, _TORN_ZEROS)):
             return False
         zeros, usual = (len(data) - len(data.rstrip(b"\0")) for data in (packet, previous))
         return zeros > 2 * usual + _TORN_ZEROS

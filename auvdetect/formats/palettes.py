@@ -8,19 +8,20 @@ from PIL import Image
 
 # Palettes whose brightness rises and falls again, so that grey conversion would darken the strongest echoes.
 _FOLDED = ("jet", "turbo", "rainbow", "gist_rainbow", "nipy_spectral", "hsv", "Spectral_r", "coolwarm", "RdYlBu_r")
+_RISING = ("viridis", "inferno", "magma", "plasma", "cividis", "hot", "afmhot", "bone", "winter", "summer")
 _SAMPLE_PIXELS = 4096
 _TOLERANCE = 16.0
 
 
-def levels_of(image: Image.Image) -> tuple[NDArray[np.uint8], bool]:
-    """The image's levels, and whether they are sure to rise with the echo's strength.
+def levels_of(image: Image.Image) -> tuple[NDArray[np.uint8], str]:
+    """The image's levels, and any doubt that they rise with the echo's strength.
 
     A known palette that folds is inverted. Anything else becomes Pillow's luma, which is right wherever each
     brightness has one colour.
     """
     luma = np.asarray(image.convert("L"))
     if image.mode in ("1", "L", "LA"):
-        return luma, True
+        return luma, ""
     rgb = image if image.mode == "RGB" else image.convert("RGB")
     step = max(1, round((luma.size / _SAMPLE_PIXELS) ** 0.5))
     size = (max(1, rgb.width // step), max(1, rgb.height // step))
@@ -29,12 +30,19 @@ def levels_of(image: Image.Image) -> tuple[NDArray[np.uint8], bool]:
     red, green, blue = colours.T
     # Grey, copper, bronze and gold, the usual palettes, are settled without loading any.
     if np.mean((red + _TOLERANCE >= green) & (green + _TOLERANCE >= blue)) > 0.98:
-        return luma, True
-    errors = {name: float(np.quantile(_nearest(colours, _palette(name))[1], 0.9)) for name in _FOLDED}
-    name = min(errors, key=lambda name: errors[name])
-    if errors[name] < _TOLERANCE:
-        return _inverted(rgb, name), True
-    return luma, _scatter(colours, np.asarray(sample.convert("L")).ravel()) < 2 * _TOLERANCE
+        return luma, ""
+    errors = {name: _nearest(colours, _palette(name))[1] for name in _RISING + _FOLDED}
+    name = min(errors, key=lambda name: errors[name].mean())
+    # JPEG keeps colour at half the resolution, which moves speckle well off its palette.
+    exact, near = np.quantile(errors[name], 0.9) < _TOLERANCE, np.median(errors[name]) < 2 * _TOLERANCE
+    scatter = _scatter(colours, np.asarray(sample.convert("L")).ravel())
+    if name in _FOLDED and exact:
+        return _inverted(rgb, name), ""
+    if name in _FOLDED and near and scatter > 5 * _TOLERANCE:
+        return _inverted(rgb, name), f"the palette is taken as {name}, but the colours match it only roughly"
+    if (name in _RISING and near) or scatter < 2 * _TOLERANCE:
+        return luma, ""
+    return luma, "the palette is unknown and brightness may not follow the echoes"
 
 
 @cache

@@ -78,8 +78,9 @@ class Xtf:
 
     def traces(self, packet: bytes) -> list[Trace] | None:
         sound_mps, fix = self._ping_of(packet)
-        key = packet[14:21] + packet[28:32]  # Time and ping number: some loggers leave either at zero.
         claimed = _PACKET.unpack_from(packet)[1]
+        # Sides in one packet belong together. Apart, they need both time and ping number: either may be stuck.
+        key = object() if claimed > 1 else packet[14:22] + packet[28:32]
         traces: list[Trace] = []
         seen: set[int] = set()
         offset = _PING_BYTES

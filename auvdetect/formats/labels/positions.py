@@ -39,7 +39,7 @@ def holds_positions(path: Path) -> bool:
     except OSError as error:
         raise InputError(f"{path}: cannot read: {error.strerror}") from None
     words = set(re.findall(rb"[a-z]+", head))
-    return b"verdict" in words or not words & {b"score", b"ping", b"pings", b"pitch", b"altitude", b"speed"}
+    return b"verdict" in words or not words & {b"score", b"ping", b"pings", b"pitch", b"altitude", b"speed", b"heading"}
 
 
 def read_positions(path: Path, kinds: Kinds) -> tuple[KnownPosition, ...]:

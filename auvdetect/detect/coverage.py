@@ -50,28 +50,17 @@ class CoverageBuilder:
         """Add a block. `bands` are (near_m, far_m, reason) from nadir outward, with no reason where searched."""
         if pings <= 0:
             return []
-        start, end = self._border(first_ping, horizon), self._border(first_ping + pings, horizon)
         self._first_ping = min(self._first_ping, first_ping)
         bands = bands or [(0.0, 0.0, "lost bottom")]
-        skipped_m = end.skipped_m - start.skipped_m
-        if skipped_m > MAX_SKIP_M:
-            bands, length_m = _joined(bands, "lost pings"), length_m + skipped_m
-        elif self._turning(start, end, first_ping, pings, length_m, bands[-1][1], horizon):
-            bands = _joined(bands, "turn")
-        else:
-            bands = _joined(bands, None)
-        # A jump of the navigation must not paint the seabed that it crosses.
-        apart_m = _apart_m(start, end)
-        placed = apart_m is not None and start.chain == end.chain and apart_m <= 1.5 * length_m + 2.0
-        if end.course_deg is not None and end.heading_deg is not None and not skipped_m > MAX_SKIP_M:
-            # A crabbing vehicle sweeps a narrower strip.
-            length_m *= abs(math.cos(math.radians(end.heading_deg - end.course_deg)))
-
+        start = end = reason = None
+        if not self._track.blind(horizon):
+            start, end, reason, length_m = self._navigate(first_ping, pings, length_m, bands[-1][1], horizon)
+        bands = _joined(bands, reason)
         done, stretch = [], self._open.get(side)
-        if stretch is None or not stretch.extend(first_ping, pings, length_m, bands, end if placed else None):
+        if stretch is None or not stretch.extend(first_ping, pings, length_m, bands, end):
             done = self._close(side)
-            stretch = self._open[side] = Stretch(side, first_ping, bands, start if placed else None)
-            stretch.extend(first_ping, pings, length_m, bands, end if placed else None)
+            stretch = self._open[side] = Stretch(side, first_ping, bands, start)
+            stretch.extend(first_ping, pings, length_m, bands, end)
         if stretch.length_m >= MAX_STRETCH_M or stretch.pings >= MAX_STRETCH_PINGS:
             done += self._close(side)
         return done
@@ -119,6 +108,25 @@ class CoverageBuilder:
             if len(self._borders) > 16:
                 del self._borders[next(iter(self._borders))]
         return pose
+
+    def _navigate(
+        self, first_ping: int, pings: int, length_m: float, far_m: float, horizon: int
+    ) -> tuple[Pose | None, Pose | None, str | None, float]:
+        """A block's two ends if they bound an outline, any reason why it was not searched, and the length it swept."""
+        start, end = self._border(first_ping, horizon), self._border(first_ping + pings, horizon)
+        reason, narrowing = None, 1.0
+        if (skipped_m := end.skipped_m - start.skipped_m) > MAX_SKIP_M:
+            reason, length_m = "lost pings", length_m + skipped_m
+        elif self._turning(start, end, first_ping, pings, length_m, far_m, horizon):
+            reason = "turn"
+        elif end.course_deg is not None and end.heading_deg is not None:
+            # A crabbing vehicle sweeps a narrower strip.
+            narrowing = abs(math.cos(math.radians(end.heading_deg - end.course_deg)))
+        # A jump of the navigation must not paint the seabed that it crosses.
+        apart_m = _apart_m(start, end)
+        if apart_m is None or start.chain != end.chain or apart_m > 1.5 * length_m + 2.0:
+            return None, None, reason, length_m * narrowing
+        return start, end, reason, length_m * narrowing
 
     def _turning(
         self, start: Pose, end: Pose, first_ping: int, pings: int, length_m: float, far_m: float, horizon: int

@@ -1,5 +1,6 @@
 """Blocks of pings merged into the bands and outlines of coverage records."""
 
+import operator
 from collections.abc import Sequence
 
 from auvdetect.geometry import Plane, Pose, abeam
@@ -18,7 +19,7 @@ class Stretch:
 
     def __init__(self, side: str, first_ping: int, bands: Sequence[Band], start: Pose | None) -> None:
         self.side, self.first_ping, self.pings, self.length_m = side, int(first_ping), 0, 0.0
-        self.reasons = [band[2] for band in bands]
+        self.bands, self.reasons = bands, [band[2] for band in bands]
         self.lowest = self.highest = [bands[0][0], *(band[1] for band in bands)]
         self.plane: Plane | None = None
         # The transducer and the direction of its beam, at each border between blocks.
@@ -31,18 +32,20 @@ class Stretch:
         """Take in a block if it fits. The first one always does."""
         if first_ping != self.first_ping + self.pings or (end is None) != (self.plane is None):
             return False
-        if [band[2] for band in bands] != self.reasons:
-            return False
-        edges = [bands[0][0], *(band[1] for band in bands)]
-        lowest, highest = list(map(min, self.lowest, edges)), list(map(max, self.highest, edges))
-        if any(high - low > EDGE_SPREAD_M for low, high in zip(lowest, highest, strict=True)):
-            return False
+        lowest, highest = self.lowest, self.highest
+        if bands != self.bands:
+            if [band[2] for band in bands] != self.reasons:
+                return False
+            edges = [bands[0][0], *[band[1] for band in bands]]
+            lowest, highest = list(map(min, lowest, edges)), list(map(max, highest, edges))
+            if max(map(operator.sub, highest, lowest)) > EDGE_SPREAD_M:
+                return False
         if self.plane and end and end.lat is not None and end.lon is not None and end.heading_deg is not None:
             beam = self.plane.place(end.lat, end.lon), abeam(end.heading_deg, self.side)
-            if not (self._straight(beam, 0.0) and self._straight(beam, edges[-1])):
+            if not (self._straight(beam, 0.0) and self._straight(beam, bands[-1][1])):
                 return False
             self.beams.append(beam)
-        self.lowest, self.highest = lowest, highest
+        self.bands, self.lowest, self.highest = bands, lowest, highest
         self.pings += int(pings)
         self.length_m += float(length_m)
         return True
@@ -92,12 +95,11 @@ class Stretch:
         (start, first), (end, last) = self.beams[0], self.beams[-1]
         ring = [start + near * first, end + near * last, end + far * last, start + far * first]
         # Inside a bend the two beams may cross, and a ring that crosses itself is no polygon.
-        if _cross(first, last):
+        if searched and _cross(first, last):
             on_first, on_last = (_cross(end - start, out) / _cross(first, last) for out in (last, first))
             if near < on_first < far and near < on_last < far:
-                crossing = start + on_first * first
-                ring = [ring[0], ring[1], crossing] if searched else [ring[0], ring[1], ring[3], ring[2]]
-        if not searched or _crosses_itself(ring):
+                ring[2:] = [start + on_first * first]
+        if _crosses_itself(ring):
             ring = _hull(ring)
         area = sum(_cross(a, b) for a, b in zip(ring, ring[1:] + ring[:1], strict=True))
         if abs(area) < 1e-3:

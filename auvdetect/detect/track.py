@@ -21,13 +21,9 @@ MAX_STRAY_M = 100.0
 
 
 class Track:
-    """Navigation of one stream, in bounded memory. No result depends on how the pings are cut into swaths.
+    """Navigation of one stream, in bounded memory. No result depends on how the pings are cut into swaths."""
 
-    `drift_m` is the 95% radius allowed for navigation error that the fixes do not reveal.
-    """
-
-    def __init__(self, drift_m: float = DRIFT_M) -> None:
-        self.drift_m = drift_m
+    def __init__(self) -> None:
         self._state = np.zeros(track_filter.STATE_SIZE)
         self._rows = np.empty((track_filter.RING, track_filter.ROW_COLUMNS))
         self._fixes = np.empty((track_filter.RING + track_filter.WAITING, track_filter.FIX_COLUMNS))
@@ -57,12 +53,16 @@ class Track:
             swath.offset_forward_m,
             swath.offset_starboard_m,
             swath.layback_m,
-            getattr(swath, "nav_error_m", None) or self.drift_m,
+            swath.nav_error_m or DRIFT_M,
         )
         spacing = np.empty(count)
         first_ping = int(swath.first_ping + start)
         track_filter.advance(self._state, self._rows, self._fixes, given, self._settings, first_ping, spacing)
         return spacing
+
+    def blind(self, horizon: int) -> bool:
+        """Whether no ping up to `horizon` had a fix or a heading."""
+        return not 0.0 < self._state.item(track_filter.SIGHTED) <= horizon + 1
 
     def pose(self, ping: float, horizon: int) -> Pose:
         """The smoothed pose of the transducer at `ping`, using no ping after `horizon`.

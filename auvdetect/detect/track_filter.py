@@ -34,14 +34,19 @@ ROW_COLUMNS = 14
 FIX_CLOCK, CHAIN = 3, 4
 FIX_COLUMNS = 5
 
-# The state. It starts as zeros.
-ROWS, LAST_PING, NOW, ODOMETER, UNSEEN = range(5)
-PERIOD, PERIOD_PINGS, STAMP, STAMP_PING, STAMP_CLOCK, ODD_STEPS, ODD_PERIOD, LEAP = range(5, 13)
-FIXES, FIRST_FIX, CHAIN_START, WAITERS, LAST_LAT, LAST_LON, KEPT_LAT, KEPT_LON = range(13, 21)
-INTERVAL, SCATTER2, SCATTER_COUNT, MISFIT, NAV_SPEED, NAV_VARIANCE = range(21, 27)
-SETTLED, CRUISE, STOPPED, LOG_SPEED, LOG_COUNT, LOG_CLOCK, STEP_S = range(27, 34)
-PLACE, VELOCITY, FIX = 34, 37, 40  # three values each
-STATE_SIZE = 43
+# The state, which starts as zeros. Times are seconds on the steady clock, whose present is NOW.
+ROWS, LAST_PING, NOW, STEP_S, ODOMETER, UNSEEN = range(6)
+SIGHTED = 6  # the ping after the first that had a fix or a heading
+PERIOD, PERIOD_PINGS = 7, 8  # the ping period, and how many pings it rests on
+STAMP, STAMP_PING, STAMP_CLOCK = range(9, 12)  # the latest logged time
+ODD_STEPS, ODD_PERIOD, LEAP = range(12, 15)  # steps of the logged time that do not suit the period
+FIXES, FIRST_FIX, CHAIN_START, WAITERS, LAST_LAT, LAST_LON, KEPT_LAT, KEPT_LON = range(15, 23)
+INTERVAL, SCATTER2, SCATTER_COUNT = range(23, 26)  # time between fixes, and their variance on one axis
+MISFIT, NAV_SPEED, NAV_VARIANCE = range(26, 29)  # of the line through the latest fixes
+SETTLED, CRUISE, STOPPED = range(29, 32)  # the last well-known speed, and its peak over about a minute
+LOG_SPEED, LOG_COUNT, LOG_CLOCK = range(32, 35)
+PLACE, VELOCITY, FIX = 35, 38, 41  # three values each: the line's end, its slope, and the new fix
+STATE_SIZE = 44
 
 
 @kernel
@@ -294,6 +299,8 @@ def advance(
         rows[at, PING], rows[at, TIME], rows[at, CLOCK] = ping, time, state[NOW]
         rows[at, TRAVELLED], rows[at, SKIPPED], rows[at, UNDECIDED] = state[ODOMETER], state[UNSEEN], state[LEAP]
         rows[at, HEADING] = math.radians(given[3, i]) if abs(given[3, i]) <= 720.0 else math.nan
+        if not state[SIGHTED] and (state[FIXES] > 0.0 or not math.isnan(rows[at, HEADING])):
+            state[SIGHTED] = ping + 1.0
         rows[at, NOISE] = math.sqrt(state[SCATTER2])
         for column in range(4):
             rows[at, FORWARD + column] = settings[2 + column]

@@ -4,6 +4,7 @@ import pytest
 from matplotlib.path import Path
 
 from auvdetect.detect.coverage import CoverageBuilder, totals
+from auvdetect.detect.track import Track
 from auvdetect.records import SIDES
 from tests.detect.voyages import GEOD, follow, held, moved, scattered, voyage
 
@@ -190,7 +191,7 @@ def test_a_gap_that_hides_a_turn_has_an_area_and_no_outline():
 
 def test_a_gap_of_unknown_range_or_absurd_length_has_no_area():
     track = follow(TRIP.swath())[0]
-    for builder, pings, far_m in ((track, 100, None), (track, 2**50, 30.0), (type(track)(), 100, 30.0)):
+    for builder, pings, far_m in ((track, 100, None), (track, 2**50, 30.0), (Track(), 100, 30.0)):
         records = CoverageBuilder("dive", builder).add_gap(2560, pings, "crash", far_m, 2559)
         assert [(r.side, r.pings, r.far_m, r.area_m2, r.outline, r.reason) for r in records] == [
             (side, pings, far_m, None, None, "crash") for side in SIDES
@@ -204,3 +205,22 @@ def test_a_jump_of_the_navigation_paints_no_seabed(bearing, metres):
     records = cover(TRIP.swath(lat=lat, lon=lon))
     assert [record.pings for record in searched(records) if not record.outline] == [BLOCK, BLOCK]
     assert all(area(record) < 1.02 * record.area_m2 for record in records if record.outline)
+
+
+@pytest.mark.parametrize("first_fix", [0, 300, 330, 360])
+def test_records_do_not_depend_on_how_far_the_track_has_run_ahead(first_fix):
+    swath = BEND.swath()
+    swath.lat[:first_fix] = swath.heading_deg[:first_fix] = np.nan
+
+    def records(lead):
+        track, pushed, found = Track(), 0, []
+        builder = CoverageBuilder("dive", track)
+        for first in range(0, 2000, BLOCK):
+            horizon = first + BLOCK + 30
+            track.push(swath, pushed, pushed := horizon + 1 + lead)
+            for side in SIDES:
+                found += builder.add(side, first, BLOCK, 3.84, CLEAR, horizon)
+        return found
+
+    assert any(record.outline for record in records(0))
+    assert records(0) == records(256)

@@ -100,7 +100,7 @@ def test_without_fixes_the_position_is_unknown_and_the_time_is_kept():
 def test_noise_is_smoothed_and_the_error_says_what_is_left(sigma_m, hold):
     trip = voyage(12_000)
     lat, lon = (held(values, hold) for values in scattered(trip, sigma_m))
-    track, spacing = follow(trip.swath(lat=lat, lon=lon, speed_mps=None), drift_m=0.0)
+    track, spacing = follow(trip.swath(lat=lat, lon=lon, speed_mps=None, nav_error_m=0.1))
     assert spacing.mean() == pytest.approx(SPACING, rel=0.02)
     assert spacing[400:].std() < 0.06 * SPACING
     pings = range(200, 11_800, 13)
@@ -197,6 +197,11 @@ def test_lost_pings_are_bridged_whether_or_not_their_numbers_are_missing(counted
     assert pose.skipped_m == pytest.approx(0 if counted else lost * SPACING, rel=0.01)
     if counted:
         assert TRIP.miss_m(310, track.pose(310, PINGS)) < 0.02
+
+
+def test_a_stated_navigation_error_replaces_the_allowance_for_drift():
+    errors = [follow(TRIP.swath(nav_error_m=stated))[0].pose(600, 700).error_m for stated in (None, 0.5, 200)]
+    assert errors == pytest.approx([2.5, 0.5, 200], rel=0.01)
 
 
 def test_the_lever_arm_turns_with_the_heading():

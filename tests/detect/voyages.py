@@ -54,6 +54,6 @@ def held(values, pings):
     return values[np.arange(len(values)) // pings * pings]
 
 
-def follow(*swaths, **settings):
-    track = Track(**settings)
+def follow(*swaths):
+    track = Track()
     return track, np.concatenate([track.push(swath, 0, len(swath)) for swath in swaths])

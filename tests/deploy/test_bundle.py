@@ -1,0 +1,153 @@
+"""The bundle and its installer, around a stand-in wheel. deploy/test-arm runs them with the real ones."""
+
+import os
+import platform
+import runpy
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from auvdetect.model import load_model
+from auvdetect.onboard.config import load_config
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the bundle is for Linux with glibc")
+
+STAND_IN = {
+    "auvdetect/__init__.py": "",
+    "auvdetect/model.py": """
+from pathlib import Path
+class load_model:
+    def __init__(self, path=None): self.content = Path(path).read_bytes() if path else b"shipped"
+    def save(self, path): Path(path).write_bytes(self.content)
+""",
+    "auvdetect/onboard/main.py": """
+import importlib.util, os, pathlib, sys
+if "--warm-cache" in sys.argv:
+    cache = pathlib.Path(os.environ["AUVDETECT_CACHE_DIR"])
+    cache.mkdir(exist_ok=True)
+    (cache / "kernel").touch()
+elif "--check-config" in sys.argv and "misspelt =" in open(sys.argv[2]).read():
+    sys.exit("unknown key 'misspelt'")
+print(sys.argv[1:], importlib.util.find_spec("pytest"))
+""",
+}
+
+
+@pytest.fixture
+def make_bundle(tmp_path):
+    build = runpy.run_path(str(DEPLOY / "bundle"))["build"]
+
+    def gather_wheels(wheels, *_):
+        wheels.mkdir(parents=True)
+        with zipfile.ZipFile(wheels / "auvdetect-1.0-py3-none-any.whl", "w") as wheel:
+            for name, text in STAND_IN.items():
+                wheel.writestr(name, text)
+
+    def make(model=None, arch=None, python=None):
+        build.__globals__["gather_wheels"] = gather_wheels
+        archive = build(tmp_path / "dist", model, arch or platform.machine(), python or sysconfig.get_python_version())
+        subprocess.run(["tar", "xf", archive, "-C", tmp_path], check=True)
+        return tmp_path / archive.name.removesuffix(".tar.gz")
+
+    return make
+
+
+def install(bundle, prefix):
+    # Flushing every disk of a busy computer can take minutes.
+    code = "import os, runpy, sys; os.sync = lambda: None; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+    command = [sys.executable, "-c", code, bundle / "install", "--prefix", prefix]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_a_trial_install_gives_a_warm_isolated_daemon_under_the_prefix(make_bundle, tmp_path):
+    bundle, root = make_bundle(), tmp_path / "root"
+    assert os.access(bundle / "install", os.X_OK) and (bundle / "docs/deploy.md").is_file()
+    done = install(bundle, root)
+    assert done.returncode == 0, done.stderr
+    current, config = root / "opt/auvdetect/current", root / "etc/auvdetect/auvdetectd.toml"
+    assert (current / "jit/kernel").is_file()
+    assert Path(load_config(config).model).read_bytes() == b"shipped"
+    unit = (root / "etc/systemd/system/auvdetectd.service").read_text()
+    assert f"ExecStart={current}/bin/auvdetectd --config {config}\n" in unit
+    assert subprocess.check_output([root / "usr/local/bin/auvdetectd", "a b"], text=True) == "['a b'] None\n"
+
+
+def test_an_upgrade_brings_its_model_and_keeps_the_config_and_one_old_release(make_bundle, tmp_path):
+    root, config = tmp_path / "root", tmp_path / "root/etc/auvdetect/auvdetectd.toml"
+    install(make_bundle(), root)
+    config.write_text(edited := config.read_text() + "threshold = 1\n")
+    load_model().save(tmp_path / "site.npz")
+    bundle = make_bundle(tmp_path / "site.npz")
+    for _ in range(2):
+        done = install(bundle, root)
+        assert done.returncode == 0 and "warning" not in done.stderr
+    assert config.read_text() == edited
+    assert Path(load_config(config).model).read_bytes() == (tmp_path / "site.npz").read_bytes()
+    assert len(list(root.glob("opt/auvdetect/releases/*"))) == 2
+    config.write_text("")
+    assert "does not name this bundle's model" in install(bundle, root).stderr
+
+
+def test_a_failed_upgrade_leaves_the_old_release(make_bundle, tmp_path):
+    bundle, root = make_bundle(), tmp_path / "root"
+    install(bundle, root)
+    old = (root / "opt/auvdetect/current").resolve()
+    (root / "etc/auvdetect/auvdetectd.toml").write_text("misspelt = 1")
+    done = install(bundle, root)
+    assert done.returncode == 2 and "unknown key 'misspelt'" in done.stderr
+    assert list(root.glob("opt/auvdetect/releases/*")) == [old] == [(root / "opt/auvdetect/current").resolve()]
+
+
+@pytest.mark.parametrize(
+    ("options", "damage", "message"),
+    [
+        ({"arch": "riscv64"}, None, "on riscv64, and this is"),
+        ({"python": "3.99"}, None, "for Python 3.99"),
+        ({}, "wheels/auvdetect-1.0-py3-none-any.whl", "missing or damaged"),
+        ({}, "SHA256SUMS", "does not list every wheel"),
+        ({}, "wheels/stray-1.0-py3-none-any.whl", "does not list every wheel"),
+    ],
+)
+def test_a_wrong_or_damaged_bundle_is_refused_before_anything_is_written(
+    make_bundle, tmp_path, options, damage, message
+):
+    bundle = make_bundle(**options)
+    if damage:
+        (bundle / damage).write_bytes(b"")
+    done = install(bundle, tmp_path / "root")
+    assert done.returncode == 2 and message in done.stderr and done.stderr.count("\n") == 1
+    assert not (tmp_path / "root").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--model", "absent.npz"], "no such file"),
+        (["--model", __file__], "test_bundle.py"),
+        (["--python-version", "3.9"], "3.11"),
+    ],
+)
+def test_bad_options_are_refused_ashore(tmp_path, options, message):
+    done = subprocess.run([sys.executable, DEPLOY / "bundle", *options], capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 2 and message in done.stderr and done.stderr.count("\n") == 1
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("running", "last"), [(True, "restart"), (False, "enable")])
+def test_the_service_gets_a_user_and_starts_where_systemd_runs(tmp_path, monkeypatch, running, last):
+    start_service, commands = runpy.run_path(str(DEPLOY / "install"))["start_service"], []
+    start_service.__globals__.update(
+        run=lambda *command: commands.append(command),
+        USER="no-such-user",
+        SYSTEMD_RUNNING=tmp_path if running else tmp_path / "absent",
+    )
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    start_service()
+    assert (commands[0][0], commands[0][-1]) == ("useradd", "no-such-user")
+    assert commands[1] == ("systemctl", "enable", "auvdetectd")
+    assert commands[-1] == ("systemctl", last, "auvdetectd")

@@ -110,10 +110,12 @@ class Review:
 
 
 def fingerprint(path: PathLike) -> str:
-    """Names a recording by its first 256 KiB, so that a longer or shorter copy of a log is still that log."""
+    """A hash of an image, or of the first 256 KiB of a log, so that a copy cut short is still that log."""
     try:
         with open(path, "rb") as stream:
-            return hashlib.sha256(stream.read(_FINGERPRINT_BYTES)).hexdigest()[:16]
+            if Path(path).suffix.lower() in (".xtf", ".jsf"):
+                return hashlib.sha256(stream.read(_FINGERPRINT_BYTES)).hexdigest()[:16]
+            return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
     except OSError as error:
         raise InputError(f"{path}: cannot read: {error.strerror}") from error
 

@@ -63,8 +63,8 @@ class Mission:
     `stem` names the files that the page saves, and `problems` are shown to the operator.
     """
 
-    title: str
-    stem: str
+    title: str = "Mission report"
+    stem: str = "mission"
     recordings: Sequence[Recording]
     contacts: Sequence[Contact]
     model: str

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import io
 import math
-import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -27,8 +26,8 @@ _SIGHTING_FIELDS = ("side", "ping", "sample", "x", "y", "score", "lat", "lon", "
 def names_of(mission: Mission) -> list[str]:
     """The shortest names that tell the recordings apart: folders appear only where file names repeat."""
     counts = Counter(recording.file for recording in mission.recordings)
-    paths = [Path(recording.stream).absolute() for recording in mission.recordings if recording.file]
-    common = len(Path(os.path.commonprefix([str(path) for path in paths]) + "x").parts) - 1
+    paths = [Path(recording.stream).absolute().parts for recording in mission.recordings if recording.file]
+    common = next((depth for depth, parts in enumerate(zip(*paths, strict=False)) if len(set(parts)) > 1), 0)
     return [
         (recording.file or recording.stream)
         if not recording.file or counts[recording.file] == 1

@@ -44,6 +44,10 @@ def summarise(mission: Mission, names: list[str]) -> Summary:
         off_map := sum(record.area_m2 or 0 for record in coverage if not record.outline)
     ):
         facts.append(("Seabed with no position", f"{_area(off_map)}, counted below but not on the map"))
+    if assumed := sum(not any(record.outline for record in part.coverage) for part in mission.recordings):
+        facts.append(
+            ("Scale", f"{assumed} of the {noun}s hold no positions, so sizes and areas may rest on an assumed scale")
+        )
     facts += [("Model", mission.model or "unknown"), ("Made by", f"auvdetect {__version__}")]
 
     unmeasured = {reason_of(record) for record in coverage if record.area_m2 is None}

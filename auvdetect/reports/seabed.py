@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +40,7 @@ def layers_of(coverage: Iterable[Coverage]) -> dict[str | None, list[Ring]]:
     for record in coverage:
         if ring := record.outline:
             flat = [((lon - ring[0][0] + 180) % 360 - 180, lat - ring[0][1]) for lon, lat in ring]
-            turn = sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in zip(flat, flat[1:], strict=False))
+            turn = sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in pairwise(flat))
             layers[reason_of(record)].append(ring if turn >= 0 else ring[::-1])
     order = sorted(layers, key=lambda reason: (reason is None, reason not in ("nadir", "turn"), reason or ""))
     return {reason: layers[reason] for reason in order}

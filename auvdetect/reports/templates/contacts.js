@@ -11,7 +11,7 @@ function listView(app) {
 
   function newRow(entry) {
     const chip = element("canvas");
-    paintChip(chip, entry.sightings[0], 58);
+    paintChip(chip, entry.sightings[0], 58, 58);
     const row = element("div", { className: "row", id: `row-${entry.name}`, onclick: () => app.choose(entry) }, chip, element("div"));
     row.setAttribute("role", "option");
     return holder.appendChild(row);
@@ -97,7 +97,7 @@ function detailView(app) {
     const seen = entry.sightings[app.look];
     if (painted === seen) return;
     painted = seen;
-    paintChip($("chip"), seen, 190, true);
+    paintChip($("chip"), seen, 204, 140, true);
     $("clear").replaceChildren(element("kbd", {}, "0"), entry.isMark ? " Remove" : " Clear");
     $("detail-name").textContent = entry.isMark
       ? `${entry.name} · ${originOf(entry).toLowerCase()}`

@@ -3,10 +3,10 @@
 const SEARCHED_COLOUR = "#24506b";
 const REASON_COLOURS = {
   nadir: "#8d7a45",
-  turn: "#8f6fc0",
+  turn: "#6d5a96",
   "lost pings": "#e0702f",
   "lost bottom": "#d9b93c",
-  "dense clutter": "#d05f9e",
+  "dense clutter": "#b95f90",
   "large shadow": "#a9b2bd",
   "side missing": "#7fa84a",
 };

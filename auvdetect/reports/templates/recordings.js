@@ -35,19 +35,19 @@ function sightingAt(recording, side, ping, sample) {
 }
 
 // Paints the seabed around a sighting as the waterfall shows it: port shadows fall to the left.
-async function paintChip(canvas, sighting, size, withScale = false) {
+async function paintChip(canvas, sighting, across, down, withScale = false) {
   canvas.sighting = sighting;
   const { chip, recording } = sighting;
   const tile = tileOf(recording, sighting.ping);
   const near = chip || !tile ? [] : recording.tiles.filter((other) => Math.abs(other.top_m - tile.top_m) < other.length_m + tile.length_m + 5);
   const pictures = await Promise.all(chip ? [chipPicture(chip)] : near.map(tilePicture));
   if (canvas.sighting !== sighting) return;
-  const context = freshContext(canvas, size, size);
-  if (!pictures.length) return label(context, "No chip", size / 2, size / 2, "#9aa8b8", "center");
-  const scale = size / (chip ? Math.max(pictures[0].width, pictures[0].height) * chip.cell_m : 8);
+  const context = freshContext(canvas, across, down);
+  if (!pictures.length) return label(context, "No chip", across / 2, down / 2, "#9aa8b8", "center");
+  const scale = chip ? Math.max(across / pictures[0].width, down / pictures[0].height) / chip.cell_m : down / 5;
   context.save();
   context.imageSmoothingQuality = "high";
-  context.translate(size / 2, size / 2);
+  context.translate(across / 2, down / 2);
   if (chip) {
     const { width, height } = pictures[0];
     context.scale(outward(sighting.side) * scale * chip.cell_m, scale * chip.cell_m);
@@ -57,7 +57,7 @@ async function paintChip(canvas, sighting, size, withScale = false) {
     near.forEach((other, index) => paintTile(context, other, pictures[index], -x * scale, (other.top_m - y) * scale, scale));
   }
   context.restore();
-  if (withScale) scaleBar(context, 8, size - 8, scale, size / 4);
+  if (withScale) scaleBar(context, 8, down - 8, scale, across / 4);
 }
 
 // The ribbon is every recording's waterfall end to end, in metres: slant range across, and track down.

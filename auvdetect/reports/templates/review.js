@@ -73,11 +73,12 @@ function checkedReview(text) {
 }
 
 function recordingOf(stored) {
-  return DATA.recordings.find((recording) => {
+  const copies = DATA.recordings.filter((recording) => {
     if (!known(stored.file)) return recording.stream === stored.stream;
     if (known(stored.fingerprint)) return recording.fingerprint === stored.fingerprint;
     return recording.file?.toLowerCase() === stored.file.toLowerCase();
   });
+  return copies.find((recording) => recording.file === stored.file) ?? copies[0];
 }
 
 // A stored sighting, with its recording if that is in this report.

@@ -8,6 +8,7 @@ function waterfallView(app) {
   let scale = 1;
   let marking = false;
   let marksHidden = false;
+  let drawn = [];
 
   const toScreen = ([x, y]) => [(x + RIBBON.reach_m) * scale - box.scrollLeft, y * scale - box.scrollTop];
   const toRibbon = (x, y) => [(x + box.scrollLeft) / scale - RIBBON.reach_m, (y + box.scrollTop) / scale];
@@ -43,10 +44,10 @@ function waterfallView(app) {
     const context = freshContext(canvas);
     const height = canvas.clientHeight;
     const [first, last] = [0, height + 40].map((y) => floorIndex(RIBBON.tiles, toRibbon(0, y)[1], (tile) => tile.top_m));
-    // A log broken by very many gaps can have more tiles in view than the cache holds.
     const tiles = RIBBON.tiles.slice(first, last + 1);
     for (const tile of tiles) {
       const [nadir, top] = toScreen([0, tile.top_m]);
+      // A log broken by very many gaps can have more tiles in view than the cache holds.
       const picture = (tile.inView ??= tilePicture(tile));
       if (picture.ready) paintTile(context, tile, picture.ready, nadir, top, scale);
       else picture.then(redraw);
@@ -55,30 +56,32 @@ function waterfallView(app) {
     for (const tile of drawn) if (!tiles.includes(tile)) tile.inView = null;
     drawn = tiles;
     if (!marksHidden) {
-      for (const recording of new Set(tiles.map((tile) => tile.recording))) drawGaps(context, recording, height);
+      drawGaps(context, new Set(tiles.map((tile) => tile.recording)), height);
       drawMarks(context, height);
     }
     label(context, "Port", 8, 16);
     label(context, "Starboard", box.clientWidth - 8, 16, "#fff", "right");
     scaleBar(context, 12, box.clientHeight - 10, scale, 100);
   }
-  let drawn = [];
   const redraw = oncePerFrame(draw);
 
   // What the detector did not search is where the operator's own eyes matter most.
-  function drawGaps(context, recording, height) {
-    const labels = new Map();
+  // The reasons are named in a corner, where they hide nothing.
+  function drawGaps(context, recordings, height) {
+    const reasons = new Set();
     context.beginPath();
-    for (const gap of recording.gaps) {
-      const [x, top] = toScreen([outward(gap.side) * gap.near_m, ribbonY(recording, gap.first_ping)]);
-      const [far, bottom] = toScreen([outward(gap.side) * gap.far_m, ribbonY(recording, gap.first_ping + gap.pings)]);
-      if (bottom < 0 || top > height || bottom <= top) continue;
-      context.rect(Math.min(x, far), top, Math.abs(far - x), bottom - top);
-      const key = `${gap.side} ${gap.reason}`;
-      if (top > 16 && !labels.has(key)) labels.set(key, [`Not searched: ${gap.reason}`, (x + far) / 2, top + 13]);
+    for (const recording of recordings) {
+      for (const gap of recording.gaps) {
+        const [x, top] = toScreen([outward(gap.side) * gap.near_m, ribbonY(recording, gap.first_ping)]);
+        const [far, bottom] = toScreen([outward(gap.side) * gap.far_m, ribbonY(recording, gap.first_ping + gap.pings)]);
+        if (bottom < 0 || top > height || bottom <= top) continue;
+        context.rect(Math.min(x, far), top, Math.abs(far - x), bottom - top);
+        reasons.add(gap.reason);
+      }
     }
-    Object.assign(context, { fillStyle: "#5aa0ff38" }).fill();
-    for (const [text, x, y] of labels.values()) label(context, text, clamp(x, 80, box.clientWidth - 80), y, "#bcd9ff", "center");
+    Object.assign(context, { fillStyle: "#3c8cff38" }).fill();
+    const text = `Blue is not searched: ${[...reasons].join(", ")}`;
+    if (reasons.size) label(context, text, box.clientWidth - 8, box.clientHeight - 9, "#bcd9ff", "right");
   }
 
   function drawMarks(context, height) {

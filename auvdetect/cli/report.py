@@ -1,0 +1,50 @@
+"""auvdetect report"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from auvdetect.cli.options import input_options, model_options
+from auvdetect.cli.progress import progress, report_error
+
+if TYPE_CHECKING:
+    from auvdetect.formats import InputOptions
+
+
+@click.command("report")
+@click.argument("paths", nargs=-1, required=True, metavar="INPUT...")
+@click.option("-o", "--output", required=True, metavar="REPORT.html", help="The file to write.")
+@click.option("--title", metavar="TEXT", help="The report's heading. [default: from the input]")
+@model_options
+@click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Files read at once. [default: one a core, for a large input]",
+)
+@input_options
+def command(
+    paths: tuple[str, ...],
+    output: str,
+    title: str | None,
+    model: str | None,
+    threshold: float | None,
+    jobs: int | None,
+    inputs: "InputOptions",
+) -> None:
+    """Write a mission report to review in a browser.
+
+    INPUT is logs, waterfall images or folders of them, or else one daemon's journal or state folder. The report is one
+    HTML file that needs no network.
+    """
+    from auvdetect.model import load_model
+    from auvdetect.shore.report import write_report
+
+    with progress("Reporting") as bar:
+        chosen = None if model is None else load_model(model)
+        result = write_report(paths, output, chosen, threshold, title=title, inputs=inputs, jobs=jobs, progress=bar)
+    for error in result.errors:
+        report_error(error)
+    click.echo(f"{output}: {result.contacts} contact{'' if result.contacts == 1 else 's'} to review")
+    if result.errors:
+        raise click.exceptions.Exit(2)

@@ -115,10 +115,7 @@ class Model:
             "threshold": np.array(self.threshold, np.float64),
         }
         for i, (weights, bias) in enumerate(self.hidden):
-            layer = np.vstack([weights, bias]).astype(np.float32)
-            with np.errstate(over="ignore"):
-                half = layer.astype(np.float16)
-            arrays[f"hidden_{i}"] = half if (half == layer).all() else layer
+            arrays[f"hidden_{i}"] = np.vstack([weights, bias]).astype(np.float32)
         return arrays | (self.shapes.arrays if self.shapes else {})
 
     @cached_property
@@ -154,6 +151,21 @@ class Model:
             "shape_filters": self.shapes is not None,
             "provenance": self.provenance,
         }
+
+
+def foreground_model() -> Model:
+    """The untrained baseline: its score is the foreground score, as log(1 + score)."""
+    one, none = np.ones(1), np.zeros(0)
+    return Model(
+        features=recipe.FEATURE_SETS["foreground"],
+        input_scale=one,
+        input_offset=0 * one,
+        hidden=(),
+        output=none,
+        direct=one,
+        intercept=0.0,
+        threshold=0.0,
+    )
 
 
 def _from_arrays(arrays: Arrays) -> Model:

@@ -1,0 +1,35 @@
+"""Options that `train` and `evaluate` share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from auvdetect.recipe import FEATURE_SETS
+
+
+def recipe_options(learners: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Adds --features, --learner, --seed and --other-objects. The first two are None unless given."""
+    options = (
+        click.option(
+            "--features",
+            type=click.Choice(list(FEATURE_SETS), case_sensitive=False),
+            help="paper is the published grey histogram; foreground is untrained. [default: full]",
+        ),
+        click.option("--learner", metavar="NAME", help=f"{learners}. [default: explicit-mlp]"),
+        click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="[default: 0]"),
+        click.option(
+            "--other-objects",
+            type=click.Choice(["labelled", "find", "reject"], case_sensitive=False),
+            default="labelled",
+            help="Which objects that are not mine-like should be found: those labelled NOMBO, also those that a "
+            "review calls other objects, or none. [default: labelled]",
+        ),
+    )
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate

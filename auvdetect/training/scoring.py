@@ -1,0 +1,85 @@
+"""The scoring rule: detections in falling score find the objects that they lie in; all others are false alarms."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from auvdetect.detect.peaks import survivors
+from auvdetect.detect.rows import Array
+from auvdetect.formats.labels.kinds import MILCO
+from auvdetect.training.samples import Sample
+
+RATES = (0.25, 1.0, 4.0)
+RESAMPLES = 500
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one recording's detections came to."""
+
+    sample: Sample
+    scores: Array  # by candidate
+    found_at: Array  # by target: the score that found it, or -inf
+    false_alarms: Array  # candidates
+    unjudged: Array  # candidates that nobody reviewed
+
+
+def match(sample: Sample, scores: Array) -> Outcome:
+    kept = np.flatnonzero(survivors(sample.scan.peaks, scores))
+    kept, inside = kept[np.argsort(-scores[kept], kind="stable")], sample.inside
+    found_at, finder = np.full(len(sample.targets), -np.inf), np.zeros(len(scores), bool)
+    near_any = inside.any(axis=1)
+    for candidate in kept[near_any[kept]]:
+        if len(open_targets := np.flatnonzero(inside[candidate] & (found_at == -np.inf))):
+            found_at[open_targets[0]], finder[candidate] = scores[candidate], True
+    rest = kept[~finder[kept]]
+    judged = sample.empty[rest] | near_any[rest]
+    return Outcome(sample, scores, found_at, rest[judged], rest[~judged])
+
+
+class Curve:
+    """Detection against false alarms, over recordings that share a threshold.
+
+    `counts` weighs each recording, for the bootstrap.
+    """
+
+    def __init__(self, outcomes: Sequence[Outcome]) -> None:
+        index = np.arange(len(outcomes))
+        alarms = np.concatenate([item.scores[item.false_alarms] for item in outcomes])
+        order = np.argsort(-alarms)
+        self.alarms = alarms[order]
+        self._alarm_of = np.repeat(index, [len(item.false_alarms) for item in outcomes])[order]
+        self.found_at = np.concatenate([item.found_at for item in outcomes])
+        self._target_of = np.repeat(index, [len(item.found_at) for item in outcomes])
+        self.milco = np.array([target.kind == MILCO for item in outcomes for target in item.sample.targets], bool)
+        self._frames = np.array([item.sample.frames for item in outcomes])
+        self.frames = float(self._frames.sum())
+        runs: dict[tuple[str, str], int] = defaultdict(lambda: len(runs))
+        self._run_of = np.array([runs[item.sample.survey, item.sample.run] for item in outcomes])
+
+    def threshold(self, rate: float, counts: Array | None = None) -> float:
+        """Scores above this give at most `rate` false alarms a frame, and no lower threshold does."""
+        counts = np.ones(len(self._frames)) if counts is None else counts
+        allowed = np.searchsorted(np.cumsum(counts[self._alarm_of]), rate * (counts @ self._frames) + 1e-9, "right")
+        return float(self.alarms[allowed]) if allowed < len(self.alarms) else -math.inf
+
+    def pd(self, rate: float, milco: bool = False, counts: Array | None = None) -> float | None:
+        """The share of objects found at `rate` false alarms a frame; None if there are none."""
+        weights = np.ones(len(self.found_at)) if counts is None else counts[self._target_of]
+        weights = weights * self.milco if milco else weights
+        return (
+            float(weights @ (self.found_at > self.threshold(rate, counts)) / weights.sum()) if weights.any() else None
+        )
+
+    def interval(self, rate: float, milco: bool = False) -> tuple[float, float] | None:
+        """95% of the figure over resamplings of whole runs, whose frames overlap. None with fewer than 3 runs."""
+        runs, random = self._run_of.max() + 1, np.random.default_rng(0)
+        if runs < 3 or self.pd(rate, milco) is None:
+            return None
+        draws = random.multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)
+        values = [value for counts in draws if (value := self.pd(rate, milco, counts[self._run_of])) is not None]
+        low, high = np.percentile(values, (2.5, 97.5))
+        return float(low), float(high)

@@ -45,8 +45,14 @@ def folders() -> list[Path]:
     return [Path(base, "auvdetect"), *spare_folders] if os.path.isabs(base) else list(spare_folders)
 
 
+class NotCached(Exception):
+    """A kernel would have to be compiled, while `KernelCache.load_only` is set."""
+
+
 class KernelCache(NullCache):
     """Stands in for numba's cache of one function."""
+
+    load_only = False
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -71,6 +77,8 @@ class KernelCache(NullCache):
                 os.utime(root / self._folder)
             counts["loaded"] += 1
             return CompileResult._rebuild(target_context, *pickle.loads(content[_HEAD:]))
+        if self.load_only:
+            raise NotCached
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:

@@ -24,12 +24,13 @@ class DaemonProcess:
         self,
         command: Sequence[str],
         scratch: Path,
+        endpoints: Sequence[str],
         state_dir: Path,
         env: Mapping[str, str],
         keys: ClientKeys | None,
         patience_s: float,
     ) -> None:
-        self.swaths, self.events, self.queries = (f"ipc://{scratch}/{name}" for name in ("swaths", "events", "queries"))
+        self.swaths, self.events, self.queries = endpoints
         self.state_dir, self.journal = state_dir, state_dir / "journal.auvj"
         self.ready_s = 0.0
         self._command = [*command, f"--swaths={self.swaths}", f"--events={self.events}", f"--queries={self.queries}"]
@@ -88,6 +89,7 @@ def running_daemon(
     threshold: float | None = None,
     state_dir: PathLike | None = None,
     config: PathLike | None = None,
+    endpoints: Sequence[str] | None = None,
     prefix: Sequence[str] = (),
     python: PathLike = sys.executable,
     env: Mapping[str, str] | None = None,
@@ -96,7 +98,7 @@ def running_daemon(
 ) -> Iterator[DaemonProcess]:
     """Run a daemon for the length of a `with` block. `prefix` goes before `python`, and `env` adds to the environment.
 
-    Without `state_dir`, its journal ends with the block.
+    Without `state_dir`, its journal ends with the block. `endpoints` are for swaths, events and queries.
     """
     command = [*prefix, os.fspath(python), "-m", "auvdetect.onboard.main"]
     options = {"model": model, "threshold": threshold, "config": config}
@@ -104,7 +106,8 @@ def running_daemon(
     # The path of a unix socket may have about 100 bytes.
     with tempfile.TemporaryDirectory(prefix="auvd-", dir="/tmp" if len(tempfile.gettempdir()) > 60 else None) as folder:
         state = Path(state_dir or Path(folder, "state"))
-        daemon = DaemonProcess(command, Path(folder), state, {**os.environ, **(env or {})}, keys, ready_s)
+        endpoints = endpoints or [f"ipc://{folder}/{name}" for name in ("swaths", "events", "queries")]
+        daemon = DaemonProcess(command, Path(folder), endpoints, state, {**os.environ, **(env or {})}, keys, ready_s)
         try:
             daemon.start()
             yield daemon

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from auvdetect.cli.options import input_options
+from auvdetect.cli.options import SwathPings, input_options
 from auvdetect.cli.progress import progress
 from firmware_sim.settings import SEABEDS
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.option("--simulate", "seabed", type=click.Choice(SEABEDS), help="Play a simulated mission over this seabed.")
 @click.option("--minutes", type=float, default=2.0, show_default=True, help="Duration of the simulated mission.")
 @click.option("--speed", default="1", metavar="X|max", show_default=True, help="Multiple of real time.")
-@click.option("--swath-pings", type=click.IntRange(1), default=32, metavar="N", help="Pings a message.  [default: 32]")
+@click.option("--swath-pings", type=SwathPings(), default=32, help="Pings a message.  [default: 32]")
 @click.option("--swaths", metavar="EP", default="tcp://127.0.0.1:5560", show_default=True, help="Where to send.")
 @click.option("--events", metavar="EP", default="tcp://127.0.0.1:5561", show_default=True, help="Where to listen.")
 @click.option(

@@ -36,6 +36,7 @@ class Config:
     offset_forward_m: float = _setting(0.0, "number", -1000, 1000)
     offset_starboard_m: float = _setting(0.0, "number", -1000, 1000)
     layback_m: float = _setting(0.0, "number", 0, 10_000)
+    nav_error_m: float | None = _setting(None, "number", 0.1, 1000)
     silence_s: float = _setting(10.0, "number", 0.1, 3600)
     queue_mib: float = _setting(32.0, "number", 0.1, 4096)
     budget_percent: float = _setting(budget.BUDGET_PERCENT, "number", 0, 100)

@@ -148,6 +148,7 @@ class Daemon:
         if self._watchdog_s is not None and now >= self._watchdog_at:
             self._watchdog_at = now + self._watchdog_s - TICK_S
             systemd.notify("WATCHDOG=1")
+        self._publish(service.settle())
         # A daemon that was held up has not met silence: the swaths are waiting for it.
         if not self._queue and not self._sockets.swaths.get(_EVENTS) & _POLLIN:
             self._sockets.reconnect_if_dropped()

@@ -63,15 +63,15 @@ def _model(config: "Config") -> "Model":
     return load_model(config.model)
 
 
-def _warm_up(config: "Config", model: "Model") -> None:
+def _warm_up(config: "Config", model: "Model", *, lean: bool = True) -> None:
     from auvdetect import jit_cache
-    from auvdetect.onboard.measure import warm_up
+    from auvdetect.onboard.warming import warm_up, warm_up_lean
 
     jit_cache.spare_folders[:] = [config.state_folder() / "jit"]
-    warm_up(model)
+    (warm_up_lean if lean else warm_up)(model)
     counts = jit_cache.counts
     if counts["compiled"]:
-        log.info("compiled %d kernels, of which %d were damaged in the cache", counts["compiled"], counts["damaged"])
+        log.info("compiled %d kernels; %d files of the cache were damaged", counts["compiled"], counts["damaged"])
     if counts["unsaved"]:
         log.warning("no kernel cache can be written, so every start compiles: set AUVDETECT_CACHE_DIR")
 
@@ -133,7 +133,7 @@ def _run(args: argparse.Namespace) -> int:
         from auvdetect.onboard import measure
 
         model = _model(config)
-        _warm_up(config, model)
+        _warm_up(config, model, lean=args.self_check)
         if args.warm_cache:
             return 1 if jit_cache.counts["unsaved"] else 0
         result = measure.self_check(config, model)
@@ -159,6 +159,8 @@ def run(argv: list[str] | None = None) -> int:
 def main() -> None:
     # The detector does no linear algebra, and each idle BLAS thread costs memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # numba loads scipy's BLAS wherever it is installed. Without it, this process is the same ashore as aboard.
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -1,4 +1,4 @@
-"""Warming the detector up, and measuring it against the budget with the vehicle's packages only."""
+"""Measuring the detector against the budget, with the vehicle's packages only."""
 
 import gc
 import itertools
@@ -10,29 +10,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from auvdetect.detect import detector
-from auvdetect.detect.fusion import fuse
 from auvdetect.model import Model
 from auvdetect.onboard import wire
 from auvdetect.onboard.budget import Pace, budget_ms, percentiles
 from auvdetect.onboard.config import Config
 from auvdetect.onboard.health import resident_mib
 from auvdetect.onboard.service import Service
-from auvdetect.onboard.synthetic import TILE_PINGS, synthetic_swaths
+from auvdetect.onboard.synthetic import synthetic_swaths
+from auvdetect.onboard.warming import warm_up
 from auvdetect.records import Swath
 
+__all__ = ["describe", "measure", "self_check", "warm_up"]
+
 CHECK_SWATHS = 400
-
-
-def warm_up(model: Model) -> None:
-    """Load every kernel, then take a short stream through the real decoder, so that nothing is left to do later."""
-    detector.warm_up()
-    trial, found = detector.Detector(model, threshold=-float("inf")), []
-    for swath in itertools.islice(synthetic_swaths(64, samples=512), TILE_PINGS // 64):
-        decoded = wire.decode(wire.encode(swath))
-        assert isinstance(decoded, Swath)
-        found += trial.push(decoded)
-    fuse(found + trial.flush())
 
 
 def measure(swaths: Iterable[Swath], model: Model, config: Config | None = None) -> dict[str, Any]:

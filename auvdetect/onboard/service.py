@@ -60,7 +60,8 @@ class Service:
         """Work through one message that was received at `arrived`, by `time.monotonic`."""
         began = time.monotonic()
         receipt, duration_s = self._work(frame, began, overloaded=False)
-        events = self._commit()
+        # Coverage alone can wait for `settle`, which keeps the disk out of the receipt's way.
+        events = self._commit(routine="end" in receipt)
         now = time.monotonic()
         receipt["compute_ms"] = (now - began) * 1000
         if duration_s is not None:
@@ -107,8 +108,8 @@ class Service:
             self._log_at = now + _LOG_EVERY_S
             log.warning(text, *args)
 
-    def _commit(self) -> list[Event]:
-        if (findings := self._streams.take()) is None:
+    def _commit(self, *, routine: bool = True) -> list[Event]:
+        if (findings := self._streams.take(routine=routine)) is None:
             return []
         records: list[Entry] = []
         for detection in findings.detections:
@@ -118,6 +119,10 @@ class Service:
             records.append(("coverage", coverage.to_dict()))
             self._tally.add_coverage(coverage)
         return self.journal.append(records, [("stream", note) for note in findings.notes])
+
+    def settle(self) -> list[Event]:
+        """Store the coverage that is waiting."""
+        return self._commit()
 
     def pause_silent(self, now: float) -> list[Event]:
         self._streams.pause_silent(now)

@@ -53,7 +53,7 @@ class Streams:
         self._coverage: list[Coverage] = []
         self._changed: dict[Recording, None] = {}
         self._state_changed = False
-        self.lost_pings = 0
+        self.lost_pings = self._lost_when_taken = 0
 
     @property
     def live(self) -> int:
@@ -72,10 +72,15 @@ class Streams:
                 self._coverage += recording.give_up(recording.next_ping, "crash")
                 self._set_state(recording, "crashed")
 
-    def take(self) -> Findings | None:
-        """What has come about since the last call, if any of it must be stored."""
-        if not (self._detections or self._coverage or self._state_changed):
+    def take(self, *, routine: bool = True) -> Findings | None:
+        """What has come about since the last call, if any of it must be stored.
+
+        Without `routine`, the ordinary coverage of an unbroken stream is no reason to take anything yet.
+        """
+        gap = self.lost_pings != self._lost_when_taken
+        if not (self._detections or self._state_changed or (self._coverage and (routine or gap))):
             return None
+        self._lost_when_taken = self.lost_pings
         findings = Findings(self._detections, self._coverage, [recording.to_note() for recording in self._changed])
         self._detections, self._coverage, self._changed, self._state_changed = [], [], {}, False
         return findings

@@ -21,7 +21,8 @@ MAX_PINGS = 4096
 MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_SOURCES = 4
 MAX_NAME_CHARS = 1024
-MOUNTING = ("offset_forward_m", "offset_starboard_m", "layback_m")
+# The optional keys of a swath whose defaults are settings.
+MOUNTING = ("offset_forward_m", "offset_starboard_m", "layback_m", "nav_error_m")
 
 _OPTIONS = ("start_m", "amplitude", "geometry", "ping_spacing_m", "frequency_hz", *MOUNTING)
 _NUMBERS = {int, float, type(None)}

@@ -153,7 +153,7 @@ def table(results: dict[str, dict[str, dict[str, float | None]]]) -> tuple[str, 
 
 @click.command(help=__doc__)
 @click.option("--development", is_flag=True, help="Use the development seeds.")
-@click.option("--missions", type=click.IntRange(1, 1000), default=10, help="For each seabed and kind of navigation.")
+@click.option("--missions", type=click.IntRange(1, 1000), default=30, help="For each seabed and kind of navigation.")
 @click.option("--minutes", type=click.FloatRange(1, 120), default=10.0)
 @click.option("--model", type=click.Path(exists=True, dir_okay=False))
 @click.option("--threshold", type=float)

@@ -19,8 +19,9 @@ SAME_OBJECT_M = (1.5, 2.5)
 PASS_S = 20.0
 PASS_PINGS = 200
 CLOCK_JUMP_PINGS = 30
-# The share of the best look's radius that is taken to be common to all looks.
-COMMON = 0.9
+# The share of the variance of aided navigation that differs between passes. Were none of it to, the radius of many
+# looks would still hold about 90%. Error beyond that of aided navigation is taken to be common to all passes.
+VARYING = 1.0 / 3.0
 # A contact is estimated from this many looks, so that the cost of one more has a bound.
 MAX_LOOKS = 32
 
@@ -94,11 +95,11 @@ class _Object:
         self.point = (origin[0] + x, origin[1] + y, origin[2] + z)
         # Only the error that differs between looks averages out.
         best = min(look.error_m for look in looks)
-        common = max(COMMON * best, min(best, DRIFT_M))
-        own2 = sum((look.error_m**2 - common**2) * look.error_m**-4 for look in looks) / total**2
+        common2 = best**2 - VARYING * min(best, DRIFT_M) ** 2
+        own2 = sum((look.error_m**2 - common2) * look.error_m**-4 for look in looks) / total**2
         # Looks that disagree by more than their radii allow show those to be too small.
         excess = sum((math.dist(look.point, self.point) / look.error_m) ** 2 for look in looks) / max(len(looks) - 1, 1)
-        self.error_m = math.sqrt(min(common**2 + own2, best**2) * max(excess, 1.0))
+        self.error_m = math.sqrt(min(common2 + own2, best**2) * max(excess, 1.0))
 
     def contact(self) -> Contact:
         lat, lon = from_earth(*self.point)

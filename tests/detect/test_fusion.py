@@ -69,7 +69,17 @@ def test_a_look_between_two_contacts_merges_them_under_the_older_id():
 def test_more_looks_do_not_shrink_the_error_that_they_share():
     [contact] = fuse(seen(0, on=on, position_error_m=10.0) for on in range(100))
     assert (contact.looks, len(contact.detections)) == (100, 100)
-    assert 9.0 <= contact.position_error_m < 10.0
+    assert 9.8 <= contact.position_error_m < 10.0
+
+
+@pytest.mark.parametrize(("shared", "low", "high"), [(1.0, 0.89, 0.95), (2 / 3, 0.93, 0.98)])
+def test_the_radius_of_several_looks_holds_when_they_share_their_drift(shared, low, high):
+    rng, inside = np.random.default_rng(0), []
+    for _ in range(1500):
+        errors = np.sqrt(shared) * rng.normal(size=2) + np.sqrt(1 - shared) * rng.normal(size=(4, 2))
+        contact = fuse(seen(*error, on=on, position_error_m=2.6) for on, error in enumerate(errors))[0]
+        inside.append(apart(contact, seen(0)) <= contact.position_error_m)
+    assert low < np.mean(inside) < high
 
 
 def test_a_precise_look_outweighs_a_vague_one():

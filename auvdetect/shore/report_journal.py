@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from auvdetect.detect.fusion import fuse
 from auvdetect.errors import InputError
 from auvdetect.onboard.journal import read_journal
 from auvdetect.records import Contact, Coverage, Detection
 from auvdetect.reports.mission import Recording, TrackPoint
+from auvdetect.shore.report_contacts import fuse_after
 
 
 def read_streams(path: str) -> tuple[str, list[Recording], list[Contact]]:
@@ -48,8 +48,7 @@ def _mended(contacts: dict[int, Contact], detections: list[Detection]) -> list[C
     for contact in contacts.values():
         if found := tuple(number for number in contact.detections if unclaimed.pop(number, None)):
             mended.append(replace(contact, detections=found))
-    last_id = max((number for contact in contacts.values() for number in (contact.id, *contact.replaces)), default=0)
-    return mended + [replace(contact, id=last_id + contact.id) for contact in fuse(unclaimed.values())]
+    return mended + fuse_after(list(contacts.values()), list(unclaimed.values()))
 
 
 def _track_of(coverage: Sequence[Coverage]) -> Iterator[TrackPoint]:

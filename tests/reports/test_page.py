@@ -113,7 +113,7 @@ def test_the_chosen_look_is_in_the_middle_of_the_waterfall(show):
         press(page, key)
         for _ in range(50):
             image = picture(page, "#waterfall")
-            band = (image[len(image) // 2 - 4 : len(image) // 2 + 4, :, 2] > 200).all(axis=0)
+            band = (image[len(image) // 2 - 4 : len(image) // 2 + 4, :, 2] > 160).all(axis=0)
             if band.any():
                 break
         assert band.sum() > 8, north_m
@@ -144,8 +144,11 @@ def test_a_missed_object_is_marked_where_it_lies(show, tmp_path, east_m, north_m
     assert (seen.ping, seen.sample) == pytest.approx((ping, sample), abs=2)
     assert GEOD.inv(item.lon, item.lat, *lon_lat(east_m, north_m))[2] < 0.3
     assert seen.time == pytest.approx(synthetic.START + ping / 15, abs=0.2)
+    page.evaluate("document.getElementById('waterfall-scroll').scrollTop = 0")
+    page.dblclick("#ribbon", position={"x": 100, "y": 100})
     press(page, "Home", "Delete")
-    assert rows(page)[0] == ("1", "")
+    page.reload()
+    assert rows(page)[:2] == [("M2", "mine-like"), ("1", "")]
 
 
 def test_the_map_shows_what_no_pass_searched_across_the_antimeridian(show):

@@ -65,7 +65,7 @@ def test_the_report_lists_the_contacts_that_detect_does(cli, log, tmp_path):
 def test_a_weak_detection_neither_moves_nor_merges_strong_contacts():
     first = Detection(id=1, stream="a", side="port", ping=0, sample=0, score=1, lat=0, lon=0, model="m")
     weak = replace(first, id=2, stream="b", score=-1, lat=1e-5)
-    contacts = contacts_around([replace(weak, id=3, lat=1), weak, first], threshold=0)
+    contacts = contacts_around([replace(weak, id=3, stream="c", lat=3e-5), weak, first], threshold=0)
     assert [(item.id, item.looks, item.detections) for item in contacts] == [(1, 1, (1, 2)), (2, 1, (3,))]
     assert contacts[0].lat == 0
 

@@ -65,7 +65,7 @@ const app = {
   },
 
   remember() {
-    undoSteps.push({ held: reviewDocument(), name: this.chosen?.name });
+    undoSteps.push({ restore: checkpoint(), name: this.chosen?.name });
     if (undoSteps.length > UNDO_STEPS) undoSteps.shift();
   },
 
@@ -99,7 +99,7 @@ const app = {
     toast(`${mark.name} is marked as mine-like. Press 2 for another object, or 0 to remove it.`);
   },
 
-  // Marks are made anew when verdicts are replaced, so the chosen one is found again by its name.
+  // By name, because marks are made anew when verdicts are read from the store.
   chooseAgain(name) {
     this.refresh();
     this.choose(this.shown.find((entry) => entry.name === name) ?? this.shown[0]);
@@ -108,7 +108,7 @@ const app = {
   undo() {
     const last = undoSteps.pop();
     if (!last) return toast("Nothing to undo.");
-    replaceReview(last.held);
+    last.restore();
     this.changed();
     this.chooseAgain(last.name);
   },

@@ -14,9 +14,11 @@ const review = {
 const entries = () => [...review.marks, ...review.contacts];
 const isConfirmed = (entry) => entry.verdict === "mine-like" || entry.verdict === "other-object";
 
-function addMark(sightings, missed = true) {
+// A mark keeps the number that it was saved with, if that is free: a diver may have been given it.
+function addMark(sightings, missed = true, wanted = null) {
   const { lat, lon, position_error_m } = sightings[0];
-  const number = (review.marks.at(-1)?.number ?? 0) + 1;
+  const used = review.marks.map((mark) => mark.number);
+  const number = Number.isSafeInteger(wanted) && wanted > 0 && !used.includes(wanted) ? wanted : Math.max(0, ...used) + 1;
   const mark = { isMark: true, number, name: `M${number}`, missed, lat, lon, position_error_m, sightings };
   review.marks.push(Object.assign(mark, { verdict: null, note: "", elsewhere: [] }));
   return mark;
@@ -34,6 +36,7 @@ function reviewDocument() {
       verdict: entry.verdict,
       note: entry.note,
       missed: entry.missed ?? false,
+      mark: entry.number,
       lat: entry.lat,
       lon: entry.lon,
       sightings: [...entry.sightings.map(storedSighting), ...entry.elsewhere],
@@ -153,7 +156,7 @@ function mergeReview(parsed) {
     const here = item.seen.filter((seen) => seen.recording).map(({ recording, side, ping, sample, time, lat, lon }) => (
       { ...sightingAt(recording, side, ping, sample), ...(known(time) && { time }), ...(known(lat) && known(lon) && { lat, lon }) }
     ));
-    const entry = matched.get(item) ?? (here.length ? addMark(here, item.missed ?? false) : null);
+    const entry = matched.get(item) ?? (here.length ? addMark(here, item.missed ?? false, item.mark) : null);
     if (!entry) {
       foreign.set(identity(item.sightings[0]), item.stored);
       tally.foreign++;
@@ -177,4 +180,14 @@ function replaceReview(parsed) {
   Object.assign(review, { marks: [], foreign: [] });
   for (const contact of review.contacts) Object.assign(contact, { verdict: null, note: "", elsewhere: [] });
   mergeReview(parsed);
+}
+
+// Gives a function that brings the verdicts back to what they are now.
+function checkpoint() {
+  const [marks, foreign] = [[...review.marks], review.foreign];
+  const states = entries().map((entry) => [entry, { verdict: entry.verdict, note: entry.note, elsewhere: entry.elsewhere }]);
+  return () => {
+    Object.assign(review, { marks, foreign });
+    for (const [entry, state] of states) Object.assign(entry, state);
+  };
 }

@@ -79,11 +79,16 @@ def natural_key(path: PathLike) -> tuple[list[str | int], str]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name.lower()))], name
 
 
-def walk(folder: PathLike) -> Iterator[str]:
-    """Every file below `folder` in natural order, but for hidden ones and those that operating systems leave."""
+def walk(folder: PathLike, unreadable: list[str] | None = None) -> Iterator[str]:
+    """Every file below `folder` in natural order, but for hidden ones and those that operating systems leave.
+
+    A folder that cannot be listed is added to `unreadable`, or without that is an error.
+    """
 
     def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename}: cannot read: {error.strerror}")
+        if unreadable is None:
+            raise InputError(f"{error.filename}: cannot read: {error.strerror}")
+        unreadable.append(error.filename)
 
     visited = set()
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
@@ -104,12 +109,14 @@ def as_paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
 def find_inputs(paths: PathLike | Iterable[PathLike]) -> list[str]:
     """Paths as given, each file once, with every folder replaced by the logs and images below it.
 
-    A path that does not exist, or a folder with no sonar in it, stays in the list: `read` then names the fault, and a
-    caller with many inputs can carry on with the rest.
+    A path that does not exist, or a folder that is unreadable or holds no sonar, stays in the list: `read` then names
+    the fault, and a caller with many inputs can carry on with the rest.
     """
     found: dict[str, str] = {}
     for path in as_paths(paths):
-        below = walk(path) if os.path.isdir(path) else ()
-        for name in [name for name in below if name.lower().endswith(IMAGE_SUFFIXES + LOG_SUFFIXES)] or [path]:
+        unreadable: list[str] = []
+        below = walk(path, unreadable) if os.path.isdir(path) else ()
+        sonar = [name for name in below if name.lower().endswith(IMAGE_SUFFIXES + LOG_SUFFIXES)]
+        for name in sonar + unreadable or [path]:
             found.setdefault(os.path.realpath(name), name)
     return list(found.values())

@@ -79,4 +79,4 @@ def _scatter(colours: NDArray[np.float32], luma: NDArray[np.uint8]) -> float:
     usual = np.zeros((32, 3))
     for level in np.unique(bins):
         usual[level] = np.median(colours[bins == level], axis=0)
-    return float(np.quantile(np.linalg.norm(colours - usual[bins], axis=1), 0.99))
+    return float(np.quantile(np.linalg.norm(colours - usual[bins], axis=1), 0.998))

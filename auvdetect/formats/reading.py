@@ -7,7 +7,7 @@ from typing import Any
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
-from auvdetect.formats.folders import find_inputs, is_image
+from auvdetect.formats.folders import IMAGE_SUFFIXES, LOG_SUFFIXES, is_image, walk
 from auvdetect.formats.options import InputOptions
 from auvdetect.records import Swath
 
@@ -22,7 +22,7 @@ def read(path: PathLike, swath_pings: int = 32, **options: Any) -> Iterator[Swat
     inputs, name = InputOptions(**options), os.fspath(path)
     if not isinstance(swath_pings, Integral) or swath_pings < 1:
         raise InputError("--swath-pings must be a whole number of at least 1")
-    if os.path.isdir(name) and find_inputs(name) == [name]:
+    if os.path.isdir(name) and not any(file.lower().endswith(IMAGE_SUFFIXES + LOG_SUFFIXES) for file in walk(name)):
         raise InputError(f"{name}: the folder holds no XTF or JSF log and no PNG, JPEG, TIFF or BMP image")
     if is_image(name):
         from auvdetect.formats.images import read_image

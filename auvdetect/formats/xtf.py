@@ -86,9 +86,9 @@ class Xtf:
         offset = _PING_BYTES
         # A ping may claim more channels than it holds.
         while len(seen) < claimed and offset + _CHANNEL_BYTES < len(packet):
-            if not self._begins_channel(packet, offset, seen):
+            if (number := self._channel_at(packet, offset, seen)) is None:
                 return traces if seen and not any(packet[offset:]) else None
-            number, slant_m, ground_m, delay_s, duration_s, khz, count, weight = _CHANNEL.unpack_from(packet, offset)
+            _, slant_m, ground_m, delay_s, duration_s, khz, count, weight = _CHANNEL.unpack_from(packet, offset)
             channel = self._channels[number]
             count = count or channel.samples
             seen.add(number)
@@ -109,19 +109,23 @@ class Xtf:
                 offset = padded if self._is_like(packet, padded, seen, slant_m) else offset
         return traces
 
-    def _begins_channel(self, packet: bytes, offset: int, seen: set[int]) -> bool:
+    def _channel_at(self, packet: bytes, offset: int, seen: set[int]) -> int | None:
+        """The number of the channel that begins here, if one does."""
         if offset + _CHANNEL_BYTES > len(packet):
-            return False
-        number, *_, count, _ = _CHANNEL.unpack_from(packet, offset)
+            return None
+        number, slant_m, *_, count, _ = _CHANNEL.unpack_from(packet, offset)
+        if number == 0 and 0 in seen and count and slant_m > 0.5:  # Some exporters leave every number at 0.
+            number = len(seen)
         if number >= len(self._channels) or number in seen:
-            return False
+            return None
         channel = self._channels[number]
         size = (count or channel.samples) * channel.sample_bytes
-        return channel.sample_bytes in (1, 2, 4) and offset + _CHANNEL_BYTES + size <= len(packet)
+        readable = channel.side is None or channel.sample_bytes in (1, 2, 4)
+        return number if readable and offset + _CHANNEL_BYTES + size <= len(packet) else None
 
     def _is_like(self, packet: bytes, offset: int, seen: set[int], slant_m: float) -> bool:
         """Whether a channel begins here whose range is of the same order as the last one's."""
-        if not self._begins_channel(packet, offset, seen):
+        if self._channel_at(packet, offset, seen) is None:
             return False
         return bool(slant_m / 50 <= _CHANNEL.unpack_from(packet, offset)[1] <= slant_m * 50)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from html import escape
-from typing import get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from auvdetect.records import Contact, Coverage, Detection
 from auvdetect.reports.geojson import Point, point_of, rings_of
@@ -32,26 +32,25 @@ def kml(rows: Iterable[Row], kind: type[Record]) -> Iterator[str]:
         name, style = _label_of(row)
         # The description is HTML inside XML, so its text is escaped twice.
         lines = "<br>".join(f"{key}: {escape(rounded(key, value))}" for key, value in known.items())
-        data = "".join(
-            f'<SimpleData name="{key}">{_text(flat(key, value))}</SimpleData>' for key, value in known.items()
-        )
+        data = "".join(f'<SimpleData name="{key}">{_text(key, value)}</SimpleData>' for key, value in known.items())
         yield (
-            f"<Placemark><name>{_text(name)}</name><description>{escape(lines, quote=False)}</description>"
+            f"<Placemark><name>{escape(printable(name))}</name><description>{escape(lines, quote=False)}</description>"
             f'<styleUrl>#{style}</styleUrl><ExtendedData><SchemaData schemaUrl="#{title}">{data}</SchemaData>'
             f"</ExtendedData>{_geometry_of(row)}</Placemark>\n"
         )
     yield "</Folder></Document></kml>\n"
 
 
-def _text(text: str) -> str:
-    return escape(printable(text))
+def _text(name: str, value: Any) -> str:
+    """GDAL reads a boolean only as 1 or 0."""
+    return escape(printable(flat(name, int(value) if isinstance(value, bool) else value)))
 
 
 def _type_of(kind: type[Record], name: str) -> str:
-    """KML's integers have 32 bits, too few for an id."""
+    """KML's integers have 32 bits, too few for an id, and it has no type for a time."""
     hint = get_type_hints(kind)[name]
     simple = {float: "double", int: "int", bool: "bool"}
-    if name == "id" or getattr(hint, "__origin__", None) is tuple:
+    if name in ("id", "time") or getattr(hint, "__origin__", None) is tuple:
         return "string"
     return simple.get((get_args(hint) or (hint,))[0], "string")
 

@@ -84,7 +84,7 @@ class _Job:
                 if isinstance(record, wanted):
                     yield replace(record, chip=None) if isinstance(record, Detection) else record
         except InputError as error:
-            result.error = str(error)
+            result.error = str(error) if result.path in str(error) else f"{result.path}: {error}"
 
     def in_worker(self, path: str, wanted: type) -> tuple[FileResult, list[Warning | str]]:
         result = FileResult(path)
@@ -142,6 +142,7 @@ class Batch:
         self._job = _Job(model, self.threshold, inputs or InputOptions(), swath_pings)
         self._paths, self._jobs, self._on_error, self._on_progress = paths, jobs, on_error, on_progress
         self._contacts: int | None = None
+        self._unplaced = 0
 
     @property
     def failures(self) -> int:
@@ -152,10 +153,11 @@ class Batch:
         if kind is not Contact:
             yield from self._run(kind)
             return
-        fuser = Fuser()
+        fuser, self._unplaced = Fuser(), 0
         for record in self._run(Detection):
             if isinstance(record, Detection):
                 fuser.add(record)
+                self._unplaced += record.lat is None
         self._contacts = len(fuser)
         yield from fuser.contacts()
 
@@ -218,6 +220,8 @@ class Batch:
             lines.append(f"Alarms: {rate:,.{0 if rate >= 100 else 1}f} {noun}s per km² searched")
         if assumed := sum(result.assumed_scale for result in good):
             lines.append(f"Areas are assumed for {_count(assumed, 'file')} with no position or speed")
+        if self._unplaced:
+            lines.append(f"Not fused, for want of a position: {_count(self._unplaced, 'detection')}")
         if self.failures:
             lines.append(f"Not read, and not in these figures: {_count(self.failures, 'file')}")
         return "\n".join(lines)

@@ -137,3 +137,24 @@ def whole(path, **options):
 def assert_echoes(swath, echoes):
     np.testing.assert_array_equal(swath.port, echoes[0])
     np.testing.assert_array_equal(swath.starboard, echoes[1])
+
+
+def mutated(content, rng, packet_starts):
+    data = bytearray(content)
+    for _ in range(rng.integers(1, 12)):
+        # Most damage is aimed at headers, where it does most harm.
+        at = rng.choice(packet_starts) + rng.integers(330) if rng.random() < 0.8 else rng.integers(len(data) + 1)
+        extreme = [b"\xff\xff\xff\x7f", b"\xff" * 8, bytes(4), b"\0\0\x80\x7f", b"\x01\0\x80\x7f", b"\0\x80"]
+        match rng.integers(10):
+            case 0:
+                del data[at : at + rng.integers(1, 3000)]
+            case 1:
+                data[at:at] = rng.bytes(rng.integers(1, 300))
+            case 2:
+                data[at:at] = data[rng.choice(packet_starts) :][: rng.integers(2000)]
+            case 3 | 4 | 5:
+                value = extreme[rng.integers(len(extreme))]
+                data[at : at + len(value)] = value
+            case _:
+                data[at : at + 1] = rng.bytes(1)
+    return bytes(data[: rng.integers(len(data) + 1)] if rng.random() < 0.1 else data)

@@ -1,3 +1,4 @@
+import os
 import warnings
 
 import numpy as np
@@ -88,7 +89,7 @@ def test_jet_blurred_by_jpeg_is_inverted_with_a_warning_and_viridis_needs_none(t
 
 def test_an_unknown_palette_that_folds_gives_a_warning(tmp_path):
     with pytest.warns(InputWarning, match="palette is unknown"):
-        load_grey(save(tmp_path / "a.png", coloured("prism")))
+        load_grey(save(tmp_path / "a.png", coloured("ocean")))
 
 
 def test_white_shadows_give_a_warning_and_can_be_inverted(tmp_path):
@@ -141,6 +142,20 @@ def test_mutated_images_give_swaths_or_one_clear_line(tmp_path, monkeypatch, nam
                 assert whole(path).pings
         except InputError as error:
             assert str(error).startswith(f"{path}: ")
+
+
+def test_a_folder_that_cannot_be_listed_is_one_bad_input_among_the_rest(tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if os.fspath(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    (tmp_path / "locked").mkdir()
+    save(tmp_path / "a.png", GREY)
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert find_inputs(tmp_path) == [str(tmp_path / "a.png"), str(tmp_path / "locked")]
+    with pytest.raises(InputError, match="locked: cannot read: Permission denied"):
+        read(tmp_path / "locked")
 
 
 def test_folders_give_their_sonar_files_once_and_in_natural_order(tmp_path):

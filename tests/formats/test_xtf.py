@@ -76,6 +76,11 @@ def test_sides_come_from_the_channel_type_and_not_from_the_order(log):
     assert_echoes(whole(log(header, pings)), ECHOES)
 
 
+def test_channels_all_numbered_zero_are_taken_in_order(log):
+    pings = [xtf_packet(i, [xtf_channel(0, port[::-1]), xtf_channel(0, starboard)]) for i, (port, starboard) in ROWS]
+    assert_echoes(whole(log(xtf_header(), pings)), ECHOES)
+
+
 def test_the_header_grows_beyond_six_channels(log):
     header = xtf_header([channel_info(0)] * 6 + [channel_info(1), channel_info(2)])
     assert len(header) == 2048

@@ -19,7 +19,7 @@ Item = dict[str, Any]
 
 def folded(name: str) -> str:
     """A file name as Windows and macOS compare it."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 class Coco:

@@ -50,7 +50,7 @@ def read_positions(path: Path, kinds: Kinds) -> tuple[KnownPosition, ...]:
     positions = []
     for number, row in _rows(path, lines, start + 1, separator):
         where = f"{path}: line {number}"
-        if _names_of(row) == _names_of(header):
+        if _names_of(row) == _names_of(header) or _is_furniture(row, columns["lat"]):
             continue
         if any(row[len(header) :]):
             hint = "; with decimal commas, separate the columns with semicolons" if separator == "," else ""
@@ -78,6 +78,12 @@ def _rows(path: Path, lines: list[str], start: int, separator: str) -> Iterator[
             number = start + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}: line {number}: {error}") from None
+
+
+def _is_furniture(row: list[str], lat: int) -> bool:
+    """A spreadsheet's row of units or of totals."""
+    units = lat < len(row) and row[lat].lower().strip("()[]") in ("deg", "degrees", "dd", "°")
+    return units or row[0].lower().rstrip(":") in ("total", "totals", "sum", "mean", "average")
 
 
 def _names_of(row: list[str]) -> list[str]:
@@ -109,7 +115,9 @@ def _columns_of(header: list[str], where: str) -> dict[str, int]:
 
 def _degrees(cells: dict[str, str], name: str, hemispheres: str, limit: int, where: str) -> float:
     """Decimal degrees, or degrees and minutes with or without seconds; signed or with a hemisphere's letter."""
-    written = cells.get(name, "")
+    if name not in cells:
+        raise InputError(f"{where}: {name} is missing")
+    written = cells[name]
     text = _ANGLE_MARKS.sub(" ", written[:100].upper().replace("\N{MINUS SIGN}", "-")).strip()
     letters = [letter for letter in (text[:1], text[-1:]) if letter and letter in hemispheres]
     text = text.strip(hemispheres).strip()

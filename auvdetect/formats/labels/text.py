@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 def read_text(path: PathLike, max_bytes: int = MAX_BYTES) -> str:
-    """UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends and no byte-order marks."""
+    """UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends and no byte-order marks or hard spaces."""
     try:
         with open(path, "rb") as stream:
             content = stream.read(max_bytes + 1)
@@ -32,7 +32,7 @@ def read_text(path: PathLike, max_bytes: int = MAX_BYTES) -> str:
         text = content.decode("cp1252", "replace")
     if "\0" in text:
         raise InputError(f"{path}: not a text file; a spreadsheet must be saved as CSV")
-    return re.sub(r"\r*\n|\r", "\n", text.replace("\ufeff", "").removesuffix("\x1a"))
+    return re.sub(r"\r*\n|\r", "\n", text.replace("\ufeff", "").replace("\xa0", " ").removesuffix("\x1a"))
 
 
 def _encoding_of(content: bytes) -> str:

@@ -56,7 +56,13 @@ def test_a_figure_outside_its_target_or_not_measured_fails():
 
 def test_short_missions_give_contacts_on_their_objects():
     result = CliRunner().invoke(missions.main, "--development --missions 1 --minutes 3 --json", catch_exceptions=False)
-    for figures in json.loads(result.stdout).values():
-        assert figures["exact"]["objects"] >= 3
-        assert figures["exact"]["found"] >= 0.5
-        assert figures["exact"]["median_miss_m"] < 1.0 < figures["noisy"]["median_radius_m"]
+    results = json.loads(result.stdout)
+    assert result.exit_code == (0 if missions.table(results)[1] else 1)
+    assert list(results) == ["flat", "rippled"]
+    assert all(figures["objects"] >= 3 for seabed in results.values() for figures in seabed.values())
+    # One mission's ripples may be of any steepness, so only the full benchmark can judge those.
+    exact, noisy = results["flat"]["exact"], results["flat"]["noisy"]
+    assert exact["found"] >= 0.8
+    assert exact["near"] == exact["single"] == 1
+    assert exact["height_error"] < 0.25
+    assert exact["median_miss_m"] < noisy["median_miss_m"] < noisy["median_radius_m"]

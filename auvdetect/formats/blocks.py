@@ -41,16 +41,26 @@ def blocks_of(pings: Iterable[Ping], layout: Layout) -> Iterator[Block]:
     """Runs of pings at one setting, near to far and weighted, of a bounded size."""
     setting: Setting | None = None
     held: list[Ping] = []
-    weights = [0, 0]
+    weights, last_shape, room = [0, 0], None, 0
     for ping in pings:
-        new = _setting_of(ping, setting, layout)
-        if setting and (new != setting or len(held) >= min(_BLOCK_PINGS, _BLOCK_SAMPLES // setting.samples)):
-            yield _block(held, setting, layout, weights)
-            held = []
-        setting = new
+        shape = _shape_of(ping[0]), _shape_of(ping[1])
+        if shape != last_shape or len(held) == room:
+            new = _setting_of(ping, setting, layout)
+            if setting and (new != setting or len(held) == room):
+                yield _block(held, setting, layout, weights)
+                held = []
+            setting, last_shape, room = new, shape, min(_BLOCK_PINGS, _BLOCK_SAMPLES // new.samples)
         held.append(ping)
     if setting:
         yield _block(held, setting, layout, weights)
+
+
+def _shape_of(trace: Trace | None) -> tuple[float, ...] | None:
+    """All that a trace adds to its ping's setting, which most pings leave as it was."""
+    if trace is None:
+        return None
+    samples = trace.samples
+    return len(samples), samples.itemsize, trace.start_m, trace.range_m, trace.weight, trace.fix.layback_m
 
 
 def _setting_of(ping: Ping, last: Setting | None, layout: Layout) -> Setting:
@@ -83,27 +93,29 @@ def _block(pings: Sequence[Ping], setting: Setting, layout: Layout, weights: lis
     """`weights` carries each side's last believable weight from block to block."""
     sides: list[NDArray[Any] | None] = [None, None]
     for side in (side for side in (0, 1) if setting.sides[side]):
-        rows = np.empty((len(pings), setting.samples), setting.dtype)
-        exponents = np.zeros((len(pings), 1), np.int32)
-        for row, trace in enumerate(trace for ping in pings if (trace := ping[side])):
-            samples = trace.samples[::-1] if layout.far_first[side] else trace.samples
-            rows[row] = _on_grid(samples, trace, setting)
+        traces = [trace for ping in pings if (trace := ping[side])]
+        step = -1 if layout.far_first[side] else 1
+        slack_m = 2 * JITTER * setting.range_m
+        stored, exponents = [], []
+        for trace in traces:
+            samples = trace.samples
+            same_span = max(abs(trace.range_m - setting.range_m), abs(trace.start_m - setting.start_m)) <= slack_m
+            if not same_span or len(samples) != setting.samples:
+                samples = _on_grid(samples[::step], trace, setting, same_span)[::step]
             if layout.weighted and abs(trace.weight) <= MAX_WEIGHT:
                 weights[side] = trace.weight
-            exponents[row] = -weights[side]
-        if exponents.any():
+            stored.append(samples)
+            exponents.append(-weights[side])
+        rows = np.concatenate(stored, dtype=setting.dtype, casting="unsafe").reshape(len(traces), -1)
+        if any(exponents):
             with np.errstate(all="ignore"):
-                rows *= np.exp2(exponents).astype(np.float32)
-        sides[side] = rows
+                rows *= np.exp2(exponents).astype(np.float32)[:, None]
+        sides[side] = rows[:, ::step]
     return Block(setting, sides[0], sides[1], [trace.fix for ping in pings if (trace := ping[0] or ping[1])])
 
 
-def _on_grid(samples: NDArray[Any], trace: Trace, setting: Setting) -> NDArray[Any]:
+def _on_grid(samples: NDArray[Any], trace: Trace, setting: Setting, same_span: bool) -> NDArray[Any]:
     """`samples` at the setting's ranges; zero where the trace does not reach."""
-    slack_m = 2 * JITTER * setting.range_m
-    same_span = abs(trace.range_m - setting.range_m) <= slack_m and abs(trace.start_m - setting.start_m) <= slack_m
-    if same_span and len(samples) == setting.samples:
-        return samples
     with np.errstate(all="ignore"):
         if (factor := len(samples) // setting.samples) > 1:
             whole = samples[: len(samples) // factor * factor]

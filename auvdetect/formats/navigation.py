@@ -17,7 +17,7 @@ def navigation_of(
     fixes: Sequence[Fix], layout: Layout, options: InputOptions, warn: Callable[[str], None]
 ) -> dict[str, Floats]:
     """Each value as logged, or NaN where it cannot be true."""
-    time, x, y, projected, heading_deg, altitude_m, speed_mps, _ = np.array(fixes, np.float64).T
+    time, x, y, projected, heading_deg, altitude_m, speed_mps, _ = np.array(list(zip(*fixes, strict=True)))
     unset = (x == 0) & (y == 0)
     x[unset] = np.nan
     lon, lat = _degrees(x, y, (projected != 0) | layout.projected, options.crs, warn)

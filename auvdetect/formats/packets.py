@@ -67,18 +67,20 @@ class PacketReader:
         stop = self.size if stop is None else min(stop, self.size)
         offset = self._next_start(start, stop) if start > framing.first_offset else framing.first_offset
         previous = b""
+        header, length = self._header_at(offset)
         while offset < stop:
-            header = self._read(offset, framing.header_bytes)
-            length = self._length_of(header)
             end = offset + length
             if not length or end > self.size:
                 offset = self._skip(offset, self._next_start(offset + 1, stop))
+                header, length = self._header_at(offset)
                 continue
-            followed = end == self.size or self._begins_packet(end)
+            next_header, next_length = self._header_at(end)
+            followed = bool(next_length) or end == self.size
             if not followed or length > 1.5 * len(previous):
                 inner = self._next_start(offset + 1, end, chained=followed)
                 if inner < end:
                     offset = self._skip(offset, inner)
+                    header, length = self._header_at(offset)
                     continue
             if framing.holds_echoes(header):
                 packet = self._read(offset, length)
@@ -87,7 +89,7 @@ class PacketReader:
                 else:
                     yield offset, packet
                     previous = packet
-            offset = end
+            offset, header, length = end, next_header, next_length
 
     def _read(self, offset: int, size: int) -> bytes:
         self._stream.seek(offset)
@@ -104,8 +106,10 @@ class PacketReader:
         length = framing.length_of(header)
         return length if framing.header_bytes <= length <= MAX_PACKET_BYTES else 0
 
-    def _begins_packet(self, offset: int) -> bool:
-        return self._length_of(self._read(offset, self._framing.header_bytes)) > 0
+    def _header_at(self, offset: int) -> tuple[bytes, int]:
+        """The header there and its packet's length, which is 0 if it is no header."""
+        header = self._read(offset, self._framing.header_bytes)
+        return header, self._length_of(header)
 
     def _fades_out(self, packet: bytes, previous: bytes, end: int) -> bool:
         """Whether the packet ends in more zeros than the last one did, and only zeros follow."""
@@ -129,7 +133,7 @@ class PacketReader:
                 header = window[at : at + framing.header_bytes]
                 end = offset + at + self._length_of(header)
                 if offset + at < end <= self.size and (
-                    (framing.holds_echoes(header) and not chained) or end == self.size or self._begins_packet(end)
+                    (framing.holds_echoes(header) and not chained) or end == self.size or self._header_at(end)[1]
                 ):
                     return offset + at
             offset, window_bytes = offset + span, min(2 * window_bytes, _SEARCH_BYTES)

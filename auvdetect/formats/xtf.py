@@ -16,6 +16,7 @@ FILE_FORMAT = 123
 MAX_CHANNELS = 256
 HEAD_BYTES = 256 + 128 * MAX_CHANNELS
 _PING_BYTES, _CHANNEL_BYTES = 256, 64
+_WORDS = {size: np.dtype(f"<u{size}") for size in (1, 2, 4)}
 _IBM_FLOAT, _INT32, _IEEE_FLOAT = 1, 2, 5
 
 # Type, correction flags, bytes a sample, samples (old files), frequency, sample format
@@ -113,14 +114,14 @@ class Xtf:
         """The number of the channel that begins here, if one does."""
         if offset + _CHANNEL_BYTES > len(packet):
             return None
-        number, slant_m, *_, count, _ = _CHANNEL.unpack_from(packet, offset)
+        number, slant_m, _, _, _, _, count, _ = _CHANNEL.unpack_from(packet, offset)
         if number == 0 and 0 in seen and count and slant_m > 0.5:  # Some exporters leave every number at 0.
             number = len(seen)
         if number >= len(self._channels) or number in seen:
             return None
         channel = self._channels[number]
         size = (count or channel.samples) * channel.sample_bytes
-        readable = channel.side is None or channel.sample_bytes in (1, 2, 4)
+        readable = channel.side is None or channel.sample_bytes in _WORDS
         return number if readable and offset + _CHANNEL_BYTES + size <= len(packet) else None
 
     def _is_like(self, packet: bytes, offset: int, seen: set[int], slant_m: float) -> bool:
@@ -182,7 +183,7 @@ def _midnight(year: int, month: int, day: int) -> float:
 
 def _samples(packet: bytes, offset: int, count: int, channel: _Channel) -> NDArray[Any]:
     """Integers are read as unsigned whatever `UniPolar` says: files flagged as signed hold unsigned samples."""
-    words = np.frombuffer(packet, f"<u{channel.sample_bytes}", count, offset)
+    words = np.frombuffer(packet, _WORDS[channel.sample_bytes], count, offset)
     if channel.sample_bytes < 4:
         return words
     if channel.sample_format == _IBM_FLOAT:

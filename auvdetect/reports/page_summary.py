@@ -34,7 +34,7 @@ def summarise(mission: Mission, names: list[str]) -> Summary:
     ]
     if once.get(None):
         facts.append(("Density", f"{strong / once[None] * 1e6:,.0f} contacts for each km² searched"))
-    if mission.journal:
+    if mission.journal and strong == len(mission.contacts):
         facts.append(("Weaker", "none: a journal holds only what passed the vehicle's threshold"))
     else:
         facts.append(("Weaker", f"{len(mission.contacts) - strong:,} more, down to {mission.lowest_score:.2f}"))

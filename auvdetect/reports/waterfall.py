@@ -154,7 +154,7 @@ class WaterfallBuilder:
         gain = np.where(gain > 0, gain, np.maximum(rows.mean(axis=2, keepdims=True), np.float32(1e-30)))
         ratio = np.minimum(rows, 16 * gain) / gain
         ratio /= _local_level(ratio)
-        grey = _SEABED_GREY * (ratio**0.75 if amplitude == "linear" else ratio)
+        grey = _SEABED_GREY * ratio ** (1.0 if amplitude == "log" else 0.75)
         return np.minimum(grey, 255).astype(np.uint8)
 
 

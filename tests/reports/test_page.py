@@ -105,6 +105,12 @@ def test_a_second_tab_does_not_undo_the_first(show):
     assert [verdict for _, verdict in rows(first)] == ["mine-like", "", "", "false-alarm"]
 
 
+def test_a_new_report_of_the_same_files_finds_the_verdicts(show, tmp_path):
+    press(show(), "1")
+    assert rows(show(synthetic.mission(tmp_path, model="m2"), "again.html"))[0] == ("1", "mine-like")
+    assert rows(show(synthetic.mission(tmp_path, names=("a.xtf",)), "other.html"))[0] == ("1", "")
+
+
 def test_the_chosen_look_is_in_the_middle_of_the_waterfall(show):
     page = show()
     press(page, "h")

@@ -71,13 +71,13 @@ function detailView(app) {
   function factsOf(entry, seen) {
     const error = known(entry.position_error_m) ? `${metres(entry.position_error_m)} m (95%)` : "unknown";
     const range = known(seen.ground_range_m) ? `, ${metres(seen.ground_range_m)} m out` : "";
-    const weak = seen.score < DATA.threshold ? ", weak" : "";
+    const detections = entry.sightings.length === entry.looks ? "" : `; ${plural(entry.sightings.length, "detection")} in all`;
     return [
       !entry.isMark && ["Size", sizesOf(entry) + (known(entry.height_m) ? `, ${metres(entry.height_m)} m high` : "")],
       ["Position", known(entry.lat) ? decimalDegrees(entry) : "unknown"],
       known(entry.lat) && ["", degreesAndMinutes(entry)],
       known(entry.lat) && ["Within", error],
-      !entry.isMark && ["Looks", `${entry.looks}` + (entry.sightings.length > 1 ? ` (this one ${seen.score.toFixed(2)}${weak})` : "")],
+      !entry.isMark && ["Looks", `${entry.looks}${detections}`],
       [known(seen.recording.file) ? "File" : "Stream", seen.recording.name],
       ["Ping", `${seen.ping}, ${seen.side}${range}`],
       known(seen.x) && ["Pixel", `${seen.x}, ${seen.y}`],
@@ -105,9 +105,9 @@ function detailView(app) {
     $("facts").replaceChildren(
       ...factsOf(entry, seen).flatMap(([name, value]) => [element("dt", {}, name), element("dd", { title: value }, value)]),
     );
-    const tabs = entry.sightings.map((_, look) => {
-      const button = element("button", { title: "Arrow keys: left and right", onclick: () => app.choose(entry, look) });
-      button.textContent = entry.sightings.length > 3 ? look + 1 : `Look ${look + 1}`;
+    const tabs = entry.sightings.map(({ score }, look) => {
+      const button = element("button", { title: "Each detection, by its score (← →)", onclick: () => app.choose(entry, look) });
+      button.textContent = score?.toFixed(2) ?? look + 1;
       button.setAttribute("aria-pressed", look === app.look);
       return button;
     });

@@ -96,7 +96,7 @@ const app = {
     if (!FILTERS[this.filter](mark)) this.filter = "all";
     this.changed();
     this.choose(mark, 0, "waterfall");
-    toast(`${mark.name} is marked as mine-like. Press 2 for another object, or 0 to remove it.`);
+    toast(`${mark.name} is marked as mine-like. Key 2 makes it “Other object”, and 0 removes it.`);
   },
 
   // By name, because marks are made anew when verdicts are read from the store.

@@ -43,6 +43,7 @@ function waterfallView(app) {
   function draw() {
     const context = freshContext(canvas);
     const height = canvas.clientHeight;
+    context.imageSmoothingQuality = "medium";
     const [first, last] = [0, height + 40].map((y) => floorIndex(RIBBON.tiles, toRibbon(0, y)[1], (tile) => tile.top_m));
     const tiles = RIBBON.tiles.slice(first, last + 1);
     for (const tile of tiles) {
@@ -80,7 +81,7 @@ function waterfallView(app) {
       }
     }
     Object.assign(context, { fillStyle: "#3c8cff38" }).fill();
-    const text = `Blue is not searched: ${[...reasons].join(", ")}`;
+    const text = `Tinted is not searched: ${[...reasons].join(", ")}`;
     if (reasons.size) label(context, text, box.clientWidth - 8, box.clientHeight - 9, "#bcd9ff", "right");
   }
 

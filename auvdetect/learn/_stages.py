@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, eigh_tridiagonal, lapack
 
 from auvdetect.errors import InputError
 from auvdetect.learn._base_kernels import BaseKernels
@@ -39,6 +39,33 @@ def kernel_weights(kernels: BaseKernels, X: np.ndarray, train: Training, C2: np.
     return (right @ vectors / (np.maximum(values, 0) + 1 / C2[:, None])) @ vectors.T
 
 
+class _Spectrum:
+    """A symmetric matrix as Q V diag(values) V' Q', where Q makes it tridiagonal. The matrix is overwritten.
+
+    `eigh` spends nearly half its time on the product Q V, which a few right sides do not need.
+    """
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        work = int(lapack.dsytrd_lwork(len(matrix), lower=True)[0])
+        packed, diagonal, beside, self._tau, _ = lapack.dsytrd(matrix.T, lower=True, lwork=work, overwrite_a=True)
+        self._reflectors = np.asfortranarray(packed[1:, :-1])
+        self.values, self._vectors = eigh_tridiagonal(diagonal, beside)
+
+    def to_eigenbasis(self, columns: np.ndarray) -> np.ndarray:
+        return self._vectors.T @ self._reflect(columns, "T")
+
+    def from_eigenbasis(self, columns: np.ndarray) -> np.ndarray:
+        return self._reflect(self._vectors @ columns, "N")
+
+    def _reflect(self, columns: np.ndarray, transpose: str) -> np.ndarray:
+        if len(columns) == 1:
+            return columns
+        work = 64 * (columns.shape[1] + 65)  # LAPACK's need at its largest block size
+        return np.vstack(
+            [columns[:1], lapack.dormqr("L", transpose, self._reflectors, self._tau, columns[1:], work)[0]]
+        )
+
+
 def dual_path(kernel: np.ndarray, train: Training, C1: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Stage 2: kernel ELM's dual coefficients (rows, C1, outputs) and intercepts, from one decomposition.
 
@@ -47,11 +74,12 @@ def dual_path(kernel: np.ndarray, train: Training, C1: np.ndarray) -> tuple[np.n
     """
     root = np.sqrt(train.cost)[:, None]
     intercept = train.mean_target() * (not train.classify)
-    values, vectors = eigh((kernel * root * root.T).T, driver="evd", overwrite_a=True, check_finite=False)
+    spectrum = _Spectrum(kernel * (root * root.T))
+    values = spectrum.values
     rounding = len(values) * np.finfo(float).eps * np.abs(values).max()
     gain = 1 / (values[:, None] + np.where(values < -rounding, -1.0, 1.0)[:, None] / C1)
-    spectrum = vectors.T @ ((train.targets - intercept) * root)
-    dual = vectors @ (gain[:, :, None] * spectrum[:, None, :]).reshape(len(values), -1) * root
+    right = spectrum.to_eigenbasis((train.targets - intercept) * root)
+    dual = spectrum.from_eigenbasis((gain[:, :, None] * right[:, None, :]).reshape(len(values), -1)) * root
     return dual.reshape(len(values), len(C1), -1), intercept
 
 

@@ -132,6 +132,12 @@ def test_precomputed_kernels_of_the_wrong_shape_are_refused():
         model.set_params(groups=[[0]]).fit(kernels, y)
 
 
+@pytest.mark.parametrize("rows", [2, 3])
+def test_the_fewest_rows_can_be_searched(rows):
+    X, y = naive.wave(rows)
+    assert np.ptp(DBMKELMRegressor().fit(X, y).predict(X)) <= 1.5 * np.ptp(y)
+
+
 def test_a_constant_target_is_predicted():
     X, _ = naive.wave(12)
     np.testing.assert_allclose(DBMKELMRegressor().fit(X, np.full(12, 3.5)).predict(X + 1), 3.5)

@@ -5,10 +5,11 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
 from auvdetect.learn.dbmk_elm import C1_GRID, deal_folds
-from benchmarks.learners import dbmk, scale, uci
+from benchmarks.learners import dbmk, scale, sonar, uci
 from benchmarks.learners.ranks import rank_methods
 from tests.learn import naive
 
@@ -72,6 +73,25 @@ def test_the_unweighted_sum_is_kernel_ridge_tuned_on_the_same_folds(data):
     slow.fit(naive.paper_kernels(Z, Z).sum(axis=2), y - y.mean())
     dual = dbmk.fit_fixed_weights(problem, train, seed=0, single=False)[2]
     np.testing.assert_allclose(dual[:, 0], slow.best_estimator_.dual_coef_, atol=1e-7)
+
+
+def test_delongs_error_matches_the_spread_of_auc_over_samples():
+    random, is_object = np.random.default_rng(0), np.arange(300) < 40
+    draws = [np.round(random.normal(is_object), 1) for _ in range(400)]
+    auc, error = np.transpose([sonar.auc_with_error(is_object, scores) for scores in draws])
+    assert auc[0] == pytest.approx(roc_auc_score(is_object, draws[0]))
+    assert error.mean() == pytest.approx(auc.std(), rel=0.1)
+
+
+def test_the_sonar_command_compares_every_method_and_refuses_a_shared_survey(data, monkeypatch):
+    monkeypatch.setattr(sonar, "powers", lambda *exponents: [2.0 ** exponents[len(exponents) // 2]])
+    train, test = data / "gavia/2017", data / "gavia/2021"
+    output = invoke(sonar.main, "--train", train, "--test", test, "--features", "full", "--max-rows", 100).stdout
+    cells = {line.split("|")[1].strip(): line.split("|")[2:] for line in output.splitlines() if line.startswith("|")}
+    assert cells.keys() >= {*sonar.PUBLISHED_AUC, "DBMK-ELM"}
+    assert float(cells["explicit MLP"][2].split()[0]) > 0.7
+    assert cells["LS-SVM"][4].strip() == "100%"
+    assert "both the training and the test" in invoke(sonar.main, "--train", train, "--test", train).stderr
 
 
 def test_a_missing_data_folder_or_an_unknown_set_is_a_usage_error(monkeypatch):

@@ -116,6 +116,7 @@ def long_mission(hours: float, seed: int = 0) -> dict[str, Any]:
     return {
         "hours": hours,
         **{key: summary[key] for key in (*kept, "elapsed_s")},
+        "worst_compute_ms": max(receipt["compute_ms"] for receipt in result.receipts),
         "peak_mib": now["VmHWM"],
         "growth_mib": growth,
         "journal_mib": journal_mib,

@@ -6,7 +6,6 @@ missed.
 """
 
 import argparse
-import gc
 import itertools
 import json
 import socket
@@ -33,8 +32,6 @@ def measure(daemon: DaemonProcess, swath_pings: int, count: int, target: float, 
     mission = simulate(seed=1, minutes=swath_pings * count * PING_MS / 60_000, seabed="rippled", samples=2048)
     # Made beforehand: on a vehicle the sonar does not compete for the processor's cache.
     swaths = list(itertools.islice(mission.swaths(swath_pings), count))
-    gc.collect()
-    gc.freeze()
     result = replay(swaths, speed=speed, swaths=daemon.swaths, events=daemon.events)
     compute_ms = [receipt["compute_ms"] for receipt in result.receipts if not receipt.get("end")]
     covered_ms = swath_pings * PING_MS

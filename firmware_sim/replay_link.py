@@ -1,5 +1,6 @@
 """A replay's connection to a daemon: sends messages, times their receipts, and outlasts a restart."""
 
+import gc
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -90,6 +91,16 @@ class Link:
 
     def exchange(self, messages: Sequence[Message]) -> list[Answer]:
         """Send all of `messages` at once; gives each with its receipt and the milliseconds from send to receipt."""
+        # A collection of this process's garbage must not be timed as the daemon's latency.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return self._exchange(messages)
+        finally:
+            if collecting:
+                gc.enable()
+
+    def _exchange(self, messages: Sequence[Message]) -> list[Answer]:
         answers: list[Answer] = []
         self.idle(0)
         for attempt in range(MOST_SENDS):

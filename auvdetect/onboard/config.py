@@ -89,7 +89,9 @@ def _read(path: PathLike) -> dict[str, Any]:
             raise InputError(f"{where}: unknown key {key!r}; {hint}")
         values[key] = _checked(key, value, f"{where}: {key}")
         if _SETTINGS[key]["kind"] == "path":
-            values[key] = os.path.join(os.path.dirname(os.path.abspath(path)), os.path.expanduser(value))
+            # Under an ASCII locale, as a service may have, the name still means its UTF-8 bytes.
+            name = os.path.expanduser(os.fsdecode(value.encode()))
+            values[key] = os.path.join(os.path.dirname(os.path.abspath(path)), name)
     return values
 
 
@@ -140,6 +142,6 @@ def _checked(key: str, value: Any, name: str) -> Any:
 def check_endpoint(endpoint: str, name: str) -> str:
     """`endpoint`, if it has one of the two forms that are supported."""
     tcp = re.fullmatch(r"tcp://(?:[\w.*-]+|\[[\w:.%]+\]):(\d{1,5})", endpoint, re.ASCII)
-    if not (0 < int(tcp[1]) < 65_536 if tcp else re.fullmatch(r"ipc://[^*\0].*", endpoint)):
+    if not (0 < int(tcp[1]) < 65_536 if tcp else re.fullmatch(r"ipc://(?!\*)[^\0\ud800-\udfff]+", endpoint)):
         raise InputError(f"{name} must be tcp://HOST:PORT or ipc://PATH, not {endpoint[:200]!r}")
     return endpoint

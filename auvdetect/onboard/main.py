@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import json
 import logging
 import os
@@ -64,11 +65,17 @@ def _model(config: "Config") -> "Model":
 
 
 def _warm_up(config: "Config", model: "Model", *, lean: bool = True) -> None:
-    from auvdetect import jit_cache
-    from auvdetect.onboard.warming import warm_up, warm_up_lean
+    # Importing and compiling make many objects that live long; the usual collections would add a tenth to the time.
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        from auvdetect import jit_cache
+        from auvdetect.onboard.warming import warm_up, warm_up_lean
 
-    jit_cache.spare_folders[:] = [config.state_folder() / "jit"]
-    (warm_up_lean if lean else warm_up)(model)
+        jit_cache.spare_folders[:] = [config.state_folder() / "jit"]
+        (warm_up_lean if lean else warm_up)(model)
+    finally:
+        gc.set_threshold(*usual)
     counts = jit_cache.counts
     if counts["compiled"]:
         log.info("compiled %d kernels; %d files of the cache were damaged", counts["compiled"], counts["damaged"])
@@ -162,6 +169,8 @@ def main() -> None:
     # numba loads scipy's BLAS wherever it is installed. Without it, this process is the same ashore as aboard.
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     sys.exit(run())

@@ -168,7 +168,7 @@ class Sockets:
     def _open(self, name: str, kind: int, **options: Any) -> Any:
         endpoint, bind = getattr(self._config, name), not (name == "swaths" and self._config.connect_swaths)
         if bind and endpoint.startswith("ipc://") and not endpoint.startswith("ipc://@"):
-            self._claim(Path(endpoint.removeprefix("ipc://")))
+            self._claim(Path(os.fsdecode(endpoint.removeprefix("ipc://").encode())))
         sock = self._stack.enter_context(self._context.socket(kind))
         # Keep-alives find a peer that lost power, which a socket that only receives would wait on for ever.
         for option, value in ({"linger": 0, "tcp_keepalive": 1, "tcp_keepalive_idle": 10} | options).items():

@@ -1,5 +1,8 @@
+import os
 import socket
 import stat
+import subprocess
+import sys
 
 import pytest
 import zmq
@@ -137,3 +140,10 @@ def test_bad_usage_is_one_line_and_status_2(args, private, capsys):
     assert main.run([*args, "--check-config"]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith("error: ") and args[-1] in line
+
+
+def test_an_ascii_locale_reads_the_same_paths(tmp_path):
+    load(tmp_path, TEXT)
+    command = [sys.executable, "-m", "auvdetect.onboard.main", "--check-config", "--config", tmp_path / "a.toml"]
+    environment = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert f'"{tmp_path}/état"'.encode() in subprocess.run(command, env=environment, capture_output=True).stdout

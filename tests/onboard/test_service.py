@@ -3,6 +3,7 @@
 import math
 import os
 import shutil
+import time
 from pathlib import Path
 
 import msgpack
@@ -152,6 +153,25 @@ def test_a_missing_side_is_not_searched_and_the_other_is(bench):
     bench.send(*sonar(starboard=None), wire.End(STREAM))
     assert [body["side"] for body in bench.detections] == ["port"] * 2
     assert pings_with(bench.heard, "side missing", "starboard") == set(range(1024))
+
+
+def test_pings_of_nan_are_not_searched(bench):
+    swaths = sonar(dtype="f4")
+    swaths[20] = swaths[20].replace(port=swaths[20].port * math.nan)
+    bench.send(*swaths, wire.End(STREAM))
+    assert pings_with(bench.heard, "lost pings") >= set(range(640, 672))
+    assert not pings_with(bench.heard, None) & set(range(640, 672))
+    assert len(bench.detections) >= 3
+
+
+def test_dense_clutter_is_not_searched_and_stays_far_inside_the_budget(bench):
+    used_ms = []
+    for step in Injector({"clutter": 1}).steps(sonar(48, 2048)):
+        began = time.thread_time()
+        bench.send(step)
+        used_ms.append((time.thread_time() - began) * 1000)
+    assert len(pings_with(bench.heard, "dense clutter")) > 1000
+    assert sorted(used_ms)[-2] < 160 / 4
 
 
 def test_two_sonars_do_not_disturb_each_other(bench, usual):

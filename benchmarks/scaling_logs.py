@@ -22,11 +22,14 @@ REPEATS = 3
 MAX_TIME_RATIO, MAX_MEMORY_RATIO = 12.0, 1.05
 
 
-def least_seconds(work: Callable[[], object]) -> float:
+def least_seconds(work: Callable[[], object], times: int = 10) -> float:
+    """Short work is done several `times` in a run, so that it meets as much noise as long work does."""
+
     def once() -> float:
         started = time.process_time()
-        work()
-        return time.process_time() - started
+        for _ in range(times):
+            work()
+        return (time.process_time() - started) / times
 
     return min(once() for _ in range(REPEATS))
 
@@ -38,7 +41,7 @@ def peak_mib() -> float:
     return int(match[1]) / 1024
 
 
-def measure(log: Path) -> tuple[float, float, float]:
+def measure(log: Path, times: int) -> tuple[float, float, float]:
     """(seconds to detect, seconds to read alone, peak resident MiB)."""
     from auvdetect.detect.detector import warm_up
     from auvdetect.reports.export import export
@@ -46,8 +49,8 @@ def measure(log: Path) -> tuple[float, float, float]:
 
     warm_up()
     kind = auvdetect.Coverage  # The longest output.
-    detect_s = least_seconds(lambda: export(Batch([str(log)]).records(kind), kind, "geojson", os.devnull))
-    read_s = least_seconds(lambda: sum(map(len, auvdetect.read(log, SWATH_PINGS))))
+    detect_s = least_seconds(lambda: export(Batch([str(log)]).records(kind), kind, "geojson", os.devnull), times)
+    read_s = least_seconds(lambda: sum(map(len, auvdetect.read(log, SWATH_PINGS))), times)
     return detect_s, read_s, peak_mib()
 
 
@@ -66,10 +69,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         for suffix in ("xtf", "jsf"):
             log, figures = Path(folder, f"log.{suffix}"), []
-            for length in (10 * minutes, minutes):
+            for length, times in ((10 * minutes, 1), (minutes, 10)):
                 simulate(log, minutes=length)
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    figures.append(pool.submit(measure, log).result())
+                    figures.append(pool.submit(measure, log, times).result())
                 detect_s, read_s, mib = figures[-1]
                 print(f"{suffix:<6}{length:9g}{log.stat().st_size >> 20:7}{detect_s:10.2f}{read_s:8.2f}{mib:10.1f}")
             time_ratio, _, memory_ratio = (long / short for long, short in zip(*figures, strict=True))
@@ -79,7 +82,7 @@ def main() -> int:
             passed &= time_ratio <= MAX_TIME_RATIO and memory_ratio <= MAX_MEMORY_RATIO
         pyxtf_s = least_seconds(lambda: pyxtf.xtf_read(f"{folder}/log.xtf"))
         ours_s = least_seconds(lambda: list(auvdetect.read(f"{folder}/log.xtf", 256)))
-        print(f"Reading the shorter XTF log is {pyxtf_s / ours_s:.1f} times as fast as pyxtf")
+        print(f"Reading the shorter XTF log takes {ours_s / pyxtf_s:.1f} times as long as pyxtf takes")
     return 0 if passed else 1
 
 

@@ -2,8 +2,10 @@
 
 python -m benchmarks.review_gain
 
-The verdicts are model-labelled from the simulator's truth: each contact that the report lists at the default
-threshold is mine-like if it lies on a planted mine-like object, and a false alarm if not. Nothing is marked as missed.
+Each of four missions, over different ground, is reviewed in turn, and the model trained on that review alone is scored
+on the other three. The verdicts are model-labelled from the simulator's truth: a contact that the report lists at the
+default threshold is mine-like if it lies on a planted mine-like object, and else a false alarm. Nothing is marked as
+missed. Both models are compared at the Pd that the shipped one has at its default threshold.
 """
 
 import math
@@ -27,8 +29,8 @@ from auvdetect.shore.report import SCORE_MARGIN
 from auvdetect.shore.report_contacts import contacts_around
 from firmware_sim import simulate
 
-REVIEWED_SEED, OTHER_SEEDS = 8100, (8101, 8102, 8103)
-MINUTES = 30
+SEEDS = (8200, 8201, 8202, 8203)
+SITE = {"seabed": "rocky", "depth_m": 20.0, "minutes": 30}
 ON_TARGET_M = 1.5
 WANTED_CUT = 1 / 3
 
@@ -41,7 +43,7 @@ class Dive:
     @classmethod
     def simulated(cls, folder: Path, seed: int) -> "Dive":
         folder.mkdir()
-        truth = simulate(folder / "dive.xtf", seed=seed, minutes=MINUTES, seabed="rocky").truth
+        truth = simulate(folder / "dive.xtf", seed=seed, **SITE).truth
         # Training would take this for labels, and must have the verdicts alone.
         (folder / "dive.truth.csv").unlink()
         return cls(folder / "dive.xtf", KDTree([to_earth(item.lat, item.lon) for item in truth if item.mine_like]))
@@ -93,44 +95,47 @@ def review_of(dive: Dive, model: Model) -> Review:
     return Review(tuple(judged(contact) for contact in contacts if contact.score >= model.threshold))
 
 
-def false_contacts_finding(runs: Sequence[Run], mines: int) -> list[int] | None:
-    """For each run, the false contacts at the highest threshold, common to all, that finds so many mines."""
+def found_at(runs: Sequence[Run], threshold: float) -> int:
+    return sum(score >= threshold for run in runs for score in run.mine_scores())
+
+
+def false_contacts_finding(runs: Sequence[Run], mines: int) -> int:
+    """False contacts at the highest threshold that finds so many mines; if none does, at the lowest."""
     threshold = sorted((score for run in runs for score in run.mine_scores()), reverse=True)[mines - 1]
-    return None if threshold == -math.inf else [run.false_contacts(threshold) for run in runs]
+    return sum(run.false_contacts(threshold) for run in runs)
 
 
 def main() -> int:
-    shipped = auvdetect.load_model()
+    def run(dive: Dive, model: Model) -> Run:
+        return Run(dive, process_file(dive.log, model, -math.inf).detections)
+
+    shipped, totals = auvdetect.load_model(), np.zeros(2)
+    print(f"Shipped model {shipped.hash}\n")
+    print("      verdicts       on the other missions   false contacts       retrained, at its own threshold")
+    print("seed  mine   false   objects   Pd            shipped  new   cut   Pd     false")
     with tempfile.TemporaryDirectory() as folder:
-        reviewed = Dive.simulated(Path(folder, "reviewed"), REVIEWED_SEED)
-        review = review_of(reviewed, shipped)
-        review.save(reviewed.log.with_suffix(".review.json"))
-        verdicts = [item.verdict for item in review.objects]
-        print(f"Reviewed: {verdicts.count(MINE_LIKE)} mine-like contacts, {verdicts.count(FALSE_ALARM)} false alarms")
-        models = {"shipped": shipped, "retrained": auvdetect.train([reviewed.log.parent])}
-        runs: dict[str, list[Run]] = {name: [] for name in models}
-        for seed in OTHER_SEEDS:
-            dive = Dive.simulated(Path(folder, str(seed)), seed)
-            for name, model in models.items():
-                runs[name].append(Run(dive, process_file(dive.log, model, -math.inf).detections))
-            dive.log.unlink()
-
-    scores = {name: np.concatenate([run.mine_scores() for run in runs[name]]) for name in models}
-    mines = len(scores["shipped"])
-    print(f"Other missions: {len(OTHER_SEEDS)} of {MINUTES} minutes, with {mines} mine-like objects")
-    for name, model in models.items():
-        false = sum(run.false_contacts(model.threshold) for run in runs[name])
-        print(f"  {name}, at its own threshold: Pd {np.mean(scores[name] >= model.threshold):.3f}, {false} false")
-
-    print("\nFalse contacts at the same Pd (and on each mission). The first Pd is the shipped model's by default.")
-    cuts = []
-    for found in (int((scores["shipped"] >= shipped.threshold).sum()), *(math.ceil(pd * mines) for pd in (0.9, 0.8))):
-        before, after = (false_contacts_finding(runs[name], found) for name in models)
-        cuts.append(1 - sum(after) / sum(before) if before and after and sum(before) else math.nan)
-        shown = [f"{sum(counts)} {counts}" if counts else "not reached" for counts in (before, after)]
-        print(f"  Pd {found / mines:.3f}: shipped {shown[0]}, retrained {shown[1]}, cut {cuts[-1]:.0%}")
-    print(f"\n{'ok  ' if cuts[0] >= WANTED_CUT else 'FAIL'} a cut of at least a third at the first Pd")
-    return 0 if cuts[0] >= WANTED_CUT else 1
+        dives = [Dive.simulated(Path(folder, str(seed)), seed) for seed in SEEDS]
+        shipped_runs = [run(dive, shipped) for dive in dives]
+        for seed, reviewed in zip(SEEDS, dives, strict=True):
+            review = review_of(reviewed, shipped)
+            review.save(reviewed.log.with_suffix(".review.json"))
+            model = auvdetect.train([reviewed.log.parent])
+            before = [other for other in shipped_runs if other.dive is not reviewed]
+            after = [run(other.dive, model) for other in before]
+            mines, found = sum(other.dive.mines.n for other in before), found_at(before, shipped.threshold)
+            old, new = (false_contacts_finding(runs, found) for runs in (before, after))
+            totals += old, new
+            verdicts = [item.verdict for item in review.objects]
+            print(
+                f"{seed:<6}{verdicts.count(MINE_LIKE):<7}{verdicts.count(FALSE_ALARM):<8}{mines:<10}"
+                f"{found / mines:<14.3f}{old:<9}{new:<6}{1 - new / max(old, 1):<6.0%}"
+                f"{found_at(after, model.threshold) / mines:<7.3f}"
+                f"{sum(other.false_contacts(model.threshold) for other in after)}",
+                flush=True,
+            )
+    cut = 1 - totals[1] / max(totals[0], 1)
+    print(f"\n{'ok  ' if cut >= WANTED_CUT else 'FAIL'} false contacts are cut by {cut:.0%} in all; a third is wanted")
+    return 0 if cut >= WANTED_CUT else 1
 
 
 if __name__ == "__main__":

@@ -42,6 +42,7 @@ _INPUT_OPTIONS: dict[str, dict[str, Any]] = {
         "help": "How far the transducers are to starboard of it.",
     },
     "layback_m": {"type": float, "metavar": "M", "help": "How far a tow-fish trails it. [default: as logged]"},
+    "nav_error_m": {"type": float, "metavar": "M", "help": "95% radius of the logged positions. [default: 2.5]"},
     "amplitude": {
         "type": click.Choice(["linear", "log", "display"], case_sensitive=False),
         "help": "What samples hold. [default: display for an 8-bit image, else linear]",

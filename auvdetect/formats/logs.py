@@ -147,6 +147,7 @@ class Log:
             offset_forward_m=options.offset_forward_m,
             offset_starboard_m=options.offset_starboard_m,
             layback_m=layback_m,
+            nav_error_m=options.nav_error_m,
             **navigation_of(block.fixes, self.layout, options, self._warn),  # type: ignore[arg-type]
         )
 

@@ -18,6 +18,7 @@ _BOUNDS = {
     "offset_forward_m": (-1000.0, 1000.0),
     "offset_starboard_m": (-1000.0, 1000.0),
     "layback_m": (0.0, 10_000.0),
+    "nav_error_m": (0.1, 1000.0),
 }
 _CHOICES = {"amplitude": AMPLITUDES, "geometry": GEOMETRIES, "port_order": PORT_ORDERS}
 
@@ -38,6 +39,7 @@ class InputOptions:
     offset_forward_m: float = 0.0
     offset_starboard_m: float = 0.0
     layback_m: float | None = None
+    nav_error_m: float | None = None
 
     def __post_init__(self) -> None:
         for name, (low, high) in _BOUNDS.items():

@@ -188,7 +188,7 @@ def test_xml_and_json_of_other_kinds_are_not_labels(labels):
         "# " + CSV,
         CSV.replace("\né", "\n,[deg],[deg],,[m]\né") + "Total,17.375,147.5,,8.5\n",
         CSV.replace("\nb,", "\nname,lat,lon,kind,radius_m\nb,"),
-        CSV.replace("épave", '"two,\nlines"').replace("50.5", '"50,5"'),
+        CSV.replace("épave", '"one, two,\nthree, four, lines"').replace("50.5", '"50,5"'),
         "Longitude (deg),Latitude (deg),Mine-like,Length (m),Width (m)\n-4.25,50.5,TRUE,,\n151.75,-33.125,no,7,2 m\n",
         "lat;lon;class;radius\n50°30'N;4°15'00\"W;MILCO;3\nS 33 07,5;151.75 E;NOMBO;5,5\n",
         "lat,lon,verdict,score,length_m\n50.5,355.75,mine-like,1,2\n1,1,false-alarm,1,2\n-33.125,151.75,other-object,1,7\n",

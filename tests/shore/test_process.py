@@ -69,6 +69,11 @@ def test_threshold_and_all_select_from_the_same_candidates(dive, records):
     assert records(dive[0], "--threshold", repr(threshold - 1e-6)) == [r for r in candidates if r["score"] >= threshold]
 
 
+def test_the_navigations_error_widens_every_radius(dive, records):
+    assert min(row["position_error_m"] for row in records(dive[0], "--all")) < 5
+    assert min(row["position_error_m"] for row in records(dive[0], "--all", "--nav-error-m", 20)) >= 20
+
+
 def test_an_images_detections_are_placed_in_its_pixels(picture, records):
     found = records(picture, "--all", "--ping-spacing-m", 0.1)
     assert {row["side"] for row in found} == {"port", "starboard"}

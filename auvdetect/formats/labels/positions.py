@@ -48,7 +48,7 @@ def read_positions(path: Path, kinds: Kinds) -> tuple[KnownPosition, ...]:
     start, separator, header = _find_header(path, lines)
     columns = _columns_of(header, f"{path}: line {start + 1}")
     positions = []
-    for number, row in _rows(path, lines, start + 1, separator):
+    for number, row in _rows(path, lines, start + 1, separator, len(header)):
         where = f"{path}: line {number}"
         if _names_of(row) == _names_of(header) or _is_furniture(row, columns["lat"]):
             continue
@@ -63,14 +63,16 @@ def read_positions(path: Path, kinds: Kinds) -> tuple[KnownPosition, ...]:
     return tuple(positions)
 
 
-def _rows(path: Path, lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, lines: list[str], start: int, separator: str, columns: int) -> Iterator[tuple[int, list[str]]]:
     """(line number, cells) of the rows that are neither empty nor comments."""
     kept = (line.strip() + "\n" if separator == " " else line + "\n" for line in lines[start:])
     reader = csv.reader(kept, delimiter=separator, skipinitialspace=True)
     number = start + 1
     try:
         for row in reader:
-            if any(cell.count("\n") and cell.count(separator) > 1 for cell in row) and separator != " ":
+            # A note may run over several lines, but not take in one that looks like a row.
+            inner = (line for cell in row if "\n" in cell for line in cell.split("\n")[1:])
+            if any(line.count(separator) >= columns - 1 for line in inner):
                 raise InputError(f"{path}: line {number}: a quotation mark is not closed")
             cells = [cell.strip() for cell in row]
             if any(cells) and not (cells[0].startswith("#") and not re.match(r"#\d", cells[0])):

@@ -17,11 +17,13 @@ CONTRAST_STEPS = 48
 FILTER_ROWS = 5
 RANGE_COLUMNS = 7
 DEVIATION_COLUMNS = 9
+# Ripples and speckle average out over a box this wide, and a shadow does not.
+COARSE_COLUMNS = 15
 CLUTTER_REACH = 24
 
 PEAK_REACH_ROWS = 4
 PEAK_REACH_COLUMNS = 5
-PEAK_FLOOR = 4.3
+PEAK_FLOOR = 4.8
 # A peak is a candidate unless this many stronger ones lie within reach. That bounds the work on any seabed.
 RIVALS = 4
 RIVAL_REACH_ROWS = 18
@@ -42,7 +44,7 @@ GROUPS = {
     "grey": tuple(f"grey_{i}" for i in range(BINS)),
     "contrast": tuple(f"contrast_{i}" for i in range(BINS)),
     "foreground": ("foreground", "range", "deviation", "shadow"),
-    "context": ("clutter", "nadir", "visible", "rivals", "neighbours"),
+    "context": ("clutter", "nadir", "visible", "rivals", "neighbours", "coarse_clutter"),
     "shape": ("object", "mine", *SHAPE_CLASSES),
     "code": tuple(f"code_{i}" for i in range(SHAPE_CODES)),
 }

@@ -82,6 +82,10 @@ def _score_steps(bottom: Bottom, one: Array, other: Array, columns: int, scores:
         for k in range(1, LASTING):
             low = min(low, logs[c + k])
         lasting[c] = low
+    base, total = lasting[MARGIN], 0
+    for c in range(len(scores)):
+        inner[c] = total
+        total += lasting[c + MARGIN] - base
     for c in range(len(scores)):
         before = after = 0
         for k in range(8):
@@ -89,7 +93,10 @@ def _score_steps(bottom: Bottom, one: Array, other: Array, columns: int, scores:
         for k in range(4):
             after += lasting[c + MARGIN + k]
         sharp = lasting[c + MARGIN] - lasting[c + MARGIN - 2]
-        scores[c] = np.int32(2 * after - before + 8 * sharp) >> 4
+        # The far end of a shadow is a step too, but what lies nearer is not dark.
+        water = np.float32(inner[c]) / np.float32(max(np.int32(c), np.int32(1)))
+        above_water = np.int32(np.float32(np.int32(after - 4 * base)) * np.float32(0.5) - np.float32(2) * water)
+        scores[c] = min(np.int32(2 * after - before + 8 * sharp) >> 4, above_water)
     scores[: bottom.nearest + NEAREST] = 0
     scores[max(columns - 12, 0) :] = 0
 

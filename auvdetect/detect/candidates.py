@@ -10,7 +10,7 @@ from auvdetect.detect import peaks as peak_table
 from auvdetect.detect.foreground import SCALE
 from auvdetect.detect.network import Perceptron, Shapes
 from auvdetect.detect.peaks import COLUMN, FOUND, REPORTED, ROW, SCORED, SIDE, STRENGTH, Peaks, at
-from auvdetect.detect.rows import DENSE_CLUTTER, GROUP, GROUP_MASK, MASK, REPORT_LAG, SCORE_LAG, TILE, Array, Rows
+from auvdetect.detect.rows import CROWDED, GROUP, GROUP_MASK, MASK, REPORT_LAG, SCORE_LAG, TILE, Array, Rows
 from auvdetect.jit import loops, step
 from auvdetect.recipe import FEATURES, RIVALS
 
@@ -54,10 +54,11 @@ def score_due(scorer: Scorer, peaks: Peaks, rows: Rows, floors: Array, stop: int
         if peak_table.stronger_rivals(peaks, index) >= RIVALS:
             peaks.scores[slot] = math.nan
             if peak[STRENGTH] >= STRONG and not _inside_stronger(peaks, index):
-                rows.hidden[peak[SIDE], (peak[ROW] // GROUP) & GROUP_MASK, peak[COLUMN] // TILE] = DENSE_CLUTTER
+                rows.hidden[peak[SIDE], (peak[ROW] // GROUP) & GROUP_MASK, peak[COLUMN] // TILE] |= CROWDED
             continue
         features.describe(rows, peaks, index, scorer.shapes, scorer.sonar, floors[peak[ROW] & MASK], scorer.features)
-        peaks.scores[slot] = network.score(scorer.perceptron, scorer.features)
+        # Rounded as it will be printed, so that a printed score serves as a threshold.
+        peaks.scores[slot] = np.rint(network.score(scorer.perceptron, scorer.features) * 1e6) / 1e6
         if singly:
             return slot
     return -1

@@ -31,6 +31,8 @@ USUAL_ALTITUDE = 0.12
 # Rates of peaks are given for this many cells: 60 m by 60 m.
 FRAME_CELLS = 250_000
 OFF_SEABED = -128
+# Below these log odds of an object, a second look from the other direction is not worth its time.
+PLAINLY_NOTHING = -2.0
 
 
 @step
@@ -74,6 +76,7 @@ def _foreground(rows: Rows, peak: Array, out: Array) -> None:
     out[FOREGROUND + 2] = math.log1p(by_deviation)
     out[FOREGROUND + 3] = math.log1p(max(whole - by_range - by_deviation, 0.0) / SHADOW_WEIGHT)
     out[CLUTTER] = math.log(clutter[1, c] / CONTRAST_STEPS)
+    out[CLUTTER + 5] = math.log(clutter[2, c] / clutter[1, c])
     out[CLUTTER + 1] = math.exp((rows.first[side, r] - c) / 10.0)
 
 
@@ -135,8 +138,9 @@ def _shape(rows: Rows, peak: Array, slant: bool, shapes: Shapes, out: Array) -> 
     """The filters' verdicts as log odds, and their last hidden layer: each the mean over both directions of travel."""
     codes, odds = shapes.images[shapes.layers[-2, TARGET] :], shapes.images[shapes.layers[-1, TARGET] :]
     for flip in range(2):
-        _lay_patch(rows, peak, slant, flip == 1, shapes.images)
-        network.convolve(shapes)
+        if flip == 0 or out[OBJECT] > 0.5 * PLAINLY_NOTHING:
+            _lay_patch(rows, peak, slant, flip == 1, shapes.images)
+            network.convolve(shapes)
         pebble, rock, made = odds[1] - odds[0], odds[2] - odds[0], odds[3] - odds[0]
         lesser = _either(0.0, pebble)
         for k, value in enumerate((_either(rock, made) - lesser, made - _either(lesser, rock))):

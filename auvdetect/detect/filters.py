@@ -1,7 +1,7 @@
-"""The local range and standard-deviation filters of Shao & Japkowicz.
+"""The local range and standard-deviation filters of Shao & Japkowicz, and a wide box mean.
 
 Input is int8 contrast, taken as 0 beyond the grid. Sums are exact integers. Range is uint8; deviation is uint8 in half
-steps, rounded down.
+steps, rounded down. Blank rows are left as they are.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from auvdetect.detect.rows import FILTER_LAG, MASK, PAD, Array, Rows, width_of
 from auvdetect.jit import loops, step
-from auvdetect.recipe import DEVIATION_COLUMNS, FILTER_ROWS, RANGE_COLUMNS
+from auvdetect.recipe import COARSE_COLUMNS, DEVIATION_COLUMNS, FILTER_ROWS, RANGE_COLUMNS
 
 CELLS = FILTER_ROWS * DEVIATION_COLUMNS
 
@@ -63,17 +63,25 @@ def _deviation(total: Array, squares: Array, out: Array) -> None:
         out[c] = np.int32(np.sqrt(np.float32(spread)) * np.float32(2 / CELLS))
 
 
+@step
+def _coarse(total: Array, out: Array) -> None:
+    for c in range(len(out)):
+        box = 0
+        for k in range(COARSE_COLUMNS):
+            box += total[c + k]
+        out[c] = (np.uint16(abs(np.int16(box))) * (2 * 65536 // (FILTER_ROWS * COARSE_COLUMNS))) >> 16
+
+
 @loops
 def apply(filters: Filters, rows: Rows, start: int, stop: int) -> None:
-    """Set `range` and `deviation` behind the new rows."""
+    """Set `range`, `deviation` and `coarse` behind the new rows."""
     narrow, wide = PAD - RANGE_COLUMNS // 2, PAD - DEVIATION_COLUMNS // 2
     for side in range(2):
         for row in range(start - FILTER_LAG, stop - FILTER_LAG):
             ranges, deviations = rows.range[side, row & MASK], rows.deviation[side, row & MASK]
             if rows.first[side, row & MASK] >= rows.columns:
-                ranges[:] = 0
-                deviations[:] = 0
                 continue
             _down(rows.smooth[side], row, filters, len(ranges))
             _range(filters.low[narrow:], filters.high[narrow:], ranges)
             _deviation(filters.total[wide:], filters.squares[wide:], deviations)
+            _coarse(filters.total[PAD - COARSE_COLUMNS // 2 :], rows.coarse[side, row & MASK])

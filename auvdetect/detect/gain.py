@@ -144,3 +144,4 @@ def level_out(gain: Gain, rows: Rows, start: int, stop: int) -> None:
             row = newest - SMOOTH_LAG
             above, middle, below = contrast[(row - 1) & MASK], contrast[row & MASK], contrast[(row + 1) & MASK]
             _blur(above, middle, below, gain.blur, rows.smooth[side, row & MASK, PAD : PAD + width])
+            rows.smooth[side, row & MASK, PAD + columns] = 0

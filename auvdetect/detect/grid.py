@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from auvdetect.detect.lanes import dot_fours
 from auvdetect.detect.rows import CHUNK, LOST_PINGS, MASK, RING, SEARCHED, SIDE_MISSING, Array, Rows, width_of
 from auvdetect.jit import loops, step
 from auvdetect.recipe import CELL_M
@@ -30,6 +31,7 @@ class Grid(NamedTuple):
     sums: Array  # by side and sample: the row being filled
     known: Array  # by side: the share of that row that good pings filled
     mended: Array
+    parts: Array
     state: Array  # FILLED, FLOOR, HINT
     floor: Array  # by row
     hint: Array  # by row: the logged altitude in cells
@@ -55,6 +57,7 @@ def allocate(columns: int, samples: int, start_m: float, range_m: float, present
         sums=np.zeros((2, samples + taps.shape[1]), np.float32),
         known=np.zeros(2),
         mended=np.zeros(samples, np.float32),
+        parts=np.zeros(4 * len(starts), np.float32),
         state=np.zeros(3),
         floor=np.zeros(RING, np.float32),
         hint=np.zeros(RING, np.float32),
@@ -96,15 +99,16 @@ def _add(sums: Array, ping: Array, share: float) -> None:
 
 
 @step
-def _bin(sums: Array, starts: Array, weights: Array, out: Array) -> None:
-    taps = weights.shape[1]
+def _bin(grid: Grid, sums: Array, out: Array) -> None:
+    starts, weights, parts, taps = grid.starts, grid.weights, grid.parts, grid.weights.shape[1]
+    if taps == 4:
+        for c in range(len(out)):
+            dot_fours(sums, starts[c], weights, 4 * c, 4, parts, 4 * c)
+    else:
+        for c in range(len(out)):
+            dot_fours(sums, starts[c], weights, taps * c, taps, parts, 4 * c)
     for c in range(len(out)):
-        s, w = sums[starts[c] :], weights[c]
-        total = (s[0] * w[0] + s[1] * w[1]) + (s[2] * w[2] + s[3] * w[3])
-        for k in range(4, taps, 4):
-            a, b = s[k:], w[k:]
-            total += (a[0] * b[0] + a[1] * b[1]) + (a[2] * b[2] + a[3] * b[3])
-        out[c] = total
+        out[c] = (parts[4 * c] + parts[4 * c + 1]) + (parts[4 * c + 2] + parts[4 * c + 3])
 
 
 @step
@@ -115,10 +119,11 @@ def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
         rows.status[side, r] = SEARCHED if good else LOST_PINGS if grid.present[side] else SIDE_MISSING
         if good:
             level = rows.level[side, r]
-            _bin(grid.sums[side], grid.starts, grid.weights, level)
+            _bin(grid, grid.sums[side], level)
+            part = np.float32(0)
             for c in range(0, rows.columns, 8):
-                total += level[c] / grid.known[side]
-                count += 1
+                part += level[c]
+            total, count = total + part / grid.known[side], count + (rows.columns + 7) // 8
     floor, target = grid.state[FLOOR], NOISE_FLOOR * total / max(count, 1)
     if target > 0.0:
         floor = min(max(target, 0.98 * floor), 1.1 * floor) if floor > 0.0 else target

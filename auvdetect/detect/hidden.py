@@ -8,6 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from auvdetect.detect.rows import (
+    CLUTTERED,
+    CROWDED,
+    DARK,
     DENSE_CLUTTER,
     FOREGROUND_LAG,
     GROUP,
@@ -16,6 +19,7 @@ from auvdetect.detect.rows import (
     MASK,
     SEARCHED,
     TILE,
+    UNEVEN,
     Array,
     Rows,
     width_of,
@@ -27,8 +31,14 @@ from auvdetect.recipe import CONTRAST_STEPS
 SHADOW_SHARE = 0.33
 # An echo this close to the noise floor is none.
 FAINT = 2.0
-# With this mean deviation, even a black shadow behind a saturated highlight is barely a peak.
-CLUTTER_LIMIT = 0.42 * CONTRAST_STEPS
+# With this much fine or coarse clutter, even a black shadow behind a saturated highlight is barely a peak.
+FINE_LIMIT = 0.5 * CONTRAST_STEPS
+COARSE_LIMIT = 0.3 * CONTRAST_STEPS
+# Less coarse clutter hides the seabed too if it joins a structure: something that darkens or clutters a tile for this
+# many groups of rows nearby. That takes in the whole of a wreck, and leaves a lone object alone.
+UNEVEN_LIMIT = 0.15 * CONTRAST_STEPS
+STRUCTURE_GROUPS = 6
+STRUCTURE_REACH_GROUPS = 9
 # A shadow is large if it is 2 m along track, or 1 m along and this many tiles across.
 LONG_SHADOW_TILES = 9
 # Seabed between hidden tiles this close counts as hidden: it is as likely a wreck's deck.
@@ -39,12 +49,12 @@ class Hidden(NamedTuple):
     usual: Array  # by side and tile: the level of the seabed so far
     level: Array
     beyond: Array
-    dark: Array
+    counts: Array  # by tile: groups that are dark, uneven, and part of a structure
 
 
 def allocate(columns: int) -> Hidden:
     tiles = width_of(columns) // TILE
-    return Hidden(np.zeros((2, tiles)), np.zeros(tiles), np.zeros(tiles), np.zeros(tiles + 1, np.int64))
+    return Hidden(np.zeros((2, tiles)), np.zeros(tiles), np.zeros(tiles), np.zeros((3, tiles + 1), np.int64))
 
 
 def clear(hidden: Hidden) -> None:
@@ -56,7 +66,8 @@ def _mark_group(hidden: Hidden, rows: Rows, side: int, row: int, floor: float) -
     group, first = (row // GROUP) & GROUP_MASK, max(rows.first[side, row & MASK], rows.first[side, (row + 2) & MASK])
     out, usual, level = rows.hidden[side, group], hidden.usual[side], hidden.level
     one, other = rows.level[side, row & MASK], rows.level[side, (row + 2) & MASK]
-    out[:] = SEARCHED
+    fine, coarse = rows.clutter[side, group, 1, TILE // 2 :], rows.clutter[side, group, 2, TILE // 2 :]
+    out[:] = 0
     near, far, brightest = (first + TILE - 1) // TILE, (rows.columns + TILE - 1) // TILE, 0.0
     for tile in range(far - 1, near - 1, -1):
         a, b, total = one[tile * TILE :], other[tile * TILE :], np.float32(0)
@@ -70,10 +81,8 @@ def _mark_group(hidden: Hidden, rows: Rows, side: int, row: int, floor: float) -
         # A bright echo farther out, such as the sea surface, must not make the seabed before it look dark.
         around = 0.6 * min(brightest, hidden.beyond[tile])
         dark = level[tile] < max(SHADOW_SHARE * max(usual[tile], around), FAINT * floor)
-        if dark:
-            out[tile] = LARGE_SHADOW
-        elif rows.clutter[side, group, 1, tile * TILE + TILE // 2] > CLUTTER_LIMIT:
-            out[tile] = DENSE_CLUTTER
+        cluttered = fine[tile * TILE] > FINE_LIMIT or coarse[tile * TILE] > COARSE_LIMIT
+        out[tile] = DARK * dark + CLUTTERED * cluttered + UNEVEN * (coarse[tile * TILE] > UNEVEN_LIMIT)
         change = min(level[tile], 1.5 * usual[tile]) - usual[tile] if usual[tile] > 0.0 else 0.0
         usual[tile] = usual[tile] + (0.004 if dark else 0.08) * change if usual[tile] > 0.0 else level[tile]
         brightest = max(brightest, level[tile])
@@ -90,15 +99,25 @@ def mark(hidden: Hidden, rows: Rows, floors: Array, start: int, stop: int) -> No
 
 @step
 def _reasons(hidden: Hidden, marks: Array, start: int, stop: int, out: Array) -> None:
-    dark = hidden.dark
     out[:] = SEARCHED
-    dark[:] = 0
-    for group in range(start // GROUP, (stop + GROUP - 1) // GROUP):
+    hidden.counts[:] = 0
+    dark, uneven, structure = hidden.counts[0], hidden.counts[1], hidden.counts[2]
+    first, beyond = start // GROUP, (stop + GROUP - 1) // GROUP
+    for group in range(max(first - STRUCTURE_REACH_GROUPS, 0), beyond + STRUCTURE_REACH_GROUPS):
+        bits = marks[group & GROUP_MASK]
         for tile in range(len(out)):
-            dark[tile] += marks[group & GROUP_MASK, tile] == LARGE_SHADOW
-            if marks[group & GROUP_MASK, tile] == DENSE_CLUTTER:
-                out[tile] = DENSE_CLUTTER
-    run = 0
+            structure[tile] += bits[tile] & (DARK | CLUTTERED) > 0
+        for tile in range(len(out) if first <= group < beyond else 0):
+            dark[tile] += bits[tile] & DARK > 0
+            uneven[tile] += bits[tile] & UNEVEN > 0
+            out[tile] = DENSE_CLUTTER if bits[tile] & (CLUTTERED | CROWDED) else out[tile]
+    run, joined = 0, False
+    for tile in range(len(out) + 1):
+        if uneven[tile]:
+            run, joined = run + 1, joined or structure[tile] >= STRUCTURE_GROUPS
+        else:
+            out[tile - run * joined : tile] = DENSE_CLUTTER
+            run, joined = 0, False
     for tile in range(len(out) + 1):
         if dark[tile] < 2:
             if run >= LONG_SHADOW_TILES:

@@ -1,7 +1,7 @@
-"""Sixteen floats as one value, and the bits of a float.
+"""Several floats as one value, and the bits of a float.
 
-numba vectorises a loop but cannot keep a tile of sums in registers, which a convolution needs. LLVM lowers this
-type to one AVX-512 register, two of AVX2 or four of NEON. Offsets are not checked.
+numba vectorises a loop but cannot keep a tile of sums in registers, which a convolution needs. LLVM lowers sixteen
+lanes to one AVX-512 register, two of AVX2 or four of NEON. Offsets are not checked.
 """
 
 from typing import Any
@@ -75,6 +75,29 @@ def store_at_least(_: Any, array: Any, offset: Any, values: Any, floor: Any) -> 
         return context.get_dummy_value()
 
     return types.none(array, types.intp, _lanes, types.float32), emit
+
+
+@intrinsic
+def dot_fours(_: Any, array: Any, offset: Any, weights: Any, at: Any, count: Any, out: Any, place: Any) -> Any:
+    """`out[place : place + 4]` becomes four partial sums of `count` products, where `count` is a multiple of 4."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        four = ir.VectorType(ir.FloatType(), 4)
+
+        def pointer(kind: Any, value: Any, index: Any) -> Any:
+            return builder.bitcast(_address(context, builder, kind, value, index), four.as_pointer())
+
+        def product(k: Any) -> Any:
+            a = builder.load(pointer(array, args[0], builder.add(args[1], k)), align=4)
+            return builder.fmul(a, builder.load(pointer(weights, args[2], builder.add(args[3], k)), align=4))
+
+        total = cgutils.alloca_once_value(builder, product(args[4].type(0)))
+        with cgutils.for_range_slice(builder, args[4].type(4), args[4], args[4].type(4)) as (k, _):
+            builder.store(builder.fadd(builder.load(total), product(k)), total)
+        builder.store(builder.load(total), pointer(out, args[5], args[6]), align=4)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, weights, types.intp, types.intp, out, types.intp), emit
 
 
 @intrinsic

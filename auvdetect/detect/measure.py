@@ -15,64 +15,100 @@ NEAR_COLUMNS = 24
 FAR_COLUMNS = 160
 # The centre is never taken to be farther than this from the peak.
 MAX_SHIFT = 10
-HIGHLIGHT, SHADOW = 1, 2
 
 CHIP_ROWS, CHIP_COLUMNS, CHIP_NEAR_COLUMNS = 41, 64, 24
 _GREYS = np.minimum(100.0 * np.exp(0.8 * np.arange(-128, 128) / CONTRAST_STEPS), 255).astype(np.uint8)
 
 
 @kernel
-def _grow(window: Array, labels: Array, label: int, near: int, far: int, least: float) -> None:
-    """Label the region around the most extreme cell in the columns from `near` to `far` beside the peak."""
-    sign, top, y, x = 1 if label == HIGHLIGHT else -1, 0, 0, 0
+def _darkest_run(line: Array, limit: float) -> tuple[float, int, int]:
+    """The run starting near the peak that is darkest in all, beyond `limit`. It may span a surface echo or a crest."""
+    total, lowest, since, best, start, end = 0.0, 0.0, NEAR_COLUMNS - 12, 0.0, 0, 0
+    for x in range(NEAR_COLUMNS - 12, len(line)):
+        total += min(max(-line[x] - limit, -1.5 * limit), limit)
+        if total - lowest > best:
+            best, start, end = total - lowest, since, x + 1
+        if total <= lowest:
+            if x >= 2 * NEAR_COLUMNS - 4:
+                break
+            lowest, since = total, x + 1
+    return best, start, end
+
+
+@kernel
+def _shadow(window: Array, least: float) -> Array:
+    """The start and end of the shadow in each row; 0 and 0 where there is none."""
+    spans, depth = np.zeros((len(window), 2), np.int64), 0
+    for y in range(REACH_ROWS - 3, REACH_ROWS + 4):
+        for x in range(NEAR_COLUMNS - 1, NEAR_COLUMNS + 16):
+            depth = max(depth, -window[y, x])
+    limit, best, middle = max(least, 0.5 * depth), 0.0, REACH_ROWS
+    for y in range(REACH_ROWS - 3, REACH_ROWS + 4):
+        darkness = _darkest_run(window[y], limit)[0]
+        if darkness > best:
+            best, middle = darkness, y
+    for step in (-1, 1):
+        y, near, far = middle, 0, window.shape[1]
+        while 0 <= y < len(window):
+            darkness, start, end = _darkest_run(window[y], limit)
+            if darkness <= 0.25 * best or start >= far or end <= near:
+                break
+            spans[y, 0], spans[y, 1], near, far = start, end, start, end
+            y += step
+    return spans
+
+
+@kernel
+def _longest(spans: Array, last: int) -> tuple[float, float]:
+    """Where the shadow starts and ends, over its longest rows. NaN if there is none or the swath's edge cuts it."""
+    longest, start, end, count = 1, 0.0, 0.0, 0
+    for y in range(len(spans)):
+        longest = max(longest, spans[y, 1] - spans[y, 0])
+    for y in range(len(spans)):
+        if spans[y, 1] - spans[y, 0] >= 0.8 * longest:
+            if spans[y, 1] >= last:
+                return math.nan, math.nan
+            start, end, count = start + spans[y, 0], end + spans[y, 1], count + 1
+    return (start / count, end / count) if count else (math.nan, math.nan)
+
+
+@kernel
+def _outline(window: Array, spans: Array, least: float) -> Array:
+    """The object's cells: the highlight beside the peak, as far as it throws a shadow, and the shadow's near edge."""
+    cells, top, y, x = np.zeros((len(window), 2 * NEAR_COLUMNS), np.bool_), 0, 0, 0
     for row in range(REACH_ROWS - 3, REACH_ROWS + 4):
-        for column in range(NEAR_COLUMNS + near, NEAR_COLUMNS + far + 1):
-            if sign * window[row, column] > top:
-                top, y, x = sign * window[row, column], row, column
-    limit = max(least, 0.45 * top)
-    if top <= limit:
-        return
-    queue, count, done = np.empty((window.size, 2), np.int16), 1, 0
-    queue[0, 0], queue[0, 1], labels[y, x] = y, x, label
+        for column in range(NEAR_COLUMNS - 6, NEAR_COLUMNS + 3):
+            if window[row, column] > top:
+                top, y, x = window[row, column], row, column
+    low, high = len(window), 0
+    for row in range(len(window)):
+        if spans[row, 1]:
+            low, high = min(low, row - 1, y), max(high, row + 2, y + 1)
+    low, high = (max(low, 0), min(high, len(window))) if high else (0, len(window))
+    limit, queue, done = max(least, 0.5 * top), np.empty((cells.size, 2), np.int16), 0
+    count = int(top > limit)
+    queue[0, 0], queue[0, 1], cells[y, x] = y, x, top > limit
     while done < count:
         y, x = queue[done, 0], queue[done, 1]
         done += 1
-        for row in range(max(y - 1, 0), min(y + 2, window.shape[0])):
-            for column in range(max(x - 1, 0), min(x + 2, window.shape[1])):
-                touches = label == HIGHLIGHT or row == y or column == x
-                if touches and labels[row, column] == 0 and sign * window[row, column] > limit:
-                    queue[count, 0], queue[count, 1], labels[row, column] = row, column, label
+        for row in range(max(y - 1, low), min(y + 2, high)):
+            for column in range(max(x - 1, 0), min(x + 2, cells.shape[1])):
+                if not cells[row, column] and window[row, column] > limit:
+                    queue[count, 0], queue[count, 1], cells[row, column] = row, column, True
                     count += 1
+    for row in range(len(window)):
+        if spans[row, 1]:
+            cells[row, spans[row, 0] - 1] = cells[row, spans[row, 0]] = True
+    return cells
 
 
 @kernel
-def _shadow(labels: Array, last: int) -> tuple[float, float]:
-    """Where the shadow starts and ends, over its longest rows. NaN if there is none or the swath's edge cuts it."""
-    lengths, ends = np.zeros(len(labels)), np.zeros(len(labels))
-    for y in range(len(labels)):
-        for x in range(labels.shape[1]):
-            if labels[y, x] == SHADOW:
-                lengths[y], ends[y] = lengths[y] + 1, x + 1
-    longest, length, end, count = 0.0, 0.0, 0.0, 0
-    for y in range(len(labels)):
-        longest = max(longest, lengths[y])
-    for y in range(len(labels)):
-        if lengths[y] >= max(0.7 * longest, 1.0):
-            if ends[y] >= last:
-                return math.nan, math.nan
-            length, end, count = length + lengths[y], end + ends[y], count + 1
-    return ((end - length) / count, end / count) if count else (math.nan, math.nan)
-
-
-@kernel
-def _footprint(labels: Array, stretch: float) -> tuple[float, float, float, float]:
-    """Centre, length and width of the highlight together with the shadow's near edge, by their moments."""
+def _footprint(cells: Array, stretch: float) -> tuple[float, float, float, float]:
+    """Centre, length and width of the cells, by their moments."""
     n = sy = sx = syy = sxx = sxy = 0.0
-    for y in range(len(labels)):
-        edge = 2
-        for x in range(2 * NEAR_COLUMNS):
-            if labels[y, x] == HIGHLIGHT or (labels[y, x] == SHADOW and edge > 0):
-                edge -= labels[y, x] == SHADOW
+    for y in range(len(cells)):
+        for x in range(cells.shape[1]):
+            if cells[y, x]:
                 n, sy, sx, syy, sxx, sxy = n + 1, sy + y, sx + x, syy + y * y, sxx + x * x, sxy + x * y
     if n == 0:
         return float(REACH_ROWS), float(NEAR_COLUMNS), math.nan, math.nan
@@ -93,18 +129,17 @@ def measure(rows: Rows, peak: Array, slant: bool) -> tuple[int, float, float, fl
         line, out = rows.smooth[side, (row - REACH_ROWS + y) & MASK, PAD + origin :], window[y]
         for x in range(width):
             out[x] = line[x]
-    labels, clutter = np.zeros(window.shape, np.uint8), clutter_at(rows, peak)
-    _grow(window, labels, np.int64(HIGHLIGHT), np.int64(-6), np.int64(2), 1.5 * clutter)
-    _grow(window, labels, np.int64(SHADOW), np.int64(-1), np.int64(9), 1.3 * clutter)
+    clutter = clutter_at(rows, peak)
+    spans = _shadow(window, 1.0 * clutter)
 
     sine = rows.altitude[row & MASK] / (peak[COLUMN] + 0.5)
     stretch = 1.0 / math.sqrt(max(1.0 - sine * sine, 0.25)) if slant and sine > 0.0 else 1.0
-    y, x, length, breadth = _footprint(labels, stretch)
+    y, x, length, breadth = _footprint(_outline(window, spans, 1.5 * clutter), stretch)
     centre = row + min(max(round(y) - REACH_ROWS, -MAX_SHIFT), MAX_SHIFT)
     column = peak[COLUMN] + min(max(x - NEAR_COLUMNS, -MAX_SHIFT), MAX_SHIFT)
     if column < rows.first[side, centre & MASK]:
         centre, column = row, float(peak[COLUMN])
-    start, end = _shadow(labels, width - 1)
+    start, end = _longest(spans, width - 1)
     return centre, column + 0.5, length, breadth, origin + start, origin + end
 
 

@@ -36,6 +36,7 @@ REPORT_LAG = SCORE_LAG + recipe.OVERLAP_REACH_ROWS
 
 SEARCHED, LOST_PINGS, LOST_BOTTOM, SIDE_MISSING, DENSE_CLUTTER, LARGE_SHADOW = range(6)
 REASONS = (None, "lost pings", "lost bottom", "side missing", "dense clutter", "large shadow")
+DARK, CLUTTERED, UNEVEN, CROWDED = 1, 2, 4, 8
 
 
 class Rows(NamedTuple):
@@ -50,9 +51,10 @@ class Rows(NamedTuple):
     smooth: Array  # int8, padded
     range: Array  # uint8
     deviation: Array  # uint8, in half steps of contrast
+    coarse: Array  # uint8, in half steps: the size of the mean over a wide box
     foreground: Array  # int16, padded, in 1/256
-    clutter: Array  # by group of rows: the mean range and the mean deviation, in steps of contrast
-    hidden: Array  # by group of rows and tile: SEARCHED, DENSE_CLUTTER or LARGE_SHADOW
+    clutter: Array  # by group of rows: the means of range, deviation and coarse, in steps of contrast
+    hidden: Array  # by group of rows and tile: DARK, CLUTTERED, UNEVEN and CROWDED bits
 
 
 def width_of(columns: int) -> int:
@@ -65,22 +67,22 @@ def allocate(columns: int) -> Rows:
     plain, padded = (2, RING, width), (2, RING, width + 2 * PAD)
     return Rows(
         columns=columns,
-        level=np.empty(plain, np.float32),
-        status=np.empty((2, RING), np.uint8),
-        first=np.empty((2, RING), np.int32),
-        altitude=np.empty(RING, np.float32),
-        contrast=np.empty(padded, np.int8),
-        smooth=np.empty(padded, np.int8),
-        range=np.empty(plain, np.uint8),
-        deviation=np.empty(plain, np.uint8),
-        foreground=np.empty(padded, np.int16),
-        clutter=np.empty((2, RING // GROUP, 2, width), np.float32),
-        hidden=np.empty((2, RING // GROUP, width // TILE), np.uint8),
+        level=np.zeros(plain, np.float32),
+        status=np.zeros((2, RING), np.uint8),
+        first=np.zeros((2, RING), np.int32),
+        altitude=np.zeros(RING, np.float32),
+        contrast=np.zeros(padded, np.int8),
+        smooth=np.zeros(padded, np.int8),
+        range=np.zeros(plain, np.uint8),
+        deviation=np.zeros(plain, np.uint8),
+        coarse=np.zeros(plain, np.uint8),
+        foreground=np.zeros(padded, np.int16),
+        clutter=np.zeros((2, RING // GROUP, 3, width), np.float32),
+        hidden=np.zeros((2, RING // GROUP, width // TILE), np.uint8),
     )
 
 
 def clear(rows: Rows) -> None:
-    for ring in rows[1:]:
-        ring.fill(0)  # type: ignore[attr-defined]
+    """Make every row blank. The stages write the rest before they read it."""
     rows.first.fill(rows.columns)
     rows.status.fill(LOST_PINGS)

@@ -12,7 +12,7 @@ from auvdetect.training.shapes.noise import PIXEL_M, SIZE, Array, X, Y, bell, fi
 
 SEABED, PEBBLE, ROCK, MADE = range(4)
 KINDS = {
-    "cylinder": 6, "cone": 2, "ball": 0.7, "ring": 1, "box": 1, "wedge": 1, "frame": 1, "rock": 3, "pit": 2, "stain": 4,
+    "cylinder": 6, "pipe": 0.6, "cone": 2, "ball": 0.7, "ring": 1, "box": 1, "wedge": 1, "frame": 1, "rock": 3, "pit": 2, "stain": 5,
 }  # fmt: skip
 
 
@@ -31,10 +31,10 @@ def _relief(random: Generator) -> Array:
     if random.random() < 0.35:
         wavelength, turn = spread(random, 0.3, 1.8), random.uniform(0, np.pi)
         phase = (X * float(np.cos(turn)) + Y * float(np.sin(turn))) * (2 * np.pi / wavelength)
-        phase += random.uniform(0.5, 3) * field(random, 8 if wavelength < 0.8 else 25)
+        phase += random.uniform(0.5, 3) * field(random, 8 if random.random() < 0.3 else 25)
         phase += 0.5 * random.random() * field(random, 4)
         patchy = np.clip(1 + random.random() * field(random, 25), 0, 1.5)
-        height += wavelength * spread(random, 0.01, 0.07) * np.sin(phase) * patchy
+        height += wavelength * spread(random, 0.012, 0.1) * np.sin(phase) * patchy
     return height + random.random() * (0.06 * field(random, 25) + 0.02 * field(random, 8))
 
 
@@ -69,9 +69,9 @@ def _scour(random: Generator, height: Array, level: Array) -> None:
 
 def _made(random: Generator, kind: str, u: Array, v: Array, lumps: Array) -> Array:
     r = np.hypot(u, v)
-    if kind == "cylinder":
-        length = spread(random, 0.65, 2.8)
-        radius = float(np.clip(length * spread(random, 0.07, 0.2), 0.08, 0.3))
+    if kind in ("cylinder", "pipe"):
+        length = spread(random, 0.65, 2.8) if kind == "cylinder" else random.uniform(2.8, 5.5)
+        radius = float(np.clip(min(length, 1.8) * spread(random, 0.07, 0.2), 0.08, 0.3))
         inside = (np.abs(u) < length / 2) & (np.abs(v) < radius)
         return inside * (radius * random.random() + np.sqrt(np.maximum(radius**2 - v * v, 0)))
     if kind == "cone":
@@ -100,7 +100,7 @@ def _dome(random: Generator, radius: float, u: Array, v: Array, lumps: Array) ->
 
 
 def _plant(random: Generator, bed: Seabed, kind: str, y: int, x: int, glint: float, lumps: Array) -> None:
-    half = 8 if kind == "pebble" else 28
+    half = {"pebble": 8, "pipe": 50}.get(kind, 28)
     if not (0 <= y < SIZE and 0 <= x < SIZE):
         return
     near = np.s_[max(y - half, 0) : y + half + 1, max(x - half, 0) : x + half + 1]
@@ -122,7 +122,7 @@ def _plant(random: Generator, bed: Seabed, kind: str, y: int, x: int, glint: flo
         relief = _made(random, kind, u, v, lumps) * (1 + spread(random, 0.005, 0.12) * lumps)
         glint *= spread(random, 2, 12) if kind == "frame" else spread(random, 0.4, 1.5)
     else:
-        radius = spread(random, 0.05, 0.27) if label == PEBBLE else spread(random, 0.35, 1.1)
+        radius = spread(random, 0.05, 0.27) if label == PEBBLE else spread(random, 0.35, 1.3)
         relief = (
             min(radius, 0.55) * random.uniform(0.5, 1.7) * _dome(random, radius, u, v, lumps) ** random.uniform(0.4, 1)
         )

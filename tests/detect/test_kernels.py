@@ -1,0 +1,131 @@
+"""Each kernel against its slow reference, given the same input."""
+
+import numpy as np
+import pytest
+
+import auvdetect
+from auvdetect import recipe
+from auvdetect.detect import peaks
+from tests import naive
+from tests.detect.pictures import SPACING_M, cut, plant, seabed, swath_of
+from tests.detect.recorder import Recorder
+
+# Samples finer than the cells, much finer, and coarser; the first range is a whole number of vectors.
+SETTINGS = [(30.72, 512), (25.0, 2000), (30.0, 200)]
+
+
+@pytest.fixture(scope="module", params=SETTINGS)
+def scene(request):
+    range_m, samples = request.param
+    random, altitude = np.random.default_rng(samples), 4 + np.sin(np.arange(900) / 90)
+    sides = [seabed(900, samples, altitude, seed, range_m) * random.uniform(0.9, 1.1, (900, 1)) for seed in (0, 1)]
+    crowd = [(0, 450 + 9 * i, 8 + 2.5 * i) for i in range(7)]
+    strewn = zip(random.integers(0, 2, 25), random.integers(0, 900, 25), random.uniform(5, range_m, 25), strict=True)
+    for side, ping, slant_m in [*strewn, *crowd, (1, 1, 9), (1, 898, 15)]:
+        plant(sides[side], ping, slant_m, *random.uniform(0.3, 1.5, 2), range_m)
+    swath = swath_of(*sides, range_m=range_m)
+    return swath, Recorder(cut(swath, 50))
+
+
+def sides_of(run):
+    for side in range(2):
+        pictures = {name: values[:, side] for name, values in run.pictures.items() if values.ndim > 1}
+        seabed = np.arange(pictures["level"].shape[1]) >= pictures["first"][:, None]
+        yield pictures | {
+            "seabed": seabed,
+            "altitude": run.pictures["altitude"],
+            "smooth": naive.smooth(pictures["contrast"]),
+            "deviation": pictures["deviation"] / 2,
+            "coarse": pictures["coarse"] / 2,
+            "clutter": pictures["clutter"].transpose(1, 0, 2),
+        }
+
+
+def test_grid_is_the_mean_over_each_cell(scene):
+    swath, run = scene
+    levels, _ = naive.grid([swath.port, swath.starboard], swath.range_m, SPACING_M)
+    np.testing.assert_allclose(run.pictures["level"], levels.transpose(1, 0, 2), rtol=1e-4)
+
+
+def test_bottom_is_the_best_path(scene):
+    _, run = scene
+    error = np.abs(run.pictures["altitude"] - naive.bottom(run.pictures["level"].transpose(1, 0, 2)))
+    # The kernel's logarithm is rounded, which may tip a near tie.
+    assert error.max() <= 1
+    assert (error == 0).mean() > 0.95
+
+
+def test_contrast_is_the_log_ratio_less_stripes(scene):
+    for side in sides_of(scene[1]):
+        error = np.abs(side["contrast"] - naive.contrast(side["level"], side["first"]))
+        assert error.max() <= 2
+        assert (error == 0).mean() > 0.995
+
+
+def test_smoothing_and_filters_are_exact(scene):
+    for i, side in enumerate(sides_of(scene[1])):
+        blurred = side["smooth"]
+        np.testing.assert_array_equal(scene[1].pictures["smooth"][:, i], blurred[1:-1])
+        np.testing.assert_array_equal(side["range"], naive.local_range(blurred)[1:-1])
+        for name, reference in (("deviation", naive.local_deviation), ("coarse", naive.local_coarse)):
+            short_by = reference(blurred)[1:-1] - side[name]
+            assert short_by.min() > -1e-4
+            assert short_by.max() < 0.55
+
+
+def test_foreground_is_each_filter_over_its_clutter(scene):
+    for side in sides_of(scene[1]):
+        score, clutter = naive.foreground(
+            *(side[name] for name in ("smooth", "range", "deviation", "coarse", "seabed"))
+        )
+        np.testing.assert_allclose(side["foreground"] / 256, score, atol=0.005)
+        np.testing.assert_allclose(side["clutter"][:, side["seabed"]], np.array(clutter)[:, side["seabed"]], rtol=1e-5)
+
+
+def test_peaks_are_the_local_maxima_and_the_strongest_become_candidates(scene):
+    run = scene[1]
+    found = [
+        (row, i, column, side["foreground"][row, column])
+        for i, side in enumerate(sides_of(run))
+        for row, column in zip(*naive.peaks(side["foreground"]), strict=True)
+    ]
+    np.testing.assert_array_equal(run.table, sorted(found))
+    chosen = naive.candidates(run.table)
+    assert 20 < chosen.sum() < len(chosen)
+    assert [slot for slot, _ in run.features] == list(np.flatnonzero(chosen))
+
+
+def test_features_and_scores_equal_the_reference(scene):
+    run, model = scene[1], auvdetect.load_model()
+    sides = list(sides_of(run))
+    for (slot, values), score in zip(run.features, run.scores, strict=True):
+        expected = naive.features(model.shapes, sides[run.table[slot, 1]], run.table, slot)
+        named = dict(zip(recipe.FEATURES, values, strict=True))
+        assert {name: named[name] for name in expected} == pytest.approx(expected, abs=2e-4)
+        assert score == pytest.approx(naive.network(model, named), abs=1e-5)
+
+
+def test_the_grey_histogram_counts_raw_levels():
+    port = np.where(seabed() > 20, 100.0, 2.0)
+    port[190:211, 200:206], port[190:211, 206:260] = 250, 10
+    run = Recorder([swath_of(port, port * 0 + port[0])])
+    grey = run.features[int(np.argmax(run.table[[slot for slot, _ in run.features], 3]))][1][:16]
+    assert grey.sum() == pytest.approx(1)
+    assert set(np.argsort(grey)[-3:]) == {10 // 16, 100 // 16, 250 // 16}
+
+
+def test_overlap_suppression_equals_the_reference():
+    random = np.random.default_rng(0)
+    table = np.column_stack([np.sort(random.integers(0, 500, 256)), random.integers(0, (2, 250, 9), (256, 3))])
+    scores = random.normal(size=256)
+    expected = naive.survivors(table, scores)
+    assert 50 < expected.sum() < 230
+    np.testing.assert_array_equal(peaks.survivors(table, scores), expected)
+
+
+def test_the_whole_reference_finds_what_the_detector_finds(scene):
+    swath, run = scene
+    model = auvdetect.load_model()
+    _, scores = naive.detect(model, swath.port, swath.starboard, swath.range_m, SPACING_M)
+    best = sorted(found.score for found in run.detections)[-8:]
+    assert best == pytest.approx(sorted(scores)[-8:], abs=0.05)

@@ -12,7 +12,8 @@ from auvdetect.training.shapes.noise import PIXEL_M, SIZE, Array, X, Y, bell, fi
 
 SEABED, PEBBLE, ROCK, MADE = range(4)
 KINDS = {
-    "cylinder": 6, "pipe": 0.6, "cone": 2, "ball": 0.7, "ring": 1, "box": 1, "wedge": 1, "frame": 1, "rock": 3, "pit": 2, "stain": 5,
+    "cylinder": 6, "pipe": 0.6, "cone": 2, "ball": 0.7, "ring": 1, "box": 1, "wedge": 1, "frame": 1,
+    "rock": 3, "pit": 2, "stain": 5,
 }  # fmt: skip
 
 

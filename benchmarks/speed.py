@@ -1,0 +1,155 @@
+"""The detector's speed beside its peers: one thread, one run, the same real 1024 x 1024 frames.
+
+    AUVDETECT_DATA=... python -m benchmarks.speed
+
+Times are processor time, the best of several rounds in which the contenders take turns.
+"""
+
+import os
+import platform
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+import cv2
+import numpy as np
+import onnxruntime
+from threadpoolctl import threadpool_limits
+
+import auvdetect
+import firmware_sim
+from auvdetect import Detector, Swath, recipe
+from auvdetect.detect import filters, rows
+from auvdetect.formats.images import load_grey, size_of, swaths_of_image
+from auvdetect.shore.bench import time_stages
+from benchmarks.yolo_shape import yolo_shaped
+from tests import naive
+
+SIZE = 1024
+Work = Callable[[], object]
+
+
+def race(contenders: dict[str, Work], rounds: int) -> dict[str, float]:
+    """The least milliseconds that each took."""
+    best = dict.fromkeys(contenders, float("inf"))
+    for _ in range(rounds + 1):
+        for name, work in contenders.items():
+            began = time.thread_time()
+            work()
+            best[name] = min(best[name], 1000 * (time.thread_time() - began))
+    return best
+
+
+def detecting(streams: list[list[Swath]]) -> Work:
+    detector = Detector()
+
+    def work() -> None:
+        for swaths in streams:
+            for swath in swaths:
+                detector.push(swath)
+            detector.flush()
+            detector.take_coverage()
+
+    return work
+
+
+def opencv_filters(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    window, box = (
+        np.ones((recipe.FILTER_ROWS, recipe.RANGE_COLUMNS), np.uint8),
+        (recipe.DEVIATION_COLUMNS, recipe.FILTER_ROWS),
+    )
+    mean, squares = cv2.boxFilter(image, cv2.CV_32F, box), cv2.sqrBoxFilter(image, cv2.CV_32F, box)
+    return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, window), cv2.sqrt(cv2.absdiff(squares, cv2.multiply(mean, mean)))
+
+
+def filter_stage(swath: Swath) -> tuple[Work, Work]:
+    """Our filters and OpenCV's on the same smoothed contrast of one frame. Ours also takes the wide box mean."""
+    levels, _ = naive.grid([swath.port, swath.starboard], swath.range_m, swath.ping_spacing_m)
+    sides = np.array([naive.smooth(naive.contrast(level, naive.bottom(levels) + 1))[1:-1] for level in levels])
+    count, columns = sides.shape[1:]
+    state, ring = filters.allocate(columns), rows.allocate(columns)
+    ring.smooth[:, :, rows.PAD : rows.PAD + columns] = sides[:, : rows.RING]
+    image = np.hstack(sides + 128).astype(np.uint8)
+
+    def ours() -> None:
+        for start in range(0, count, rows.CHUNK):
+            filters.apply(state, ring, start, min(start + rows.CHUNK, count))
+
+    return ours, lambda: opencv_filters(image)
+
+
+def row(name: str, ms: float, base: float) -> None:
+    print(f"| {name} | {ms:.3g} | {ms / base:.3g} |")
+
+
+def peers(paths: list[Path], rounds: int) -> None:
+    frames, model = [load_grey(path) for path in paths], auvdetect.load_model()
+    streams = [list(swaths_of_image(frame, "frame", 30.0, SIZE)) for frame in frames]
+    graph, weights = yolo_shaped(SIZE)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    network = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    inputs = [{"image": np.repeat(frame[None, None] / np.float32(255), 3, axis=1)} for frame in frames]
+    copy = np.empty_like(frames[0])
+    contenders: dict[str, Work] = {
+        "auvdetect, pings to detections and coverage": detecting(streams),
+        f"YOLOv8n-shaped network ({weights / 1e6:.1f} M weights)": lambda: [network.run(None, x) for x in inputs],
+        "The same pipeline in scipy and scikit-image": lambda: [
+            naive.detect(model, s.port, s.starboard, s.range_m, s.ping_spacing_m) for (s,) in streams
+        ],
+        "OpenCV's two filters on the whole frame": lambda: [opencv_filters(frame) for frame in frames],
+        "Memory copy": lambda: [np.copyto(copy, frame) for frame in frames],
+    }
+    times = race(contenders, rounds)
+    print(f"\n| {len(frames)} real frames | ms a frame | Times ours |\n|---|---|---|")
+    for name, ms in times.items():
+        row(name, ms / len(frames), next(iter(times.values())) / len(frames))
+
+    ours, theirs = race(dict(zip("ab", filter_stage(streams[0][0]), strict=True)), 200).values()
+    print("\n| Range and standard deviation on the grid | ms a frame | Times ours |\n|---|---|---|")
+    row("auvdetect", ours, ours)
+    row("OpenCV", theirs, ours)
+
+    laps = [time_stages(streams, model) for _ in range(rounds)]
+    stages = {stage: min(lap[stage] for lap in laps) for stage in laps[0]}
+    print("\n| Stage | Share |\n|---|---|")
+    for stage, spent in stages.items():
+        print(f"| {stage} | {spent / sum(stages.values()):.0%} |")
+
+
+def scaling(rounds: int) -> None:
+    def mission(**changes: object) -> Work:
+        settings = {"seed": 1, "minutes": 1, "pattern": "line", "samples": 2048} | changes
+        return detecting([list(firmware_sim.simulate(**settings).swaths(32))])  # type: ignore[arg-type]
+
+    contenders = {
+        "1 minute, 2,048 samples, flat": mission(),
+        "10 times the pings": mission(minutes=10),
+        "10 times the samples": mission(samples=20_480),
+        "Rippled": mission(seabed="rippled"),
+        "Rocky": mission(seabed="rocky"),
+        "Rocky, 100,000 rocks per km²": mission(seabed="rocky", rocks_per_km2=100_000),
+    }
+    times = race(contenders, rounds)
+    print("\n| Simulated line, 32 pings a swath | ms | Times the first |\n|---|---|---|")
+    for name, ms in times.items():
+        row(name, ms, next(iter(times.values())))
+
+
+@click.command(help=__doc__)
+@click.option("--frames", default=20, help="How many frames, spread over all the surveys.")
+@click.option("--rounds", default=4)
+def main(frames: int, rounds: int) -> None:
+    if not (data := os.environ.get("AUVDETECT_DATA")):
+        raise click.UsageError("set AUVDETECT_DATA to the folder that holds gavia/")
+    paths = [path for path in sorted(Path(data, "gavia").glob("*/*.jpg")) if size_of(path) == (SIZE, SIZE)]
+    cv2.setNumThreads(1)
+    print(f"{platform.machine()}, one thread; OpenCV {cv2.__version__}, ONNX Runtime {onnxruntime.__version__}")
+    with threadpool_limits(1):
+        peers([paths[i] for i in np.linspace(0, len(paths) - 1, frames).astype(int)], rounds)
+        scaling(3 * rounds)
+
+
+if __name__ == "__main__":
+    main()

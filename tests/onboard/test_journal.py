@@ -10,6 +10,9 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.onboard import journal as module
 from auvdetect.onboard.journal import Journal, describe_journal, is_journal, read_journal
 
+# Damage that a test does not expect is a failure.
+pytestmark = pytest.mark.filterwarnings("error")
+
 
 def records(*names, size=0):
     return [("detection", {"id": name, "stream": "s", "chip": bytes(size)}) for name in names]

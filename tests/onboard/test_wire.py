@@ -56,6 +56,7 @@ def test_something_that_only_looks_like_samples_is_not_taken_for_them():
     decoy = bytes(len(fields["port"]))
     for extra in ({"export": decoy}, {"nested": {"port": decoy}}, {"raw": b"\xa4port\xc6\0\0\0\x02" + decoy}):
         assert wire.decode(msgpack.packb(extra | fields)).port.tobytes() == fields["port"]
+        assert wire.decode(msgpack.packb(extra | fields | {"port": None})).port is None
 
 
 def test_the_mounting_comes_from_the_config_unless_the_message_gives_it():

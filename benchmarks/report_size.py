@@ -15,7 +15,9 @@ from pathlib import Path
 
 from playwright.sync_api import Page
 
-from auvdetect.detect.detector import warm_up
+from auvdetect.detect.fusion import fuse
+from auvdetect.model import load_model
+from auvdetect.shore.process import process_file
 from auvdetect.shore.report import write_report
 from benchmarks.report_browser import LAPTOP, chromium
 from firmware_sim import simulate
@@ -28,10 +30,12 @@ REPEATS = 20
 
 def make_report(folder: Path) -> Path:
     log, report = folder / "mission.xtf", folder / "report.html"
-    mission = simulate(log, seed=8, minutes=120, seabed="rocky", mines_per_km2=10_000, line_spacing_m=40)
-    warm_up()
+    mission = simulate(log, seed=8, minutes=120, seabed="rocky", mines_per_km2=10_000)
+    # A threshold that lists enough contacts, however many the shipped model finds by default.
+    contacts = fuse(process_file(log, threshold=load_model().threshold - 1).detections)
+    threshold = sorted(contact.score for contact in contacts)[-MIN_CONTACTS - 50]
     start = time.process_time()
-    write_report([log], report)
+    write_report([log], report, threshold=threshold)
     seconds, peak_mib = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"Log: {mission.pings:,} pings, {log.stat().st_size / 1e6:.0f} MB")
     print(f"Written in {seconds:.0f} s of CPU time; peak memory {peak_mib:.0f} MiB")

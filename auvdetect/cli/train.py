@@ -28,6 +28,7 @@ def command(data: tuple[str, ...], output: str, features: str | None, learner: s
     model.save(output)
     facts = model.provenance
     click.echo(f"{output}: model {model.hash}, from {facts['objects']} objects in {facts['recordings']} recordings")
+    click.echo(f"It learned from {facts['labels']} labels and {facts['verdicts']} verdicts")
     click.echo(
         f"Threshold {model.threshold:.3f}: out of fold, it finds {facts['out_of_fold_pd']:.0%} of the objects "
         f"at {facts['false_alarms_a_frame']} false alarms a frame"

@@ -21,6 +21,8 @@ from auvdetect.training.scoring import Curve, match
 from auvdetect.training.table import Table, split_like, table_of
 
 FALSE_ALARMS_A_FRAME = 0.5
+# The threshold goes lower where that rate would lose more of the contacts that an operator confirmed.
+CONFIRMED_KEPT = 0.95
 # A ridge is judged by its mean Pd over these rates of false alarms.
 _JUDGED_RATES = np.geomspace(0.125, 4, 11)
 # With so few objects Pd is noisy, so a weaker ridge must win by this much.
@@ -34,6 +36,7 @@ class Fitted:
     classifier: CandidateClassifier
     threshold: float
     out_of_fold: Curve
+    alarms_a_frame: float = FALSE_ALARMS_A_FRAME
 
 
 def scanner(features: str = "full") -> Model:
@@ -58,11 +61,25 @@ def _out_of_fold(table: Table, features: str, learner: str, ridge: float, seed: 
     return scores
 
 
-def _threshold(samples: Sequence[Sample], scores: list[Array]) -> float:
-    """Here an unreviewed candidate counts as an alarm: a threshold bounds what the operator is shown."""
-    curve = Curve([match(replace(s, empty=np.ones_like(s.empty)), own) for s, own in zip(samples, scores, strict=True)])
+def _workload(samples: Sequence[Sample], scores: list[Array]) -> Curve:
+    """Here an unreviewed candidate counts as an alarm, since the operator would be shown it.
+
+    Judged on verdicts alone, a fit that raises everything nobody looked at would seem to cost nothing.
+    """
+    return Curve([match(replace(s, empty=np.ones_like(s.empty)), own) for s, own in zip(samples, scores, strict=True)])
+
+
+def _threshold(samples: Sequence[Sample], scores: list[Array], curve: Curve) -> tuple[float, float]:
+    """The threshold, and the alarms a frame that it gives."""
     highest_left_out = curve.threshold(FALSE_ALARMS_A_FRAME)
-    return float(np.concatenate(scores).min()) if math.isinf(highest_left_out) else highest_left_out + 1e-6
+    threshold = float(np.concatenate(scores).min()) if math.isinf(highest_left_out) else highest_left_out + 1e-6
+    best: dict[object, float] = {}
+    for target, score in zip((target for sample in samples for target in sample.targets), curve.found_at, strict=True):
+        if target.contact and score > best.get(target.contact, -math.inf):
+            best[target.contact] = float(score)
+    if best and (needed := sorted(best.values())[len(best) - math.ceil(CONFIRMED_KEPT * len(best))]) < threshold:
+        return needed - 1e-6, round(float((curve.alarms >= needed).sum() / curve.frames), 2)
+    return threshold, FALSE_ALARMS_A_FRAME
 
 
 def fit(
@@ -81,14 +98,15 @@ def fit(
         if progress:
             progress(done, len(ridges), "Cross-validating")
         scores = split_like(samples, _out_of_fold(table, features, learner, ridge, seed))
-        curve = Curve([match(sample, own) for sample, own in zip(samples, scores, strict=True)])
+        curve = _workload(samples, scores)
         merit = float(np.mean([curve.pd(rate) or 0.0 for rate in _JUDGED_RATES]))
         if best is None or merit > best[0] + _MARGIN:
             best = merit, ridge, scores, curve
     assert best
     _, ridge, scores, curve = best
     classifier = _fit(table, table.used, CandidateClassifier(features, learner, ridge, seed))
-    return Fitted(classifier, _threshold(samples, scores), curve)
+    threshold, alarms_a_frame = _threshold(samples, scores, curve)
+    return Fitted(classifier, threshold, curve, alarms_a_frame)
 
 
 def _provenance(samples: Sequence[Sample], fitted: Fitted) -> dict[str, object]:
@@ -102,7 +120,9 @@ def _provenance(samples: Sequence[Sample], fitted: Fitted) -> dict[str, object]:
         "surveys": {name[-60:]: len(own) for name, own in surveys},
         "recordings": len(samples),
         "objects": sum(len(sample.targets) for sample in samples),
-        "false_alarms_a_frame": FALSE_ALARMS_A_FRAME,
+        "labels": sum(sample.labels for sample in samples),
+        "verdicts": len({verdict for sample in samples for verdict in sample.verdicts}),
+        "false_alarms_a_frame": fitted.alarms_a_frame,
         "out_of_fold_pd": round(float(np.mean(fitted.out_of_fold.found_at >= fitted.threshold)), 3),
     }
 

@@ -1,15 +1,16 @@
 """The detector's candidates in labelled recordings, matched with the labels and the operators' verdicts."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from matplotlib.path import Path as Outline
 
 from auvdetect.detect.rows import Array
-from auvdetect.errors import InputError
+from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, is_image
 from auvdetect.formats.images import load_grey, pixel_of, swaths_of_image
@@ -18,7 +19,7 @@ from auvdetect.formats.surveys import KnownPosition, Recording, find_surveys
 from auvdetect.geometry import Plane
 from auvdetect.model import Model
 from auvdetect.records import SIDES
-from auvdetect.review import FALSE_ALARM, MINE_LIKE, Review, ReviewedSighting, load_review
+from auvdetect.review import FALSE_ALARM, MINE_LIKE, VERDICTS, Review, ReviewedSighting, load_review
 from auvdetect.training import fingerprint
 from auvdetect.training.scan import Scan, scan
 
@@ -29,15 +30,20 @@ FRAME_M2 = 3600.0
 VERDICT_RADIUS_M, MARK_RADIUS_M = 1.0, 1.5
 
 Progress = Callable[[float, float, str], None]
+Verdict = tuple[Path, ReviewedSighting]
 
 
 @dataclass(frozen=True)
 class Target:
-    """An object that should be found. `place` is its side, ping and sample, where known."""
+    """An object that should be found. `place` is its side, ping and sample, where known.
+
+    The looks at one contact that an operator confirmed share a value of `contact`.
+    """
 
     kind: str
     place: tuple[int, int, int] | None
     near: Array  # by candidate
+    contact: tuple[Path, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class Sample:
     complete: bool
     frames: float
     fingerprint: Array
+    labels: int = 0
+    verdicts: frozenset[tuple[Path, int]] = frozenset()  # each reviewed object, by file and index
 
     @property
     def inside(self) -> Array:
@@ -98,7 +106,9 @@ def _position_targets(recording: Recording, found: Scan) -> list[Target]:
     return targets
 
 
-def _verdicts(recording: Recording, inputs: InputOptions, reviews: dict[Path, Review]) -> list[ReviewedSighting]:
+def _verdicts(recording: Recording, inputs: InputOptions, reviews: dict[Path, Review]) -> list[Verdict]:
+    """Where two review files judge the same sighting, the newer one counts."""
+
     def swaths() -> Iterable:
         yield from inputs.read(recording.path, 256)
 
@@ -106,25 +116,43 @@ def _verdicts(recording: Recording, inputs: InputOptions, reviews: dict[Path, Re
     for path in sorted(recording.review_paths, key=lambda path: (path.stat().st_mtime, path)):
         if path not in reviews:
             reviews[path] = load_review(path)
-        latest |= {
-            (seen.side, seen.ping, seen.sample): seen for seen in reviews[path].sightings_in(recording.path, swaths())
-        }
+        for seen in reviews[path].sightings_in(recording.path, swaths()):
+            latest[seen.side, seen.ping, seen.sample] = path, seen
     return list(latest.values())
 
 
+def _without_truth(recording: Recording) -> Recording:
+    """Whoever reviews a simulated log means to train on the review, not on the truth that was written beside it."""
+    if recording.labels_path is None or not recording.labels_path.name.lower().endswith(".truth.csv"):
+        return recording
+    message = f"{recording.labels_path}: not used, as {recording.path.name} has verdicts; remove its review to use it"
+    warnings.warn(message, InputWarning, stacklevel=3)
+    return replace(recording, labels_path=None, positions=())
+
+
 def _label(
-    recording: Recording, found: Scan, labelled: list[Target], verdicts: Sequence[ReviewedSighting], other_objects: str
+    recording: Recording, found: Scan, labelled: list[Target], verdicts: Sequence[Verdict], other_objects: str
 ) -> tuple[tuple[Target, ...], Array]:
-    targets = [target for target in labelled if target.kind == MILCO or other_objects != "reject"]
+    """A verdict overrules a label at the same place. Of two verdicts on one candidate, the graver counts."""
+    targets = list(labelled)
     empty = np.full(len(found.scores), recording.labels_path is not None)
-    for seen in verdicts:
+    for path, seen in sorted(verdicts, key=lambda verdict: -VERDICTS.index(verdict[1].verdict)):
         near = found.near_place(seen.side, seen.ping, seen.sample, MARK_RADIUS_M if seen.missed else VERDICT_RADIUS_M)
-        if seen.verdict == FALSE_ALARM or (seen.verdict != MINE_LIKE and other_objects != "find"):
+        here = [i for i, target in enumerate(targets) if (target.near & near).any()]
+        kind, contact = (
+            MILCO if seen.verdict == MINE_LIKE else NOMBO,
+            None if seen.missed else (path, seen.object_index),
+        )
+        if seen.verdict == FALSE_ALARM:
             empty |= near
-        elif not any((target.near & near).any() for target in targets):
-            place = SIDES.index(seen.side), seen.ping, seen.sample
-            targets.append(Target(MILCO if seen.verdict == MINE_LIKE else NOMBO, place, near))
-    return tuple(targets), empty
+            targets = [target for i, target in enumerate(targets) if i not in here]
+        elif here:
+            targets[here[0]] = replace(targets[here[0]], kind=kind, contact=contact or targets[here[0]].contact)
+        elif kind == MILCO or other_objects == "find":
+            targets.append(Target(kind, (SIDES.index(seen.side), seen.ping, seen.sample), near, contact))
+        else:
+            empty |= near
+    return tuple(target for target in targets if target.kind == MILCO or other_objects != "reject"), empty
 
 
 def collect(
@@ -146,6 +174,8 @@ def collect(
         path, verdicts = recording.path, _verdicts(recording, inputs, reviews)
         if recording.labels_path is None and not verdicts:
             continue
+        if verdicts:
+            recording = _without_truth(recording)
         grey = load_grey(path) if is_image(path) else None
         if grey is not None and alter:
             grey, recording = alter(grey, recording)
@@ -158,7 +188,9 @@ def collect(
         frames = covered_m2 / FRAME_M2 if grey is None else 1.0
         mark = fingerprint.of_log(path) if grey is None else fingerprint.of_image(grey)
         complete = recording.labels_path is not None
-        samples.append(Sample(path, survey, recording.run, found, targets, empty, complete, frames, mark))
+        sample = Sample(path, survey, recording.run, found, targets, empty, complete, frames, mark)
+        judged = frozenset((review, seen.object_index) for review, seen in verdicts)
+        samples.append(replace(sample, labels=len(labelled), verdicts=judged))
     if not samples:
         raise InputError(f"{', '.join(map(str, reviews)) or data}: no verdict belongs to a recording beside it")
     return samples

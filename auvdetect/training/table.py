@@ -12,7 +12,12 @@ from auvdetect.training.samples import Sample
 
 FOLDS = 5
 OBJECT_SHARE = 0.3
-_SALIENCE = FEATURES.index("foreground")
+# Shares of the weight of reviewed recordings: objects, false alarms, and the anchors of `_anchors`.
+REVIEW_SHARES = (0.5, 0.375, 0.125)
+# Beside labelled data, a review earns those shares in full only with this many rows of a kind.
+FULL_REVIEW_ROWS = 50
+PLAIN_SEABED = -2.0
+_SALIENCE, _OBJECT = FEATURES.index("foreground"), FEATURES.index("object")
 
 
 @dataclass(frozen=True)
@@ -24,17 +29,45 @@ class Table:
     used: Array
     survey: Array
     fold: Array
+    complete: Array
+    anchor: Array
 
     def weights(self, rows: Array) -> Array:
-        """Weights for the chosen rows. A survey's objects count as the square root of their number."""
-        is_object, survey = self.is_object[rows], self.survey[rows]
-        objects = np.bincount(survey[is_object], minlength=survey.max() + 1)
-        weights = np.where(is_object, np.maximum(objects[survey], 1) ** -0.5, 1.0)
-        share = np.where(is_object, OBJECT_SHARE / weights[is_object].sum(), (1 - OBJECT_SHARE) / (~is_object).sum())
-        return weights * share
+        """Weights for the chosen rows. Completely labelled recordings and reviewed ones weigh about the same."""
+        is_object, complete, anchor = self.is_object[rows], self.complete[rows], self.anchor[rows]
+        weights = np.zeros(len(is_object))
+        if complete.any():
+            weights[complete] = _labelled_weights(is_object[complete], self.survey[rows][complete])
+        least = FULL_REVIEW_ROWS if complete.any() else 1
+        kinds = ~complete & is_object, ~complete & ~is_object & ~anchor, anchor
+        for kind, share in zip(kinds, REVIEW_SHARES, strict=True):
+            weights[kind] = share / max(kind.sum(), least)
+        weights[anchor] *= min((~complete & ~anchor).sum() / least, 1.0)
+        return weights
 
     def can_teach(self, rows: Array) -> bool:
-        return bool(self.is_object[rows].any() and not self.is_object[rows].all())
+        return bool(self.is_object[rows].any() and not (self.is_object | self.anchor)[rows].all())
+
+
+def _labelled_weights(is_object: Array, survey: Array) -> Array:
+    """A survey's objects count as the square root of their number."""
+    objects = np.bincount(survey[is_object], minlength=survey.max() + 1)
+    weights = np.where(is_object, np.maximum(objects[survey], 1) ** -0.5, 1.0)
+    object_share = OBJECT_SHARE / (weights[is_object].sum() or 1.0)
+    return weights * np.where(is_object, object_share, (1 - OBJECT_SHARE) / max((~is_object).sum(), 1))
+
+
+def _anchors(sample: Sample) -> Array:
+    """Plain seabed in a reviewed recording: faint candidates in which the shape filters see no object.
+
+    Verdicts fall only on what scored well, and a fit to those alone may rank plain seabed first. Anchors prevent that.
+    They lie far below any threshold, so they were never contacts: those that nobody reviewed stay out of training.
+    """
+    features = sample.scan.features
+    if sample.complete or not len(features):
+        return np.zeros(len(features), bool)
+    faint = features[:, _SALIENCE] <= np.median(features[:, _SALIENCE])
+    return faint & (features[:, _OBJECT] < PLAIN_SEABED) & ~sample.empty & ~sample.inside.any(axis=1)
 
 
 def _roles(sample: Sample) -> tuple[Array, Array]:
@@ -69,12 +102,15 @@ def _folds(samples: Sequence[Sample]) -> Array:
 
 def table_of(samples: Sequence[Sample]) -> Table:
     is_object, used = map(np.concatenate, zip(*map(_roles, samples), strict=True))
+    anchor, sizes = np.concatenate([_anchors(sample) for sample in samples]), [len(sample.empty) for sample in samples]
     return Table(
         features=np.concatenate([sample.scan.features for sample in samples]),
         is_object=is_object,
-        used=used,
-        survey=np.repeat(_numbered([sample.survey for sample in samples]), [len(sample.empty) for sample in samples]),
+        used=used | anchor,
+        survey=np.repeat(_numbered([sample.survey for sample in samples]), sizes),
         fold=_folds(samples),
+        complete=np.repeat([sample.complete for sample in samples], sizes),
+        anchor=anchor,
     )
 
 

@@ -18,7 +18,7 @@ from auvdetect.training import fingerprint
 from auvdetect.training.classifier import EXPORTABLE, CandidateClassifier, check_recipe, ridges_of
 from auvdetect.training.samples import Progress, Sample, by_survey, collect
 from auvdetect.training.scoring import Curve, match
-from auvdetect.training.table import Table, split_like, table_of
+from auvdetect.training.table import FULL_REVIEW_ROWS, Table, split_like, table_of
 
 FALSE_ALARMS_A_FRAME = 0.5
 # The threshold goes lower where that rate would lose more of the contacts that an operator confirmed.
@@ -27,6 +27,8 @@ CONFIRMED_KEPT = 0.95
 _JUDGED_RATES = np.geomspace(0.125, 4, 11)
 # With so few objects Pd is noisy, so a weaker ridge must win by this much.
 _MARGIN = 0.01
+# A review is too short to choose among many ridges. The usual strongest learns little of it; the weakest is erratic.
+_REVIEW_RIDGES = (60.0, 15.0)
 _FEW_OBJECTS = 20
 _MAX_NAMED_SURVEYS = 40
 
@@ -82,6 +84,16 @@ def _threshold(samples: Sequence[Sample], scores: list[Array], curve: Curve) -> 
     return threshold, FALSE_ALARMS_A_FRAME
 
 
+def _ridges(table: Table, features: str, learner: str) -> tuple[float, ...]:
+    ridges = ridges_of(features, learner)
+    if len(ridges) == 1:
+        return ridges
+    if not table.complete.any():
+        return _REVIEW_RIDGES
+    reviewed = (table.used & ~table.complete & ~table.anchor).sum()
+    return ridges[1:] if reviewed >= FULL_REVIEW_ROWS else ridges
+
+
 def fit(
     samples: Sequence[Sample], features: str, learner: str, seed: int = 0, progress: Progress | None = None
 ) -> Fitted:
@@ -93,7 +105,7 @@ def fit(
         raise InputError(f"{where}: no candidate lies on a labelled object; check the labels and --range-m")
     if not table.can_teach(table.used):
         raise InputError(f"{where}: nothing is known to be a false alarm; review some, or add labelled images")
-    ridges, best = ridges_of(features, learner), None
+    ridges, best = _ridges(table, features, learner), None
     for done, ridge in enumerate(ridges):
         if progress:
             progress(done, len(ridges), "Cross-validating")

@@ -2,16 +2,18 @@
 
 import json
 import math
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from auvdetect.records import Detection
+from deploy.arm_compile import record
 from firmware_sim import replay, simulate
 from firmware_sim.replay_daemon import running_daemon
 
@@ -22,6 +24,7 @@ MISSIONS: tuple[dict[str, Any], ...] = (
     {"seed": 11, "seabed": "rocky", "minutes": 1.5, "mines_per_km2": 4000},
     {"seed": 12, "seabed": "rippled", "minutes": 1, "mines_per_km2": 4000, "samples": 2048, "navigation": "noisy"},
 )
+OWN_CACHE = ("env", "-u", "AUVDETECT_CACHE_DIR")  # the release must use the kernels that its installer left
 _STARTED = time.monotonic()
 
 
@@ -33,13 +36,22 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
-def install_bundle(python: str, prefix: Path) -> None:
+def install_bundle(python: str, prefix: Path, kernel_calls: Future[bytes]) -> None:
     version = output_of(python, "-c", "import sysconfig; print(sysconfig.get_python_version())")
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
         archive = output_of(sys.executable, DEPLOY / "bundle", "-o", scratch, "--python-version", version)
         output_of("tar", "xf", archive, "-C", scratch)
         step("Installing the bundle under emulation")
-        output_of(python, Path(archive.removesuffix(".tar.gz"), "install"), "--prefix", prefix)
+        launchers = "opt/auvdetect/releases/*/bin/python"
+        old = set(prefix.glob(launchers))
+        install = pool.submit(output_of, python, Path(archive.removesuffix(".tar.gz"), "install"), "--prefix", prefix)
+        calls = kernel_calls.result()
+        while not (new := set(prefix.glob(launchers)) - old) and not install.done():
+            time.sleep(0.2)
+        if not install.done() and len(os.sched_getaffinity(0)) > 1:
+            # Only a help: whatever it fails to compile, the installer does.
+            subprocess.run([*OWN_CACHE, new.pop(), DEPLOY / "arm_compile.py"], input=calls)
+        install.result()
 
 
 def candidates(**daemon_options: Any) -> list[Detection]:
@@ -76,16 +88,14 @@ def check(claim: str, faults: Sequence[str]) -> bool:
 def main(python: str, prefix: Path) -> int:
     release = prefix / "opt/auvdetect/current"
     with ThreadPoolExecutor() as pool, tempfile.TemporaryDirectory() as state:
-        step("Building the bundle, and replaying to a native daemon")
-        native_run = pool.submit(candidates)
-        install_bundle(python, prefix)
-        step("Replaying to the emulated daemon, and reading its kernels' assembly")
+        step("Building the bundle")
+        install_bundle(python, prefix, pool.submit(record))
+        step("Replaying to both daemons, and reading the kernels' assembly")
         kernels = set(release.glob("jit/*/*"))
-        probe_run = pool.submit(
-            output_of, "env", "-u", "AUVDETECT_CACHE_DIR", release / "bin/python", DEPLOY / "arm_probe.py"
-        )
+        native_run = pool.submit(candidates)
+        probe_run = pool.submit(output_of, *OWN_CACHE, release / "bin/python", DEPLOY / "arm_probe.py")
         emulated = candidates(
-            prefix=("env", "-u", "AUVDETECT_CACHE_DIR"),
+            prefix=OWN_CACHE,
             python=str(release / "bin/python"),
             config=prefix / "etc/auvdetect/auvdetectd.toml",
             state_dir=state,
@@ -97,9 +107,9 @@ def main(python: str, prefix: Path) -> int:
     worst = max((abs(a.score - b.score) for a, b in zip(native, emulated, strict=False)), default=math.nan)
     neon = probe["neon"] or {"any filter kernel": 0}
     results = [
-        check(f"runs on {probe['machine']}, {probe['cpu']}", [] if probe["machine"] == "aarch64" else ["not aarch64"]),
+        check(f"runs on {probe['machine']}", [] if probe["machine"] == "aarch64" else ["not aarch64"]),
         check("no scipy, scikit-image or scikit-learn", [f"{name} can be imported" for name in probe["shore"]]),
-        check(f"the installer compiled all {len(kernels)} kernels", compiled if kernels else ["the cache is empty"]),
+        check("nothing compiles after the install", compiled if kernels else ["the cache is empty"]),
         check(
             f"{len(native)} detections equal the native ones; scores differ by at most {worst:.1g}",
             differences(native, emulated) if len(native) >= 20 else ["too few to prove anything"],

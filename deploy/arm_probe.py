@@ -5,7 +5,6 @@ import json
 import platform
 import re
 
-import llvmlite.binding
 import numba
 from numba.core.dispatcher import Dispatcher
 
@@ -35,7 +34,6 @@ def neon_instructions() -> dict[str, int]:
 if __name__ == "__main__":
     facts = {
         "machine": platform.machine(),
-        "cpu": llvmlite.binding.get_host_cpu_name(),
         "shore": [name for name in ("scipy", "skimage", "sklearn") if importlib.util.find_spec(name)],
         "neon": neon_instructions(),
     }

@@ -58,7 +58,11 @@ def test_the_seed_decides_the_mission():
     assert not np.array_equal(next(first.swaths()).port, next(other.swaths()).port)
 
 
-@pytest.mark.parametrize("origin", [{}, {"lat": -17, "lon": 179.9996, "heading_deg": 80}, {"lat": 88.9, "lon": 30}])
+# Eastward near the pole, true north turns enough to move a look by more than the tolerance.
+POLAR = {"lat": 89, "lon": 30, "heading_deg": 90, "pattern": "line", "speed_mps": 2.5, "ping_rate_hz": 25}
+
+
+@pytest.mark.parametrize("origin", [{}, {"lat": -17, "lon": 179.9996, "heading_deg": 80}, POLAR])
 def test_the_logged_navigation_leads_from_each_look_to_the_truth(origin):
     mission = simulate(seed=3, minutes=4, samples=64, **origin)
     log = whole(mission)

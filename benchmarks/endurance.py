@@ -7,6 +7,7 @@ the daemon's memory and latency. All sonar is simulated. Exits with 1 if a check
 import argparse
 import itertools
 import json
+import os
 import random
 import sys
 import threading
@@ -14,6 +15,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 from typing import Any
 
 from auvdetect.onboard.journal import read_journal
@@ -60,10 +62,15 @@ def audit(journal: list[dict[str, Any]], published: list[dict[str, Any]], pings:
     }
 
 
+def _cpu_s(pid: int) -> float:
+    with open(f"/proc/{pid}/stat") as stat:
+        return sum(map(int, stat.read().rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
 def survive_kills(swaths: Iterable[Swath], kills: int, seed: int = 0, longest_s: float = 0.6) -> dict[str, Any]:
     """Replay `swaths` flat out for as long as it takes to kill and restart the daemon `kills` times."""
     rng, enough, working = random.Random(seed), threading.Event(), threading.Event()
-    ready_s = []
+    ready_s, ready_cpu_s = [], []
     with running_daemon() as daemon, ThreadPoolExecutor(1) as pool:
         playing = pool.submit(
             replay,
@@ -82,6 +89,7 @@ def survive_kills(swaths: Iterable[Swath], kills: int, seed: int = 0, longest_s:
                     daemon.start()
                     working.clear()
                     ready_s.append(daemon.ready_s)
+                    ready_cpu_s.append(_cpu_s(daemon.pid))
         finally:
             enough.set()
         result = playing.result()
@@ -89,7 +97,8 @@ def survive_kills(swaths: Iterable[Swath], kills: int, seed: int = 0, longest_s:
         published = [body for _, body in result.events if body.get("seq") is not None]
         figures = audit(list(read_journal(daemon.journal)), published, result.pings)
     passed = len(ready_s) == kills and figures["detections"] > 0 and not any(list(figures.values())[4:])
-    return {"kills": len(ready_s), **figures, "median_restart_s": sorted(ready_s)[len(ready_s) // 2], "passed": passed}
+    restarts = {"median_restart_s": median(ready_s), "median_restart_cpu_s": median(ready_cpu_s)}
+    return {"kills": len(ready_s), **figures, **restarts, "passed": passed}
 
 
 def long_mission(hours: float, seed: int = 0) -> dict[str, Any]:

@@ -82,7 +82,7 @@ def contrast(level, first):
     ratio = (np.floor(np.minimum(100 * level / np.maximum(mean, 1e-30), 255)) + 0.5) / 100
     logs = np.rint(STEPS * np.minimum(np.log((ratio**2 + 0.15) / 1.15), 1.6))
     stripes = _window_mean(np.clip(logs, -17, 17), seabed, (3, 2 * recipe.STRIPE_REACH_COLUMNS + 1))
-    return np.where(seabed, logs - np.rint(stripes), 0).astype(int)
+    return np.where(seabed, np.maximum(logs - np.rint(stripes), -112), 0).astype(int)
 
 
 def smooth(values):

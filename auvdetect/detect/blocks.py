@@ -50,6 +50,8 @@ class Blocks:
         self._stretch, self._builder = stretch, builder
         self._row, self._ping = 0, first_ping
         self._tiles = np.zeros(stretch.rows.hidden.shape[2], np.uint8)
+        rows = stretch.rows
+        self._rings = [(rows.status[i], rows.altitude, rows.hidden[i], stretch.hidden.counts) for i in range(2)]
         self.far_m: float | None = None
         # Short gaps that the stretch runs across: first and next ping.
         self.gaps: deque[tuple[int, int]] = deque()
@@ -73,7 +75,7 @@ class Blocks:
     def _record_side(self, side: int, stop: int, end_ping: int, horizon: int) -> list[Coverage]:
         stretch, row, ping, records = self._stretch, self._row, self._ping, []
         while ping < end_ping:
-            end, status, altitude, marked = hidden.next_run(stretch.hidden, stretch.rows, side, row, stop, self._tiles)
+            end, status, altitude, marked = hidden.next_run(*self._rings[side], row, stop, self._tiles)
             reason = REASONS[status]
             if stretch.end < LEAST_ROWS and (status == SEARCHED or row == stop):
                 reason = "short stretch"

@@ -10,15 +10,28 @@ from typing import NamedTuple
 import numpy as np
 
 from auvdetect.detect.grid import Grid
-from auvdetect.detect.lanes import float_bits
-from auvdetect.detect.rows import LOST_BOTTOM, LOST_PINGS, MASK, SEARCHED, Array, Rows, width_of
-from auvdetect.jit import loops, step
+from auvdetect.detect.lanes import (
+    N,
+    between,
+    cast,
+    columns_from,
+    float_bits,
+    greater,
+    largest,
+    lesser,
+    load,
+    running_sum,
+    store,
+    total_of,
+)
+from auvdetect.detect.rows import LOST_BOTTOM, LOST_PINGS, MASK, SEARCHED, Array, Rows, width_of, wipe, zeros
+from auvdetect.jit import inline, loops, step
 from auvdetect.recipe import BOTTOM_LAG_ROWS
 
 # Scores count steps of the amplitude's natural log in these units.
 UNIT = 370
 LASTING = 7
-MARGIN = 16
+MARGIN = N
 DRIFT_COST = UNIT // 4
 JUMP_COST = 6 * UNIT
 HINT_BONUS = UNIT // 8
@@ -49,9 +62,9 @@ def allocate(columns: int, slant: bool, nearest: int) -> Bottom:
     return Bottom(
         slant=slant,
         nearest=nearest,
-        logs=np.zeros(width + 3 * MARGIN, np.int32),
-        lasting=np.zeros(width + 2 * MARGIN, np.int32),
-        scores=np.zeros((HISTORY, width), np.int32),
+        logs=zeros(width + 3 * MARGIN, np.int32),
+        lasting=zeros(width + 2 * MARGIN, np.int32),
+        scores=zeros((HISTORY, width), np.int32),
         totals=np.zeros((HISTORY, width + 2), np.int32),
         best=np.zeros(HISTORY, np.int64),
         state=np.zeros(4),
@@ -71,54 +84,56 @@ def clear(bottom: Bottom) -> None:
 def _score_steps(bottom: Bottom, one: Array, other: Array, columns: int, scores: Array) -> None:
     logs, lasting = bottom.logs, bottom.lasting
     inner = logs[MARGIN:]
-    for c in range(len(one)):
+    for c in range(0, len(one), N):
         # The exponent and a parabola through the mantissa give 256 steps an octave, whatever the gain.
-        bits = float_bits(one[c] * other[c]) >> 15
-        inner[c] = bits + (((bits & 255) * (256 - (bits & 255)) * 88) >> 16)
-    logs[:MARGIN] = inner[0]
-    inner[len(one) :] = inner[len(one) - 1]
-    for c in range(len(lasting)):
-        low = logs[c]
+        bits = float_bits(load(one, c, N) * load(other, c, N)) >> 15
+        store(inner, c, bits + (((bits & 255) * (256 - (bits & 255)) * 88) >> 16))
+    blank = load(logs, 0, N) * 0
+    store(logs, 0, blank + inner[0])
+    store(inner, len(one), blank + inner[len(one) - 1])
+    store(inner, len(one) + N, blank + inner[len(one) - 1])
+    for c in range(0, len(lasting), N):
+        low = load(logs, c, N)
         for k in range(1, LASTING):
-            low = min(low, logs[c + k])
-        lasting[c] = low
-    base, total = lasting[MARGIN], 0
-    for c in range(len(scores)):
-        inner[c] = total
-        total += lasting[c + MARGIN] - base
-    for c in range(len(scores)):
-        before = after = 0
-        for k in range(8):
-            before += lasting[c + MARGIN - 8 + k]
-        for k in range(4):
-            after += lasting[c + MARGIN + k]
-        sharp = lasting[c + MARGIN] - lasting[c + MARGIN - 2]
+            low = lesser(low, load(logs, c + k, N))
+        store(lasting, c, low)
+    base, total = lasting[MARGIN], blank
+    for c in range(0, len(scores), N):
+        at = c + MARGIN
+        here, before = load(lasting, at, N), load(lasting, at - 1, N)
+        for k in range(2, 9):
+            before = before + load(lasting, at - k, N)
+        after = here + load(lasting, at + 1, N) + load(lasting, at + 2, N) + load(lasting, at + 3, N)
+        rise = (2 * after - before + 8 * (here - load(lasting, at - 2, N))) >> 4
         # The far end of a shadow is a step too, but what lies nearer is not dark.
-        water = np.float32(inner[c]) / np.float32(max(np.int32(c), np.int32(1)))
-        above_water = np.int32(np.float32(np.int32(after - 4 * base)) * np.float32(0.5) - np.float32(2) * water)
-        scores[c] = min(np.int32(2 * after - before + 8 * sharp) >> 4, above_water)
-    scores[: bottom.nearest + NEAREST] = 0
-    scores[max(columns - 12, 0) :] = 0
+        total = running_sum(here - base, total)
+        water = cast(total - (here - base), np.float32) / cast(greater(columns_from(c), 1), np.float32)
+        store(scores, c, lesser(rise, cast(cast(after - 4 * base, np.float32) * 0.5 - 2 * water, np.int32)))
+    wipe(scores[: bottom.nearest + NEAREST])
+    wipe(scores[max(columns - 12, 0) :])
 
 
 @step
 def _extend_paths(before: Array, scores: Array, hint: float, totals: Array) -> int:
-    low, high = (np.int32(0.85 * hint), np.int32(1.3 * hint)) if hint > 0.0 else (np.int32(0), np.int32(0))
-    out, top = totals[1:], np.int32(-JUMP_COST * 8)
-    for c in range(len(scores)):
-        moved = np.int32(max(before[c], before[c + 2]) - DRIFT_COST)
-        bonus = HINT_BONUS if low <= np.int32(c) < high else 0
-        out[c] = max(max(before[c + 1], moved), np.int32(-JUMP_COST)) + scores[c] + bonus
-        top = max(top, out[c])
-    best = np.int32(len(scores))
-    for c in range(len(scores)):
-        out[c] -= top
-        best = min(best, np.int32(c) if out[c] == 0 else np.int32(len(scores)))
-    totals[0] = totals[len(scores) + 1] = -JUMP_COST * 8
-    return best
+    width = len(scores)
+    low, high = (int(min(0.85 * hint, width)), int(min(1.3 * hint, width))) if hint > 0.0 else (0, 0)
+    tops = load(scores, 0, N) * 0 - 8 * JUMP_COST
+    for c in range(0, width, N):
+        moved = greater(load(before, c, N), load(before, c + 2, N)) - DRIFT_COST
+        bonus = between(tops * 0 + HINT_BONUS, columns_from(c), low, high)
+        total = greater(greater(load(before, c + 1, N), moved), -JUMP_COST) + load(scores, c, N) + bonus
+        store(totals, c + 1, total)
+        tops = greater(tops, total)
+    top, nearness = largest(tops), columns_from(0) * 0
+    for c in range(0, width, N):
+        total = load(totals, c + 1, N) - top
+        store(totals, c + 1, total)
+        nearness = greater(nearness, between(width - columns_from(c), total, 0, 1))
+    totals[0] = totals[width + 1] = -8 * JUMP_COST
+    return width - largest(nearness)
 
 
-@step
+@inline
 def _trace_back(bottom: Bottom, newest: int) -> tuple[int, int]:
     """Where the best path was `BOTTOM_LAG_ROWS` rows ago, and the sum of its steps since."""
     c = bottom.best[newest % HISTORY]
@@ -134,16 +149,15 @@ def _trace_back(bottom: Bottom, newest: int) -> tuple[int, int]:
     return c, steps
 
 
-@step
+@inline
 def _mark_dark(bottom: Bottom, rows: Rows, floor: float, row: int) -> None:
     r, first = row & MASK, min(bottom.edge[row % HISTORY], rows.columns - 1)
     dim = 0
     for side in range(2):
-        total, count = 0.0, 0
-        for c in range(first, rows.columns, 4):
-            total += rows.level[side, r, c]
-            count += 1
-        mean, usual = total / count, bottom.state[PORT_LEVEL + side]
+        level, sums = rows.level[side, r], load(rows.level[side, r], 0, N) * 0
+        for c in range(0, len(level), N):
+            sums = sums + between(load(level, c, N), columns_from(c), first, rows.columns)
+        mean, usual = total_of(sums) / (rows.columns - first), bottom.state[PORT_LEVEL + side]
         lit = mean > DARK * usual and mean * mean > 1.5 * floor
         dim += not lit or mean * mean < DARK * usual * usual
         bottom.lit[side, row % HISTORY] = lit
@@ -151,10 +165,10 @@ def _mark_dark(bottom: Bottom, rows: Rows, floor: float, row: int) -> None:
             rate = 0.1 if mean * mean >= DARK * usual * usual else 0.02
             bottom.state[PORT_LEVEL + side] += rate * (min(mean, 2.0 * usual) - usual) if usual > 0.0 else mean
     if dim == 2:
-        bottom.lit[:, row % HISTORY] = False
+        bottom.lit[0, row % HISTORY] = bottom.lit[1, row % HISTORY] = False
 
 
-@step
+@inline
 def _settle(bottom: Bottom, grid: Grid, rows: Rows, newest: int, end: int) -> None:
     row = newest - BOTTOM_LAG_ROWS
     r, state = row & MASK, bottom.state
@@ -190,7 +204,7 @@ def track(bottom: Bottom, grid: Grid, rows: Rows, start: int, stop: int, end: in
                 one, other = rows.level[0 if port else 1, r], rows.level[1 if starboard else 0, r]
                 _score_steps(bottom, one, other, rows.columns, scores)
             else:
-                scores[:] = 0
+                wipe(scores)
             before, totals = bottom.totals[(newest - 1) % HISTORY], bottom.totals[newest % HISTORY]
             bottom.best[newest % HISTORY] = _extend_paths(before, scores, grid.hint[r], totals)
         settled = newest - BOTTOM_LAG_ROWS

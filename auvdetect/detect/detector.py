@@ -11,13 +11,15 @@ from auvdetect.detect.blocks import BLOCK_LAG, Blocks
 from auvdetect.detect.coverage import CoverageBuilder
 from auvdetect.detect.sighting import sighting
 from auvdetect.detect.stretch import Setting, Stretch
-from auvdetect.detect.track import MAX_PUSH, Track
+from auvdetect.detect.track import Track
 from auvdetect.errors import InputError
 from auvdetect.model import Model, load_model
 from auvdetect.records import DTYPES, Coverage, Detection, Swath
 
 # The picture runs on across a gap this short, so that an object on it is not cut in two.
 MAX_BRIDGE_M = 0.4
+# The track may run only so far ahead of the rows that ask it for positions.
+PINGS_AT_ONCE = 1024
 # Coverage that nobody takes is dropped, oldest first: about a day's worth.
 MAX_WAITING_COVERAGE = 50_000
 
@@ -59,7 +61,7 @@ class Detector:
                 found += self._end_stretch()
                 self._stretch = None
             # The ping after a gap goes alone, so that the track knows the same whatever the size of the swath.
-            stop = start + 1 if missed else min(start + MAX_PUSH, swath.pings)
+            stop = start + 1 if missed else min(start + PINGS_AT_ONCE, swath.pings)
             steps_m = self._track.push(swath, start, stop)
             if missed and self._blocks and missed * steps_m[0] <= MAX_BRIDGE_M:
                 self._blocks.gaps.append((self.next_ping, ping))

@@ -1,35 +1,36 @@
 """The foreground score: range, deviation and highlight-then-shadow, each over the clutter around it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.rows import FOREGROUND_LAG, GROUP, GROUP_MASK, MASK, PAD, Array, Rows, width_of
-from auvdetect.jit import loops, step
-from auvdetect.recipe import CLUTTER_REACH, CONTRAST_STEPS
+from auvdetect.detect.lanes import N, between, cast, columns_from, greater, lesser, load, running_sum, store
+from auvdetect.detect.rows import FOREGROUND_LAG, GROUP, GROUP_MASK, MASK, PAD, Array, Rows, width_of, wipe, zeros
+from auvdetect.jit import inline, loops, step
+from auvdetect.recipe import CLUTTER_REACH, COARSE_COLUMNS, CONTRAST_STEPS, FILTER_ROWS
 
 SCALE = 256
 SHADOW_WEIGHT = 0.5
 # Added to the mean range, deviation and coarse. On a perfectly smooth seabed, any speck would otherwise stand out.
 LEAST = (0.175 * CONTRAST_STEPS, 0.05 * CONTRAST_STEPS, 0.04 * CONTRAST_STEPS)
+# Bands are summed when a row enters the clutter window, and kept until it is scored.
+KEPT_MASK = 31
 
 
 class Foreground(NamedTuple):
     sums: Array  # by side: range, deviation, coarse and the count of seabed cells, down each column of the window
-    running: Array  # padded rows of running sums across track
-    bands: Array
-    band_sums: Array
+    running: Array  # the same, summed across track
+    bands: Array  # by side and recent row: running sums across track of bands 3, 5 and 7 rows high
     weights: Array  # by side: one over each kind of clutter, in the score's units
 
 
 def allocate(columns: int) -> Foreground:
     width = width_of(columns)
     return Foreground(
-        sums=np.zeros((2, 4, width), np.int16),
-        running=np.zeros((4, width + 2 * PAD), np.int32),
-        bands=np.zeros((3, width), np.int16),
-        band_sums=np.zeros((3, width + 2 * PAD), np.int16),
-        weights=np.zeros((2, 3, width), np.float32),
+        sums=zeros((2, 4, width), np.int16),
+        running=zeros((4, width + 2 * PAD), np.int32),
+        bands=zeros((2, KEPT_MASK + 1, 3, width + 2 * PAD), np.int16),
+        weights=zeros((2, 3, width), np.float32),
     )
 
 
@@ -37,108 +38,110 @@ def clear(foreground: Foreground) -> None:
     foreground.sums.fill(0)
 
 
+@inline
+def _pair(smooth: Array, row: int, apart: int, c: int) -> Any:
+    above, below = load(smooth[(row - apart) & MASK], c, N), load(smooth[(row + apart) & MASK], c, N)
+    return cast(above, np.int16) + cast(below, np.int16)
+
+
 @step
+def _sum_bands(smooth: Array, row: int, bands: Array) -> None:
+    """The running sums wrap, and their differences are still right."""
+    low = middle = high = load(bands[0], 0, N)
+    for c in range(PAD, smooth.shape[1] - PAD + N, N):
+        three = cast(load(smooth[row & MASK], c, N), np.int16) + _pair(smooth, row, 1, c)
+        five = three + _pair(smooth, row, 2, c)
+        low, middle = running_sum(three, low), running_sum(five, middle)
+        high = running_sum(five + _pair(smooth, row, 3, c), high)
+        store(bands[0], c, low)
+        store(bands[1], c, middle)
+        store(bands[2], c, high)
+
+
+@inline
+def _span(running: Array, c: int, near: int, far: int) -> Any:
+    """The sums over the columns from `near` to `far` beyond each, both included."""
+    return load(running, c + PAD + far, N) - load(running, c + PAD + near - 1, N)
+
+
+@step
+def _coarse(band: Array, out: Array) -> None:
+    for c in range(0, len(out), N):
+        box = _span(band, c, -(COARSE_COLUMNS // 2), COARSE_COLUMNS // 2)
+        size = cast(cast(greater(box, 0 - box), np.uint16), np.uint32)
+        store(out, c, (size * (2 * 65536 // (FILTER_ROWS * COARSE_COLUMNS))) >> 16)
+
+
+@inline
 def _count(sums: Array, rows: Rows, side: int, r: int, sign: int) -> None:
-    first, columns = rows.first[side, r], np.int32(rows.columns)
-    if first >= columns:
-        return
-    ranges, deviations, coarse = rows.range[side, r], rows.deviation[side, r], rows.coarse[side, r]
-    a, b, wide, cells = sums[0], sums[1], sums[2], sums[3]
-    for c in range(len(ranges)):
-        inside = np.int16(sign) if first <= np.int32(c) < columns else np.int16(0)
-        a[c] += inside * ranges[c]
-        b[c] += inside * deviations[c]
-        wide[c] += inside * coarse[c]
-        cells[c] += inside
+    first, columns = rows.first[side, r], rows.columns
+    for c in range(0, sums.shape[1] if first < columns else 0, N):
+        column = columns_from(c)
+        inside = between(column * 0 + sign, column, first, columns)
+        store(sums[0], c, load(sums[0], c, N) + inside * cast(load(rows.range[side, r], c, N), np.int16))
+        store(sums[1], c, load(sums[1], c, N) + inside * cast(load(rows.deviation[side, r], c, N), np.int16))
+        store(sums[2], c, load(sums[2], c, N) + inside * cast(load(rows.coarse[side, r], c, N), np.int16))
+        store(sums[3], c, load(sums[3], c, N) + inside)
 
 
 @step
-def _run_sums(a: Array, b: Array, c: Array, running: Array) -> None:
-    """Running sums across track of three rows. Three chains in one loop overlap in the processor."""
-    first, second, third = running[0, PAD:], running[1, PAD:], running[2, PAD:]
-    x = y = z = 0
-    for i in range(len(a)):
-        x, y, z = x + a[i], y + b[i], z + c[i]
-        first[i], second[i], third[i] = x, y, z
-    first[len(a) :], second[len(a) :], third[len(a) :] = x, y, z
+def _clutter(sums: Array, running: Array, clutter: Array, weights: Array) -> None:
+    width = sums.shape[1]
+    for k in range(4):
+        total = load(running[k], 0, N)
+        for c in range(0, width, N):
+            total = running_sum(cast(load(sums[k], c, N), np.int32), total)
+            store(running[k], c + PAD, total)
+        store(running[k], width + PAD, running_sum(total * 0, total))
+    for c in range(0, width, N):
+        share = 1 / cast(greater(_span(running[3], c, -CLUTTER_REACH, CLUTTER_REACH), 1), np.float32)
+        for k in range(3):
+            total = cast(_span(running[k], c, -CLUTTER_REACH, CLUTTER_REACH), np.float32)
+            mean = total * share * (0.5 if k else 1.0) + LEAST[k]
+            store(clutter[k], c, mean)
+            store(weights[k], c, SCALE / mean)
+
+
+@inline
+def _mean(running: Array, c: int, rows: int, near: int, far: int, share: float) -> Any:
+    return cast(_span(running, c, near, far), np.float32) * (share / (rows * (far - near + 1)))
 
 
 @step
-def _clutter(foreground: Foreground, sums: Array, clutter: Array, weights: Array) -> None:
-    running, counts, total = foreground.running, sums[3], 0
-    _run_sums(sums[0], sums[1], sums[2], running)
-    cells = running[3, PAD:]
-    for c in range(len(counts)):
-        total += counts[c]
-        cells[c] = total
-    cells[len(counts) :] = total
-    ahead, behind = running[3, PAD + CLUTTER_REACH :], running[3, PAD - CLUTTER_REACH - 1 :]
-    for k in range(3):
-        far, near = running[k, PAD + CLUTTER_REACH :], running[k, PAD - CLUTTER_REACH - 1 :]
-        mean, weight, unit, least = clutter[k], weights[k], np.float32(0.5 if k else 1.0), np.float32(LEAST[k])
-        for c in range(len(counts)):
-            count = max(np.int32(ahead[c] - behind[c]), np.int32(1))
-            mean[c] = unit * np.float32(np.int32(far[c] - near[c])) / np.float32(count) + least
-        for c in range(len(counts)):
-            weight[c] = np.float32(SCALE) / mean[c]
-
-
-@step
-def _sum_bands(foreground: Foreground, smooth: Array, row: int) -> None:
-    """Running sums across track of bands 3, 5 and 7 rows high. They wrap, and their differences are still right."""
-    bands, middle = foreground.bands, smooth[row & MASK, PAD:]
-    for k in range(3):
-        above, below, out = smooth[(row - k - 1) & MASK, PAD:], smooth[(row + k + 1) & MASK, PAD:], bands[k]
-        if k == 0:
-            for c in range(len(out)):
-                out[c] = above[c] + middle[c] + below[c]
-        else:
-            inner = bands[k - 1]
-            for c in range(len(out)):
-                out[c] = above[c] + inner[c] + below[c]
-    _run_sums(bands[0], bands[1], bands[2], foreground.band_sums)
-
-
-@step
-def _span(running: Array, c: int, near: int, far: int) -> float:
-    """The sum over the columns from `near` to `far` beyond `c`, both included."""
-    return np.float32(np.int16(running[c + (PAD + far)] - running[c + (PAD + near - 1)]))
-
-
-@step
-def _edge(running: Array, c: int, rows: int, highlight: int, shadow: int, share: float) -> float:
-    """A share of the mean of a box that ends at `c` less the mean of one that starts behind it."""
-    bright = _span(running, c, 1 - highlight, 0) * np.float32(share / (rows * highlight))
-    return bright - _span(running, c, 1, shadow) * np.float32(1 / (rows * shadow))
-
-
-@step
-def _score(running: Array, weights: Array, ranges: Array, deviations: Array, out: Array) -> None:
-    low, middle, high = running[0], running[1], running[2]
-    by_range, by_deviation, by_coarse = weights[0], weights[1], weights[2]
-    for c in range(len(ranges)):
-        short = max(_edge(low, c, 3, 3, 4, 1.0), _edge(low, c, 3, 3, 8, 1.0)) * by_deviation[c]
-        long = max(_edge(middle, c, 5, 4, 14, 0.5), _edge(high, c, 7, 4, 24, 0.5)) * by_coarse[c]
-        score = np.float32(ranges[c]) * by_range[c] + np.float32(0.5) * np.float32(deviations[c]) * by_deviation[c]
-        out[c] = np.int32(min(score + np.float32(SHADOW_WEIGHT) * max(short, long), np.float32(32767)))
+def _score(bands: Array, weights: Array, ranges: Array, deviations: Array, first: int, end: int, out: Array) -> None:
+    """An edge is a highlight that ends at the cell, less one of four sizes of shadow that starts behind it."""
+    low, middle, high = bands[0], bands[1], bands[2]
+    for c in range(0, len(ranges), N):
+        short = _mean(low, c, 3, -2, 0, 1.0) - lesser(_mean(low, c, 3, 1, 4, 1.0), _mean(low, c, 3, 1, 8, 1.0))
+        long = greater(
+            _mean(middle, c, 5, -3, 0, 0.5) - _mean(middle, c, 5, 1, 14, 1.0),
+            _mean(high, c, 7, -3, 0, 0.5) - _mean(high, c, 7, 1, 24, 1.0),
+        )
+        by_deviation = load(weights[1], c, N)
+        score = cast(load(ranges, c, N), np.float32) * load(weights[0], c, N)
+        score = score + 0.5 * cast(load(deviations, c, N), np.float32) * by_deviation
+        score = score + SHADOW_WEIGHT * greater(short * by_deviation, long * load(weights[2], c, N))
+        store(out, c + PAD, between(cast(cast(lesser(score, 32767), np.int32), np.int16), columns_from(c), first, end))
 
 
 @loops
 def extract(foreground: Foreground, rows: Rows, start: int, stop: int) -> None:
-    """Set `clutter` and `foreground` behind the new rows."""
-    columns = rows.columns
+    """Set `coarse`, `clutter` and `foreground` behind the new rows."""
     for side in range(2):
-        sums, weights, firsts = foreground.sums[side], foreground.weights[side], rows.first[side]
-        ranges, deviations = rows.range[side], rows.deviation[side]
+        sums, weights, bands = foreground.sums[side], foreground.weights[side], foreground.bands[side]
+        firsts, columns = rows.first[side], rows.columns
         for row in range(start - FOREGROUND_LAG, stop - FOREGROUND_LAG):
-            r, enters, leaves = row & MASK, (row + CLUTTER_REACH) & MASK, (row - CLUTTER_REACH - 1) & MASK
-            _count(sums, rows, side, enters, np.int64(1))
-            _count(sums, rows, side, leaves, np.int64(-1))
+            r, enters = row & MASK, (row + CLUTTER_REACH) & MASK
+            if firsts[enters] < columns:
+                _sum_bands(rows.smooth[side], enters, bands[enters & KEPT_MASK])
+            _count(sums, rows, side, (row - CLUTTER_REACH - 1) & MASK, -1)
+            if firsts[enters] < columns:
+                _coarse(bands[enters & KEPT_MASK, 1], rows.coarse[side, enters])
+            _count(sums, rows, side, enters, 1)
             if row >= 0 and row % GROUP == 0:
-                _clutter(foreground, sums, rows.clutter[side, (row // GROUP) & GROUP_MASK], weights)
-            out = rows.foreground[side, r, PAD:]
+                _clutter(sums, foreground.running, rows.clutter[side, (row // GROUP) & GROUP_MASK], weights)
+            out, ranges, deviations = rows.foreground[side, r], rows.range[side, r], rows.deviation[side, r]
             if firsts[r] < columns:
-                _sum_bands(foreground, rows.smooth[side], row)
-                _score(foreground.band_sums, weights, ranges[r], deviations[r], out)
-            out[: firsts[r]] = 0
-            out[columns:] = 0
+                _score(bands[r & KEPT_MASK], weights, ranges, deviations, firsts[r], columns, out)
+            else:
+                wipe(out)

@@ -1,11 +1,12 @@
 """Contrast: each echo against the seabed around it, whatever the sonar's gain, beam pattern and roll."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.rows import CONTRAST_LAG, MASK, PAD, RATIO_LAG, SMOOTH_LAG, Array, Rows, width_of
-from auvdetect.jit import loops, step
+from auvdetect.detect.lanes import N, between, cast, columns_from, greater, lesser, load, rint, running_sum, store
+from auvdetect.detect.rows import CONTRAST_LAG, MASK, PAD, RATIO_LAG, SMOOTH_LAG, Array, Rows, width_of, wipe, zeros
+from auvdetect.jit import inline, loops, step
 from auvdetect.recipe import CONTRAST_STEPS, GAIN_NEAR_COLUMNS, GAIN_REACH_ROWS, STRIPE_REACH_COLUMNS
 
 # Shadows differ in depth from sonar to sonar; this floor under the ratio makes them alike.
@@ -13,6 +14,8 @@ SHADOW_FLOOR = 0.15
 MAX_CONTRAST = 1.6
 # Objects must not count as stripes.
 STRIPE_CLIP = 17
+# Five squares of this fit 16 bits.
+DARKEST = -112
 RATIO_STEPS = 100
 # Sums that rows enter and leave gather rounding error, so they start afresh this often.
 RESUM_ROWS = 256
@@ -34,12 +37,12 @@ class Gain(NamedTuple):
 def allocate(columns: int) -> Gain:
     width = width_of(columns)
     return Gain(
-        sums=np.zeros((2, 4, width), np.float32),
-        mean=np.zeros(width, np.float32),
-        index=np.zeros(width, np.uint8),
-        ratio=np.zeros((2, 4, width), np.int8),
-        running=np.zeros(width + 2 * PAD, np.int32),
-        blur=np.zeros(width + 2 * PAD, np.int16),
+        sums=zeros((2, 4, width), np.float32),
+        mean=zeros(width, np.float32),
+        index=zeros(width, np.uint8),
+        ratio=zeros((2, 4, width), np.int8),
+        running=zeros(width + 2 * PAD, np.int16),
+        blur=zeros(width + 2 * PAD, np.int16),
     )
 
 
@@ -53,10 +56,11 @@ def _count(sums: Array, level: Array, first: int, columns: int, sign: float) -> 
     if first >= columns:
         return
     total, count, weight = sums[0], sums[1], np.float32(sign)
-    for c in range(len(level)):
-        inside = weight if np.int32(c) >= np.int32(first) else np.float32(0)
-        total[c] += inside * level[c]
-        count[c] += inside
+    for c in range(0, len(level), N):
+        column = columns_from(c)
+        inside = between(cast(column * 0 + 1, np.float32) * weight, column, first, len(level))
+        store(total, c, load(total, c, N) + inside * load(level, c, N))
+        store(count, c, load(count, c, N) + inside)
     total, count, near = sums[2], sums[3], level[first : min(first + GAIN_NEAR_COLUMNS, columns)]
     for c in range(len(near)):
         total[c] += weight * near[c]
@@ -64,53 +68,55 @@ def _count(sums: Array, level: Array, first: int, columns: int, sign: float) -> 
 
 
 @step
-def _ratio(gain: Gain, sums: Array, level: Array, first: int, columns: int, out: Array) -> None:
-    mean, index, total, count = gain.mean, gain.index, sums[0], sums[1]
-    for c in range(len(level)):
-        mean[c] = total[c] / count[c]
+def _ratio(mean: Array, index: Array, sums: Array, level: Array, first: int, columns: int, out: Array) -> None:
+    total, count = sums[0], sums[1]
+    for c in range(0, len(level), N):
+        store(mean, c, load(total, c, N) / load(count, c, N))
     near, total, count = mean[first : min(first + GAIN_NEAR_COLUMNS, columns)], sums[2], sums[3]
     for c in range(len(near)):
         share = min(np.float32(2) - np.float32(np.int32(c)) * np.float32(2 / GAIN_NEAR_COLUMNS), np.float32(1))
         near[c] += share * (total[c] / count[c] - near[c])
-    for c in range(len(level)):
-        steps = np.float32(RATIO_STEPS) * level[c] / mean[c]
-        index[c] = np.int32(min(steps, np.float32(255)) if steps > np.float32(0) else np.float32(0))
+    for c in range(0, len(level), N):
+        steps = RATIO_STEPS * load(level, c, N) / load(mean, c, N)
+        store(index, c, cast(lesser(greater(steps, 0), 255), np.int32))
     seabed, index = out[first:columns], index[first:columns]
     for c in range(len(seabed)):
         seabed[c] = LOG_TABLE[index[c]]
 
 
-@step
-def _clipped(value: int) -> int:
-    return min(max(value, np.int8(-STRIPE_CLIP)), np.int8(STRIPE_CLIP))
+@inline
+def _clipped(line: Array, c: int) -> Any:
+    return lesser(greater(load(line, c, N), -STRIPE_CLIP), STRIPE_CLIP)
 
 
 @step
-def _remove_stripes(gain: Gain, ratio: Array, firsts: Array, row: int, columns: int, out: Array) -> None:
-    """Subtract the clipped mean over three rows and a long way across track."""
+def _remove_stripes(running: Array, ratio: Array, firsts: Array, row: int, columns: int, out: Array) -> None:
+    """Subtract the clipped mean over three rows and a long way across track. The running sum may wrap."""
     above, middle, below = ratio[(row - 1) & 3], ratio[row & 3], ratio[(row + 1) & 3]
-    width, running, total = len(middle), gain.running[PAD:], 0
-    for c in range(width):
-        running[c] = _clipped(above[c]) + _clipped(middle[c]) + _clipped(below[c])
-    for c in range(width):
-        total += running[c]
-        running[c] = total
-    running[width:] = total
-    ahead, behind = running[STRIPE_REACH_COLUMNS:], gain.running[PAD - STRIPE_REACH_COLUMNS - 1 :]
-    a, first, b, end = firsts[(row - 1) & MASK], firsts[row & MASK], firsts[(row + 1) & MASK], np.int32(columns)
-    for c in range(width):
-        low, high = np.int32(c - STRIPE_REACH_COLUMNS), min(np.int32(c + STRIPE_REACH_COLUMNS + 1), end)
-        cells = np.int32(3 * high - min(max(low, a), high) - min(max(low, first), high) - min(max(low, b), high))
-        stripe = np.rint(np.float32(np.int32(ahead[c] - behind[c])) / np.float32(max(cells, np.int32(1))))
-        out[c] = middle[c] - np.int32(stripe) if first <= np.int32(c) < end else 0
+    width, total = len(middle), load(running, 0, N)
+    for c in range(0, width, N):
+        total = running_sum(cast(_clipped(above, c) + _clipped(middle, c) + _clipped(below, c), np.int16), total)
+        store(running, PAD + c, total)
+    for c in range(width, width + PAD, N):
+        store(running, PAD + c, running_sum(total * 0, total))
+    a, first, b = firsts[(row - 1) & MASK], firsts[row & MASK], firsts[(row + 1) & MASK]
+    for c in range(0, width, N):
+        column, reach = columns_from(c), STRIPE_REACH_COLUMNS
+        low, high = column - reach, lesser(column + (reach + 1), columns)
+        cells = greater(high - greater(low, a), 0) + greater(high - greater(low, b), 0) + high - greater(low, first)
+        total = load(running, PAD + c + reach, N) - load(running, PAD + c - reach - 1, N)
+        stripe = cast(rint(cast(total, np.float32) / cast(greater(cells, 1), np.float32)), np.int32)
+        value = greater(load(middle, c, N) - cast(stripe, np.int8), DARKEST)
+        store(out, c, between(value, column, first, columns))
 
 
 @step
 def _blur(above: Array, middle: Array, below: Array, sums: Array, out: Array) -> None:
-    for c in range(len(middle)):
-        sums[c] = above[c] + 2 * middle[c] + below[c]
-    for c in range(len(out)):
-        out[c] = np.int16(sums[c + PAD - 1] + 2 * sums[c + PAD] + sums[c + PAD + 1] + 8) >> 4
+    for c in range(PAD, PAD + len(out), N):
+        outer = cast(load(above, c, N), np.int16) + cast(load(below, c, N), np.int16)
+        store(sums, c, outer + 2 * cast(load(middle, c, N), np.int16))
+    for c in range(0, len(out), N):
+        store(out, c, (load(sums, PAD + c - 1, N) + 2 * load(sums, PAD + c, N) + load(sums, PAD + c + 1, N) + 8) >> 4)
 
 
 @loops
@@ -130,16 +136,16 @@ def level_out(gain: Gain, rows: Rows, start: int, stop: int) -> None:
                 _count(sums, level[enters], firsts[enters], columns, 1.0)
                 _count(sums, level[leaves], firsts[leaves], columns, -1.0)
             ratio = gain.ratio[side, row & 3]
-            ratio[:] = 0
+            wipe(ratio)
             if firsts[row & MASK] < columns:
-                _ratio(gain, sums, level[row & MASK], firsts[row & MASK], columns, ratio)
+                _ratio(gain.mean, gain.index, sums, level[row & MASK], firsts[row & MASK], columns, ratio)
 
             row = newest - CONTRAST_LAG
             out = contrast[row & MASK, PAD : PAD + width]
             if firsts[row & MASK] < columns:
-                _remove_stripes(gain, gain.ratio[side], firsts, row, columns, out)
+                _remove_stripes(gain.running, gain.ratio[side], firsts, row, columns, out)
             else:
-                out[:] = 0
+                wipe(out)
 
             row = newest - SMOOTH_LAG
             above, middle, below = contrast[(row - 1) & MASK], contrast[row & MASK], contrast[(row + 1) & MASK]

@@ -9,8 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.lanes import dot_fours
-from auvdetect.detect.rows import CHUNK, LOST_PINGS, MASK, RING, SEARCHED, SIDE_MISSING, Array, Rows, width_of
+from auvdetect.detect.lanes import N, add_pairs, cast, load, sqrt, store
+from auvdetect.detect.rows import (
+    CHUNK,
+    LOST_PINGS,
+    MASK,
+    RING,
+    SEARCHED,
+    SIDE_MISSING,
+    Array,
+    Rows,
+    width_of,
+    wipe,
+    zeros,
+)
 from auvdetect.jit import loops, step
 from auvdetect.recipe import CELL_M
 
@@ -21,6 +33,7 @@ MAX_AMPLITUDE = 1e30
 MAX_HOLE_M = 0.3
 
 FILLED, FLOOR, HINT = range(3)
+TWICE = 2 * N
 
 
 class Grid(NamedTuple):
@@ -54,10 +67,10 @@ def allocate(columns: int, samples: int, start_m: float, range_m: float, present
         max_hole=int(MAX_HOLE_M / sample_m),
         starts=starts,
         weights=(weights / weights.sum(axis=1, keepdims=True)).astype(np.float32),
-        sums=np.zeros((2, samples + taps.shape[1]), np.float32),
+        sums=zeros((2, width_of(samples + taps.shape[1])), np.float32),
         known=np.zeros(2),
         mended=np.zeros(samples, np.float32),
-        parts=np.zeros(4 * len(starts), np.float32),
+        parts=zeros(4 * len(starts), np.float32),
         state=np.zeros(3),
         floor=np.zeros(RING, np.float32),
         hint=np.zeros(RING, np.float32),
@@ -93,22 +106,27 @@ def _mend(ping: Array, mended: Array, max_hole: int) -> bool:
 
 @step
 def _add(sums: Array, ping: Array, share: float) -> None:
-    weight = np.float32(share)
-    for i in range(len(ping)):
+    weight, whole = np.float32(share), len(ping) // N * N
+    for i in range(0, whole, N):
+        store(sums, i, load(sums, i, N) + weight * cast(load(ping, i, N), np.float32))
+    for i in range(whole, len(ping)):
         sums[i] += weight * np.float32(ping[i])
 
 
 @step
-def _bin(grid: Grid, sums: Array, out: Array) -> None:
-    starts, weights, parts, taps = grid.starts, grid.weights, grid.parts, grid.weights.shape[1]
+def _bin(sums: Array, starts: Array, weights: Array, parts: Array, out: Array) -> None:
+    taps = weights.shape[1]
     if taps == 4:
         for c in range(len(out)):
-            dot_fours(sums, starts[c], weights, 4 * c, 4, parts, 4 * c)
+            store(parts, 4 * c, load(sums, starts[c], 4) * load(weights, 4 * c, 4))
     else:
         for c in range(len(out)):
-            dot_fours(sums, starts[c], weights, taps * c, taps, parts, 4 * c)
-    for c in range(len(out)):
-        out[c] = (parts[4 * c] + parts[4 * c + 1]) + (parts[4 * c + 2] + parts[4 * c + 3])
+            total = load(sums, starts[c], 4) * load(weights, taps * c, 4)
+            for k in range(4, taps, 4):
+                total = total + load(sums, starts[c] + k, 4) * load(weights, taps * c + k, 4)
+            store(parts, 4 * c, total)
+    for c in range(0, len(out), N // 2):
+        store(out, c, add_pairs(add_pairs(load(parts, 4 * c, TWICE))))
 
 
 @step
@@ -119,7 +137,7 @@ def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
         rows.status[side, r] = SEARCHED if good else LOST_PINGS if grid.present[side] else SIDE_MISSING
         if good:
             level = rows.level[side, r]
-            _bin(grid, grid.sums[side], level)
+            _bin(grid.sums[side], grid.starts, grid.weights, grid.parts, level)
             part = np.float32(0)
             for c in range(0, rows.columns, 8):
                 part += level[c]
@@ -131,11 +149,11 @@ def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
         level, sums = rows.level[side, r], grid.sums[side]
         if rows.status[side, r] == SEARCHED:
             scale, offset = np.float32(1.0 / grid.known[side]), np.float32(floor)
-            for c in range(len(level)):
-                level[c] = np.sqrt(level[c] * scale + offset)
+            for c in range(0, len(level), N):
+                store(level, c, sqrt(load(level, c, N) * scale + offset))
         else:
-            level[:] = 0
-        sums[:] = 0
+            wipe(level)
+        wipe(sums)
         grid.known[side] = 0.0
     grid.state[FILLED], grid.state[FLOOR] = 0.0, floor
     grid.floor[r], grid.hint[r], grid.last_ping[r] = floor, grid.state[HINT], ping

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from auvdetect.detect.lanes import load, total_of
 from auvdetect.detect.rows import (
     CLUTTERED,
     CROWDED,
@@ -23,8 +24,9 @@ from auvdetect.detect.rows import (
     Array,
     Rows,
     width_of,
+    wipe,
 )
-from auvdetect.jit import loops, step
+from auvdetect.jit import inline, loops, step
 from auvdetect.recipe import CONTRAST_STEPS
 
 # Shadow is below this share of the amplitude that the seabed had before it, or has on both sides of it.
@@ -61,21 +63,19 @@ def clear(hidden: Hidden) -> None:
     hidden.usual.fill(0)
 
 
-@step
+@inline
 def _mark_group(hidden: Hidden, rows: Rows, side: int, row: int, floor: float) -> None:
     group, first = (row // GROUP) & GROUP_MASK, max(rows.first[side, row & MASK], rows.first[side, (row + 2) & MASK])
     out, usual, level = rows.hidden[side, group], hidden.usual[side], hidden.level
     one, other = rows.level[side, row & MASK], rows.level[side, (row + 2) & MASK]
     fine, coarse = rows.clutter[side, group, 1, TILE // 2 :], rows.clutter[side, group, 2, TILE // 2 :]
-    out[:] = 0
+    wipe(out)
     near, far, brightest = (first + TILE - 1) // TILE, (rows.columns + TILE - 1) // TILE, 0.0
     for tile in range(far - 1, near - 1, -1):
-        a, b, total = one[tile * TILE :], other[tile * TILE :], np.float32(0)
-        for c in range(TILE):
-            total += a[c] + b[c]
+        total = total_of(load(one, tile * TILE, TILE) + load(other, tile * TILE, TILE))
         level[tile], hidden.beyond[tile] = (total / (2 * TILE)) ** 2, brightest
         brightest = max(brightest, level[tile])
-    usual[:near] = 0
+    wipe(usual[:near])
     brightest = 0.0
     for tile in range(near, far):
         # A bright echo farther out, such as the sea surface, must not make the seabed before it look dark.
@@ -98,10 +98,10 @@ def mark(hidden: Hidden, rows: Rows, floors: Array, start: int, stop: int) -> No
 
 
 @step
-def _reasons(hidden: Hidden, marks: Array, start: int, stop: int, out: Array) -> None:
+def _reasons(counts: Array, marks: Array, start: int, stop: int, out: Array) -> None:
     out[:] = SEARCHED
-    hidden.counts[:] = 0
-    dark, uneven, structure = hidden.counts[0], hidden.counts[1], hidden.counts[2]
+    counts[:] = 0
+    dark, uneven, structure = counts[0], counts[1], counts[2]
     first, beyond = start // GROUP, (stop + GROUP - 1) // GROUP
     for group in range(max(first - STRUCTURE_REACH_GROUPS, 0), beyond + STRUCTURE_REACH_GROUPS):
         bits = marks[group & GROUP_MASK]
@@ -136,17 +136,21 @@ def _reasons(hidden: Hidden, marks: Array, start: int, stop: int, out: Array) ->
 
 
 @loops
-def next_run(hidden: Hidden, rows: Rows, side: int, start: int, stop: int, out: Array) -> tuple[int, int, float, int]:
-    """The rows from `start` that share a status: where they end, the status, and their greatest altitude in cells.
+def next_run(
+    statuses: Array, altitudes: Array, marks: Array, counts: Array, start: int, stop: int, out: Array
+) -> tuple[int, int, float, bool]:
+    """The rows of one side, from `start`, that share a status: where they end, the status and the greatest altitude.
 
-    The last value counts the tiles of `out` that hold a reason.
+    The last value says whether `out` has been given a reason for each tile; if not, none is hidden.
     """
-    status, end, altitude, count = rows.status[side, start & MASK], start, 0.0, 0
-    while end < stop and rows.status[side, end & MASK] == status:
-        if rows.altitude[end & MASK] > altitude:
-            altitude = rows.altitude[end & MASK]
+    status, end, altitude, bits = statuses[start & MASK], start, 0.0, 0
+    while end < stop and statuses[end & MASK] == status:
+        if altitudes[end & MASK] > altitude:
+            altitude = altitudes[end & MASK]
         end += 1
-    _reasons(hidden, rows.hidden[side], start, end, out)
-    for tile in range(len(out)):
-        count += out[tile] != SEARCHED
-    return end, status, altitude, count
+    for group in range(start // GROUP, (end + GROUP - 1) // GROUP):
+        for mark in marks[group & GROUP_MASK]:
+            bits |= mark
+    if bits:
+        _reasons(counts, marks, start, end, out)
+    return end, status, altitude, bits != 0

@@ -1,110 +1,250 @@
-"""Several floats as one value, and the bits of a float.
+"""Short vectors as values inside kernels.
 
-numba vectorises a loop but cannot keep a tile of sums in registers, which a convolution needs. LLVM lowers sixteen
-lanes to one AVX-512 register, two of AVX2 or four of NEON. Offsets are not checked.
+numba widens integer arithmetic to 64 bits and cannot keep a tile of sums in registers, which wastes most of a vector
+unit. A `Lanes` value keeps its element type: + - * / >> & work lane by lane and wrap, and a scalar operand takes that
+type. LLVM lowers the same code to AVX-512, AVX2 or NEON. Arrays are flat and contiguous; offsets are not checked.
 """
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
-LANES = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+# The lanes in which rows of the grid are worked through.
+N = 32
 _INDEX = ir.IntType(32)
 
 
-class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("auvdetect.Lanes")
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        self.is_float = isinstance(dtype, types.Float)
+        self.vector = ir.VectorType(ir.FloatType() if self.is_float else ir.IntType(dtype.bitwidth), count)
+        self.suffix = f"v{count}{'f' if self.is_float else 'i'}{dtype.bitwidth}"
+        super().__init__(f"Lanes({dtype}, {count})")
 
 
-@register_model(_Lanes)
+@register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, kind.vector)
 
 
-_lanes = _Lanes()
+def _pick(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INDEX, len(order)), order))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, kind: Lanes) -> Any:
+    if isinstance(given, Lanes):
+        return value
+    value = context.cast(builder, value, given, kind.dtype)
+    one = builder.insert_element(ir.Constant(kind.vector, None), value, _INDEX(0))
+    return _pick(builder, one, one, [0] * kind.count)
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    one = builder.insert_element(ir.Constant(_VECTOR, None), value, _INDEX(0))
-    return builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(_INDEX, LANES), None))
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args)
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, kind: Lanes) -> Any:
+    address = builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
+    return builder.bitcast(address, kind.vector.as_pointer())
+
+
+def _convert(builder: Any, value: Any, old: Lanes, new: Lanes) -> Any:
+    if old.is_float or new.is_float:
+        if old.is_float == new.is_float:
+            return value
+        name = "fptosi" if old.is_float else "sitofp" if old.dtype.signed else "uitofp"
+    elif new.dtype.bitwidth == old.dtype.bitwidth:
+        return value
+    else:
+        name = "trunc" if new.dtype.bitwidth < old.dtype.bitwidth else "sext" if old.dtype.signed else "zext"
+    return getattr(builder, name)(value, new.vector)
+
+
+def _define(function: Any, emit: Callable[[Any, Lanes, Any, Any], Any]) -> None:
+    """Give a function of two values a meaning for lanes, and for lanes and a number."""
+
+    @infer_global(function)
+    class _Template(AbstractTemplate):
+        def generic(self, args: Any, keywords: Any) -> Any:
+            kinds = {arg for arg in args if not isinstance(arg, types.Number)}
+            return (
+                kind(*args) if len(args) == 2 and len(kinds) == 1 and isinstance(kind := kinds.pop(), Lanes) else None
+            )
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = signature.return_type
+        values = (_as_lanes(context, builder, *pair, kind) for pair in zip(args, signature.args, strict=True))
+        return emit(builder, kind, *values)
+
+    for pair in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        lower_builtin(function, *pair)(lower)
+
+
+def _arithmetic(name: str) -> Callable[[Any, Lanes, Any, Any], Any]:
+    return lambda builder, kind, a, b: getattr(builder, f"f{name}" if kind.is_float else name)(a, b)
+
+
+def _choice(sign: str) -> Callable[[Any, Lanes, Any, Any], Any]:
+    """The second value wins against NaN, on every processor."""
+
+    def emit(builder: Any, kind: Lanes, a: Any, b: Any) -> Any:
+        compare = "fcmp_ordered" if kind.is_float else "icmp_signed" if kind.dtype.signed else "icmp_unsigned"
+        return builder.select(getattr(builder, compare)(sign, a, b), a, b)
+
+    return emit
+
+
+def lesser(a: Any, b: Any) -> Any:
+    raise TypeError("only for lanes, inside a kernel")
+
+
+def greater(a: Any, b: Any) -> Any:
+    raise TypeError("only for lanes, inside a kernel")
+
+
+_define(operator.add, _arithmetic("add"))
+_define(operator.sub, _arithmetic("sub"))
+_define(operator.mul, _arithmetic("mul"))
+_define(operator.truediv, _arithmetic("div"))
+_define(operator.and_, _arithmetic("and_"))
+_define(operator.rshift, lambda builder, kind, a, b: (builder.ashr if kind.dtype.signed else builder.lshr)(a, b))
+_define(lesser, _choice("<"))
+_define(greater, _choice(">"))
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
+    """`array[offset : offset + count]`, for a constant count."""
+    kind = Lanes(array.dtype, count.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_pointer(context, builder, array, args[0], args[1], kind), align=1)
+
+    return kind(array, types.intp, count), emit
 
 
 @intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    """`array[offset : offset + LANES]` of a flat float32 array."""
+def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
+    """`array[offset : offset + count] = values`, converted as by `cast`."""
+    kind = Lanes(array.dtype, values.count)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, *args)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        pointer = _pointer(context, builder, array, args[0], args[1], kind)
+        builder.store(_convert(builder, args[2], values, kind), pointer, align=1)
+        return context.get_dummy_value()
 
-    return _lanes(array, types.intp), emit
+    return types.none(array, types.intp, values), emit
+
+
+@intrinsic
+def cast(_: Any, values: Any, dtype: Any) -> Any:
+    """Integers wrap. Floats are cut toward zero, and must fit the signed type."""
+    kind = Lanes(dtype.dtype, values.count)
+    return kind(values, dtype), lambda context, builder, signature, args: _convert(builder, args[0], values, kind)
+
+
+@intrinsic
+def float_bits(_: Any, values: Any) -> Any:
+    """The bits of floats. For positive ones they rise with the logarithm, 2^23 to the octave."""
+    kind = Lanes(types.int32, values.count)
+    return kind(values), lambda context, builder, signature, args: builder.bitcast(args[0], kind.vector)
+
+
+def _of_floats(name: str) -> Any:
+    def typer(_: Any, values: Any) -> Any:
+        function = f"{name}.{values.suffix}"
+        return values(values), lambda context, builder, signature, args: _call(builder, function, values.vector, *args)
+
+    return intrinsic(typer)
+
+
+sqrt, rint = _of_floats("sqrt"), _of_floats("rint")
 
 
 @intrinsic
 def add_product(_: Any, total: Any, factors: Any, array: Any, offset: Any) -> Any:
-    """`total + factors * array[offset]`."""
+    """`total + factors * array[offset]`, fused where the processor can."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = _spread(builder, builder.load(_address(context, builder, array, args[2], args[3])))
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
-        return builder.call(fused, [args[1], value, args[0]])
+        value = builder.load(builder.gep(context.make_array(array)(context, builder, args[2]).data, [args[3]]))
+        spread = _as_lanes(context, builder, value, array.dtype, total)
+        return _call(builder, f"fmuladd.{total.suffix}", total.vector, args[1], spread, args[0])
 
-    return _lanes(_lanes, _lanes, array, types.intp), emit
+    return total(total, factors, array, types.intp), emit
 
 
 @intrinsic
-def store_at_least(_: Any, array: Any, offset: Any, values: Any, floor: Any) -> Any:
-    """`array[offset : offset + LANES] = maximum(values, floor)`."""
+def columns_from(_: Any, first: Any) -> Any:
+    """The int16 lanes `first`, `first + 1`, ... of a row."""
+    kind = Lanes(types.int16, N)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        low = _spread(builder, args[3])
-        result = builder.select(builder.fcmp_ordered(">", args[2], low), args[2], low)
-        address = _address(context, builder, array, args[0], args[1])
-        builder.store(result, builder.bitcast(address, _VECTOR.as_pointer()), align=4)
-        return context.get_dummy_value()
+        start = _as_lanes(context, builder, args[0], types.intp, kind)
+        return builder.add(start, ir.Constant(kind.vector, list(range(N))))
 
-    return types.none(array, types.intp, _lanes, types.float32), emit
+    return kind(types.intp), emit
 
 
 @intrinsic
-def dot_fours(_: Any, array: Any, offset: Any, weights: Any, at: Any, count: Any, out: Any, place: Any) -> Any:
-    """`out[place : place + 4]` becomes four partial sums of `count` products, where `count` is a multiple of 4."""
+def between(_: Any, values: Any, keys: Any, low: Any, high: Any) -> Any:
+    """`values` where the signed integers `keys` are at least `low` and less than `high`; elsewhere 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        four = ir.VectorType(ir.FloatType(), 4)
+        lows, highs = (_as_lanes(context, builder, arg, types.intp, keys) for arg in args[2:])
+        inside = builder.and_(builder.icmp_signed(">=", args[1], lows), builder.icmp_signed("<", args[1], highs))
+        return builder.select(inside, args[0], ir.Constant(values.vector, None))
 
-        def pointer(kind: Any, value: Any, index: Any) -> Any:
-            return builder.bitcast(_address(context, builder, kind, value, index), four.as_pointer())
-
-        def product(k: Any) -> Any:
-            a = builder.load(pointer(array, args[0], builder.add(args[1], k)), align=4)
-            return builder.fmul(a, builder.load(pointer(weights, args[2], builder.add(args[3], k)), align=4))
-
-        total = cgutils.alloca_once_value(builder, product(args[4].type(0)))
-        with cgutils.for_range_slice(builder, args[4].type(4), args[4], args[4].type(4)) as (k, _):
-            builder.store(builder.fadd(builder.load(total), product(k)), total)
-        builder.store(builder.load(total), pointer(out, args[5], args[6]), align=4)
-        return context.get_dummy_value()
-
-    return types.none(array, types.intp, weights, types.intp, types.intp, out, types.intp), emit
+    return values(values, keys, types.intp, types.intp), emit
 
 
 @intrinsic
-def float_bits(_: Any, value: Any) -> Any:
-    """The bits of a float32. For a positive one they rise with its logarithm, 2^23 to the octave."""
+def running_sum(_: Any, values: Any, before: Any) -> Any:
+    """The running sum of integers, carried on from the last lane of `before`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], _INDEX)
+        total, count, shift = args[0], values.count, 1
+        while shift < count:
+            order = [i - shift if i >= shift else count for i in range(count)]
+            total, shift = builder.add(total, _pick(builder, total, ir.Constant(values.vector, None), order)), 2 * shift
+        return builder.add(total, _pick(builder, args[1], args[1], [count - 1] * count))
 
-    return types.int32(types.float32), emit
+    return values(values, before), emit
+
+
+@intrinsic
+def largest(_: Any, values: Any) -> Any:
+    """The largest of signed integers."""
+    name, element = f"vector.reduce.smax.{values.suffix}", values.vector.element
+    return values.dtype(values), lambda context, builder, signature, args: _call(builder, name, element, *args)
+
+
+@intrinsic
+def total_of(_: Any, values: Any) -> Any:
+    """The sum of floats, added by halves, in the same order on every processor."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = args[0]
+        while (half := total.type.count // 2) >= 1:
+            total = builder.fadd(*(_pick(builder, total, total, list(range(at, at + half))) for at in (0, half)))
+        return builder.extract_element(total, _INDEX(0))
+
+    return values.dtype(values), emit
+
+
+@intrinsic
+def add_pairs(_: Any, values: Any) -> Any:
+    """Half as many floats: each the sum of two neighbours."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(*(_pick(builder, *args, *args, list(range(at, values.count, 2))) for at in (0, 1)))
+
+    return Lanes(values.dtype, values.count // 2)(values), emit

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.lanes import LANES, add_product, load, store_at_least
-from auvdetect.detect.rows import Array
+from auvdetect.detect.lanes import add_product, greater, load, store
+from auvdetect.detect.rows import Array, zeros
 from auvdetect.jit import step
 from auvdetect.model import Model, ShapeFilters
 from auvdetect.recipe import FEATURES, PATCH_COLUMNS, PATCH_ROWS
 
 # Output pixels computed together. Six tiles of sixteen sums fit the registers of AVX2 and of NEON.
 PIXELS = 6
+LANES = 16
 NO_FLOOR = -3e38
 # A layer's line in `Shapes.layers`. Offsets and strides count floats.
 SOURCE, SOURCE_ROW, STRIDE, CHANNELS_IN, KERNEL_ROWS, RUN, WEIGHTS, TARGET, TARGET_ROW, ROWS, COLUMNS, CHANNELS = range(
@@ -38,9 +39,7 @@ class Perceptron(NamedTuple):
 
 
 def _aligned(values: Array) -> Array:
-    """A float32 copy that starts on a cache line."""
-    room = np.zeros(len(values) + LANES, np.float32)
-    out = room[-room.ctypes.data // 4 % LANES :][: len(values)]
+    out = zeros(len(values), np.float32)
     out[:] = values
     return out
 
@@ -95,13 +94,13 @@ def prepare_perceptron(model: Model) -> Perceptron:
 def _dense(source: Array, row_step: int, rows: int, run: int, weights: Array, out: Array, floor: float) -> None:
     at = 0
     for block in range(0, len(out), LANES):
-        total = load(weights, at)
+        total = load(weights, at, LANES)
         for row in range(rows):
             for k in range(row * row_step, row * row_step + run):
                 at += LANES
-                total = add_product(total, load(weights, at), source, k)
+                total = add_product(total, load(weights, at, LANES), source, k)
         at += LANES
-        store_at_least(out, block, total, floor)
+        store(out, block, greater(total, floor))
 
 
 @step
@@ -109,22 +108,22 @@ def _tile(images: Array, weights: Array, layer: Array, source: int, target: int)
     """All channels of `PIXELS` neighbouring output pixels, rectified."""
     hop, at, channels = layer[STRIDE] * layer[CHANNELS_IN], layer[WEIGHTS], layer[CHANNELS]
     for block in range(target, target + channels, LANES):
-        a = b = c = d = e = f = load(weights, at)
+        a = b = c = d = e = f = load(weights, at, LANES)
         for row in range(layer[KERNEL_ROWS]):
             begin = source + row * layer[SOURCE_ROW]
             for k in range(begin, begin + layer[RUN]):
                 at += LANES
-                w = load(weights, at)
+                w = load(weights, at, LANES)
                 a, b = add_product(a, w, images, k), add_product(b, w, images, k + hop)
                 c, d = add_product(c, w, images, k + 2 * hop), add_product(d, w, images, k + 3 * hop)
                 e, f = add_product(e, w, images, k + 4 * hop), add_product(f, w, images, k + 5 * hop)
         at += LANES
-        store_at_least(images, block, a, 0.0)
-        store_at_least(images, block + channels, b, 0.0)
-        store_at_least(images, block + 2 * channels, c, 0.0)
-        store_at_least(images, block + 3 * channels, d, 0.0)
-        store_at_least(images, block + 4 * channels, e, 0.0)
-        store_at_least(images, block + 5 * channels, f, 0.0)
+        store(images, block, greater(a, 0.0))
+        store(images, block + channels, greater(b, 0.0))
+        store(images, block + 2 * channels, greater(c, 0.0))
+        store(images, block + 3 * channels, greater(d, 0.0))
+        store(images, block + 4 * channels, greater(e, 0.0))
+        store(images, block + 5 * channels, greater(f, 0.0))
 
 
 @step

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from auvdetect.detect.foreground import SCALE
+from auvdetect.detect.lanes import N, greater, largest, load
 from auvdetect.detect.rows import MASK, PAD, PEAK_LAG, RING, Array, Rows
 from auvdetect.jit import inline, loops, step
 from auvdetect.recipe import (
@@ -73,17 +74,15 @@ def find(peaks: Peaks, rows: Rows, start: int, stop: int) -> None:
     for row in range(max(start - PEAK_LAG, 0), stop - PEAK_LAG):
         for side in range(2):
             foreground = rows.foreground[side]
-            line, top = foreground[row & MASK, PAD : PAD + rows.level.shape[2]], np.int16(0)
-            for c in range(len(line)):
-                top = max(top, line[c])
-            if top < FLOOR:
-                continue
-            above, below = foreground[(row - 1) & MASK, PAD:], foreground[(row + 1) & MASK, PAD:]
-            for c in range(len(line)):
-                if line[c] >= FLOOR and line[c] >= max(above[c], below[c]) and _is_peak(foreground, row, c):
-                    peak = at(peaks, peaks.counts[FOUND])
-                    peak[ROW], peak[SIDE], peak[COLUMN], peak[STRENGTH] = row, side, c, line[c]
-                    peaks.counts[FOUND] += 1
+            line, above, below = foreground[row & MASK], foreground[(row - 1) & MASK], foreground[(row + 1) & MASK]
+            for near in range(PAD, len(line) - PAD, 2 * N):
+                if largest(greater(load(line, near, N), load(line, near + N, N))) < FLOOR:
+                    continue
+                for c in range(near, near + 2 * N):
+                    if line[c] >= max(FLOOR, above[c], below[c]) and _is_peak(foreground, row, c - PAD):
+                        peak = at(peaks, peaks.counts[FOUND])
+                        peak[ROW], peak[SIDE], peak[COLUMN], peak[STRENGTH] = row, side, c - PAD, line[c]
+                        peaks.counts[FOUND] += 1
 
 
 @step

@@ -7,16 +7,17 @@ by one, so no result depends on how many rows a call brings. Rows before the fir
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from auvdetect import recipe
+from auvdetect.jit import step
 
 Array = NDArray[Any]
 
 RING = 256
 MASK = RING - 1
 # The most rows in one call. With the longest lag and look back, it must fit in the ring.
-CHUNK = 96
+CHUNK = 112
 # Zeros either side of a row, so that no window needs a border rule.
 PAD = 64
 # Clutter and hidden seabed change slowly, and are kept for groups of rows and tiles of columns.
@@ -29,7 +30,8 @@ RATIO_LAG = BOTTOM_LAG + recipe.GAIN_REACH_ROWS
 CONTRAST_LAG = RATIO_LAG + 1
 SMOOTH_LAG = CONTRAST_LAG + 1
 FILTER_LAG = SMOOTH_LAG + recipe.FILTER_ROWS // 2
-FOREGROUND_LAG = FILTER_LAG + recipe.CLUTTER_REACH
+# The highest band of the shadow filter reaches a row farther than the other filters.
+FOREGROUND_LAG = FILTER_LAG + 1 + recipe.CLUTTER_REACH
 PEAK_LAG = FOREGROUND_LAG + recipe.PEAK_REACH_ROWS
 SCORE_LAG = PEAK_LAG + recipe.RIVAL_REACH_ROWS
 REPORT_LAG = SCORE_LAG + recipe.OVERLAP_REACH_ROWS
@@ -62,23 +64,30 @@ def width_of(columns: int) -> int:
     return -(-columns // 64) * 64
 
 
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts on a cache line. Otherwise every vector would straddle two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
 def allocate(columns: int) -> Rows:
     width = width_of(columns)
     plain, padded = (2, RING, width), (2, RING, width + 2 * PAD)
     return Rows(
         columns=columns,
-        level=np.zeros(plain, np.float32),
-        status=np.zeros((2, RING), np.uint8),
-        first=np.zeros((2, RING), np.int32),
-        altitude=np.zeros(RING, np.float32),
-        contrast=np.zeros(padded, np.int8),
-        smooth=np.zeros(padded, np.int8),
-        range=np.zeros(plain, np.uint8),
-        deviation=np.zeros(plain, np.uint8),
-        coarse=np.zeros(plain, np.uint8),
-        foreground=np.zeros(padded, np.int16),
-        clutter=np.zeros((2, RING // GROUP, 3, width), np.float32),
-        hidden=np.zeros((2, RING // GROUP, width // TILE), np.uint8),
+        level=zeros(plain, np.float32),
+        status=zeros((2, RING), np.uint8),
+        first=zeros((2, RING), np.int32),
+        altitude=zeros(RING, np.float32),
+        contrast=zeros(padded, np.int8),
+        smooth=zeros(padded, np.int8),
+        range=zeros(plain, np.uint8),
+        deviation=zeros(plain, np.uint8),
+        coarse=zeros(plain, np.uint8),
+        foreground=zeros(padded, np.int16),
+        clutter=zeros((2, RING // GROUP, 3, width), np.float32),
+        hidden=zeros((2, RING // GROUP, width // TILE), np.uint8),
     )
 
 
@@ -86,3 +95,10 @@ def clear(rows: Rows) -> None:
     """Make every row blank. The stages write the rest before they read it."""
     rows.first.fill(rows.columns)
     rows.status.fill(LOST_PINGS)
+
+
+@step
+def wipe(values: Array) -> None:
+    """Zero a flat array. numba's own slice assignment is several times slower."""
+    for i in range(len(values)):
+        values[i] = 0

@@ -8,8 +8,8 @@ from auvdetect.files import check_writable, write_atomic
 
 @click.command()
 @click.option("-o", "--output", required=True, help="The .npz to write.")
-@click.option("--pictures", default=8000, show_default=True)
-@click.option("--steps", default=30_000, show_default=True)
+@click.option("--pictures", default=7000, show_default=True)
+@click.option("--steps", default=28_000, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 def main(output: str, pictures: int, steps: int, seed: int) -> None:
     """Teach the shape filters on simulated pictures. Needs PyTorch."""

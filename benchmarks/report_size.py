@@ -32,8 +32,11 @@ def make_report(folder: Path) -> Path:
     log, report = folder / "mission.xtf", folder / "report.html"
     mission = simulate(log, seed=8, minutes=120, seabed="rocky", mines_per_km2=10_000)
     # A threshold that lists enough contacts, however many the shipped model finds by default.
-    contacts = fuse(process_file(log, threshold=load_model().threshold - 1).detections)
-    threshold = sorted(contact.score for contact in contacts)[-MIN_CONTACTS - 50]
+    threshold = load_model().threshold
+    found = process_file(log, threshold=threshold - 1).detections
+    for _ in range(20):
+        if len(fuse(seen for seen in found if seen.score >= threshold)) < MIN_CONTACTS:
+            threshold -= 0.05
     start = time.process_time()
     write_report([log], report, threshold=threshold)
     seconds, peak_mib = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

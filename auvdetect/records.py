@@ -12,7 +12,7 @@ from auvdetect.errors import InputError
 SIDES = ("port", "starboard")
 AMPLITUDES = ("linear", "log", "display")
 GEOMETRIES = ("slant", "ground")
-DTYPES = {"u1": np.dtype("u1"), "u2": np.dtype("<u2"), "f4": np.dtype("<f4")}
+DTYPES: dict[str, np.dtype[Any]] = {"u1": np.dtype("u1"), "u2": np.dtype("<u2"), "f4": np.dtype("<f4")}
 PER_PING = ("time", "lat", "lon", "heading_deg", "altitude_m", "speed_mps")
 MAX_SAMPLES = 32_768
 MAX_RANGE_M = 1000.0

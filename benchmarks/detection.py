@@ -86,9 +86,8 @@ def detection(folders: list[Path]) -> None:
         print(f"| {name} | {len(curve.found_at)} | {curve.pd(1):.2f} | {there} |")
     print(f"\nObjects that reach a candidate: {np.mean([t.near.any() for s in samples for t in s.targets]):.3f}")
 
-    print(
-        f"\n| Test frames | Leave one out, Pd at 1 |\n|---|---|\n| As they are | {Curve(pooled(folds, samples)).pd(1):.3f} |"
-    )
+    print("\n| Test frames | Leave one out, Pd at 1 |\n|---|---|")
+    print(f"| As they are | {Curve(pooled(folds, samples)).pd(1):.3f} |")
     for title, alter in CHANGES.items():
         print(f"| {title} | {Curve(pooled(folds, collect(folders, scanner(), alter=alter))).pd(1):.3f} |", flush=True)
 

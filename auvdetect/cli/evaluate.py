@@ -47,7 +47,7 @@ def command(
         raise click.UsageError("--model cannot go with --leave-one-out, --features or --learner, which train their own")
     with progress("Evaluating") as bar:
         if trains:
-            recipe = {"features": features or "full", "learner": learner or "explicit-mlp"}
+            recipe: dict[str, Any] = {"features": features or "full", "learner": learner or "explicit-mlp"}
             evaluation = leave_one_out(data, seed=seed, progress=bar, **recipe, **options)
         else:
             evaluation = evaluate_model(data, load_model(model), progress=bar, **options)

@@ -21,6 +21,8 @@ NADIR_ALTITUDES = 1.0
 FAR_MARGIN_M = 0.6
 # A shorter stretch shows too little seabed to tell an object from it.
 LEAST_ROWS = 24
+# With pings or samples farther apart than this, a mine may get only one.
+MAX_STEP_M = 0.5
 
 
 def _bands(setting: Setting, altitude_m: float, reason: str | None, tiles: Array | None) -> list[Band]:
@@ -50,7 +52,8 @@ class Blocks:
         self._stretch, self._builder = stretch, builder
         self._row, self._ping = 0, first_ping
         self._tiles = np.zeros(stretch.rows.hidden.shape[2], np.uint8)
-        rows = stretch.rows
+        rows, setting = stretch.rows, stretch.setting
+        self._sample_m = (setting.range_m - setting.start_m) / setting.samples
         self._rings = [(rows.status[i], rows.altitude, rows.hidden[i], stretch.hidden.counts) for i in range(2)]
         self.far_m: float | None = None
         # Short gaps that the stretch runs across: first and next ping.
@@ -76,13 +79,14 @@ class Blocks:
         stretch, row, ping, records = self._stretch, self._row, self._ping, []
         while ping < end_ping:
             end, status, altitude, marked = hidden.next_run(*self._rings[side], row, stop, self._tiles)
-            reason = REASONS[status]
+            after = end_ping if end == stop else stretch.last_ping(end - 1) + 1
+            reason, step_m = REASONS[status], (end - row) * CELL_M / max(after - ping, 1)
             if stretch.end < LEAST_ROWS and (status == SEARCHED or row == stop):
                 reason = "short stretch"
+            elif status == SEARCHED and max(step_m, self._sample_m) > MAX_STEP_M:
+                reason = "too coarse"
             bands = _bands(stretch.setting, altitude * CELL_M, reason, self._tiles if marked else None)
             self.far_m = bands[-1][1] if bands else self.far_m
-            after = end_ping if end == stop else stretch.last_ping(end - 1) + 1
-            step_m = (end - row) * CELL_M / max(after - ping, 1)
             for first, beyond in self.gaps:
                 if ping <= first < after:
                     lost: list[Band] = [(0.0, self.far_m or 0.0, "lost pings")]

@@ -28,7 +28,7 @@ LOG_TABLE = LOG_TABLE.astype(np.int8)
 class Gain(NamedTuple):
     sums: Array  # by side: sum and count down each column, then sum and count along the bottom line
     mean: Array
-    index: Array
+    entries: Array
     ratio: Array  # by side and recent row: contrast before the stripes are removed
     running: Array
     blur: Array
@@ -39,7 +39,7 @@ def allocate(columns: int) -> Gain:
     return Gain(
         sums=zeros((2, 4, width), np.float32),
         mean=zeros(width, np.float32),
-        index=zeros(width, np.uint8),
+        entries=zeros(width, np.uint8),
         ratio=zeros((2, 4, width), np.int8),
         running=zeros(width + 2 * PAD, np.int16),
         blur=zeros(width + 2 * PAD, np.int16),
@@ -68,7 +68,7 @@ def _count(sums: Array, level: Array, first: int, columns: int, sign: float) -> 
 
 
 @step
-def _ratio(mean: Array, index: Array, sums: Array, level: Array, first: int, columns: int, out: Array) -> None:
+def _ratio(mean: Array, entries: Array, sums: Array, level: Array, first: int, columns: int, out: Array) -> None:
     total, count = sums[0], sums[1]
     for c in range(0, len(level), N):
         store(mean, c, load(total, c, N) / load(count, c, N))
@@ -78,10 +78,10 @@ def _ratio(mean: Array, index: Array, sums: Array, level: Array, first: int, col
         near[c] += share * (total[c] / count[c] - near[c])
     for c in range(0, len(level), N):
         steps = RATIO_STEPS * load(level, c, N) / load(mean, c, N)
-        store(index, c, cast(lesser(greater(steps, 0), 255), np.int32))
-    seabed, index = out[first:columns], index[first:columns]
+        store(entries, c, cast(lesser(greater(steps, 0), 255), np.int32))
+    seabed, entries = out[first:columns], entries[first:columns]
     for c in range(len(seabed)):
-        seabed[c] = LOG_TABLE[index[c]]
+        seabed[c] = LOG_TABLE[entries[c]]
 
 
 @inline
@@ -138,7 +138,7 @@ def level_out(gain: Gain, rows: Rows, start: int, stop: int) -> None:
             ratio = gain.ratio[side, row & 3]
             wipe(ratio)
             if firsts[row & MASK] < columns:
-                _ratio(gain.mean, gain.index, sums, level[row & MASK], firsts[row & MASK], columns, ratio)
+                _ratio(gain.mean, gain.entries, sums, level[row & MASK], firsts[row & MASK], columns, ratio)
 
             row = newest - CONTRAST_LAG
             out = contrast[row & MASK, PAD : PAD + width]

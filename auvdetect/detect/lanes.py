@@ -10,14 +10,16 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 
 # The lanes in which rows of the grid are worked through.
 N = 32
 _INDEX = ir.IntType(32)
+# Callers leave out the first argument of an intrinsic, which a type checker cannot know.
+intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):
@@ -245,6 +247,6 @@ def add_pairs(_: Any, values: Any) -> Any:
     """Half as many floats: each the sum of two neighbours."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fadd(*(_pick(builder, *args, *args, list(range(at, values.count, 2))) for at in (0, 1)))
+        return builder.fadd(*(_pick(builder, args[0], args[0], list(range(at, values.count, 2))) for at in (0, 1)))
 
     return Lanes(values.dtype, values.count // 2)(values), emit

@@ -112,11 +112,11 @@ def _footprint(cells: Array, stretch: float) -> tuple[float, float, float, float
                 n, sy, sx, syy, sxx, sxy = n + 1, sy + y, sx + x, syy + y * y, sxx + x * x, sxy + x * y
     if n == 0:
         return float(REACH_ROWS), float(NEAR_COLUMNS), math.nan, math.nan
-    y, x = sy / n, sx / n
-    along, across = syy / n - y * y + 1 / 12, (sxx / n - x * x + 1 / 12) * stretch**2
-    half = math.hypot((along - across) / 2, (sxy / n - x * y) * stretch)
+    row, column = sy / n, sx / n
+    along, across = syy / n - row * row + 1 / 12, (sxx / n - column * column + 1 / 12) * stretch**2
+    half = math.hypot((along - across) / 2, (sxy / n - row * column) * stretch)
     mean = (along + across) / 2
-    return y, x, math.sqrt(12 * (mean + half)), math.sqrt(12 * max(mean - half, 1 / 12))
+    return row, column, math.sqrt(12 * (mean + half)), math.sqrt(12 * max(mean - half, 1 / 12))
 
 
 @kernel

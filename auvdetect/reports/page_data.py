@@ -123,13 +123,13 @@ def _gaps(recording: Recording) -> Iterator[dict[str, Any]]:
 
 def _map(mission: Mission) -> dict[str, Any] | None:
     layers = layers_of(record for recording in mission.recordings for record in recording.coverage)
-    tracks = [
+    tracks: list[Any] = [
         [(point.lon, point.lat) for point in run]
         for recording in mission.recordings
         for placed, run in groupby(recording.track, lambda point: point.lat is not None and point.lon is not None)
         if placed
     ]
-    points: list[Any] = [shape[0] for shapes in (*layers.values(), tracks) for shape in shapes]
+    points = [ring[0] for rings in layers.values() for ring in rings] + [track[0] for track in tracks]
     centre = centre_of(points + [(c.lon, c.lat) for c in mission.contacts if c.lat is not None and c.lon is not None])
     if centre is None:
         return None

@@ -43,7 +43,7 @@ def _draw_curve(evaluation: Evaluation) -> Figure:
         if len(curve.found_at):
             style = {"color": "black", "linewidth": 2.5} if outcomes is evaluation.outcomes else {"linewidth": 1}
             label = f"{name} ({len(curve.found_at)} objects)".replace("$", r"\$").lstrip("_")
-            axes.plot(rates, [curve.pd(rate) for rate in rates], drawstyle="steps-post", label=label, **style)
+            axes.plot(rates, [curve.pd(rate) or 0.0 for rate in rates], drawstyle="steps-post", label=label, **style)
     axes.set(xscale="log", xlabel="False alarms a frame", ylabel="Share of objects found", ylim=(0, 1.02))
     axes.set_xticks((0.06, 0.25, 1, 4, 16), ("0.06", "0.25", "1", "4", "16"))
     axes.grid(alpha=0.3)

@@ -166,7 +166,8 @@ def collect(
     """Scan every labelled or reviewed recording with `model`. `alter` changes an image and its labels first."""
     if other_objects not in OTHER_OBJECTS:
         raise InputError(f"other_objects must be one of {', '.join(OTHER_OBJECTS)}")
-    inputs, samples, reviews = inputs or InputOptions(), [], {}
+    inputs, samples = inputs or InputOptions(), []
+    reviews: dict[Path, Review] = {}
     recordings = [(survey.name, recording) for survey in find_surveys(data) for recording in survey.recordings]
     for done, (survey, recording) in enumerate(recordings):
         if progress:

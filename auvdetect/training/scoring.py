@@ -31,7 +31,7 @@ def match(sample: Sample, scores: Array) -> Outcome:
     kept = np.flatnonzero(survivors(sample.scan.peaks, scores))
     kept, inside = kept[np.argsort(-scores[kept], kind="stable")], sample.inside
     found_at, finder = np.full(len(sample.targets), -np.inf), np.zeros(len(scores), bool)
-    near_any = inside.any(axis=1)
+    near_any = inside.sum(axis=1) > 0
     for candidate in kept[near_any[kept]]:
         if len(open_targets := np.flatnonzero(inside[candidate] & (found_at == -np.inf))):
             found_at[open_targets[0]], finder[candidate] = scores[candidate], True

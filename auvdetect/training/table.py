@@ -73,7 +73,7 @@ def _anchors(sample: Sample) -> Array:
 def _roles(sample: Sample) -> tuple[Array, Array]:
     """An object is learned from its strongest peak, and its other peaks are left out."""
     inside, salience = sample.inside, sample.scan.features[:, _SALIENCE]
-    is_object = inside.any(axis=1)
+    is_object: Array = np.asarray(inside.any(axis=1))
     used = sample.empty & ~is_object
     if sample.complete:
         used &= survivors(sample.scan.peaks, salience)

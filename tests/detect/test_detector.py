@@ -1,4 +1,5 @@
 import gc
+import itertools
 import math
 import subprocess
 import sys
@@ -63,7 +64,7 @@ def test_results_do_not_depend_on_swath_size(mission, swath_pings):
 def test_any_faulty_stream_gives_the_same_results_however_cut_and_accounts_for_every_ping(mission, seed):
     random = np.random.default_rng(seed)
     edges, pieces = np.unique([0, *random.integers(0, 1500, 12), 1500]), []
-    for start, stop in zip(edges, edges[1:], strict=False):
+    for start, stop in itertools.pairwise(edges):
         lost = int(random.choice([0, 0, 1, 3, 40])) if start else 0
         change = [{}, {}, {}, {"port": None}, {"range_m": 40.0}, {"ping_spacing_m": 0.7}, {"ping_spacing_m": 0.002}]
         if start + lost < stop:

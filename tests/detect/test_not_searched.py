@@ -87,3 +87,18 @@ def test_a_boulder_field_is_not_searched():
     _, coverage = run([swath_of(port, seabed(900, seed=1))])
     assert all(None not in reasons_at(coverage, "port", ping, 18) for ping in range(330, 570))
     assert reasons_at(coverage, "port", 100, 18) == {None}
+
+
+def test_pings_or_samples_too_far_apart_search_nothing():
+    swath = three_objects()
+    for coarse in (swath.replace(ping_spacing_m=0.7), swath.replace(range_m=300.0)):
+        assert {record.reason for record in run([coarse])[1]} == {"too coarse"}
+    assert any(record.searched for record in run([swath.replace(ping_spacing_m=0.3)])[1])
+
+
+def test_range_beyond_the_sonars_reach_is_not_searched():
+    slant = (np.arange(2048) + 0.5) * 120 / 2048
+    sides = [seabed(400, 2048, 3.0, seed, 120) * np.minimum(4 * (3 / slant) ** 2, 4) + 0.02 for seed in (0, 1)]
+    _, coverage = run([three_objects().part(0, 400).replace(port=sides[0], starboard=sides[1], range_m=120)])
+    assert reasons_at(coverage, "port", 200, 15) == {None}
+    assert reasons_at(coverage, "port", 200, 100) == {"large shadow"}

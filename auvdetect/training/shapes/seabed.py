@@ -151,6 +151,12 @@ def random_seabed(random: Generator) -> Seabed:
         for x in (random.integers(5, 200), random.integers(250, SIZE - 20)):
             if random.random() < 0.85:
                 _plant(
-                    random, bed, random.choice(list(KINDS), p=shares), row + random.integers(-9, 10), x, glint, lumps
+                    random,
+                    bed,
+                    random.choice(list(KINDS), p=shares),
+                    row + int(random.integers(-9, 10)),
+                    int(x),
+                    glint,
+                    lumps,
                 )
     return bed

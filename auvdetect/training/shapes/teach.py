@@ -26,7 +26,7 @@ def _network() -> nn.Sequential:
         inputs = channels
     layers += [nn.Flatten(), nn.Linear(inputs * LAST_IMAGE[0] * LAST_IMAGE[1], SHAPE_CODES, bias=False)]
     layers += [nn.BatchNorm1d(SHAPE_CODES), nn.ReLU(), nn.Linear(SHAPE_CODES, 1 + len(SHAPE_CLASSES))]
-    return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
+    return nn.Sequential(*layers).to(memory_format=torch.channels_last)
 
 
 def _batch(random: np.random.Generator, patches: Array, places: Array) -> torch.Tensor:
@@ -47,7 +47,8 @@ def _batch(random: np.random.Generator, patches: Array, places: Array) -> torch.
 
 def _export(network: nn.Sequential) -> ShapeFilters:
     """Fold each normalisation into the layer before it, and round the weights to 8 bits."""
-    arrays, strides, channels = {}, [], 2
+    strides: list[int] = []
+    arrays, channels = {}, 2
     for layer, following in zip(network, [*network[1:], None], strict=True):
         if isinstance(following, nn.BatchNorm2d):
             fused = nn.utils.fuse_conv_bn_eval(layer, following)

@@ -1,0 +1,113 @@
+import json
+import math
+import shutil
+
+import numpy as np
+import pytest
+
+import auvdetect
+from auvdetect.training.classifier import EXPORTABLE
+from auvdetect.training.fit import fit, scanner
+from auvdetect.training.samples import collect
+from auvdetect.training.table import table_of
+from tests.detect.pictures import run
+from tests.training.frames import survey
+
+pytestmark = pytest.mark.filterwarnings("ignore:only .* objects")
+
+
+@pytest.fixture(scope="module")
+def samples(surveys):
+    return collect(surveys, scanner())
+
+
+@pytest.mark.parametrize("features", ["full", "paper"])
+@pytest.mark.parametrize("learner", EXPORTABLE)
+def test_the_reloaded_model_scores_as_the_estimator_does(surveys, samples, tmp_path, features, learner):
+    classifier = fit(samples, features, learner).classifier
+    classifier.to_model(0.0, scanner().shapes).save(tmp_path / "m.npz")
+    assert (tmp_path / "m.npz").stat().st_size <= 128 * 1024
+    rescanned = collect(surveys / "a", auvdetect.load_model(tmp_path / "m.npz"))
+    for before, after in zip(samples, rescanned, strict=False):
+        assert np.ptp(after.scan.scores) > 0.1
+        np.testing.assert_allclose(after.scan.scores, classifier.decision_function(before.scan.features), atol=1e-4)
+
+
+def test_a_seed_makes_training_repeatable(cli, surveys, tmp_path):
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        status, out, _ = cli("train", surveys, "-o", tmp_path / name, "--seed", seed)
+        assert status == 0
+        assert "24 objects in 12 recordings" in out
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert auvdetect.load_model(tmp_path / "a").hash != auvdetect.load_model(tmp_path / "c").hash
+
+
+def test_the_threshold_gives_about_one_false_alarm_in_two_frames(samples):
+    fitted = fit(samples, "full", "explicit-mlp")
+    assert (fitted.out_of_fold.alarms >= fitted.threshold).sum() == len(samples) // 2
+    assert (fitted.out_of_fold.found_at >= fitted.threshold).all()
+
+
+def test_folds_keep_surveys_whole_or_else_runs(samples):
+    table = table_of(samples)
+    assert sorted(set(zip(table.survey, table.fold, strict=True))) == [(0, 0), (1, 1), (2, 2)]
+    folds = np.split(table_of(samples[:8]).fold, np.cumsum([len(sample.empty) for sample in samples[:7]]))
+    assert [set(own) for own in folds] == [{i % 5} for i in range(8)]
+
+
+def test_one_frame_with_one_object_is_enough_to_train_with_a_warning(tmp_path):
+    with pytest.warns(auvdetect.InputWarning, match="only 1 objects"):
+        model = auvdetect.train([survey(tmp_path / "s", [0], objects=1)])
+    assert math.isfinite(model.threshold)
+
+
+def test_bad_training_input_gets_one_line(cli, surveys, tmp_path):
+    empty, out = survey(tmp_path / "empty", [0, 1], objects=0), tmp_path / "m.npz"
+    astray = shutil.copytree(empty, tmp_path / "astray")
+    (astray / "run0.txt").write_text("0 0.5 0.5 0.01 0.01")
+    for args, cause in (
+        ((empty, "-o", out), "the labels hold no object"),
+        ((astray, "-o", out), "no candidate lies on a labelled object"),
+        ((tmp_path / "none", "-o", out), "no such file"),
+        ((surveys, "-o", tmp_path / "none" / "m.npz"), "does not exist"),
+        ((surveys, "-o", out, "--learner", "dbmk-elm"), "does not fit in a model file"),
+        ((surveys, "-o", out, "--learner", "svm"), "must be one of"),
+    ):
+        status, printed, error = cli("train", *args)
+        assert (status, printed) == (2, "")
+        assert cause in error.splitlines()[-1]
+    assert not out.exists()
+
+
+def test_calibration_gives_the_rate_asked_for(cli, surveys, tmp_path):
+    (tmp_path / "bad.png").write_text("no picture")
+    status, _, error = cli("calibrate", surveys, tmp_path / "bad.png", "--alarms-per-km2", 2000, "-o", tmp_path / "m")
+    assert status == 2
+    assert "bad.png" in error
+    assert "is assumed" in error
+    model, shipped = auvdetect.load_model(tmp_path / "m"), auvdetect.load_model()
+    runs = [run(auvdetect.read(path), detector=auvdetect.Detector(model)) for path in surveys.glob("*/*.png")]
+    km2 = sum(record.area_m2 for _, coverage in runs for record in coverage if record.searched) / 1e6
+    assert sum(len(found) for found, _ in runs) == int(2000 * km2) > 24
+    assert model.threshold < shipped.threshold
+    np.testing.assert_array_equal(model.direct, shipped.direct)
+    assert json.loads(cli("info", tmp_path / "m", "--json")[1])
+
+
+@pytest.mark.parametrize("rate", ["0", "-1", "nan", "inf"])
+def test_calibration_refuses_a_rate_that_is_none(cli, surveys, tmp_path, rate):
+    assert cli("calibrate", surveys, "--alarms-per-km2", rate, "-o", tmp_path / "m")[0] == 2
+
+
+def test_calibration_warns_when_it_hides_detections(cli, surveys, tmp_path):
+    status, _, error = cli("calibrate", surveys / "a", "--alarms-per-km2", 10, "-o", tmp_path / "m")
+    assert status == 0
+    assert "hides 8 detections" in error
+    assert "threshold is rough" in error
+
+
+def test_the_shipped_model_is_what_its_command_gives(data):
+    model, shipped = auvdetect.train(data / "gavia"), auvdetect.load_model()
+    assert model.threshold == pytest.approx(shipped.threshold, abs=1e-3)
+    np.testing.assert_allclose(model.direct, shipped.direct, atol=1e-3)
+    np.testing.assert_allclose(model.output, shipped.output, atol=1e-3)

@@ -57,7 +57,11 @@ class Link:
         self.resent = 0
         with ExitStack() as stack:
             context = stack.enter_context(zmq.Context())
-            self._events = stack.enter_context(client(context, zmq.SUB, events, keys, rcvhwm=0, subscribe=b""))
+            self._events = stack.enter_context(client(context, zmq.SUB, events, keys, rcvhwm=0))
+            # The daemon counts a contact as sent once anyone subscribes to the modem.
+            for topic in wire.TOPICS:
+                if topic != "modem":
+                    self._events.subscribe(topic)
             self._swaths = stack.enter_context(client(context, zmq.XPUB, swaths, keys, sndhwm=0))
             self._watched = [(self._events, _POLLIN), (self._swaths, _POLLIN)]
             self._find(context, keys)

@@ -23,6 +23,16 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"auvdetect.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # A reader such as `head` has all that it wants. Left to click, that would count as a failed check.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        return result
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="auvdetect")
@@ -58,9 +68,6 @@ def run(args: list[str] | None = None) -> int:
             return _fail(str(error))
         except click.Abort:
             return 130
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 0
         except OSError as error:
             return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
 

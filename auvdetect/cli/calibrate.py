@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from auvdetect.cli.options import input_options
-from auvdetect.cli.progress import progress, report_error
-from auvdetect.files import check_writable
+from auvdetect.cli.outputs import check_output
+from auvdetect.cli.progress import Failures, progress
+from auvdetect.words import count
 
 
 @click.command("calibrate")
@@ -20,20 +21,14 @@ def command(paths: tuple[str, ...], alarms_per_km2: float, model: str | None, ou
     from auvdetect.model import load_model
     from auvdetect.training.calibration import calibrate
 
-    check_writable(output)
-    failures = []
-
-    def on_error(message: str) -> None:
-        failures.append(message)
-        report_error(message)
-
+    check_output(output, model=True)
+    failures = Failures()
     with progress("Calibrating") as bar:
-        result = calibrate(paths, alarms_per_km2, load_model(model), inputs=inputs, progress=bar, on_error=on_error)
+        result = calibrate(paths, alarms_per_km2, load_model(model), inputs=inputs, progress=bar, on_error=failures)
     result.save(output)
     facts = result.provenance["calibration"]
     click.echo(
         f"{output}: threshold {result.threshold:.3f} (was {facts['threshold_before']:.3f}), "
-        f"which gives {facts['alarms']} alarms in {facts['searched_km2']:.3g} km² searched"
+        f"which gives {count(facts['alarms'], 'alarm')} in {facts['searched_km2']:.3g} km² searched"
     )
-    if failures:
-        raise click.exceptions.Exit(2)
+    failures.exit_if_any()

@@ -55,7 +55,7 @@ def command(
         raise click.UsageError("give --contacts or --coverage, not both")
     if jobs is not None and jobs < 1 and jobs != -1:
         raise click.UsageError("--jobs must be at least 1, or -1 for one a core")
-    from auvdetect.files import check_writable
+    from auvdetect.cli.outputs import check_output
     from auvdetect.formats import find_inputs
     from auvdetect.model import load_model
     from auvdetect.records import Contact, Coverage, Detection
@@ -66,7 +66,7 @@ def command(
     if output is not None:
         if os.path.realpath(output) in {os.path.realpath(path) for path in (*files, model) if path}:
             raise click.UsageError(f"{output}: the output would replace an input")
-        check_writable(output)
+        check_output(output)
     form = form or format_for(output)
     kind = Contact if contacts else Coverage if coverage else Detection
     with progress("Detecting", bar=output is not None or form == "table" or not sys.stdout.isatty()) as bar:

@@ -1,12 +1,13 @@
 """`auvdetect evaluate`."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import click
 
 from auvdetect.cli.options import input_options
-from auvdetect.cli.progress import progress
+from auvdetect.cli.progress import Failures, progress
 from auvdetect.cli.recipes import recipe_options
 
 
@@ -45,6 +46,9 @@ def command(
     trains = by_survey or features or learner
     if trains and model:
         raise click.UsageError("--model cannot go with --leave-one-out, --features or --learner, which train their own")
+    if figures:
+        Path(figures).mkdir(parents=True, exist_ok=True)
+    failures = options["on_error"] = Failures()
     with progress("Evaluating") as bar:
         if trains:
             recipe: dict[str, Any] = {"features": features or "full", "learner": learner or "explicit-mlp"}
@@ -56,3 +60,4 @@ def command(
         from auvdetect.training.figures import write_figures
 
         click.echo(f"Wrote {', '.join(map(str, write_figures(evaluation, figures, options['inputs'])))}", err=True)
+    failures.exit_if_any()

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import click
+
 _LINE_EVERY_S = 5.0
 
 
@@ -54,6 +56,21 @@ def progress(description: str, total: float | None = None, *, bar: bool = True) 
 def report_error(message: str) -> None:
     """Name one bad file among many, on one line, and go on."""
     print(f"error: {' '.join(message.splitlines())}", file=sys.stderr, flush=True)
+
+
+class Failures:
+    """Names each bad file as it is met, and at the end sets the exit status."""
+
+    def __init__(self) -> None:
+        self._any = False
+
+    def __call__(self, message: str) -> None:
+        self._any = True
+        report_error(message)
+
+    def exit_if_any(self) -> None:
+        if self._any:
+            raise click.exceptions.Exit(2)
 
 
 def _line_printer() -> Callable[[Progress], None]:

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from auvdetect.cli.progress import progress
+from auvdetect.words import count
 from firmware_sim.settings import NAVIGATIONS, PATTERNS, SEABEDS, Settings
 
 
@@ -43,4 +44,4 @@ def command(output: str, **settings: Any) -> None:
         mission = simulate(output, progress=bar.update, **settings)
     mines = sum(item.mine_like for item in mission.truth)
     click.echo(f"{output}: {mission.pings:,} simulated pings over a {mission.settings.seabed} seabed")
-    click.echo(f"{truth_path(output)}: {mines:,} mine-like objects, {len(mission.truth) - mines:,} rocks")
+    click.echo(f"{truth_path(output)}: {count(mines, 'mine-like object')}, {count(len(mission.truth) - mines, 'rock')}")

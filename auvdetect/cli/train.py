@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from auvdetect.cli.options import input_options
-from auvdetect.cli.progress import progress
+from auvdetect.cli.outputs import check_output
+from auvdetect.cli.progress import Failures, progress
 from auvdetect.cli.recipes import recipe_options
-from auvdetect.files import check_writable
+from auvdetect.words import count
 
 
 @click.command("train")
@@ -20,16 +21,21 @@ def command(data: tuple[str, ...], output: str, features: str | None, learner: s
 
     Each DATA folder is one survey, or a folder of surveys.
     """
-    from auvdetect.training.fit import train
+    from auvdetect.training.fit import FEW_OBJECTS, train
 
-    check_writable(output)
+    check_output(output, model=True)
+    failures = Failures()
+    options |= {"features": features or "full", "learner": learner or "explicit-mlp", "on_error": failures}
     with progress("Training") as bar:
-        model = train(data, features=features or "full", learner=learner or "explicit-mlp", progress=bar, **options)
+        model = train(data, progress=bar, **options)
     model.save(output)
     facts = model.provenance
-    click.echo(f"{output}: model {model.hash}, from {facts['objects']} objects in {facts['recordings']} recordings")
-    click.echo(f"It learned from {facts['labels']} labels and {facts['verdicts']} verdicts")
+    objects, recordings = count(facts["objects"], "object"), count(facts["recordings"], "recording")
+    click.echo(f"{output}: model {model.hash}, from {objects} in {recordings}")
+    click.echo(f"It learned from {count(facts['labels'], 'label')} and {count(facts['verdicts'], 'verdict')}")
+    share = f"{facts['out_of_fold_pd']:.0%}" if facts["objects"] >= FEW_OBJECTS else "an unknown share"
     click.echo(
-        f"Threshold {model.threshold:.3f}: out of fold, it finds {facts['out_of_fold_pd']:.0%} of the objects "
+        f"Threshold {model.threshold:.3f}: out of fold, it finds {share} of the objects "
         f"at {facts['false_alarms_a_frame']} false alarms a frame"
     )
+    failures.exit_if_any()

@@ -31,6 +31,8 @@ class Detector:
     """
 
     def __init__(self, model: Model | None = None, *, threshold: float | None = None) -> None:
+        if not isinstance(model, Model | None):
+            raise InputError(f"{model}: a detector takes a Model; read the file with load_model first")
         self.model = load_model() if model is None else model
         self.threshold = self.model.threshold if threshold is None else float(threshold)
         if math.isnan(self.threshold):

@@ -166,4 +166,6 @@ def _decoder_of(path: str) -> Decoder:
     # JSF has no file header, so a log that begins with damage is still worth searching.
     if head.startswith(jsf.Jsf.marker) or (named_jsf and content in ("", "run of zeros")):
         return jsf.Jsf()
+    if path.lower().endswith(".npz"):
+        raise InputError(f"{path}: not an XTF or JSF log; if it is a model, give it with --model")
     raise InputError(f"{path}: not an XTF or JSF log{content and f' but a {content}'}")

@@ -81,4 +81,5 @@ def _period(mission: Mission) -> str:
     if not times:
         return ""
     start, end = (datetime.fromtimestamp(time, UTC) for time in (min(times), max(times)))
-    return f"{start:%Y-%m-%d %H:%M} to {end:{'%H:%M' if end.date() == start.date() else '%Y-%m-%d %H:%M'}} UTC"
+    period = f"{start:%Y-%m-%d %H:%M} to {end:{'%H:%M' if end.date() == start.date() else '%Y-%m-%d %H:%M'}} UTC"
+    return f"detections from {period}" if mission.journal else period

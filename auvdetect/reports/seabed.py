@@ -75,7 +75,9 @@ def distinct_areas(coverage: Sequence[Coverage]) -> dict[str | None, float]:
         points = points[np.diff(points, prepend=points[:1] - 1) != 0]
         areas[reason] += (len(points) - len(taken)) * cell_m**2  # type: ignore[assignment]
         taken = points
-    return dict(areas)
+    # An outline is a little rougher than a record's own area, which must not show as more seabed.
+    summed = summed_areas(coverage)
+    return {reason: min(area_m2, summed[reason]) for reason, area_m2 in areas.items()}
 
 
 def _lattice_points(corners: NDArray[np.complex128]) -> NDArray[np.int64]:

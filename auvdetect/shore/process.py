@@ -18,6 +18,7 @@ from auvdetect.formats.images import pixel_of, size_of
 from auvdetect.formats.logs import Log
 from auvdetect.model import Model, load_model
 from auvdetect.records import Contact, Coverage, Detection, Swath
+from auvdetect.words import count
 
 SWATH_PINGS = 256
 # Starting workers takes seconds, which less sonar than this does not repay. An image counts as the log it would be.
@@ -192,6 +193,7 @@ class Batch:
     def _workers(self, work: int) -> int:
         if self._jobs == 1 or len(self._paths) < 2 or (self._jobs is None and work < _PARALLEL_BYTES):
             return 1
+
         from joblib import cpu_count
 
         return min(self._jobs if self._jobs and self._jobs > 0 else cpu_count(), len(self._paths))
@@ -206,33 +208,29 @@ class Batch:
             sum(result.alarms for result in good),
             "candidate" if self.threshold == -math.inf else "detection",
         )
-        found = _count(alarms, noun) + ("" if noun == "candidate" else f" at threshold {self.threshold:.3g}")
+        found = count(alarms, noun) + ("" if noun == "candidate" else f" at threshold {self.threshold:.3g}")
         if self._contacts is not None:
-            alarms, noun, found = self._contacts, "contact", f"{_count(self._contacts, 'contact')} from {found}"
+            alarms, noun, found = self._contacts, "contact", f"{count(self._contacts, 'contact')} from {found}"
         reasons = sorted(areas.not_searched_m2.items(), key=lambda item: -item[1])
         why = ", ".join(f"{reason} {_area(area_m2) if area_m2 else 'of unknown area'}" for reason, area_m2 in reasons)
         lines = [
-            f"{_count(len(good), 'file')}, {_count(sum(result.pings for result in good), 'ping')}: {found}",
+            f"{count(len(good), 'file')}, {count(sum(result.pings for result in good), 'ping')}: {found}",
             f"Searched: {_area(areas.searched_m2)}",
             f"Not searched: {_area(sum(areas.not_searched_m2.values()))}" + (why and f" ({why})"),
         ]
         if (rate := areas.per_km2(alarms)) is not None:
             lines.append(f"Alarms: {rate:,.{0 if rate >= 100 else 1}f} {noun}s per km² searched")
         if assumed := sum(result.assumed_scale for result in good):
-            lines.append(f"Areas are assumed for {_count(assumed, 'file')} with no position or speed")
+            lines.append(f"Areas are assumed for {count(assumed, 'file')} with no position or speed")
         if self._unplaced:
-            lines.append(f"Not fused, for want of a position: {_count(self._unplaced, 'detection')}")
+            lines.append(f"Not fused, for want of a position: {count(self._unplaced, 'detection')}")
         if self.failures:
-            lines.append(f"Not read, and not in these figures: {_count(self.failures, 'file')}")
+            lines.append(f"Not read, and not in these figures: {count(self.failures, 'file')}")
         return "\n".join(lines)
 
 
 def _work_of(path: str) -> int:
     return _IMAGE_BYTES if is_image(path) else os.path.getsize(path) if os.path.isfile(path) else 0
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _area(area_m2: float) -> str:

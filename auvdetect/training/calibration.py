@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, find_inputs
 from auvdetect.model import Model
-from auvdetect.training.samples import Progress
+from auvdetect.training.samples import OnError, Progress
 from auvdetect.training.scan import scan
+from auvdetect.words import count
 
 # With fewer alarms than this, their rate is uncertain by more than a third.
 _FEW_ALARMS = 10
@@ -29,7 +30,7 @@ def calibrate(
     *,
     inputs: InputOptions | None = None,
     progress: Progress | None = None,
-    on_error: Callable[[str], None] | None = None,
+    on_error: OnError | None = None,
 ) -> Model:
     """The model with the lowest threshold at which the recordings give at most this rate of alarms.
 
@@ -55,16 +56,16 @@ def calibrate(
     if not km2 or not len(scores):
         raise InputError(f"{files[0]}: no seabed with candidates was searched, so there is nothing to calibrate on")
     if assumed:
-        _warn(f"the area of {assumed} files with no position or speed is assumed; check --range-m and --ping-spacing-m")
+        _warn(f"the area of {count(assumed, 'file')} with no navigation is assumed; check --range-m and the spacing")
     if allowed < _FEW_ALARMS:
         needed = _FEW_ALARMS / alarms_per_km2
-        _warn(f"{km2:.3g} km² allows only {allowed} alarms, so the threshold is rough; {needed:.3g} km² would do")
+        _warn(f"{km2:.3g} km² allows {count(allowed, 'alarm')}, so the threshold is rough; {needed:.3g} km² would do")
     if allowed >= len(scores):
         _warn(f"even every candidate makes only {len(scores) / km2:.0f} alarms per km²")
     threshold = float(scores[allowed] + 2e-6 if allowed < len(scores) else scores[-1] - 1e-6)
     if threshold > model.threshold:
         lost = int(((scores >= model.threshold) & (scores < threshold)).sum())
-        _warn(f"the threshold rises, which hides {lost} detections here; real objects may be among them")
+        _warn(f"the threshold rises, which hides {count(lost, 'detection')} here; real objects may be among them")
     record = {
         "alarms_per_km2": alarms_per_km2,
         "searched_km2": round(km2, 6),

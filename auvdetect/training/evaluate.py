@@ -15,7 +15,7 @@ from auvdetect.model import Model
 from auvdetect.training import fingerprint
 from auvdetect.training.classifier import check_recipe
 from auvdetect.training.fit import fit, scanner
-from auvdetect.training.samples import Progress, Sample, by_survey, collect
+from auvdetect.training.samples import OnError, Progress, Sample, by_survey, collect
 from auvdetect.training.scoring import RATES, Curve, Outcome, match
 from auvdetect.training.table import split_like
 
@@ -95,9 +95,10 @@ def evaluate_model(
     inputs: InputOptions | None = None,
     other_objects: str = "labelled",
     progress: Progress | None = None,
+    on_error: OnError | None = None,
 ) -> Evaluation:
     """Score the recordings with one model, and warn of those that it was trained on."""
-    samples = collect(data, model, inputs, other_objects, progress)
+    samples = collect(data, model, inputs, other_objects, progress, on_error)
     seen = [sample.path for sample in samples if fingerprint.is_among(sample.fingerprint, model.frames)]
     if seen:
         message = f"{len(seen)} of {len(samples)} recordings were in the model's training set, such as {seen[0]}"
@@ -129,10 +130,11 @@ def leave_one_out(
     inputs: InputOptions | None = None,
     other_objects: str = "labelled",
     progress: Progress | None = None,
+    on_error: OnError | None = None,
 ) -> Evaluation:
     """Score each survey with a classifier trained on the others."""
     check_recipe(features, learner)
-    samples = collect(data, scanner(features), inputs, other_objects, progress)
+    samples = collect(data, scanner(features), inputs, other_objects, progress, on_error)
     surveys, outcomes, thresholds, repeated = by_survey(samples), [], {}, 0
     if len(surveys) < 2:
         raise InputError(f"{samples[0].survey}: leaving one survey out needs at least two survey folders")

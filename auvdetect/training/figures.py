@@ -10,7 +10,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from auvdetect.detect.rows import Array
-from auvdetect.errors import InputError
 from auvdetect.files import PathLike, atomic_writer
 from auvdetect.formats import InputOptions
 from auvdetect.records import SIDES
@@ -70,6 +69,10 @@ def _crops(tiles: Sequence[_Tile], inputs: InputOptions) -> list[Array]:
     return [np.array(own or [[0]], np.float32) for own in rows]
 
 
+def _ending(name: str, letters: int) -> str:
+    return name if len(name) <= letters else f"…{name[1 - letters :]}"
+
+
 def _draw_sheet(title: str, tiles: Sequence[_Tile], inputs: InputOptions) -> Figure:
     shown = tiles[:SHEET_TILES]
     lines = max(math.ceil(len(shown) / SHEET_COLUMNS), 1)
@@ -81,8 +84,8 @@ def _draw_sheet(title: str, tiles: Sequence[_Tile], inputs: InputOptions) -> Fig
         axes = figure.add_subplot(grid[i])
         axes.imshow(crop, cmap="gray", vmin=0, vmax=2.8 * np.median(crop[crop > 0]) if crop.any() else 1, aspect="auto")
         score = f"{tile.score:.2f}" if math.isfinite(tile.score) else "no detection"
-        where = f"{tile.sample.survey[-10:]}/{tile.sample.path.stem[-16:]}\n{SIDES[tile.place[0]]} {tile.place[1]}"
-        axes.set_title(f"{where}: {score}", fontsize=7, pad=2, parse_math=False)
+        where = f"{_ending(tile.sample.survey, 10)}/{_ending(tile.sample.path.stem, 16)}"
+        axes.set_title(f"{where}\n{SIDES[tile.place[0]]} {tile.place[1]}: {score}", fontsize=7, pad=2, parse_math=False)
         axes.set_axis_off()
     return figure
 
@@ -90,10 +93,6 @@ def _draw_sheet(title: str, tiles: Sequence[_Tile], inputs: InputOptions) -> Fig
 def write_figures(evaluation: Evaluation, folder: PathLike, inputs: InputOptions | None = None) -> list[Path]:
     """Write curve.png, misses.png and false_alarms.png. The sheets are for the model's threshold, worst first."""
     out, inputs, misses, alarms = Path(folder), inputs or InputOptions(), [], []
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot make the folder: {error.strerror}") from None
     for item in evaluation.outcomes:
         sample, limit = item.sample, evaluation.thresholds[item.sample.survey]
         for target, score in zip(sample.targets, item.found_at, strict=True):

@@ -16,9 +16,10 @@ from auvdetect.formats import InputOptions
 from auvdetect.model import Model, ShapeFilters, foreground_model, shipped
 from auvdetect.training import fingerprint
 from auvdetect.training.classifier import EXPORTABLE, CandidateClassifier, check_recipe, ridges_of
-from auvdetect.training.samples import Progress, Sample, by_survey, collect
+from auvdetect.training.samples import OnError, Progress, Sample, by_survey, collect
 from auvdetect.training.scoring import Curve, match
 from auvdetect.training.table import FULL_REVIEW_ROWS, Table, split_like, table_of
+from auvdetect.words import count
 
 FALSE_ALARMS_A_FRAME = 0.5
 # The threshold goes lower where that rate would lose more of the contacts that an operator confirmed.
@@ -29,7 +30,7 @@ _JUDGED_RATES = np.geomspace(0.125, 4, 11)
 _MARGIN = 0.01
 # A review is too short to choose among many ridges. The usual strongest learns little of it; the weakest is erratic.
 _REVIEW_RIDGES = (60.0, 15.0)
-_FEW_OBJECTS = 20
+FEW_OBJECTS = 20
 _MAX_NAMED_SURVEYS = 40
 
 
@@ -148,19 +149,21 @@ def train(
     inputs: InputOptions | None = None,
     other_objects: str = "labelled",
     progress: Progress | None = None,
+    on_error: OnError | None = None,
 ) -> Model:
     """Train on folders of labelled images, or of logs with known positions or review files.
 
     The same data and seed give the same model. `progress` is given the work done, the work in all, and its name.
+    A bad recording raises `InputError`, unless `on_error` is there to be told.
     """
     check_recipe(features, learner)
     if learner not in EXPORTABLE:
         raise InputError(f"{learner} does not fit in a model file; train takes {', '.join(EXPORTABLE)}")
     scanning = scanner(features)
-    samples = collect(surveys, scanning, inputs, other_objects, progress)
+    samples = collect(surveys, scanning, inputs, other_objects, progress, on_error)
     fitted = fit(samples, features, learner, seed, progress)
-    if (objects := sum(len(sample.targets) for sample in samples)) < _FEW_OBJECTS:
-        message = f"only {objects} objects to learn from; check the model with evaluate on another survey"
+    if (objects := sum(len(sample.targets) for sample in samples)) < FEW_OBJECTS:
+        message = f"only {count(objects, 'object')} to learn from, so the threshold may hide most; run calibrate"
         warnings.warn(message, InputWarning, stacklevel=2)
     marks = np.array([sample.fingerprint for sample in samples])
     kept = np.unique(np.linspace(0, len(marks) - 1, fingerprint.MAX_KEPT).round().astype(int))

@@ -30,6 +30,8 @@ FRAME_M2 = 3600.0
 VERDICT_RADIUS_M, MARK_RADIUS_M = 1.0, 1.5
 
 Progress = Callable[[float, float, str], None]
+OnError = Callable[[str], None]
+Alter = Callable[[Array, Recording], tuple[Array, Recording]]
 Verdict = tuple[Path, ReviewedSighting]
 
 
@@ -94,14 +96,16 @@ def _position_targets(recording: Recording, found: Scan) -> list[Target]:
     """One target for each pass over a known position, since each is a chance to find it."""
     if recording.positions and len(found.scores) and np.isnan(found.positions).all():
         raise InputError(f"{recording.path}: it has known positions but no navigation; does it need --crs?")
-    targets, same_pass = [], 60.0 / found.ping_m
+    targets = []
     for known in recording.positions:
         near = found.near_position(known.lat, known.lon, known.radius_m)
         passes: list[tuple[int, int, int]] = []
         for i, (side, ping, at) in enumerate([*found.places[near].tolist(), *_passed_over(known, found)]):
-            if not any(side == other[0] and abs(ping - other[1]) <= same_pass / 2 for other in passes):
+            # A candidate has an exact ping; a searched stretch gives only its middle.
+            reach = (2 * known.radius_m if i < near.sum() else 30.0) / found.ping_m
+            if not any(side == other[0] and abs(ping - other[1]) <= reach for other in passes):
                 passes.append((side, ping, at))
-                here = near & (found.places[:, 0] == side) & (np.abs(found.places[:, 1] - ping) <= same_pass / 2)
+                here = near & (found.places[:, 0] == side) & (np.abs(found.places[:, 1] - ping) <= reach)
                 targets.append(Target(known.kind, (side, ping, at) if i < near.sum() else None, here))
     return targets
 
@@ -155,43 +159,68 @@ def _label(
     return tuple(target for target in targets if target.kind == MILCO or other_objects != "reject"), empty
 
 
+def _sample(
+    survey: str,
+    recording: Recording,
+    verdicts: list[Verdict],
+    model: Model,
+    inputs: InputOptions,
+    other_objects: str,
+    alter: Alter | None,
+) -> list[Sample]:
+    """The recording's sample, unless nothing is known of it."""
+    path = recording.path
+    if recording.labels_path is None and not verdicts:
+        return []
+    if verdicts:
+        recording = _without_truth(recording)
+    grey = load_grey(path) if is_image(path) else None
+    if grey is not None and alter:
+        grey, recording = alter(grey, recording)
+        found = scan(swaths_of_image(grey, str(path), inputs.range_m, 1024), model)
+    else:
+        found = scan(inputs.read(path, 1024), model)
+    labelled = _position_targets(recording, found) if grey is None else _box_targets(recording, found, *grey.shape)
+    targets, empty = _label(recording, found, labelled, verdicts, other_objects)
+    covered_m2 = found.areas.searched_m2 + sum(found.areas.not_searched_m2.values())
+    frames = covered_m2 / FRAME_M2 if grey is None else 1.0
+    mark = fingerprint.of_log(path) if grey is None else fingerprint.of_image(grey)
+    complete = recording.labels_path is not None
+    sample = Sample(path, survey, recording.run, found, targets, empty, complete, frames, mark)
+    judged = frozenset((review, seen.object_index) for review, seen in verdicts)
+    return [replace(sample, labels=len(labelled), verdicts=judged)]
+
+
 def collect(
     data: PathLike | Iterable[PathLike],
     model: Model,
     inputs: InputOptions | None = None,
     other_objects: str = "labelled",
     progress: Progress | None = None,
-    alter: Callable[[Array, Recording], tuple[Array, Recording]] | None = None,
+    on_error: OnError | None = None,
+    alter: Alter | None = None,
 ) -> list[Sample]:
     """Scan every labelled or reviewed recording with `model`. `alter` changes an image and its labels first."""
     if other_objects not in OTHER_OBJECTS:
         raise InputError(f"other_objects must be one of {', '.join(OTHER_OBJECTS)}")
     inputs, samples = inputs or InputOptions(), []
     reviews: dict[Path, Review] = {}
+    faults: set[str] = set()
+    settings = model, inputs, other_objects, alter
     recordings = [(survey.name, recording) for survey in find_surveys(data) for recording in survey.recordings]
     for done, (survey, recording) in enumerate(recordings):
         if progress:
             progress(done, len(recordings), "Finding candidates")
-        path, verdicts = recording.path, _verdicts(recording, inputs, reviews)
-        if recording.labels_path is None and not verdicts:
-            continue
-        if verdicts:
-            recording = _without_truth(recording)
-        grey = load_grey(path) if is_image(path) else None
-        if grey is not None and alter:
-            grey, recording = alter(grey, recording)
-            found = scan(swaths_of_image(grey, str(path), inputs.range_m, 1024), model)
-        else:
-            found = scan(inputs.read(path, 1024), model)
-        labelled = _position_targets(recording, found) if grey is None else _box_targets(recording, found, *grey.shape)
-        targets, empty = _label(recording, found, labelled, verdicts, other_objects)
-        covered_m2 = found.areas.searched_m2 + sum(found.areas.not_searched_m2.values())
-        frames = covered_m2 / FRAME_M2 if grey is None else 1.0
-        mark = fingerprint.of_log(path) if grey is None else fingerprint.of_image(grey)
-        complete = recording.labels_path is not None
-        sample = Sample(path, survey, recording.run, found, targets, empty, complete, frames, mark)
-        judged = frozenset((review, seen.object_index) for review, seen in verdicts)
-        samples.append(replace(sample, labels=len(labelled), verdicts=judged))
+        try:
+            samples += _sample(survey, recording, _verdicts(recording, inputs, reviews), *settings)
+        except InputError as error:
+            if on_error is None or len(recordings) == 1:
+                raise
+            if str(error) not in faults:
+                on_error(str(error))
+            faults.add(str(error))
+    if not samples and faults:
+        raise InputError(f"{recordings[0][0]}: no recording could be used")
     if not samples:
         raise InputError(f"{', '.join(map(str, reviews)) or data}: no verdict belongs to a recording beside it")
     return samples

@@ -98,7 +98,8 @@ def test_pings_or_samples_too_far_apart_search_nothing():
 
 def test_range_beyond_the_sonars_reach_is_not_searched():
     slant = (np.arange(2048) + 0.5) * 120 / 2048
-    sides = [seabed(400, 2048, 3.0, seed, 120) * np.minimum(4 * (3 / slant) ** 2, 4) + 0.02 for seed in (0, 1)]
+    loss = np.minimum(3 / slant, 1) * np.exp(-slant / 15)
+    sides = [seabed(400, 2048, 3.0, seed, 120) * loss + 0.01 for seed in (0, 1)]
     _, coverage = run([three_objects().part(0, 400).replace(port=sides[0], starboard=sides[1], range_m=120)])
     assert reasons_at(coverage, "port", 200, 15) == {None}
     assert reasons_at(coverage, "port", 200, 100) == {"large shadow"}

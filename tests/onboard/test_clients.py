@@ -195,3 +195,10 @@ def test_the_sender_in_the_docs_works(daemon):
     assert_accounted(peer.heard, stream, 320)
     (found,) = of_type(peer.heard, "detection")
     assert (found["side"], found["ping"]) == ("starboard", pytest.approx(158, abs=8))
+
+
+def test_a_replay_leaves_the_contacts_for_the_modem(tmp_path):
+    (tmp_path / "c.toml").write_text("modem_interval_s = 0.1")
+    with running_daemon(config=tmp_path / "c.toml") as daemon:
+        result = play(daemon, sonar(), speed=30)
+    assert result.health["modem_unsent"] == result.health["contacts"] > 0

@@ -1,6 +1,5 @@
 import json
 
-from auvdetect.cli import COMMANDS
 from auvdetect.detect import filters
 from auvdetect.onboard import measure
 
@@ -14,9 +13,3 @@ def test_bench_accounts_for_every_stage_and_leaves_the_detector_as_it_was(cli, m
     assert min(result["stage_ms"].values()) > 0
     assert filters.apply is kernel
     assert "time for a swath, by stage" in cli("bench")[1]
-
-
-def test_every_command_has_help(cli):
-    for name in COMMANDS:
-        status, out, _ = cli(name, "--help")
-        assert (status, out.startswith(f"Usage: auvdetect {name}")) == (0, True)

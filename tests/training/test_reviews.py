@@ -1,3 +1,4 @@
+import json
 import re
 from dataclasses import replace
 
@@ -170,3 +171,11 @@ def test_a_review_of_other_files_is_refused(dive, survey):
     folder = survey([replace(item, sightings=(replace(item.sightings[0], fingerprint="0"),))])
     with pytest.warns(InputWarning, match="another file"), pytest.raises(InputError, match="no verdict belongs"):
         sample_of(folder)
+
+
+def test_two_looks_at_a_mine_around_a_turn_are_no_false_alarm(cli, tmp_path):
+    assert cli("simulate", "-o", tmp_path / "m.xtf", "--minutes", 5, "--mines-per-km2", 1500)[0] == 0
+    figures = json.loads(cli("evaluate", tmp_path, "--json")[1])["pooled"]
+    assert figures["objects"] > 20
+    # One mine is also seen twice within 4 m of track, which counts as a second detection in one box.
+    assert figures["at_threshold"]["false_alarms"] == 1

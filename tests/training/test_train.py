@@ -13,7 +13,7 @@ from auvdetect.training.table import table_of
 from tests.detect.pictures import run
 from tests.training.frames import survey
 
-pytestmark = pytest.mark.filterwarnings("ignore:only .* objects")
+pytestmark = pytest.mark.filterwarnings("ignore:only .* object")
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def test_folds_keep_surveys_whole_or_else_runs(samples):
 
 
 def test_one_frame_with_one_object_is_enough_to_train_with_a_warning(tmp_path):
-    with pytest.warns(auvdetect.InputWarning, match="only 1 objects"):
+    with pytest.warns(auvdetect.InputWarning, match="only 1 object to"):
         model = auvdetect.train([survey(tmp_path / "s", [0], objects=1)])
     assert math.isfinite(model.threshold)
 
@@ -111,3 +111,23 @@ def test_the_shipped_model_is_what_its_command_gives(data):
     assert model.threshold == pytest.approx(shipped.threshold, abs=1e-3)
     np.testing.assert_allclose(model.direct, shipped.direct, atol=1e-3)
     np.testing.assert_allclose(model.output, shipped.output, atol=1e-3)
+
+
+@pytest.mark.parametrize("command", [("train",), ("calibrate", "--alarms-per-km2", 9), ("detect",)])
+def test_no_command_writes_over_a_recording(cli, surveys, tmp_path, command):
+    for name in ("dive.XTF", "frame.png", "site.review.json", "run0.txt" if command != ("detect",) else "m.npz"):
+        (tmp_path / name).write_text("precious")
+        assert cli(*command, "-o", tmp_path / name, surveys)[0] == 2
+        assert (tmp_path / name).read_text() == "precious"
+
+
+def test_bad_recordings_are_named_and_the_rest_are_used(cli, surveys, tmp_path):
+    folder = shutil.copytree(surveys / "a", tmp_path / "a")
+    for name in ("run0.png", "run1.png"):
+        (folder / name).write_bytes(b"")
+    status, out, error = cli("train", folder, "-o", tmp_path / "m.npz")
+    assert (status, error.count("the file is empty")) == (2, 2)
+    assert "4 objects in 2 recordings" in out
+    assert "an unknown share" in out
+    status, out, _ = cli("evaluate", folder, "--model", tmp_path / "m.npz", "--json")
+    assert (status, json.loads(out)["pooled"]["objects"]) == (2, 4)

@@ -130,7 +130,7 @@ function thresholdView(app) {
     app.refilter();
   }
   Object.assign(slider, { min: low, max: high, oninput: () => set(slider.valueAsNumber) });
-  Object.assign($("threshold-reset"), { onclick: () => set(DATA.threshold), textContent: `Default ${DATA.threshold.toFixed(2)}` });
+  Object.assign($("threshold-reset"), { onclick: () => set(DATA.threshold), textContent: `Reset to ${DATA.threshold.toFixed(2)}` });
 
   function redraw() {
     slider.value = app.threshold;

@@ -4,13 +4,13 @@ Input is int8 contrast within +-112, taken as 0 beyond the grid. Sums are exact 
 uint8 in half steps, rounded down. Blank rows are left as they are.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.lanes import N, cast, greater, lesser, load, sqrt, store
+from auvdetect.detect.lanes import N, cast, greater, lesser, load, slide, sqrt, store
 from auvdetect.detect.rows import FILTER_LAG, MASK, PAD, Array, Rows, width_of, zeros
-from auvdetect.jit import loops, step
+from auvdetect.jit import inline, loops, step
 from auvdetect.recipe import DEVIATION_COLUMNS, FILTER_ROWS, RANGE_COLUMNS
 
 CELLS = FILTER_ROWS * DEVIATION_COLUMNS
@@ -60,13 +60,21 @@ def _range(low: Array, high: Array, out: Array) -> None:
         store(out, c, most - least)
 
 
+@inline
+def _threes(values: Array, at: int) -> Any:
+    here, following = load(values, at, N), load(values, at + N, N)
+    return here + slide(here, following, 1) + slide(here, following, 2)
+
+
 @step
 def _deviation(total: Array, squares: Array, out: Array) -> None:
+    """A sum over nine columns is three sums over three."""
+    start = PAD - DEVIATION_COLUMNS // 2
+    a, b = _threes(total, start), _threes(squares, start)
     for c in range(0, len(out), N):
-        at = c + PAD - DEVIATION_COLUMNS // 2
-        first, second = load(total, at, N), load(squares, at, N)
-        for k in range(1, DEVIATION_COLUMNS):
-            first, second = first + load(total, at + k, N), second + load(squares, at + k, N)
+        next_a, next_b = _threes(total, start + c + N), _threes(squares, start + c + N)
+        first, second = a + slide(a, next_a, 3) + slide(a, next_a, 6), b + slide(b, next_b, 3) + slide(b, next_b, 6)
+        a, b = next_a, next_b
         wide = cast(first, np.int32)
         store(out, c, cast(sqrt(cast(CELLS * second - wide * wide, np.float32)) * (2 / CELLS), np.int32))
 

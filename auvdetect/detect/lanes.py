@@ -250,3 +250,10 @@ def add_pairs(_: Any, values: Any) -> Any:
         return builder.fadd(*(_pick(builder, args[0], args[0], list(range(at, values.count, 2))) for at in (0, 1)))
 
     return Lanes(values.dtype, values.count // 2)(values), emit
+
+
+@intrinsic(prefer_literal=True)
+def slide(_: Any, values: Any, following: Any, by: Any) -> Any:
+    """The lanes that a load would give a constant `by` places later."""
+    order = list(range(by.literal_value, by.literal_value + values.count))
+    return values(values, following, by), lambda context, builder, signature, args: _pick(builder, *args[:2], order)

@@ -92,15 +92,19 @@ def prepare_perceptron(model: Model) -> Perceptron:
 
 @step
 def _dense(source: Array, row_step: int, rows: int, run: int, weights: Array, out: Array, floor: float) -> None:
-    at = 0
-    for block in range(0, len(out), LANES):
-        total = load(weights, at, LANES)
+    """Two blocks of outputs at once, so that neither waits for its own last sum. An odd block is done twice."""
+    size, last = (1 + rows * run) * LANES, (len(out) - 1) // LANES
+    for block in range(0, last + 1, 2):
+        other = min(block + 1, last)
+        at, apart = block * size, (other - block) * size
+        a, b = load(weights, at, LANES), load(weights, at + apart, LANES)
         for row in range(rows):
             for k in range(row * row_step, row * row_step + run):
                 at += LANES
-                total = add_product(total, load(weights, at, LANES), source, k)
-        at += LANES
-        store(out, block, greater(total, floor))
+                a = add_product(a, load(weights, at, LANES), source, k)
+                b = add_product(b, load(weights, at + apart, LANES), source, k)
+        store(out, block * LANES, greater(a, floor))
+        store(out, other * LANES, greater(b, floor))
 
 
 @step

@@ -113,9 +113,9 @@ def test_the_shipped_model_is_what_its_command_gives(data):
     np.testing.assert_allclose(model.output, shipped.output, atol=1e-3)
 
 
-@pytest.mark.parametrize("command", [("train",), ("calibrate", "--alarms-per-km2", 9), ("detect",)])
+@pytest.mark.parametrize("command", [("train",), ("calibrate", "--alarms-per-km2", 9), ("detect", "--format", "csv")])
 def test_no_command_writes_over_a_recording(cli, surveys, tmp_path, command):
-    for name in ("dive.XTF", "frame.png", "site.review.json", "run0.txt" if command != ("detect",) else "m.npz"):
+    for name in ("dive.XTF", "frame.png", "site.review.json", "run0.txt" if command[0] != "detect" else "m.npz"):
         (tmp_path / name).write_text("precious")
         assert cli(*command, "-o", tmp_path / name, surveys)[0] == 2
         assert (tmp_path / name).read_text() == "precious"

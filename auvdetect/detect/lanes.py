@@ -256,4 +256,8 @@ def add_pairs(_: Any, values: Any) -> Any:
 def slide(_: Any, values: Any, following: Any, by: Any) -> Any:
     """The lanes that a load would give a constant `by` places later."""
     order = list(range(by.literal_value, by.literal_value + values.count))
-    return values(values, following, by), lambda context, builder, signature, args: _pick(builder, *args[:2], order)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _pick(builder, args[0], args[1], order)
+
+    return values(values, following, by), emit

@@ -88,6 +88,8 @@ def check(claim: str, faults: Sequence[str]) -> bool:
 def main(python: str, prefix: Path) -> int:
     release = prefix / "opt/auvdetect/current"
     with ThreadPoolExecutor() as pool, tempfile.TemporaryDirectory() as state:
+        # Only compiled kernels may carry over from an earlier run, not its config or the model that it names.
+        (prefix / "etc/auvdetect/auvdetectd.toml").unlink(missing_ok=True)
         step("Building the bundle")
         install_bundle(python, prefix, pool.submit(record))
         step("Replaying to both daemons, and reading the kernels' assembly")

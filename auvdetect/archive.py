@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auvdetect.errors import InputError
-from auvdetect.files import PathLike
+from auvdetect.files import PathLike, read_at_most
 
 MAX_BYTES = 4 << 20
 MAX_ARRAYS = 128
@@ -43,11 +43,7 @@ def _array(content: bytes) -> NDArray[Any]:
 
 def unpack(path: PathLike) -> Arrays:
     """Every array of a model file."""
-    try:
-        with open(path, "rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the model: {error.strerror}") from None
+    content = read_at_most(path, MAX_BYTES + 1, "cannot read the model")
     if not content:
         raise InputError(f"{path}: the file is empty")
     if not content.startswith(b"PK"):

@@ -1,4 +1,4 @@
-"""Atomic file writing."""
+"""Bounded reading and atomic writing of files."""
 
 import os
 import secrets
@@ -10,6 +10,15 @@ from typing import BinaryIO
 from auvdetect.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+
+def read_at_most(path: PathLike, size: int, failure: str = "cannot read") -> bytes:
+    """The first `size` bytes. Asking for one more than a limit shows a file to be over it, without reading it all."""
+    try:
+        with open(path, "rb") as stream:
+            return stream.read(size)
+    except OSError as error:
+        raise InputError(f"{path}: {failure}: {error.strerror}") from None
 
 
 def check_writable(path: PathLike) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from auvdetect.errors import InputError, InputWarning
-from auvdetect.files import PathLike, write_atomic
+from auvdetect.files import PathLike, read_at_most, write_atomic
 from auvdetect.records import MAX_PING, MAX_SAMPLES, SIDES, Swath
 
 FORMAT = "auvdetect-review"
@@ -155,11 +155,7 @@ def _within_range(seen: Sighting, swath: Swath, row: int) -> bool:
 
 def load_review(path: PathLike) -> Review:
     """Read a review file, as the report saves it. Keys that this version does not know are ignored."""
-    try:
-        with open(path, "rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read: {error.strerror}") from error
+    content = read_at_most(path, MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: not a review file: it is larger than {MAX_BYTES >> 20} MiB")
     try:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from auvdetect.cli.options import input_options
-from auvdetect.cli.progress import report_error
+from auvdetect.cli.progress import Failures
 from auvdetect.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,14 +21,12 @@ def command(paths: tuple[str, ...], as_json: bool, inputs: "InputOptions") -> No
     """Describe logs, images, journals and models."""
     from auvdetect.shore.info import as_text, describe, find_files
 
-    failed = False
+    failures = Failures()
     for path in find_files(list(paths)):
         try:
             description = describe(path, inputs)
         except InputError as error:
-            report_error(str(error))
-            failed = True
+            failures(str(error))
         else:
             click.echo(json.dumps(description) if as_json else as_text(description))
-    if failed:
-        raise click.exceptions.Exit(2)
+    failures.exit_if_any()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from auvdetect.errors import InputError
-from auvdetect.files import PathLike
+from auvdetect.files import PathLike, read_at_most
 from auvdetect.onboard import budget, wire
 
 SOCKETS = ("swaths", "events", "queries")
@@ -96,11 +96,7 @@ def _read(path: PathLike) -> dict[str, Any]:
 
 
 def _text(path: PathLike) -> str:
-    try:
-        with open(path, "rb") as stream:
-            content = stream.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read: {error.strerror}") from None
+    content = read_at_most(path, _MAX_BYTES + 1)
     if len(content) > _MAX_BYTES:
         raise InputError(f"{path}: too large for a config file; the limit is 1 MiB")
     encoding = "utf-8-sig"

@@ -167,11 +167,8 @@ def _sample(
     inputs: InputOptions,
     other_objects: str,
     alter: Alter | None,
-) -> list[Sample]:
-    """The recording's sample, unless nothing is known of it."""
+) -> Sample:
     path = recording.path
-    if recording.labels_path is None and not verdicts:
-        return []
     if verdicts:
         recording = _without_truth(recording)
     grey = load_grey(path) if is_image(path) else None
@@ -186,9 +183,8 @@ def _sample(
     frames = covered_m2 / FRAME_M2 if grey is None else 1.0
     mark = fingerprint.of_log(path) if grey is None else fingerprint.of_image(grey)
     complete = recording.labels_path is not None
-    sample = Sample(path, survey, recording.run, found, targets, empty, complete, frames, mark)
     judged = frozenset((review, seen.object_index) for review, seen in verdicts)
-    return [replace(sample, labels=len(labelled), verdicts=judged)]
+    return Sample(path, survey, recording.run, found, targets, empty, complete, frames, mark, len(labelled), judged)
 
 
 def collect(
@@ -206,13 +202,14 @@ def collect(
     inputs, samples = inputs or InputOptions(), []
     reviews: dict[Path, Review] = {}
     faults: set[str] = set()
-    settings = model, inputs, other_objects, alter
     recordings = [(survey.name, recording) for survey in find_surveys(data) for recording in survey.recordings]
     for done, (survey, recording) in enumerate(recordings):
         if progress:
             progress(done, len(recordings), "Finding candidates")
         try:
-            samples += _sample(survey, recording, _verdicts(recording, inputs, reviews), *settings)
+            verdicts = _verdicts(recording, inputs, reviews)
+            if recording.labels_path or verdicts:
+                samples.append(_sample(survey, recording, verdicts, model, inputs, other_objects, alter))
         except InputError as error:
             if on_error is None or len(recordings) == 1:
                 raise

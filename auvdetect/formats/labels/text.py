@@ -5,7 +5,7 @@ import math
 import re
 
 from auvdetect.errors import InputError
-from auvdetect.files import PathLike
+from auvdetect.files import PathLike, read_at_most
 
 MAX_BYTES = 16 << 20
 _MARKS = (
@@ -19,11 +19,7 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 def read_text(path: PathLike, max_bytes: int = MAX_BYTES) -> str:
     """UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends and no byte-order marks or hard spaces."""
-    try:
-        with open(path, "rb") as stream:
-            content = stream.read(max_bytes + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read: {error.strerror}") from None
+    content = read_at_most(path, max_bytes + 1)
     if len(content) > max_bytes:
         raise InputError(f"{path}: the file is larger than the limit of {max_bytes >> 20} MiB for labels")
     try:

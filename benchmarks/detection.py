@@ -18,7 +18,7 @@ import auvdetect
 from auvdetect.formats.surveys import Recording, find_surveys
 from auvdetect.training.fit import Fitted, fit, scanner
 from auvdetect.training.samples import Sample, by_survey, collect
-from auvdetect.training.scoring import RATES, Curve, Outcome, match
+from auvdetect.training.scoring import RATES, Curve, Matches, match
 
 PEER_TEST = ("2010", "2018")
 RECIPES = {"full": "Default", "foreground": "Foreground score alone", "paper": "The paper's recipe"}
@@ -45,15 +45,15 @@ CHANGES: dict[str, Callable[[np.ndarray, Recording], Picture]] = {
 }
 
 
-def score(fitted: Fitted, samples: list[Sample]) -> list[Outcome]:
+def score(fitted: Fitted, samples: list[Sample]) -> list[Matches]:
     return [match(sample, fitted.classifier.decision_function(sample.scan.features)) for sample in samples]
 
 
-def pooled(folds: dict[str, Fitted], samples: list[Sample]) -> list[Outcome]:
+def pooled(folds: dict[str, Fitted], samples: list[Sample]) -> list[Matches]:
     return [outcome for name, own in by_survey(samples).items() for outcome in score(folds[name], own)]
 
 
-def cells(outcomes: list[Outcome], milco: bool = False) -> str:
+def cells(outcomes: list[Matches], milco: bool = False) -> str:
     curve = Curve(outcomes)
     return " | ".join(
         f"{curve.pd(rate, milco):.3f}" + " ({:.2f}-{:.2f})".format(*curve.interval(rate, milco) or (0, 1)) * (rate == 1)

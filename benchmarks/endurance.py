@@ -21,7 +21,7 @@ from typing import Any
 from auvdetect.onboard.journal import read_journal
 from auvdetect.records import SIDES, Swath
 from firmware_sim import replay, simulate
-from firmware_sim.replay_daemon import running_daemon
+from firmware_sim.playback.daemon import running_daemon
 
 MEMORY_MIB = 250
 GROWTH_MIB = 10

@@ -15,7 +15,7 @@ from typing import Any
 
 from auvdetect.onboard.budget import percentiles
 from firmware_sim import replay, simulate
-from firmware_sim.replay_daemon import DaemonProcess, running_daemon
+from firmware_sim.playback.daemon import DaemonProcess, running_daemon
 
 PING_MS = 50.0
 # Pings a message, messages, and the target for p99 as a share of the time that a message covers.

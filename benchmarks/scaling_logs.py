@@ -45,7 +45,7 @@ def measure(log: Path, times: int) -> tuple[float, float, float]:
     """(seconds to detect, seconds to read alone, peak resident MiB)."""
     from auvdetect.detect.detector import warm_up
     from auvdetect.reports.export import export
-    from auvdetect.shore.process import SWATH_PINGS, Batch
+    from auvdetect.survey.process import SWATH_PINGS, Batch
 
     warm_up()
     kind = auvdetect.Coverage  # The longest output.

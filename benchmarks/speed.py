@@ -19,10 +19,11 @@ from threadpoolctl import threadpool_limits
 
 import auvdetect
 import firmware_sim
-from auvdetect import Detector, Swath, recipe
-from auvdetect.detect import filters, rows
+from auvdetect import Detector, Swath
+from auvdetect.detect.image import filters, rows
 from auvdetect.formats.images import load_grey, size_of, swaths_of_image
-from auvdetect.shore.bench import time_stages
+from auvdetect.model import v1 as recipe
+from auvdetect.survey.bench import time_stages
 from benchmarks.yolo_shape import yolo_shaped
 from tests import naive
 

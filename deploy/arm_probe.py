@@ -8,8 +8,8 @@ import re
 import numba
 from numba.core.dispatcher import Dispatcher
 
-from auvdetect.detect import filters
 from auvdetect.detect.detector import warm_up
+from auvdetect.detect.image import filters
 
 # Arithmetic on a whole vector register. Scalar code also uses these registers to copy and to clear.
 NEON = re.compile(r"^\s*[usf]?(?:add|sub|mul|ml[as]|min|max|sqrt|div)\w*\s+v\d+\.(?:16b|8h|4s|2d)", re.MULTILINE)

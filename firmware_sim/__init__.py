@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from firmware_sim.mission import Mission, simulate
-    from firmware_sim.replaying import replay
-    from firmware_sim.scene import PlantedObject
-    from firmware_sim.settings import Settings
+    from firmware_sim.playback.replay import replay
+    from firmware_sim.world.mission import Mission, simulate
+    from firmware_sim.world.scene import PlantedObject
+    from firmware_sim.world.settings import Settings
 
 __all__ = ["Mission", "PlantedObject", "Settings", "replay", "simulate"]
 
 _HOMES = {
-    "Mission": "mission",
-    "PlantedObject": "scene",
-    "Settings": "settings",
-    "replay": "replaying",
-    "simulate": "mission",
+    "Mission": "world.mission",
+    "PlantedObject": "world.scene",
+    "Settings": "world.settings",
+    "replay": "playback.replay",
+    "simulate": "world.mission",
 }
 
 

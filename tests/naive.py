@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage, special
 from skimage import morphology
 
-from auvdetect import recipe
+from auvdetect.model import v1 as recipe
 
 CELL_M = recipe.CELL_M
 STEPS = recipe.CONTRAST_STEPS

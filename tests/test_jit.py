@@ -24,7 +24,7 @@ def scaled(x):
 RUN = """
 import json, sys
 from pathlib import Path
-from auvdetect import jit_cache
+from auvdetect.jit import cache as jit_cache
 from toy.main import triple
 jit_cache.spare_folders += map(Path, sys.argv[2:])
 print(json.dumps({"values": [triple(x) for x in json.loads(sys.argv[1])], **jit_cache.counts}))

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import auvdetect
-from auvdetect import InputError, archive, load_model
-from auvdetect.model import shipped
+from auvdetect import InputError, load_model
+from auvdetect.model import archive, shipped
 from tests.detect.pictures import run, three_objects
 
 FIXTURE = Path(__file__).parent / "fixtures" / "model-v1.npz"

@@ -60,7 +60,7 @@ def command(
     from auvdetect.model import load_model
     from auvdetect.records import Contact, Coverage, Detection
     from auvdetect.reports.export import export, format_for
-    from auvdetect.shore.process import Batch
+    from auvdetect.survey.process import Batch
 
     files, output = find_inputs(paths), None if output == "-" else output
     if output is not None:

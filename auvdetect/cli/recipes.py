@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from auvdetect.recipe import FEATURE_SETS
+from auvdetect.model.v1 import FEATURE_SETS
 
 
 def recipe_options(learners: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -5,7 +5,7 @@ import click
 
 from auvdetect.cli.options import SwathPings, input_options
 from auvdetect.cli.progress import progress
-from firmware_sim.settings import SEABEDS
+from firmware_sim.world.settings import SEABEDS
 
 if TYPE_CHECKING:
     from auvdetect.formats import InputOptions

@@ -38,7 +38,7 @@ def command(
     HTML file that needs no network.
     """
     from auvdetect.model import load_model
-    from auvdetect.shore.report import write_report
+    from auvdetect.survey.report import write_report
 
     with progress("Reporting") as bar:
         chosen = None if model is None else load_model(model)

@@ -4,7 +4,7 @@ import click
 
 from auvdetect.cli.progress import progress
 from auvdetect.words import count
-from firmware_sim.settings import NAVIGATIONS, PATTERNS, SEABEDS, Settings
+from firmware_sim.world.settings import NAVIGATIONS, PATTERNS, SEABEDS, Settings
 
 
 def _setting(name: str, kind: Any, text: str, default: str | None = None) -> Any:
@@ -38,7 +38,7 @@ def command(output: str, **settings: Any) -> None:
 
     Writes the log, and the objects' positions and sizes as NAME.truth.csv beside it.
     """
-    from firmware_sim.mission import simulate, truth_path
+    from firmware_sim.world.mission import simulate, truth_path
 
     with progress("Simulating") as bar:
         mission = simulate(output, progress=bar.update, **settings)

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from auvdetect.detect import network
-from auvdetect.detect.blocks import BLOCK_LAG, Blocks
-from auvdetect.detect.coverage import CoverageBuilder
+from auvdetect.detect.coverage.blocks import BLOCK_LAG, Blocks
+from auvdetect.detect.coverage.builder import CoverageBuilder
+from auvdetect.detect.scoring import network
+from auvdetect.detect.segment import Segment, Setting
 from auvdetect.detect.sighting import sighting
-from auvdetect.detect.stretch import Setting, Stretch
-from auvdetect.detect.track import Track
 from auvdetect.errors import InputError
 from auvdetect.model import Model, load_model
+from auvdetect.navigation.track import Track
 from auvdetect.records import DTYPES, Coverage, Detection, Swath
 
 # The picture runs on across a gap this short, so that an object on it is not cut in two.
@@ -42,8 +42,8 @@ class Detector:
         self._shapes = network.prepare_shapes(self.model.shapes)
         self._perceptron = network.prepare_perceptron(self.model)
         self._coverage: deque[Coverage] = deque(maxlen=MAX_WAITING_COVERAGE)
-        self._stretch: Stretch | None = None
-        self._blocks: Blocks | None = None  # set while a stretch is open
+        self._segment: Segment | None = None
+        self._blocks: Blocks | None = None  # set while a segment is open
         self._far_m: float | None = None
         self._track = Track()
         self._builder = CoverageBuilder("", self._track)
@@ -59,9 +59,9 @@ class Detector:
         setting, start = Setting.of(swath), max(self.next_ping - swath.first_ping, 0)
         while start < swath.pings:
             ping, missed = swath.first_ping + start, swath.first_ping + start - self.next_ping
-            if self._stretch and not self._stretch.setting.matches(setting):
-                found += self._end_stretch()
-                self._stretch = None
+            if self._segment and not self._segment.setting.matches(setting):
+                found += self._end_segment()
+                self._segment = None
             # The ping after a gap goes alone, so that the track knows the same whatever the size of the swath.
             stop = start + 1 if missed else min(start + PINGS_AT_ONCE, swath.pings)
             steps_m = self._track.push(swath, start, stop)
@@ -69,11 +69,11 @@ class Detector:
                 self._blocks.gaps.append((self.next_ping, ping))
                 steps_m[0] *= missed + 1
             elif missed:
-                found += self._end_stretch()
+                found += self._end_segment()
                 self._coverage += self._builder.add_gap(self.next_ping, missed, "lost pings", self._far_m, ping)
-            stretch = self._open_stretch(setting, ping)
+            segment = self._open_segment(setting, ping)
             self.next_ping = swath.first_ping + stop
-            found += self._collect(stretch, stretch.take(swath, start, steps_m))
+            found += self._collect(segment, segment.take(swath, start, steps_m))
             start = stop
         return found
 
@@ -87,7 +87,7 @@ class Detector:
 
     def pause(self) -> list[Detection]:
         """Give every detection and coverage record that is held back. The stream may go on."""
-        found = self._end_stretch()
+        found = self._end_segment()
         self._coverage += self._builder.flush((self.next_ping or 0) - 1)
         return found
 
@@ -96,7 +96,7 @@ class Detector:
         found = self._enter(stream, first_ping)
         assert self.next_ping is not None
         if first_ping + pings > self.next_ping:
-            found += self._end_stretch()
+            found += self._end_segment()
             horizon = self.next_ping - 1
             for stop, why in ((first_ping, "lost pings"), (first_ping + pings, reason)):
                 if stop > self.next_ping:
@@ -120,34 +120,34 @@ class Detector:
         self._builder = CoverageBuilder(stream, self._track)
         return found
 
-    def _open_stretch(self, setting: Setting, ping: int) -> Stretch:
-        if self._stretch is None or (self._blocks is None and self._stretch.setting != setting):
-            self._stretch = Stretch(setting, self._shapes, self._perceptron)
+    def _open_segment(self, setting: Setting, ping: int) -> Segment:
+        if self._segment is None or (self._blocks is None and self._segment.setting != setting):
+            self._segment = Segment(setting, self._shapes, self._perceptron)
         elif self._blocks is None:
-            self._stretch.restart()
+            self._segment.restart()
         if self._blocks is None:
-            self._blocks = Blocks(self._stretch, self._builder, ping)
-        return self._stretch
+            self._blocks = Blocks(self._segment, self._builder, ping)
+        return self._segment
 
-    def _end_stretch(self) -> list[Detection]:
-        if self._stretch is None or self._blocks is None or self.next_ping is None:
+    def _end_segment(self) -> list[Detection]:
+        if self._segment is None or self._blocks is None or self.next_ping is None:
             return []
-        found = self._collect(self._stretch, self._stretch.finish(self.next_ping - 1, BLOCK_LAG))
+        found = self._collect(self._segment, self._segment.finish(self.next_ping - 1, BLOCK_LAG))
         self._far_m, self._blocks = self._blocks.far_m, None
         return found
 
-    def _collect(self, stretch: Stretch, work: Iterator[None]) -> list[Detection]:
+    def _collect(self, segment: Segment, work: Iterator[None]) -> list[Detection]:
         assert self._blocks and self.stream is not None and self.next_ping is not None
         found = []
         for _ in work:
-            self._score(stretch)
-            while (slot := stretch.next_report(self.threshold)) >= 0:
-                found.append(sighting(stretch, slot, self._track, self.stream, self.model.hash))
+            self._score(segment)
+            while (slot := segment.next_report(self.threshold)) >= 0:
+                found.append(sighting(segment, slot, self._track, self.stream, self.model.hash))
             self._coverage += self._blocks.due(self.next_ping)
         return found
 
-    def _score(self, stretch: Stretch) -> None:
-        stretch.score()
+    def _score(self, segment: Segment) -> None:
+        segment.score()
 
 
 def warm_up() -> None:

@@ -69,7 +69,7 @@ def _warm_up(config: "Config", model: "Model", *, lean: bool = True) -> None:
     usual = gc.get_threshold()
     gc.set_threshold(100_000)
     try:
-        from auvdetect import jit_cache
+        from auvdetect.jit import cache as jit_cache
         from auvdetect.onboard.warming import warm_up, warm_up_lean
 
         jit_cache.spare_folders[:] = [config.state_folder() / "jit"]
@@ -136,7 +136,7 @@ def _run(args: argparse.Namespace) -> int:
             print(f"# {key} is not set" if value is None else f"{key} = {text}")
         return 0
     if args.warm_cache or args.self_check:
-        from auvdetect import jit_cache
+        from auvdetect.jit import cache as jit_cache
         from auvdetect.onboard import measure
 
         model = _model(config)

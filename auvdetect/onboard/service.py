@@ -7,17 +7,18 @@ import time
 from functools import partial
 from typing import Any, Self
 
-from auvdetect import __version__, jit_cache
+from auvdetect import __version__
 from auvdetect.detect.detector import Detector
 from auvdetect.detect.fusion import Fuser
 from auvdetect.errors import InputError
+from auvdetect.jit import cache as jit_cache
 from auvdetect.model import Model
 from auvdetect.onboard import modem, wire
 from auvdetect.onboard.budget import budget_ms
 from auvdetect.onboard.config import Config
 from auvdetect.onboard.health import Tally
 from auvdetect.onboard.journal import Entry, Event, Journal
-from auvdetect.onboard.streams import Outcome, Streams
+from auvdetect.onboard.streams import Handled, Streams
 from auvdetect.records import Contact, Detection
 
 _LOG_EVERY_S = 10.0
@@ -91,7 +92,7 @@ class Service:
             self._streams.end(message)
             return {"status": "done", "reason": None, "stream": message.stream, "end": True}, None
         if isinstance(message, wire.BadMessage):
-            known, (status, reason, duration_s) = message.known, Outcome("rejected", str(message))
+            known, (status, reason, duration_s) = message.known, Handled("rejected", str(message))
         else:
             known = {"stream": message.stream, "first_ping": message.first_ping, "pings": message.pings}
             if message.source:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from auvdetect.onboard import wire
-from auvdetect.onboard.recording import Recording
+from auvdetect.onboard.stream_account import StreamAccount
 from auvdetect.records import SIDES, Coverage, Detection, Swath
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ SILENT_SWATHS = 3
 log = logging.getLogger(__name__)
 
 
-class Outcome(NamedTuple):
+class Handled(NamedTuple):
     status: str
     reason: str | None = None
     duration_s: float | None = None
@@ -34,7 +34,7 @@ class Findings(NamedTuple):
 @dataclass
 class _Sonar:
     detector: "Detector"
-    recording: Recording | None = None
+    recording: StreamAccount | None = None
     silent_at: float = 0.0
 
     @property
@@ -48,10 +48,10 @@ class Streams:
     def __init__(self, new_detector: Callable[[], "Detector"], silence_s: float) -> None:
         self._new_detector, self._silence_s = new_detector, silence_s
         self._sonars: dict[str, _Sonar] = {"": _Sonar(new_detector())}
-        self._recordings: dict[tuple[str, str], Recording] = {}
+        self._recordings: dict[tuple[str, str], StreamAccount] = {}
         self._detections: list[Detection] = []
         self._coverage: list[Coverage] = []
-        self._changed: dict[Recording, None] = {}
+        self._changed: dict[StreamAccount, None] = {}
         self._state_changed = False
         self.lost_pings = self._lost_when_taken = 0
 
@@ -62,7 +62,7 @@ class Streams:
 
     def recall(self, note: dict[str, Any]) -> None:
         """Take in a note of an earlier run."""
-        self._remember(Recording.from_note(note))
+        self._remember(StreamAccount.from_note(note))
 
     def recover(self) -> None:
         """After the last `recall`: the pings that a detector held when that run died were not searched."""
@@ -85,10 +85,10 @@ class Streams:
         self._detections, self._coverage, self._changed, self._state_changed = [], [], {}, False
         return findings
 
-    def swath(self, swath: Swath, now: float, *, overloaded: bool = False) -> Outcome:
+    def swath(self, swath: Swath, now: float, *, overloaded: bool = False) -> Handled:
         """Search a swath or, when `overloaded`, only account for it."""
         if (sonar := self._sonar_for(swath.source)) is None:
-            return Outcome("rejected", f"more than {wire.MAX_SOURCES} sources are sending")
+            return Handled("rejected", f"more than {wire.MAX_SOURCES} sources are sending")
         recording = self._recordings.get((swath.source, swath.stream)) or self._begin(swath, swath.first_ping)
         if swath.first_ping < recording.next_ping:
             if (restart := recording.restarted_at(swath)) is not None:
@@ -101,7 +101,7 @@ class Streams:
                     self._coverage += overtaken
                     self._changed[recording] = None
                 if swath.first_ping + swath.pings <= recording.next_ping:
-                    return Outcome("dropped", "repeated or late")
+                    return Handled("dropped", "repeated or late")
                 swath = swath.part(recording.next_ping - swath.first_ping, swath.pings)
         self.lost_pings += swath.first_ping - recording.next_ping + (swath.pings if overloaded else 0)
         if sonar.recording is not recording:
@@ -115,10 +115,10 @@ class Streams:
         swath.stream = recording.label
         if overloaded:
             self._run(sonar, sonar.detector.skip, swath.stream, swath.first_ping, swath.pings, "overload")
-            return Outcome("dropped", "overload", duration_s)
+            return Handled("dropped", "overload", duration_s)
         if not self._run(sonar, sonar.detector.push, swath):
-            return Outcome("rejected", "the detector failed", duration_s)
-        return Outcome("done", None, duration_s)
+            return Handled("rejected", "the detector failed", duration_s)
+        return Handled("done", None, duration_s)
 
     def end(self, end: wire.End) -> None:
         for recording in list(self._recordings.values()):
@@ -167,9 +167,9 @@ class Streams:
             sonar = self._sonars[source] = sonar or _Sonar(self._new_detector())
         return sonar
 
-    def _begin(self, swath: Swath, first_ping: int) -> Recording:
+    def _begin(self, swath: Swath, first_ping: int) -> StreamAccount:
         used = (other.number for other in self._recordings.values() if other.name == swath.stream)
-        recording = Recording(
+        recording = StreamAccount(
             source=swath.source,
             name=swath.stream,
             number=max(used, default=0) + 1,
@@ -180,7 +180,7 @@ class Streams:
         self._remember(recording)
         return recording
 
-    def _remember(self, recording: Recording) -> None:
+    def _remember(self, recording: StreamAccount) -> None:
         key = recording.source, recording.name
         self._recordings.pop(key, None)
         self._recordings[key] = recording
@@ -189,13 +189,13 @@ class Streams:
             idle = (key for key, old in self._recordings.items() if old.state != "open" and old not in held)
             del self._recordings[next(idle, next(iter(self._recordings)))]
 
-    def _pass_over(self, recording: Recording, until: int) -> None:
+    def _pass_over(self, recording: StreamAccount, until: int) -> None:
         """Account for pings that were missed while no detector had the stream."""
         if records := recording.give_up(until, "crash" if recording.state == "crashed" else "lost pings"):
             self._coverage += records
             self._changed[recording] = None
 
-    def _set_state(self, recording: Recording, state: str) -> None:
+    def _set_state(self, recording: StreamAccount, state: str) -> None:
         self._changed[recording] = None
         if recording.state != state:
             recording.state, self._state_changed = state, True

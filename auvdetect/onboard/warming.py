@@ -9,9 +9,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from auvdetect import jit_cache
 from auvdetect.detect import detector
 from auvdetect.detect.fusion import fuse
+from auvdetect.jit import cache as jit_cache
 from auvdetect.model import Model
 from auvdetect.onboard import wire
 from auvdetect.onboard.synthetic import TILE_PINGS, synthetic_swaths

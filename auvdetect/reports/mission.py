@@ -29,7 +29,7 @@ class TrackPoint:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recording:
+class Source:
     """A file, or one stream of a journal. A stream has no fingerprint and no waterfall."""
 
     stream: str
@@ -65,7 +65,7 @@ class Mission:
 
     title: str = "Mission report"
     stem: str = "mission"
-    recordings: Sequence[Recording]
+    recordings: Sequence[Source]
     contacts: Sequence[Contact]
     model: str
     threshold: float

@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from auvdetect.records import Chip, Contact, Detection
-from auvdetect.reports.mission import Mission, Recording, usable_time
+from auvdetect.reports.mission import Mission, Source, usable_time
 from auvdetect.reports.seabed import centre_of, layers_of, reason_of
 
 _DECIMALS = {"lat": 7, "lon": 7, "time": 3, "spacing_m": 6, "cell_m": 4, "range_m": 4, "start_m": 4}
@@ -58,7 +58,7 @@ def page_data(mission: Mission, names: list[str]) -> dict[str, Any]:
     }
 
 
-def tile_data(recording: Recording, scale: float) -> list[dict[str, Any]]:
+def tile_data(recording: Source, scale: float) -> list[dict[str, Any]]:
     tiles = (recording.waterfall if scale == 1 else recording.waterfall.scaled(scale)).tiles
     return [_rounded(asdict(tile)) | {"jpeg": base64.b64encode(tile.jpeg).decode()} for tile in tiles]
 
@@ -93,7 +93,7 @@ def _chip(chip: Chip) -> dict[str, Any]:
     return {"cell_m": chip.cell_m, "jpeg": base64.b64encode(stream.getvalue()).decode()}
 
 
-def _recording(recording: Recording, name: str) -> dict[str, Any]:
+def _recording(recording: Source, name: str) -> dict[str, Any]:
     drawn = bool(recording.waterfall.tiles)
     return {
         "name": name,
@@ -107,7 +107,7 @@ def _recording(recording: Recording, name: str) -> dict[str, Any]:
     }
 
 
-def _gaps(recording: Recording) -> Iterator[dict[str, Any]]:
+def _gaps(recording: Source) -> Iterator[dict[str, Any]]:
     """What was not searched, in the waterfall's slant range. The nadir is plain to see, and is left out."""
     known = [(point.ping, point.altitude_m) for point in recording.track if point.altitude_m is not None]
     pings, altitudes = np.array(known or [(0, 0.0)]).T

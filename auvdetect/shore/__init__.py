@@ -1,1 +1,1 @@
-"""Work ashore that joins the readers, the detector, the journal and the reports."""
+"""A published import path. The code is in `auvdetect.survey`."""

@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from auvdetect import learn
-from auvdetect.detect.rows import Array
+from auvdetect.detect.image.rows import Array
 from auvdetect.errors import InputError
-from auvdetect.model import Model, ShapeFilters
-from auvdetect.recipe import FEATURE_SETS, FEATURES, GROUPS
+from auvdetect.model import CNN, Model
+from auvdetect.model.v1 import FEATURE_SETS, FEATURES, GROUPS
 
 EXPORTABLE = ("explicit-mlp", "stacked-mlp", "elm")
 LEARNERS = (*EXPORTABLE, "kernel-elm", "dbmk-elm")
@@ -112,7 +112,7 @@ class CandidateClassifier:
             return inputs[:, 0]
         return self._stretch * self.estimator.decision_function(inputs) + self._shift
 
-    def to_model(self, threshold: float, shapes: ShapeFilters | None, **extras: Any) -> Model:
+    def to_model(self, threshold: float, shapes: CNN | None, **extras: Any) -> Model:
         """The same function as a model, with the sum of cues folded into the weights."""
         hidden, output, direct, intercept = [], np.zeros(0), self._cues, 0.0
         if fitted := self.estimator:

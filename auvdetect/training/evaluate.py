@@ -16,7 +16,7 @@ from auvdetect.training import fingerprint
 from auvdetect.training.classifier import check_recipe
 from auvdetect.training.fit import fit, scanner
 from auvdetect.training.samples import OnError, Progress, Sample, by_survey, collect
-from auvdetect.training.scoring import RATES, Curve, Outcome, match
+from auvdetect.training.scoring import RATES, Curve, Matches, match
 from auvdetect.training.table import split_like
 
 RATES_PER_KM2 = (10.0, 50.0, 250.0)
@@ -26,19 +26,19 @@ RATES_PER_KM2 = (10.0, 50.0, 250.0)
 class Evaluation:
     """Each recording's outcome, and for each survey the threshold of the model that scored it."""
 
-    outcomes: list[Outcome]
+    outcomes: list[Matches]
     thresholds: dict[str, float]
     method: dict[str, Any]
     scale_known: bool = False
 
-    def surveys(self) -> dict[str, list[Outcome]]:
+    def surveys(self) -> dict[str, list[Matches]]:
         return {name: [item for item in self.outcomes if item.sample.survey == name] for name in self.thresholds}
 
     def to_dict(self) -> dict[str, Any]:
         surveys = {name: self._figures(own) for name, own in self.surveys().items()}
         return self.method | {"pooled": self._figures(self.outcomes), "surveys": surveys}
 
-    def _figures(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    def _figures(self, outcomes: Sequence[Matches]) -> dict[str, Any]:
         curve, targets = Curve(outcomes), [target for item in outcomes for target in item.sample.targets]
         km2 = sum(item.sample.scan.areas.searched_m2 for item in outcomes) / 1e6
         scaled = km2 > 0 and (self.scale_known or all(item.sample.scan.has_scale for item in outcomes))
@@ -73,7 +73,7 @@ def _mean(values: Any) -> float | None:
     return float(np.mean(values)) if len(values) else None
 
 
-def _by_candidate(outcomes: Sequence[Outcome], limits: Sequence[float]) -> dict[str, float | None]:
+def _by_candidate(outcomes: Sequence[Matches], limits: Sequence[float]) -> dict[str, float | None]:
     """The paper's measures. A positive is an object's best candidate; a negative is any candidate on no object."""
     positives, negatives = [], []
     for item, limit in zip(outcomes, limits, strict=True):
@@ -114,7 +114,7 @@ def _is_scaled(inputs: InputOptions | None) -> bool:
 
 def hold_out(
     training: Sequence[Sample], test: Sequence[Sample], features: str, learner: str, seed: int = 0
-) -> tuple[list[Outcome], float]:
+) -> tuple[list[Matches], float]:
     """The test samples' outcomes under a classifier fitted on the others, and its threshold."""
     fitted = fit(training, features, learner, seed)
     scores = fitted.classifier.decision_function(np.concatenate([sample.scan.features for sample in test]))

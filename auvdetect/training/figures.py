@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from auvdetect.detect.rows import Array
+from auvdetect.detect.image.rows import Array
 from auvdetect.files import PathLike, atomic_writer
 from auvdetect.formats import InputOptions
 from auvdetect.records import SIDES

@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import auvdetect
-from auvdetect import archive
-from auvdetect.detect.rows import Array
+from auvdetect.detect.image.rows import Array
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions
-from auvdetect.model import Model, ShapeFilters, foreground_model, shipped
+from auvdetect.model import CNN, Model, archive, foreground_model, shipped
 from auvdetect.training import fingerprint
 from auvdetect.training.classifier import EXPORTABLE, CandidateClassifier, check_recipe, ridges_of
 from auvdetect.training.samples import OnError, Progress, Sample, by_survey, collect
@@ -44,7 +43,7 @@ class Fitted:
 
 def scanner(features: str = "full") -> Model:
     """A model that computes every feature of the set, for collecting candidates."""
-    shapes = ShapeFilters.from_arrays(archive.unpack(shipped("shapes.npz"))) if features == "full" else None
+    shapes = CNN.from_arrays(archive.unpack(shipped("shapes.npz"))) if features == "full" else None
     return replace(foreground_model(), shapes=shapes)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.path import Path as Outline
 
-from auvdetect.detect.rows import Array
+from auvdetect.detect.image.rows import Array
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, is_image

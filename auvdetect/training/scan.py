@@ -8,13 +8,13 @@ import numpy as np
 
 from auvdetect.detect.coverage import Totals
 from auvdetect.detect.detector import Detector
-from auvdetect.detect.peaks import ROW
-from auvdetect.detect.rows import RING, Array
+from auvdetect.detect.image.peaks import ROW
+from auvdetect.detect.image.rows import RING, Array
+from auvdetect.detect.segment import Stretch
 from auvdetect.detect.sighting import sighting
-from auvdetect.detect.stretch import Stretch
 from auvdetect.geometry import distance_m
 from auvdetect.model import Model
-from auvdetect.recipe import FEATURES
+from auvdetect.model.v1 import FEATURES
 from auvdetect.records import SIDES, Coverage, Detection, Swath
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auvdetect.detect.peaks import survivors
-from auvdetect.detect.rows import Array
+from auvdetect.detect.image.peaks import survivors
+from auvdetect.detect.image.rows import Array
 from auvdetect.formats.labels.kinds import MILCO
 from auvdetect.training.samples import Sample
 
@@ -17,7 +17,7 @@ RESAMPLES = 500
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Matches:
     """What one recording's detections came to."""
 
     sample: Sample
@@ -27,7 +27,7 @@ class Outcome:
     unjudged: Array  # candidates that nobody reviewed
 
 
-def match(sample: Sample, scores: Array) -> Outcome:
+def match(sample: Sample, scores: Array) -> Matches:
     kept = np.flatnonzero(survivors(sample.scan.peaks, scores))
     kept, inside = kept[np.argsort(-scores[kept], kind="stable")], sample.inside
     found_at, finder = np.full(len(sample.targets), -np.inf), np.zeros(len(scores), bool)
@@ -37,7 +37,7 @@ def match(sample: Sample, scores: Array) -> Outcome:
             found_at[open_targets[0]], finder[candidate] = scores[candidate], True
     rest = kept[~finder[kept]]
     judged = sample.empty[rest] | near_any[rest]
-    return Outcome(sample, scores, found_at, rest[judged], rest[~judged])
+    return Matches(sample, scores, found_at, rest[judged], rest[~judged])
 
 
 class Curve:
@@ -46,7 +46,7 @@ class Curve:
     `counts` weighs each recording, for the bootstrap.
     """
 
-    def __init__(self, outcomes: Sequence[Outcome]) -> None:
+    def __init__(self, outcomes: Sequence[Matches]) -> None:
         index = np.arange(len(outcomes))
         alarms = np.concatenate([item.scores[item.false_alarms] for item in outcomes])
         order = np.argsort(-alarms)

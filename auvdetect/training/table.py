@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auvdetect.detect.peaks import survivors
-from auvdetect.detect.rows import Array
-from auvdetect.recipe import FEATURES
+from auvdetect.detect.image.peaks import survivors
+from auvdetect.detect.image.rows import Array
+from auvdetect.model.v1 import FEATURES
 from auvdetect.training.samples import Sample
 
 FOLDS = 5

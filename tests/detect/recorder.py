@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from auvdetect import Detector
-from auvdetect.detect.rows import GROUP, GROUP_MASK, MASK, PAD, REPORT_LAG
+from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, REPORT_LAG
 
 
 class Recorder(Detector):

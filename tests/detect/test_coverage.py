@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from matplotlib.path import Path
 
-from auvdetect.detect.coverage import CoverageBuilder, totals
-from auvdetect.detect.track import Track
+from auvdetect.detect.coverage import totals
+from auvdetect.detect.coverage.builder import CoverageBuilder
+from auvdetect.navigation.track import Track
 from auvdetect.records import SIDES
 from tests.detect.voyages import GEOD, follow, held, moved, scattered, voyage
 

@@ -192,7 +192,11 @@ def test_any_swath_gives_finite_results(seed):
 
 def test_nothing_compiles_after_the_warm_up(mission):
     def signatures():
-        modules = [module for name, module in sys.modules.items() if name.startswith("auvdetect.detect.")]
+        modules = [
+            module
+            for name, module in sys.modules.items()
+            if name.startswith(("auvdetect.detect.", "auvdetect.navigation."))
+        ]
         return sum(len(getattr(item, "signatures", ())) for module in modules for item in vars(module).values())
 
     warm_up()

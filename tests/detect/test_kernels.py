@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import auvdetect
-from auvdetect import recipe
-from auvdetect.detect import peaks
+from auvdetect.detect.image import peaks
+from auvdetect.model import v1 as recipe
 from tests import naive
 from tests.detect.pictures import SPACING_M, cut, plant, seabed, swath_of
 from tests.detect.recorder import Recorder

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyproj
 
-from auvdetect.detect.track import Track
+from auvdetect.navigation.track import Track
 from auvdetect.records import Swath
 
 GEOD = pyproj.Geod(ellps="WGS84")

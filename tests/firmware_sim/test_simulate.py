@@ -15,8 +15,8 @@ import firmware_sim
 from auvdetect.errors import InputError
 from auvdetect.records import PER_PING, SIDES
 from firmware_sim import simulate
-from firmware_sim.settings import Settings
-from firmware_sim.track import Track
+from firmware_sim.world.settings import Settings
+from firmware_sim.world.track import Track
 
 GEOD = Geod(ellps="WGS84")
 

@@ -83,5 +83,5 @@ def test_the_command_refuses_in_one_line_and_writes_nothing(cli, tmp_path, monke
 def test_the_kernels_load_where_no_cache_can_be_written():
     # With only the locator for notebooks, numba finds no cache folder, as in a read-only install with no home.
     environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
-    code = "from firmware_sim import rays; assert rays.trace.stats.cache_path is None"
+    code = "from firmware_sim.world import rays; assert rays.trace.stats.cache_path is None"
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)

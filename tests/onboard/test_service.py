@@ -15,7 +15,7 @@ from auvdetect.onboard.config import Config
 from auvdetect.onboard.journal import describe_journal, read_journal
 from auvdetect.onboard.service import Service
 from benchmarks.endurance import audit
-from firmware_sim.faults import FAULTS, Injector, parse_faults
+from firmware_sim.playback.faults import FAULTS, Injector, parse_faults
 from tests.onboard.helpers import assert_accounted, essence, of_type, pings_with, sonar, stretches
 
 STREAM = "synthetic"

@@ -7,7 +7,7 @@ from pyproj import Geod
 
 from auvdetect.detect.fusion import fuse
 from auvdetect.records import SIDES, Chip, Coverage, Detection, Swath
-from auvdetect.reports.mission import Mission, Recording, TrackPoint
+from auvdetect.reports.mission import Mission, Source, TrackPoint
 from auvdetect.reports.waterfall import make_waterfall
 from auvdetect.review import fingerprint
 
@@ -61,7 +61,7 @@ def recording(path, line_m, objects=OBJECTS):
         track.append(TrackPoint(ping=ping, time=times[ping], **pose))
     waterfall = make_waterfall([Swath(range_m=RANGE_M, ping_spacing_m=SPACING_M, **echoes)])
     records = {"detections": detections, "coverage": coverage, "track": track, "waterfall": waterfall}
-    return Recording(stream=stream, fingerprint=fingerprint(path), **records)
+    return Source(stream=stream, fingerprint=fingerprint(path), **records)
 
 
 def mission(folder, names=("south.xtf", "north.xtf"), objects=OBJECTS, **changes):

@@ -1,1 +1,1 @@
-"""Teaching the shape filters. They see simulated pictures only, so no real frame leaks into them."""
+"""A published command path. The code is in `auvdetect.training.cnn`."""

@@ -1,30 +1,6 @@
-"""`python -m auvdetect.training.shapes -o models/shapes.npz` teaches the shape filters afresh."""
+"""The same command as `python -m auvdetect.training.cnn`."""
 
-import click
-
-from auvdetect import archive
-from auvdetect.files import check_writable, write_atomic
-
-
-@click.command()
-@click.option("-o", "--output", required=True, help="The .npz to write.")
-@click.option("--pictures", default=7000, show_default=True)
-@click.option("--steps", default=28_000, show_default=True)
-@click.option("--seed", default=0, show_default=True)
-def main(output: str, pictures: int, steps: int, seed: int) -> None:
-    """Teach the shape filters on simulated pictures. Needs PyTorch."""
-    from auvdetect.training.shapes.patches import cut_patches
-    from auvdetect.training.shapes.teach import teach
-
-    def report(done: int, loss: float) -> None:
-        if done % 1000 == 0:
-            click.echo(f"step {done} of {steps}: loss {loss:.3f}", err=True)
-
-    check_writable(output)
-    click.echo(f"drawing {pictures} pictures", err=True)
-    patches = cut_patches(range(seed * pictures, (seed + 1) * pictures))
-    write_atomic(output, archive.pack(teach(*patches, steps, seed, report).arrays))
-
+from auvdetect.training.cnn.__main__ import main
 
 if __name__ == "__main__":
     main()

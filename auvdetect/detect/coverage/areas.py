@@ -1,0 +1,33 @@
+"""Areas summed over coverage records."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from auvdetect.records import Coverage
+
+
+@dataclass
+class Totals:
+    """Areas summed over coverage records. Seabed that two passes cover counts twice."""
+
+    searched_m2: float = 0.0
+    not_searched_m2: dict[str, float] = field(default_factory=dict)
+
+    def add(self, record: Coverage) -> None:
+        if record.searched:
+            self.searched_m2 += record.area_m2 or 0.0
+        else:
+            reason = record.reason or "unknown"
+            self.not_searched_m2[reason] = self.not_searched_m2.get(reason, 0.0) + (record.area_m2 or 0.0)
+
+    def per_km2(self, alarms: int) -> float | None:
+        """Alarms for each km² searched; None if nothing was."""
+        return alarms * 1e6 / self.searched_m2 if self.searched_m2 > 0.0 else None
+
+
+def totals(records: Iterable[Coverage]) -> Totals:
+    """The area searched, and the area not searched for each reason."""
+    result = Totals()
+    for record in records:
+        result.add(record)
+    return result

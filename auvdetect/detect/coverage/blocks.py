@@ -1,0 +1,100 @@
+"""From grid rows to blocks of pings and bands of ground range, for the coverage records."""
+
+from collections import deque
+
+import numpy as np
+
+from auvdetect.detect.coverage import hidden
+from auvdetect.detect.coverage.builder import Band, CoverageBuilder
+from auvdetect.detect.image.measure import MAX_SHIFT
+from auvdetect.detect.image.rows import REASONS, REPORT_LAG, SEARCHED, TILE, Array
+from auvdetect.detect.segment import Segment, Setting
+from auvdetect.geometry import ground_range
+from auvdetect.model.v1 import CELL_M
+from auvdetect.records import SIDES, Coverage
+
+BLOCK_ROWS = 32
+# A block is recorded only when no detection can still fall in it.
+BLOCK_LAG = REPORT_LAG + MAX_SHIFT
+# Steeper than 45 degrees, an object throws too little shadow; and one at the far edge has no room for it.
+NADIR_ALTITUDES = 1.0
+FAR_MARGIN_M = 0.6
+# A shorter segment shows too little seabed to tell an object from it.
+LEAST_ROWS = 24
+# With pings or samples farther apart than this, a mine may get only one.
+MAX_STEP_M = 0.5
+
+
+def _bands(setting: Setting, altitude_m: float, reason: str | None, tiles: Array | None) -> list[Band]:
+    below_m = altitude_m if setting.slant else 0.0
+    far = ground_range(setting.range_m - FAR_MARGIN_M, below_m)
+    if reason:
+        return [(0.0, far, reason)]
+    near = min(max(NADIR_ALTITUDES * altitude_m, ground_range(setting.start_m, below_m)), far)
+    bands: list[Band] = [(0.0, near, "nadir")] if near > 0.0 else []
+    if tiles is None:
+        return [*bands, (near, far, None)] if far > near else bands
+    codes = tiles.tolist()
+    for tile, code in enumerate(codes):
+        last = tile == len(codes) - 1
+        if last or codes[tile + 1] != code:
+            edge = far if last else min(ground_range((tile + 1) * TILE * CELL_M, below_m), far)
+            if edge > near:
+                bands.append((near, edge, REASONS[code]))
+                near = edge
+    return bands
+
+
+class Blocks:
+    """Accounts for every ping of one segment, on both sides."""
+
+    def __init__(self, segment: Segment, builder: CoverageBuilder, first_ping: int) -> None:
+        self._segment, self._builder = segment, builder
+        self._row, self._ping = 0, first_ping
+        self._tiles = np.zeros(segment.rows.hidden.shape[2], np.uint8)
+        rows, setting = segment.rows, segment.setting
+        self._sample_m = (setting.range_m - setting.start_m) / setting.samples
+        self._rings = [(rows.status[i], rows.altitude, rows.hidden[i], segment.hidden.counts) for i in range(2)]
+        self.far_m: float | None = None
+        # Short gaps that the segment runs across: first and next ping.
+        self.gaps: deque[tuple[int, int]] = deque()
+
+    def due(self, next_ping: int) -> list[Coverage]:
+        """Record the blocks that are complete. The segment's last one runs up to `next_ping`."""
+        segment, records = self._segment, []
+        while self._ping < next_ping:
+            stop = min(self._row + BLOCK_ROWS, segment.end)
+            if stop + BLOCK_LAG > segment.count:
+                break
+            horizon = segment.last_ping(stop + BLOCK_LAG - 1)
+            end_ping = next_ping if stop == segment.end else segment.last_ping(stop - 1) + 1
+            for side in range(2):
+                records += self._record_side(side, stop, end_ping, horizon)
+            self._row, self._ping = stop, end_ping
+            while self.gaps and self.gaps[0][1] <= end_ping:
+                self.gaps.popleft()
+        return records
+
+    def _record_side(self, side: int, stop: int, end_ping: int, horizon: int) -> list[Coverage]:
+        segment, row, ping, records = self._segment, self._row, self._ping, []
+        while ping < end_ping:
+            end, status, altitude, marked = hidden.next_run(*self._rings[side], row, stop, self._tiles)
+            after = end_ping if end == stop else segment.last_ping(end - 1) + 1
+            reason, step_m = REASONS[status], (end - row) * CELL_M / max(after - ping, 1)
+            if segment.end < LEAST_ROWS and (status == SEARCHED or row == stop):
+                reason = "short stretch"
+            elif status == SEARCHED and max(step_m, self._sample_m) > MAX_STEP_M:
+                reason = "too coarse"
+            bands = _bands(segment.setting, altitude * CELL_M, reason, self._tiles if marked else None)
+            self.far_m = bands[-1][1] if bands else self.far_m
+            for first, beyond in self.gaps:
+                if ping <= first < after:
+                    lost: list[Band] = [(0.0, self.far_m or 0.0, "lost pings")]
+                    records += self._builder.add(
+                        SIDES[side], ping, first - ping, (first - ping) * step_m, bands, horizon
+                    )
+                    ping, count = beyond, beyond - first
+                    records += self._builder.add(SIDES[side], first, count, count * step_m, lost, horizon)
+            records += self._builder.add(SIDES[side], ping, after - ping, (after - ping) * step_m, bands, horizon)
+            row, ping = end, after
+        return records

@@ -1,0 +1,128 @@
+"""Blocks of pings merged into the bands and outlines of coverage records."""
+
+import operator
+from collections.abc import Sequence
+
+from auvdetect.geometry import Plane, Pose, abeam
+from auvdetect.records import Coverage
+
+Band = tuple[float, float, str | None]
+
+# How far the edge of a band may move within a strip. The searched band gives way.
+EDGE_SPREAD_M = 0.75
+# How far the straight side of an outline may be from the swath's true edge.
+OUTLINE_ERROR_M = 0.5
+
+
+class Strip:
+    """Consecutive blocks of one side that have the same bands, and whose outline is near enough a quadrilateral."""
+
+    def __init__(self, side: str, first_ping: int, bands: Sequence[Band], start: Pose | None) -> None:
+        self.side, self.first_ping, self.pings, self.length_m = side, int(first_ping), 0, 0.0
+        self.bands, self.reasons = bands, [band[2] for band in bands]
+        self.lowest = self.highest = [bands[0][0], *(band[1] for band in bands)]
+        self.plane: Plane | None = None
+        # The transducer and the direction of its beam, at each border between blocks.
+        self.beams: list[tuple[complex, complex]] = []
+        if start is not None and start.lat is not None and start.lon is not None and start.heading_deg is not None:
+            self.plane = Plane(start.lat, start.lon)
+            self.beams.append((0j, abeam(start.heading_deg, side)))
+
+    def extend(self, first_ping: int, pings: int, length_m: float, bands: Sequence[Band], end: Pose | None) -> bool:
+        """Take in a block if it fits. The first one always does."""
+        if first_ping != self.first_ping + self.pings or (end is None) != (self.plane is None):
+            return False
+        lowest, highest = self.lowest, self.highest
+        if bands != self.bands:
+            if [band[2] for band in bands] != self.reasons:
+                return False
+            edges = [bands[0][0], *[band[1] for band in bands]]
+            lowest, highest = list(map(min, lowest, edges)), list(map(max, highest, edges))
+            if max(map(operator.sub, highest, lowest)) > EDGE_SPREAD_M:
+                return False
+        if self.plane and end and end.lat is not None and end.lon is not None and end.heading_deg is not None:
+            beam = self.plane.place(end.lat, end.lon), abeam(end.heading_deg, self.side)
+            if not (self._straight(beam, 0.0) and self._straight(beam, bands[-1][1])):
+                return False
+            self.beams.append(beam)
+        self.bands, self.lowest, self.highest = bands, lowest, highest
+        self.pings += int(pings)
+        self.length_m += float(length_m)
+        return True
+
+    def _straight(self, beam: tuple[complex, complex], range_m: float) -> bool:
+        origin = range_m * self.beams[0][1]
+        chord = beam[0] + range_m * beam[1] - origin
+        length = abs(chord)
+        if length < 1e-6:
+            return len(self.beams) == 1
+        along = chord.conjugate() / length
+        for place, out in self.beams[1:]:
+            point = (place + range_m * out - origin) * along
+            if abs(point.imag) > OUTLINE_ERROR_M or not -OUTLINE_ERROR_M <= point.real <= length + OUTLINE_ERROR_M:
+                return False
+        return True
+
+    def records(self, stream: str) -> list[Coverage]:
+        # Each edge moves into the searched band beside it, so that band is what every block searched.
+        outside = [*self.reasons, "beyond"]
+        edges = [
+            low if i and self.reasons[i - 1] is None else high if outside[i] is None or i else low
+            for i, (low, high) in enumerate(zip(self.lowest, self.highest, strict=True))
+        ]
+        for i in range(1, len(edges)):
+            edges[i] = max(edges[i], edges[i - 1])
+        bands = list(zip(edges, edges[1:], self.reasons, strict=False))
+        return [
+            Coverage(
+                stream=stream,
+                side=self.side,
+                first_ping=self.first_ping,
+                pings=self.pings,
+                near_m=near,
+                far_m=far,
+                outline=self._outline(near, far, reason is None),
+                area_m2=(far - near) * self.length_m,
+                searched=reason is None,
+                reason=reason,
+            )
+            for near, far, reason in [band for band in bands if band[1] > band[0]] or bands[:1]
+        ]
+
+    def _outline(self, near: float, far: float, searched: bool) -> tuple[tuple[float, float], ...] | None:
+        if self.plane is None:
+            return None
+        (start, first), (end, last) = self.beams[0], self.beams[-1]
+        ring = [start + near * first, end + near * last, end + far * last, start + far * first]
+        # Inside a bend the two beams may cross, and a ring that crosses itself is no polygon.
+        if searched and _cross(first, last):
+            on_first, on_last = (_cross(end - start, out) / _cross(first, last) for out in (last, first))
+            if near < on_first < far and near < on_last < far:
+                ring[2:] = [start + on_first * first]
+        if _crosses_itself(ring):
+            ring = _hull(ring)
+        area = sum(_cross(a, b) for a, b in zip(ring, ring[1:] + ring[:1], strict=True))
+        if abs(area) < 1e-3:
+            return None
+        return tuple(self.plane.lat_lon(corner)[::-1] for corner in (ring if area > 0.0 else ring[::-1]))
+
+
+def _cross(a: complex, b: complex) -> float:
+    return a.real * b.imag - a.imag * b.real
+
+
+def _crosses_itself(ring: list[complex]) -> bool:
+    """A quadrilateral that crosses itself has two left turns and two right."""
+    return len(ring) == 4 and sum(_cross(ring[i - 1] - ring[i - 2], ring[i] - ring[i - 1]) > 0 for i in range(4)) == 2
+
+
+def _hull(points: list[complex]) -> list[complex]:
+    ordered, hull = sorted(points, key=lambda point: (point.real, point.imag)), []
+    for run in (ordered, ordered[::-1]):
+        half: list[complex] = []
+        for point in run:
+            while len(half) > 1 and _cross(half[-1] - half[-2], point - half[-1]) <= 0.0:
+                half.pop()
+            half.append(point)
+        hull += half[:-1]
+    return hull

@@ -1,0 +1,1 @@
+"""From pings to peaks: grid, bottom, gain, filters, foreground."""

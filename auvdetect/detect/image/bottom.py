@@ -1,0 +1,222 @@
+"""The first return, tracked from the echoes; and rows too dark to be seabed.
+
+Each column is scored as a step up into echoes that stay strong, so thin stripes and things in the water column score
+nothing. A fixed-lag Viterbi search joins the steps into a line. Logged altitude only tips the balance.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from auvdetect.detect.image.grid import Grid
+from auvdetect.detect.image.rows import LOST_BOTTOM, LOST_PINGS, MASK, SEARCHED, Array, Rows, width_of, wipe, zeros
+from auvdetect.jit import inline, loops, step
+from auvdetect.jit.simd import (
+    N,
+    between,
+    cast,
+    columns_from,
+    float_bits,
+    greater,
+    largest,
+    lesser,
+    load,
+    running_sum,
+    store,
+    total_of,
+)
+from auvdetect.model.v1 import BOTTOM_LAG_ROWS
+
+# Scores count steps of the amplitude's natural log in these units.
+UNIT = 370
+LASTING = 7
+MARGIN = N
+DRIFT_COST = UNIT // 4
+JUMP_COST = 6 * UNIT
+HINT_BONUS = UNIT // 8
+MIN_STEP = 0.4 * UNIT
+NEAREST = 5
+HISTORY = 8
+# A row is lost below this share of the recent amplitude on both sides, or below its square on one.
+DARK = 0.55
+
+STEP, ALTITUDE, PORT_LEVEL, STARBOARD_LEVEL = range(4)
+
+
+class Bottom(NamedTuple):
+    slant: bool
+    nearest: int  # the first column that holds samples
+    logs: Array
+    lasting: Array
+    scores: Array  # by recent row and column
+    totals: Array  # by recent row and column, from 1: the best path that ends there, less the best of all
+    best: Array  # by recent row
+    state: Array  # STEP, ALTITUDE, PORT_LEVEL, STARBOARD_LEVEL
+    lit: Array  # by side and recent row
+    edge: Array  # by recent row: the first column of seabed
+
+
+def allocate(columns: int, slant: bool, nearest: int) -> Bottom:
+    width = width_of(columns)
+    return Bottom(
+        slant=slant,
+        nearest=nearest,
+        logs=zeros(width + 3 * MARGIN, np.int32),
+        lasting=zeros(width + 2 * MARGIN, np.int32),
+        scores=zeros((HISTORY, width), np.int32),
+        totals=np.zeros((HISTORY, width + 2), np.int32),
+        best=np.zeros(HISTORY, np.int64),
+        state=np.zeros(4),
+        lit=np.zeros((2, HISTORY), np.bool_),
+        edge=np.zeros(HISTORY, np.int64),
+    )
+
+
+def clear(bottom: Bottom) -> None:
+    for array in (bottom.scores, bottom.totals, bottom.best, bottom.state, bottom.edge):
+        array.fill(0)
+    bottom.lit.fill(True)
+    bottom.state[[STEP, ALTITUDE]] = math.nan
+
+
+@step
+def _score_steps(bottom: Bottom, one: Array, other: Array, columns: int, scores: Array) -> None:
+    logs, lasting = bottom.logs, bottom.lasting
+    inner = logs[MARGIN:]
+    for c in range(0, len(one), N):
+        # The exponent and a parabola through the mantissa give 256 steps an octave, whatever the gain.
+        bits = float_bits(load(one, c, N) * load(other, c, N)) >> 15
+        store(inner, c, bits + (((bits & 255) * (256 - (bits & 255)) * 88) >> 16))
+    blank = load(logs, 0, N) * 0
+    store(logs, 0, blank + inner[0])
+    store(inner, len(one), blank + inner[len(one) - 1])
+    store(inner, len(one) + N, blank + inner[len(one) - 1])
+    for c in range(0, len(lasting), N):
+        low = load(logs, c, N)
+        for k in range(1, LASTING):
+            low = lesser(low, load(logs, c + k, N))
+        store(lasting, c, low)
+    base, total = lasting[MARGIN], blank
+    for c in range(0, len(scores), N):
+        at = c + MARGIN
+        here, before = load(lasting, at, N), load(lasting, at - 1, N)
+        for k in range(2, 9):
+            before = before + load(lasting, at - k, N)
+        after = here + load(lasting, at + 1, N) + load(lasting, at + 2, N) + load(lasting, at + 3, N)
+        rise = (2 * after - before + 8 * (here - load(lasting, at - 2, N))) >> 4
+        # The far end of a shadow is a step too, but what lies nearer is not dark.
+        total = running_sum(here - base, total)
+        water = cast(total - (here - base), np.float32) / cast(greater(columns_from(c), 1), np.float32)
+        store(scores, c, lesser(rise, cast(cast(after - 4 * base, np.float32) * 0.5 - 2 * water, np.int32)))
+    wipe(scores[: bottom.nearest + NEAREST])
+    wipe(scores[max(columns - 12, 0) :])
+
+
+@step
+def _extend_paths(before: Array, scores: Array, hint: float, totals: Array) -> int:
+    width = len(scores)
+    low, high = (int(min(0.85 * hint, width)), int(min(1.3 * hint, width))) if hint > 0.0 else (0, 0)
+    tops = load(scores, 0, N) * 0 - 8 * JUMP_COST
+    for c in range(0, width, N):
+        moved = greater(load(before, c, N), load(before, c + 2, N)) - DRIFT_COST
+        bonus = between(tops * 0 + HINT_BONUS, columns_from(c), low, high)
+        total = greater(greater(load(before, c + 1, N), moved), -JUMP_COST) + load(scores, c, N) + bonus
+        store(totals, c + 1, total)
+        tops = greater(tops, total)
+    top, nearness = largest(tops), columns_from(0) * 0
+    for c in range(0, width, N):
+        total = load(totals, c + 1, N) - top
+        store(totals, c + 1, total)
+        nearness = greater(nearness, between(width - columns_from(c), total, 0, 1))
+    totals[0] = totals[width + 1] = -8 * JUMP_COST
+    return width - largest(nearness)
+
+
+@inline
+def _trace_back(bottom: Bottom, newest: int) -> tuple[int, int]:
+    """Where the best path was `BOTTOM_LAG_ROWS` rows ago, and the sum of its steps since."""
+    c = bottom.best[newest % HISTORY]
+    steps = bottom.scores[newest % HISTORY, c]
+    for row in range(newest - 1, newest - BOTTOM_LAG_ROWS - 1, -1):
+        totals = bottom.totals[row % HISTORY]
+        value, origin = totals[c + 1], c
+        for beside in (c - 1, c + 1):
+            if 0 <= beside < bottom.scores.shape[1] and totals[beside + 1] - DRIFT_COST > value:
+                value, origin = totals[beside + 1] - DRIFT_COST, beside
+        c = origin if value >= -JUMP_COST else bottom.best[row % HISTORY]
+        steps += bottom.scores[row % HISTORY, c]
+    return c, steps
+
+
+@inline
+def _mark_dark(bottom: Bottom, rows: Rows, floor: float, row: int) -> None:
+    r, first = row & MASK, min(bottom.edge[row % HISTORY], rows.columns - 1)
+    dim = 0
+    for side in range(2):
+        level, sums = rows.level[side, r], load(rows.level[side, r], 0, N) * 0
+        for c in range(0, len(level), N):
+            sums = sums + between(load(level, c, N), columns_from(c), first, rows.columns)
+        mean, usual = total_of(sums) / (rows.columns - first), bottom.state[PORT_LEVEL + side]
+        lit = mean > DARK * usual and mean * mean > 1.5 * floor
+        dim += not lit or mean * mean < DARK * usual * usual
+        bottom.lit[side, row % HISTORY] = lit
+        if mean > 0.0:
+            rate = 0.1 if mean * mean >= DARK * usual * usual else 0.02
+            bottom.state[PORT_LEVEL + side] += rate * (min(mean, 2.0 * usual) - usual) if usual > 0.0 else mean
+    if dim == 2:
+        bottom.lit[0, row % HISTORY] = bottom.lit[1, row % HISTORY] = False
+
+
+@inline
+def _settle(bottom: Bottom, grid: Grid, rows: Rows, newest: int, end: int) -> None:
+    row = newest - BOTTOM_LAG_ROWS
+    r, state = row & MASK, bottom.state
+    found, altitude, edge = True, grid.hint[r], 0
+    if bottom.slant:
+        column, steps = _trace_back(bottom, newest)
+        seen = 0
+        for later in range(row, min(newest + 1, end)):
+            seen += rows.status[0, later & MASK] == SEARCHED or rows.status[1, later & MASK] == SEARCHED
+        mean = steps / max(seen, 1)
+        state[STEP] = mean if math.isnan(state[STEP]) else 0.75 * state[STEP] + 0.25 * mean
+        found = state[STEP] >= MIN_STEP and bottom.scores[row % HISTORY, column] != 0
+        if found:
+            state[ALTITUDE] = altitude = column
+        elif not altitude < rows.columns:
+            altitude = state[ALTITUDE]
+        edge = NEAREST if math.isnan(altitude) else int(altitude) + 1
+    rows.altitude[r], bottom.edge[row % HISTORY] = altitude, max(edge, bottom.nearest)
+    _mark_dark(bottom, rows, grid.floor[r], row)
+    for side in range(2):
+        if not found and rows.status[side, r] == SEARCHED:
+            rows.status[side, r] = LOST_BOTTOM
+
+
+@loops
+def track(bottom: Bottom, grid: Grid, rows: Rows, start: int, stop: int, end: int) -> None:
+    """Set `altitude`, `first` and `status` behind the new rows. Rows from `end` on are padding."""
+    for newest in range(start, stop):
+        r, scores = newest & MASK, bottom.scores[newest % HISTORY]
+        if bottom.slant:
+            port, starboard = rows.status[0, r] == SEARCHED, rows.status[1, r] == SEARCHED
+            if port or starboard:
+                one, other = rows.level[0 if port else 1, r], rows.level[1 if starboard else 0, r]
+                _score_steps(bottom, one, other, rows.columns, scores)
+            else:
+                wipe(scores)
+            before, totals = bottom.totals[(newest - 1) % HISTORY], bottom.totals[newest % HISTORY]
+            bottom.best[newest % HISTORY] = _extend_paths(before, scores, grid.hint[r], totals)
+        settled = newest - BOTTOM_LAG_ROWS
+        if 0 <= settled < end:
+            _settle(bottom, grid, rows, newest, end)
+        else:
+            bottom.lit[:, settled % HISTORY] = True
+        # The rows beside a dark one are part dark.
+        row = settled - 1
+        for side in range(2):
+            lit, r = bottom.lit[side], row & MASK
+            usable = rows.status[side, r] in (SEARCHED, LOST_BOTTOM)
+            if usable and not (lit[(row - 1) % HISTORY] and lit[row % HISTORY] and lit[settled % HISTORY]):
+                rows.status[side, r], usable = LOST_PINGS, False
+            rows.first[side, r] = min(bottom.edge[row % HISTORY], rows.columns) if usable else rows.columns

@@ -1,0 +1,147 @@
+"""The foreground score: range, deviation and highlight-then-shadow, each over the clutter around it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from auvdetect.detect.image.rows import FOREGROUND_LAG, GROUP, GROUP_MASK, MASK, PAD, Array, Rows, width_of, wipe, zeros
+from auvdetect.jit import inline, loops, step
+from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, load, running_sum, store
+from auvdetect.model.v1 import CLUTTER_REACH, COARSE_COLUMNS, CONTRAST_STEPS, FILTER_ROWS
+
+SCALE = 256
+SHADOW_WEIGHT = 0.5
+# Added to the mean range, deviation and coarse. On a perfectly smooth seabed, any speck would otherwise stand out.
+LEAST = (0.175 * CONTRAST_STEPS, 0.05 * CONTRAST_STEPS, 0.04 * CONTRAST_STEPS)
+# Bands are summed when a row enters the clutter window, and kept until it is scored.
+KEPT_MASK = 31
+
+
+class Foreground(NamedTuple):
+    sums: Array  # by side: range, deviation, coarse and the count of seabed cells, down each column of the window
+    running: Array  # the same, summed across track
+    bands: Array  # by side and recent row: running sums across track of bands 3, 5 and 7 rows high
+    weights: Array  # by side: one over each kind of clutter, in the score's units
+
+
+def allocate(columns: int) -> Foreground:
+    width = width_of(columns)
+    return Foreground(
+        sums=zeros((2, 4, width), np.int16),
+        running=zeros((4, width + 2 * PAD), np.int32),
+        bands=zeros((2, KEPT_MASK + 1, 3, width + 2 * PAD), np.int16),
+        weights=zeros((2, 3, width), np.float32),
+    )
+
+
+def clear(foreground: Foreground) -> None:
+    foreground.sums.fill(0)
+
+
+@inline
+def _pair(smooth: Array, row: int, apart: int, c: int) -> Any:
+    above, below = load(smooth[(row - apart) & MASK], c, N), load(smooth[(row + apart) & MASK], c, N)
+    return cast(above, np.int16) + cast(below, np.int16)
+
+
+@step
+def _sum_bands(smooth: Array, row: int, bands: Array) -> None:
+    """The running sums wrap, and their differences are still right."""
+    low = middle = high = load(bands[0], 0, N)
+    for c in range(PAD, smooth.shape[1] - PAD + N, N):
+        three = cast(load(smooth[row & MASK], c, N), np.int16) + _pair(smooth, row, 1, c)
+        five = three + _pair(smooth, row, 2, c)
+        low, middle = running_sum(three, low), running_sum(five, middle)
+        high = running_sum(five + _pair(smooth, row, 3, c), high)
+        store(bands[0], c, low)
+        store(bands[1], c, middle)
+        store(bands[2], c, high)
+
+
+@inline
+def _span(running: Array, c: int, near: int, far: int) -> Any:
+    """The sums over the columns from `near` to `far` beyond each, both included."""
+    return load(running, c + PAD + far, N) - load(running, c + PAD + near - 1, N)
+
+
+@step
+def _coarse(band: Array, out: Array) -> None:
+    for c in range(0, len(out), N):
+        box = _span(band, c, -(COARSE_COLUMNS // 2), COARSE_COLUMNS // 2)
+        size = cast(cast(greater(box, 0 - box), np.uint16), np.uint32)
+        store(out, c, (size * (2 * 65536 // (FILTER_ROWS * COARSE_COLUMNS))) >> 16)
+
+
+@inline
+def _count(sums: Array, rows: Rows, side: int, r: int, sign: int) -> None:
+    first, columns = rows.first[side, r], rows.columns
+    for c in range(0, sums.shape[1] if first < columns else 0, N):
+        column = columns_from(c)
+        inside = between(column * 0 + sign, column, first, columns)
+        store(sums[0], c, load(sums[0], c, N) + inside * cast(load(rows.range[side, r], c, N), np.int16))
+        store(sums[1], c, load(sums[1], c, N) + inside * cast(load(rows.deviation[side, r], c, N), np.int16))
+        store(sums[2], c, load(sums[2], c, N) + inside * cast(load(rows.coarse[side, r], c, N), np.int16))
+        store(sums[3], c, load(sums[3], c, N) + inside)
+
+
+@step
+def _clutter(sums: Array, running: Array, clutter: Array, weights: Array) -> None:
+    width = sums.shape[1]
+    for k in range(4):
+        total = load(running[k], 0, N)
+        for c in range(0, width, N):
+            total = running_sum(cast(load(sums[k], c, N), np.int32), total)
+            store(running[k], c + PAD, total)
+        store(running[k], width + PAD, running_sum(total * 0, total))
+    for c in range(0, width, N):
+        share = 1 / cast(greater(_span(running[3], c, -CLUTTER_REACH, CLUTTER_REACH), 1), np.float32)
+        for k in range(3):
+            total = cast(_span(running[k], c, -CLUTTER_REACH, CLUTTER_REACH), np.float32)
+            mean = total * share * (0.5 if k else 1.0) + LEAST[k]
+            store(clutter[k], c, mean)
+            store(weights[k], c, SCALE / mean)
+
+
+@inline
+def _mean(running: Array, c: int, rows: int, near: int, far: int, share: float) -> Any:
+    return cast(_span(running, c, near, far), np.float32) * (share / (rows * (far - near + 1)))
+
+
+@step
+def _score(bands: Array, weights: Array, ranges: Array, deviations: Array, first: int, end: int, out: Array) -> None:
+    """An edge is a highlight that ends at the cell, less one of four sizes of shadow that starts behind it."""
+    low, middle, high = bands[0], bands[1], bands[2]
+    for c in range(0, len(ranges), N):
+        short = _mean(low, c, 3, -2, 0, 1.0) - lesser(_mean(low, c, 3, 1, 4, 1.0), _mean(low, c, 3, 1, 8, 1.0))
+        long = greater(
+            _mean(middle, c, 5, -3, 0, 0.5) - _mean(middle, c, 5, 1, 14, 1.0),
+            _mean(high, c, 7, -3, 0, 0.5) - _mean(high, c, 7, 1, 24, 1.0),
+        )
+        by_deviation = load(weights[1], c, N)
+        score = cast(load(ranges, c, N), np.float32) * load(weights[0], c, N)
+        score = score + 0.5 * cast(load(deviations, c, N), np.float32) * by_deviation
+        score = score + SHADOW_WEIGHT * greater(short * by_deviation, long * load(weights[2], c, N))
+        store(out, c + PAD, between(cast(cast(lesser(score, 32767), np.int32), np.int16), columns_from(c), first, end))
+
+
+@loops
+def extract(foreground: Foreground, rows: Rows, start: int, stop: int) -> None:
+    """Set `coarse`, `clutter` and `foreground` behind the new rows."""
+    for side in range(2):
+        sums, weights, bands = foreground.sums[side], foreground.weights[side], foreground.bands[side]
+        firsts, columns = rows.first[side], rows.columns
+        for row in range(start - FOREGROUND_LAG, stop - FOREGROUND_LAG):
+            r, enters = row & MASK, (row + CLUTTER_REACH) & MASK
+            if firsts[enters] < columns:
+                _sum_bands(rows.smooth[side], enters, bands[enters & KEPT_MASK])
+            _count(sums, rows, side, (row - CLUTTER_REACH - 1) & MASK, -1)
+            if firsts[enters] < columns:
+                _coarse(bands[enters & KEPT_MASK, 1], rows.coarse[side, enters])
+            _count(sums, rows, side, enters, 1)
+            if row >= 0 and row % GROUP == 0:
+                _clutter(sums, foreground.running, rows.clutter[side, (row // GROUP) & GROUP_MASK], weights)
+            out, ranges, deviations = rows.foreground[side, r], rows.range[side, r], rows.deviation[side, r]
+            if firsts[r] < columns:
+                _score(bands[r & KEPT_MASK], weights, ranges, deviations, firsts[r], columns, out)
+            else:
+                wipe(out)

@@ -1,0 +1,164 @@
+"""Contrast: each echo against the seabed around it, whatever the sonar's gain, beam pattern and roll."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from auvdetect.detect.image.rows import (
+    CONTRAST_LAG,
+    MASK,
+    PAD,
+    RATIO_LAG,
+    SMOOTH_LAG,
+    Array,
+    Rows,
+    width_of,
+    wipe,
+    zeros,
+)
+from auvdetect.jit import inline, loops, step
+from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, load, rint, running_sum, store
+from auvdetect.model.v1 import CONTRAST_STEPS, GAIN_NEAR_COLUMNS, GAIN_REACH_ROWS, STRIPE_REACH_COLUMNS
+
+# Shadows differ in depth from sonar to sonar; this floor under the ratio makes them alike.
+SHADOW_FLOOR = 0.15
+MAX_CONTRAST = 1.6
+# Objects must not count as stripes.
+STRIPE_CLIP = 17
+# Five squares of this fit 16 bits.
+DARKEST = -112
+RATIO_STEPS = 100
+# Sums that rows enter and leave gather rounding error, so they start afresh this often.
+RESUM_ROWS = 256
+
+_RATIOS = ((np.arange(256) + 0.5) / RATIO_STEPS) ** 2
+LOG_TABLE = np.rint(CONTRAST_STEPS * np.minimum(np.log((_RATIOS + SHADOW_FLOOR) / (1 + SHADOW_FLOOR)), MAX_CONTRAST))
+LOG_TABLE = LOG_TABLE.astype(np.int8)
+
+
+class Gain(NamedTuple):
+    sums: Array  # by side: sum and count down each column, then sum and count along the bottom line
+    mean: Array
+    entries: Array
+    ratio: Array  # by side and recent row: contrast before the stripes are removed
+    running: Array
+    blur: Array
+
+
+def allocate(columns: int) -> Gain:
+    width = width_of(columns)
+    return Gain(
+        sums=zeros((2, 4, width), np.float32),
+        mean=zeros(width, np.float32),
+        entries=zeros(width, np.uint8),
+        ratio=zeros((2, 4, width), np.int8),
+        running=zeros(width + 2 * PAD, np.int16),
+        blur=zeros(width + 2 * PAD, np.int16),
+    )
+
+
+def clear(gain: Gain) -> None:
+    gain.sums.fill(0)
+    gain.ratio.fill(0)
+
+
+@step
+def _count(sums: Array, level: Array, first: int, columns: int, sign: float) -> None:
+    if first >= columns:
+        return
+    total, count, weight = sums[0], sums[1], np.float32(sign)
+    for c in range(0, len(level), N):
+        column = columns_from(c)
+        inside = between(cast(column * 0 + 1, np.float32) * weight, column, first, len(level))
+        store(total, c, load(total, c, N) + inside * load(level, c, N))
+        store(count, c, load(count, c, N) + inside)
+    total, count, near = sums[2], sums[3], level[first : min(first + GAIN_NEAR_COLUMNS, columns)]
+    for c in range(len(near)):
+        total[c] += weight * near[c]
+        count[c] += weight
+
+
+@step
+def _ratio(mean: Array, entries: Array, sums: Array, level: Array, first: int, columns: int, out: Array) -> None:
+    total, count = sums[0], sums[1]
+    for c in range(0, len(level), N):
+        store(mean, c, load(total, c, N) / load(count, c, N))
+    near, total, count = mean[first : min(first + GAIN_NEAR_COLUMNS, columns)], sums[2], sums[3]
+    for c in range(len(near)):
+        share = min(np.float32(2) - np.float32(np.int32(c)) * np.float32(2 / GAIN_NEAR_COLUMNS), np.float32(1))
+        near[c] += share * (total[c] / count[c] - near[c])
+    for c in range(0, len(level), N):
+        steps = RATIO_STEPS * load(level, c, N) / load(mean, c, N)
+        store(entries, c, cast(lesser(greater(steps, 0), 255), np.int32))
+    seabed, entries = out[first:columns], entries[first:columns]
+    for c in range(len(seabed)):
+        seabed[c] = LOG_TABLE[entries[c]]
+
+
+@inline
+def _clipped(line: Array, c: int) -> Any:
+    return lesser(greater(load(line, c, N), -STRIPE_CLIP), STRIPE_CLIP)
+
+
+@step
+def _remove_stripes(running: Array, ratio: Array, firsts: Array, row: int, columns: int, out: Array) -> None:
+    """Subtract the clipped mean over three rows and a long way across track. The running sum may wrap."""
+    above, middle, below = ratio[(row - 1) & 3], ratio[row & 3], ratio[(row + 1) & 3]
+    width, total = len(middle), load(running, 0, N)
+    for c in range(0, width, N):
+        total = running_sum(cast(_clipped(above, c) + _clipped(middle, c) + _clipped(below, c), np.int16), total)
+        store(running, PAD + c, total)
+    for c in range(width, width + PAD, N):
+        store(running, PAD + c, running_sum(total * 0, total))
+    a, first, b = firsts[(row - 1) & MASK], firsts[row & MASK], firsts[(row + 1) & MASK]
+    for c in range(0, width, N):
+        column, reach = columns_from(c), STRIPE_REACH_COLUMNS
+        low, high = column - reach, lesser(column + (reach + 1), columns)
+        cells = greater(high - greater(low, a), 0) + greater(high - greater(low, b), 0) + high - greater(low, first)
+        total = load(running, PAD + c + reach, N) - load(running, PAD + c - reach - 1, N)
+        stripe = cast(rint(cast(total, np.float32) / cast(greater(cells, 1), np.float32)), np.int32)
+        value = greater(load(middle, c, N) - cast(stripe, np.int8), DARKEST)
+        store(out, c, between(value, column, first, columns))
+
+
+@step
+def _blur(above: Array, middle: Array, below: Array, sums: Array, out: Array) -> None:
+    for c in range(PAD, PAD + len(out), N):
+        outer = cast(load(above, c, N), np.int16) + cast(load(below, c, N), np.int16)
+        store(sums, c, outer + 2 * cast(load(middle, c, N), np.int16))
+    for c in range(0, len(out), N):
+        store(out, c, (load(sums, PAD + c - 1, N) + 2 * load(sums, PAD + c, N) + load(sums, PAD + c + 1, N) + 8) >> 4)
+
+
+@loops
+def level_out(gain: Gain, rows: Rows, start: int, stop: int) -> None:
+    """Set `contrast` and `smooth` behind the new rows."""
+    columns, width = rows.columns, rows.level.shape[2]
+    for side in range(2):
+        sums, level, firsts, contrast = gain.sums[side], rows.level[side], rows.first[side], rows.contrast[side]
+        for newest in range(start, stop):
+            row = newest - RATIO_LAG
+            if row % RESUM_ROWS == 0:
+                sums[:] = 0
+                for other in range(row - GAIN_REACH_ROWS, row + GAIN_REACH_ROWS + 1):
+                    _count(sums, level[other & MASK], firsts[other & MASK], columns, 1.0)
+            else:
+                enters, leaves = (row + GAIN_REACH_ROWS) & MASK, (row - GAIN_REACH_ROWS - 1) & MASK
+                _count(sums, level[enters], firsts[enters], columns, 1.0)
+                _count(sums, level[leaves], firsts[leaves], columns, -1.0)
+            ratio = gain.ratio[side, row & 3]
+            wipe(ratio)
+            if firsts[row & MASK] < columns:
+                _ratio(gain.mean, gain.entries, sums, level[row & MASK], firsts[row & MASK], columns, ratio)
+
+            row = newest - CONTRAST_LAG
+            out = contrast[row & MASK, PAD : PAD + width]
+            if firsts[row & MASK] < columns:
+                _remove_stripes(gain.running, gain.ratio[side], firsts, row, columns, out)
+            else:
+                wipe(out)
+
+            row = newest - SMOOTH_LAG
+            above, middle, below = contrast[(row - 1) & MASK], contrast[row & MASK], contrast[(row + 1) & MASK]
+            _blur(above, middle, below, gain.blur, rows.smooth[side, row & MASK, PAD : PAD + width])
+            rows.smooth[side, row & MASK, PAD + columns] = 0

@@ -1,0 +1,155 @@
+"""An object's centre, size and shadow, from the regions of highlight and shadow around its peak."""
+
+import math
+
+import numpy as np
+
+from auvdetect.detect.image.peaks import COLUMN, ROW, SIDE
+from auvdetect.detect.image.rows import MASK, PAD, Array, Rows
+from auvdetect.detect.scoring.features import clutter_at
+from auvdetect.jit import kernel
+from auvdetect.model.v1 import CONTRAST_STEPS
+
+REACH_ROWS = 20
+NEAR_COLUMNS = 24
+FAR_COLUMNS = 160
+# The centre is never taken to be farther than this from the peak.
+MAX_SHIFT = 10
+
+CHIP_ROWS, CHIP_COLUMNS, CHIP_NEAR_COLUMNS = 41, 64, 24
+_GREYS = np.minimum(100.0 * np.exp(0.8 * np.arange(-128, 128) / CONTRAST_STEPS), 255).astype(np.uint8)
+
+
+@kernel
+def _darkest_run(line: Array, limit: float) -> tuple[float, int, int]:
+    """The run starting near the peak that is darkest in all, beyond `limit`. It may span a surface echo or a crest."""
+    total, lowest, since, best, start, end = 0.0, 0.0, NEAR_COLUMNS - 12, 0.0, 0, 0
+    for x in range(NEAR_COLUMNS - 12, len(line)):
+        total += min(max(-line[x] - limit, -1.5 * limit), limit)
+        if total - lowest > best:
+            best, start, end = total - lowest, since, x + 1
+        if total <= lowest:
+            if x >= 2 * NEAR_COLUMNS - 4:
+                break
+            lowest, since = total, x + 1
+    return best, start, end
+
+
+@kernel
+def _shadow(window: Array, least: float) -> Array:
+    """The start and end of the shadow in each row; 0 and 0 where there is none."""
+    spans, depth = np.zeros((len(window), 2), np.int64), 0
+    for y in range(REACH_ROWS - 3, REACH_ROWS + 4):
+        for x in range(NEAR_COLUMNS - 1, NEAR_COLUMNS + 16):
+            depth = max(depth, -window[y, x])
+    limit, best, middle = max(least, 0.5 * depth), 0.0, REACH_ROWS
+    for y in range(REACH_ROWS - 3, REACH_ROWS + 4):
+        darkness = _darkest_run(window[y], limit)[0]
+        if darkness > best:
+            best, middle = darkness, y
+    for step in (-1, 1):
+        y, near, far = middle, 0, window.shape[1]
+        while 0 <= y < len(window):
+            darkness, start, end = _darkest_run(window[y], limit)
+            if darkness <= 0.25 * best or start >= far or end <= near:
+                break
+            spans[y, 0], spans[y, 1], near, far = start, end, start, end
+            y += step
+    return spans
+
+
+@kernel
+def _longest(spans: Array, last: int) -> tuple[float, float]:
+    """Where the shadow starts and ends, over its longest rows. NaN if there is none or the swath's edge cuts it."""
+    longest, start, end, count = 1, 0.0, 0.0, 0
+    for y in range(len(spans)):
+        longest = max(longest, spans[y, 1] - spans[y, 0])
+    for y in range(len(spans)):
+        if spans[y, 1] - spans[y, 0] >= 0.8 * longest:
+            if spans[y, 1] >= last:
+                return math.nan, math.nan
+            start, end, count = start + spans[y, 0], end + spans[y, 1], count + 1
+    return (start / count, end / count) if count else (math.nan, math.nan)
+
+
+@kernel
+def _outline(window: Array, spans: Array, least: float) -> Array:
+    """The object's cells: the highlight beside the peak, as far as it throws a shadow, and the shadow's near edge."""
+    cells, top, y, x = np.zeros((len(window), 2 * NEAR_COLUMNS), np.bool_), 0, 0, 0
+    for row in range(REACH_ROWS - 3, REACH_ROWS + 4):
+        for column in range(NEAR_COLUMNS - 6, NEAR_COLUMNS + 3):
+            if window[row, column] > top:
+                top, y, x = window[row, column], row, column
+    low, high = len(window), 0
+    for row in range(len(window)):
+        if spans[row, 1]:
+            low, high = min(low, row - 1, y), max(high, row + 2, y + 1)
+    low, high = (max(low, 0), min(high, len(window))) if high else (0, len(window))
+    limit, queue, done = max(least, 0.5 * top), np.empty((cells.size, 2), np.int16), 0
+    count = int(top > limit)
+    queue[0, 0], queue[0, 1], cells[y, x] = y, x, top > limit
+    while done < count:
+        y, x = queue[done, 0], queue[done, 1]
+        done += 1
+        for row in range(max(y - 1, low), min(y + 2, high)):
+            for column in range(max(x - 1, 0), min(x + 2, cells.shape[1])):
+                if not cells[row, column] and window[row, column] > limit:
+                    queue[count, 0], queue[count, 1], cells[row, column] = row, column, True
+                    count += 1
+    for row in range(len(window)):
+        if spans[row, 1]:
+            cells[row, spans[row, 0] - 1] = cells[row, spans[row, 0]] = True
+    return cells
+
+
+@kernel
+def _footprint(cells: Array, stretch: float) -> tuple[float, float, float, float]:
+    """Centre, length and width of the cells, by their moments."""
+    n = sy = sx = syy = sxx = sxy = 0.0
+    for y in range(len(cells)):
+        for x in range(cells.shape[1]):
+            if cells[y, x]:
+                n, sy, sx, syy, sxx, sxy = n + 1, sy + y, sx + x, syy + y * y, sxx + x * x, sxy + x * y
+    if n == 0:
+        return float(REACH_ROWS), float(NEAR_COLUMNS), math.nan, math.nan
+    row, column = sy / n, sx / n
+    along, across = syy / n - row * row + 1 / 12, (sxx / n - column * column + 1 / 12) * stretch**2
+    half = math.hypot((along - across) / 2, (sxy / n - row * column) * stretch)
+    mean = (along + across) / 2
+    return row, column, math.sqrt(12 * (mean + half)), math.sqrt(12 * max(mean - half, 1 / 12))
+
+
+@kernel
+def measure(rows: Rows, peak: Array, slant: bool) -> tuple[int, float, float, float, float, float]:
+    """Row and column of the centre; length and width on the ground; the shadow's start and end. All in cells."""
+    side, row, origin = peak[SIDE], peak[ROW], peak[COLUMN] - NEAR_COLUMNS
+    width = min(NEAR_COLUMNS + FAR_COLUMNS, rows.columns - origin)
+    window = np.zeros((2 * REACH_ROWS + 1, NEAR_COLUMNS + FAR_COLUMNS), np.int8)
+    for y in range(len(window)):
+        line, out = rows.smooth[side, (row - REACH_ROWS + y) & MASK, PAD + origin :], window[y]
+        for x in range(width):
+            out[x] = line[x]
+    clutter = clutter_at(rows, peak)
+    spans = _shadow(window, 1.0 * clutter)
+
+    sine = rows.altitude[row & MASK] / (peak[COLUMN] + 0.5)
+    stretch = 1.0 / math.sqrt(max(1.0 - sine * sine, 0.25)) if slant and sine > 0.0 else 1.0
+    y, x, length, breadth = _footprint(_outline(window, spans, 1.5 * clutter), stretch)
+    centre = row + min(max(round(y) - REACH_ROWS, -MAX_SHIFT), MAX_SHIFT)
+    column = peak[COLUMN] + min(max(x - NEAR_COLUMNS, -MAX_SHIFT), MAX_SHIFT)
+    if column < rows.first[side, centre & MASK]:
+        centre, column = row, float(peak[COLUMN])
+    start, end = _longest(spans, width - 1)
+    return centre, column + 0.5, length, breadth, origin + start, origin + end
+
+
+@kernel
+def chip(rows: Rows, side: int, row: int, column: int) -> Array:
+    """Grey levels around a cell; black off the seabed."""
+    out = np.zeros((CHIP_ROWS, CHIP_COLUMNS), np.uint8)
+    near = column - CHIP_NEAR_COLUMNS
+    for y in range(CHIP_ROWS):
+        r = (row - CHIP_ROWS // 2 + y) & MASK
+        for c in range(max(near, rows.first[side, r]), min(near + CHIP_COLUMNS, rows.columns)):
+            out[y, c - near] = _GREYS[rows.contrast[side, r, PAD + c] + 128]
+    return out

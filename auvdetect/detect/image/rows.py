@@ -1,0 +1,104 @@
+"""The rings of grid rows that the stages share.
+
+Row `r` of a segment lives at `r & MASK`. Each stage trails the newest row by a fixed lag and works through the rows one
+by one, so no result depends on how many rows a call brings. Rows before the first and after the last are blank.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from auvdetect.jit import step
+from auvdetect.model import v1 as recipe
+
+Array = NDArray[Any]
+
+RING = 256
+MASK = RING - 1
+# The most rows in one call. With the longest lag and look back, it must fit in the ring.
+CHUNK = 112
+# Zeros either side of a row, so that no window needs a border rule.
+PAD = 64
+# Clutter and hidden seabed change slowly, and are kept for groups of rows and tiles of columns.
+GROUP = 4
+GROUP_MASK = RING // GROUP - 1
+TILE = 8
+
+BOTTOM_LAG = recipe.BOTTOM_LAG_ROWS + 1
+RATIO_LAG = BOTTOM_LAG + recipe.GAIN_REACH_ROWS
+CONTRAST_LAG = RATIO_LAG + 1
+SMOOTH_LAG = CONTRAST_LAG + 1
+FILTER_LAG = SMOOTH_LAG + recipe.FILTER_ROWS // 2
+# The highest band of the shadow filter reaches a row farther than the other filters.
+FOREGROUND_LAG = FILTER_LAG + 1 + recipe.CLUTTER_REACH
+PEAK_LAG = FOREGROUND_LAG + recipe.PEAK_REACH_ROWS
+SCORE_LAG = PEAK_LAG + recipe.RIVAL_REACH_ROWS
+REPORT_LAG = SCORE_LAG + recipe.OVERLAP_REACH_ROWS
+
+SEARCHED, LOST_PINGS, LOST_BOTTOM, SIDE_MISSING, DENSE_CLUTTER, LARGE_SHADOW = range(6)
+REASONS = (None, "lost pings", "lost bottom", "side missing", "dense clutter", "large shadow")
+DARK, CLUTTERED, UNEVEN, CROWDED = 1, 2, 4, 8
+
+
+class Rows(NamedTuple):
+    """Index by side, then row, then column. Columns are slant range from the transducer."""
+
+    columns: int
+    level: Array  # float32: square root of the amplitude
+    status: Array  # SEARCHED, or why the whole row of this side is not
+    first: Array  # the first column of seabed; `columns` for a blank row
+    altitude: Array  # by row alone, in cells; NaN where unknown
+    contrast: Array  # int8, padded; 0 off the seabed
+    smooth: Array  # int8, padded
+    range: Array  # uint8
+    deviation: Array  # uint8, in half steps of contrast
+    coarse: Array  # uint8, in half steps: the size of the mean over a wide box
+    foreground: Array  # int16, padded, in 1/256
+    clutter: Array  # by group of rows: the means of range, deviation and coarse, in steps of contrast
+    hidden: Array  # by group of rows and tile: DARK, CLUTTERED, UNEVEN and CROWDED bits
+
+
+def width_of(columns: int) -> int:
+    """Rows are a whole number of vectors wide, so that loops have no scalar tail."""
+    return -(-columns // 64) * 64
+
+
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts on a cache line. Otherwise every vector would straddle two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+def allocate(columns: int) -> Rows:
+    width = width_of(columns)
+    plain, padded = (2, RING, width), (2, RING, width + 2 * PAD)
+    return Rows(
+        columns=columns,
+        level=zeros(plain, np.float32),
+        status=zeros((2, RING), np.uint8),
+        first=zeros((2, RING), np.int32),
+        altitude=zeros(RING, np.float32),
+        contrast=zeros(padded, np.int8),
+        smooth=zeros(padded, np.int8),
+        range=zeros(plain, np.uint8),
+        deviation=zeros(plain, np.uint8),
+        coarse=zeros(plain, np.uint8),
+        foreground=zeros(padded, np.int16),
+        clutter=zeros((2, RING // GROUP, 3, width), np.float32),
+        hidden=zeros((2, RING // GROUP, width // TILE), np.uint8),
+    )
+
+
+def clear(rows: Rows) -> None:
+    """Make every row blank. The stages write the rest before they read it."""
+    rows.first.fill(rows.columns)
+    rows.status.fill(LOST_PINGS)
+
+
+@step
+def wipe(values: Array) -> None:
+    """Zero a flat array. numba's own slice assignment is several times slower."""
+    for i in range(len(values)):
+        values[i] = 0

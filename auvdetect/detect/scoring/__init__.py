@@ -1,0 +1,1 @@
+"""From peaks to scores: features, the CNN and the explicit MLP."""

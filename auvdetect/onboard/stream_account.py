@@ -1,0 +1,102 @@
+"""What the daemon remembers of one stream: how far it has come, and how much of that is accounted for."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from auvdetect.onboard import wire
+from auvdetect.onboard.budget import Pace
+from auvdetect.records import SIDES, Coverage, Swath
+
+# This many old swaths and pings in a row, which their times do not show to be repeats, mean a restarted sonar.
+RESTART_SWATHS = 3
+RESTART_PINGS = 64
+
+
+@dataclass(kw_only=True, eq=False)
+class StreamAccount:
+    """`name` is the sender's; `number` counts the recordings that have used it. The journal's notes hold the fields."""
+
+    source: str
+    name: str
+    number: int
+    first_ping: int
+    next_ping: int
+    # For each side, the first ping that is in no coverage record.
+    covered: dict[str, int]
+    # "open" while a detector holds pings that are in no coverage record; else "closed", or "crashed".
+    state: str = "closed"
+    earliest: float = math.inf
+    latest: float = -math.inf
+    pace: Pace = field(default_factory=Pace, init=False)
+    old_run: list[int] = field(default_factory=list, init=False)
+
+    @property
+    def label(self) -> str:
+        """The `stream` of its records, which no other recording shares."""
+        return self.name if self.number == 1 else f"{self.name}#{self.number}"
+
+    def to_note(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self) if item.init}
+
+    @classmethod
+    def from_note(cls, note: dict[str, Any]) -> Self:
+        return cls(**{item.name: note[item.name] for item in fields(cls) if item.init})
+
+    def advance(self, swath: Swath) -> None:
+        self.next_ping = swath.first_ping + swath.pings
+        self.old_run.clear()
+        self._saw(swath)
+
+    def _saw(self, swath: Swath) -> None:
+        for time in (swath.time.item(0), swath.time.item(-1)):
+            if time < self.earliest:
+                self.earliest = time
+            if time > self.latest:
+                self.latest = time
+
+    def restarted_at(self, swath: Swath) -> int | None:
+        """For a swath that starts at an old ping number: where a restarted sonar began; None for a repeat."""
+        time = swath.time.item(0)
+        if self.earliest <= time <= self.latest:
+            return None
+        timed = self.earliest <= self.latest
+        if timed and (time > self.latest or (time < self.earliest and swath.first_ping >= self.first_ping)):
+            return swath.first_ping
+        if not self.old_run or self.old_run[-1] != swath.first_ping:
+            self.old_run[:] = [swath.first_ping]
+        self.old_run.append(swath.first_ping + swath.pings)
+        long = len(self.old_run) > RESTART_SWATHS and self.old_run[-1] - self.old_run[0] >= RESTART_PINGS
+        return self.old_run[0] if long else None
+
+    def overtaken(self, swath: Swath) -> list[Coverage]:
+        """Account for a swath from just before the first one that arrived."""
+        if not 0 < self.first_ping - swath.first_ping <= wire.MAX_PINGS:
+            return []
+        records = [self._unsearched(side, swath.first_ping, self.first_ping, "lost pings") for side in SIDES]
+        self.first_ping = swath.first_ping
+        self._saw(swath)
+        return records
+
+    def give_up(self, until: int, reason: str) -> list[Coverage]:
+        """Record as not searched every ping before `until` that is in no record."""
+        records = [
+            self._unsearched(side, first, until, reason) for side, first in self.covered.items() if first < until
+        ]
+        self.next_ping = max(self.next_ping, until)
+        self.covered = {side: max(first, until) for side, first in self.covered.items()}
+        return records
+
+    def _unsearched(self, side: str, first: int, until: int, reason: str) -> Coverage:
+        return Coverage(
+            stream=self.label,
+            side=side,
+            first_ping=first,
+            pings=until - first,
+            near_m=None,
+            far_m=None,
+            outline=None,
+            area_m2=None,
+            searched=False,
+            reason=reason,
+        )

@@ -1,0 +1,1 @@
+"""Work ashore on recorded files: the runner, and what it feeds."""

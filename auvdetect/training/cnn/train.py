@@ -1,0 +1,91 @@
+"""Fit the shape filters with PyTorch, which nothing else in the product needs, and export them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import nn
+
+from auvdetect.detect.scoring.features import OFF_SEABED, patch_scale
+from auvdetect.model import CNN
+from auvdetect.model.v1 import PATCH_COLUMNS, PATCH_NEAR_COLUMNS, PATCH_ROWS, SHAPE_CLASSES, SHAPE_CODES
+from auvdetect.training.cnn.noise import Array
+from auvdetect.training.cnn.patches import JITTER
+
+# Each convolution's channels, kernel and stride.
+LAYERS = ((16, 4, 2), (32, 3, 2), (48, 3, 2), (48, 3, 1))
+LAST_IMAGE = (PATCH_ROWS // 8, PATCH_COLUMNS // 8)
+BATCH = 128
+
+
+def _network() -> nn.Sequential:
+    layers: list[nn.Module] = []
+    inputs = 2
+    for channels, size, stride in LAYERS:
+        layers += [nn.Conv2d(inputs, channels, size, stride, 1, bias=False), nn.BatchNorm2d(channels), nn.ReLU()]
+        inputs = channels
+    layers += [nn.Flatten(), nn.Linear(inputs * LAST_IMAGE[0] * LAST_IMAGE[1], SHAPE_CODES, bias=False)]
+    layers += [nn.BatchNorm1d(SHAPE_CODES), nn.ReLU(), nn.Linear(SHAPE_CODES, 1 + len(SHAPE_CLASSES))]
+    return nn.Sequential(*layers).to(memory_format=torch.channels_last)
+
+
+def _batch(random: np.random.Generator, patches: Array, places: Array) -> torch.Tensor:
+    """The two channels that the detector lays out, shifted, flipped and rescaled at random."""
+    windows = np.lib.stride_tricks.sliding_window_view(patches, (PATCH_ROWS, PATCH_COLUMNS), (1, 2))
+    down, out = random.integers(1, 2 * JITTER + 1, BATCH), random.integers(0, 2 * JITTER + 1, BATCH)
+    cut = windows[np.arange(BATCH), down, out]
+    cut[: BATCH // 2] = cut[: BATCH // 2, ::-1].copy()
+    column, altitude, clutter = places.T
+    scale = patch_scale.py_func(clutter) * np.exp(random.normal(0, 0.15, BATCH))
+    across = (column + out - JITTER)[:, None] + np.arange(PATCH_COLUMNS) - PATCH_NEAR_COLUMNS
+    grazing = np.minimum(altitude[:, None] / np.maximum(across, 1), 1).astype(np.float32)
+    seabed, image = cut != OFF_SEABED, np.empty((*cut.shape, 2), np.float32)
+    image[..., 0] = cut * seabed * scale.astype(np.float32)[:, None, None]
+    image[..., 1] = np.where(seabed, grazing[:, None, :], np.float32(-1))
+    return torch.from_numpy(image).permute(0, 3, 1, 2)
+
+
+def _export(network: nn.Sequential) -> CNN:
+    """Fold each normalisation into the layer before it, and round the weights to 8 bits."""
+    strides: list[int] = []
+    arrays, channels = {}, 2
+    for layer, following in zip(network, [*network[1:], None], strict=True):
+        if isinstance(following, nn.BatchNorm2d):
+            fused = nn.utils.fuse_conv_bn_eval(layer, following)
+        elif isinstance(following, nn.BatchNorm1d):
+            fused = nn.utils.fuse_linear_bn_eval(layer, following)
+        elif following is None:
+            fused = layer
+        else:
+            continue
+        weights, bias = fused.weight.detach().numpy(), fused.bias.detach().numpy()
+        if weights.ndim == 2:
+            weights = weights.reshape(len(bias), channels, *(LAST_IMAGE if following else (1, 1)))
+        weights, channels = weights.transpose(2, 3, 1, 0), len(bias)
+        scale = np.abs(weights).max(axis=(0, 1, 2)) / 127 + 1e-12
+        arrays[f"shape_kernel_{len(strides)}"] = np.ascontiguousarray(np.rint(weights / scale), np.int8)
+        arrays[f"shape_affine_{len(strides)}"] = np.array([scale, bias], np.float32)
+        strides.append(layer.stride[0] if isinstance(layer, nn.Conv2d) else 0)
+    return CNN.from_arrays(arrays | {"shape_strides": np.array(strides, np.int64)})
+
+
+def teach(
+    patches: Array, places: Array, labels: Array, steps: int, seed: int, report: Callable[[int, float], None]
+) -> CNN:
+    """`report` is given the step and the recent loss."""
+    torch.manual_seed(seed)
+    random, network, recent = np.random.default_rng(seed), _network(), 1.0
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps, pct_start=0.1)
+    for done in range(1, steps + 1):
+        chosen = random.integers(0, len(labels), BATCH)
+        with torch.autocast("cpu", torch.bfloat16):
+            odds = network(_batch(random, patches[chosen], places[chosen]))
+        loss = nn.functional.cross_entropy(odds.float(), torch.from_numpy(labels[chosen]), label_smoothing=0.02)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+        recent += 0.005 * (loss.item() - recent)
+        report(done, recent)
+    return _export(network.eval())

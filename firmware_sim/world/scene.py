@@ -1,0 +1,151 @@
+"""The objects on the seabed: the truth of a mission."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from auvdetect.errors import InputError
+from firmware_sim.world.seabed import BROAD_CELL_M, TILE, Seabed
+from firmware_sim.world.settings import Settings, random_source
+from firmware_sim.world.track import Array, Line, Track
+
+KINDS = ("cylinder", "truncated_cone", "wedge", "rock")
+CYLINDER, CONE, WEDGE, ROCK = range(4)
+MAX_OBJECTS = 500_000
+MINE_SEPARATION_M = 8.0
+ROCK_CLEARANCE_M = 2.0
+
+# `yaw` is the long axis, clockwise from y. `height` is what stands above the seabed. `form` makes each rock its own.
+SOLID = np.dtype(
+    [("kind", "i8")] + [(name, "f8") for name in ("x", "y", "yaw", "length", "width", "height", "reflectivity", "form")]
+)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class PlantedObject:
+    """One row of the truth. `heading_deg` is the long axis, and `looks` counts the straight passes that saw it."""
+
+    kind: str
+    mine_like: bool
+    lat: float
+    lon: float
+    length_m: float
+    width_m: float
+    height_m: float
+    looks: int
+    heading_deg: float
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Look:
+    """Where the seabed under an object's centre lies in the pings of one pass."""
+
+    planted: PlantedObject
+    side: str
+    ping: int
+    sample: int
+    ground_range_m: float
+
+
+def plant(settings: Settings, track: Track, seabed: Seabed) -> NDArray[np.void]:
+    """Mine-like objects wherever a straight pass sees them, and rocks wherever the sonar reaches."""
+    lines = track.lines()
+    margin = settings.range_m + settings.line_spacing_m
+    low = np.array([-margin, -margin])
+    high = np.array([lines[-1].x + margin, lines[0].y_high + margin])
+    area_km2 = float(np.prod(high - low)) / 1e6
+    if (wanted := area_km2 * (settings.mines_per_km2 + settings.rocks_per_km2)) > MAX_OBJECTS:
+        raise InputError(f"the mission would hold {wanted:,.0f} objects; the limit is {MAX_OBJECTS:,}")
+
+    random = random_source(settings.seed, "mines")
+    places = random.uniform(low, high, (round(area_km2 * settings.mines_per_km2), 2))
+    taken = _Places(MINE_SEPARATION_M)
+    seen = places[count_looks(places[:, 0], places[:, 1], lines, settings) > 0]
+    mines = [_mine(random, x, y) for x, y in seen.tolist() if taken.claim(x, y)]
+
+    random = random_source(settings.seed, "rocks")
+    count = round(area_km2 * settings.rocks_per_km2)
+    places = random.uniform(low, high, (4 * count, 2))
+    column, row = (np.floor(places / BROAD_CELL_M).astype(int) % TILE).T
+    # Rocks gather where the ground is rough: a weighted draw without replacement.
+    order = np.argsort(random.exponential(size=len(places)) / seabed.bedform_strength[row, column])
+    rocks = [_rock(random, x, y) for x, y in places[order[:count]].tolist() if taken.clear(x, y, ROCK_CLEARANCE_M)]
+    return np.array(mines + rocks, SOLID)
+
+
+def in_view(x: Array, y: Array, line: Line, settings: Settings) -> NDArray[np.bool_]:
+    """Points abeam of a pass, 1 m inside its ends and its range, and outside the gap under the vehicle."""
+    reach_m = math.sqrt(settings.range_m**2 - settings.altitude_m**2) - 1
+    across = abs(x - line.x)
+    return (across >= settings.altitude_m) & (across <= reach_m) & (y >= line.y_low + 1) & (y <= line.y_high - 1)
+
+
+def count_looks(x: Array, y: Array, lines: list[Line], settings: Settings) -> NDArray[np.int64]:
+    looks = np.zeros(len(x), np.int64)
+    for line in lines:
+        looks += in_view(x, y, line, settings)
+    return looks
+
+
+def describe(solids: NDArray[np.void], track: Track) -> list[PlantedObject]:
+    looks = count_looks(solids["x"], solids["y"], track.lines(), track.settings)
+    return [
+        PlantedObject(
+            kind=KINDS[solid["kind"]],
+            mine_like=bool(solid["kind"] != ROCK),
+            lat=float(lat),
+            lon=float(lon),
+            length_m=float(solid["length"]),
+            width_m=float(solid["width"]),
+            height_m=float(solid["height"]),
+            looks=int(seen),
+            heading_deg=float(math.degrees(solid["yaw"]) + y_axis_deg) % 360,
+        )
+        for solid, seen, lat, lon, y_axis_deg in zip(
+            solids, looks, *track.on_earth(solids["x"], solids["y"]), strict=True
+        )
+    ]
+
+
+def _mine(random: np.random.Generator, x: float, y: float) -> tuple[float, ...]:
+    kind = int(random.integers(ROCK))
+    if kind == CYLINDER:
+        length, width = random.uniform(1.4, 2.4), random.uniform(0.42, 0.55)
+        height = width * random.uniform(0.75, 1.0)  # up to a quarter buried
+    elif kind == CONE:
+        length = width = random.uniform(0.85, 1.05)
+        height = random.uniform(0.36, 0.48)
+    else:
+        length, width, height = random.uniform(0.9, 1.1), random.uniform(0.7, 0.85), random.uniform(0.34, 0.44)
+    # A smooth casing scatters less than sand does; fouling brings it level.
+    return kind, x, y, random.uniform(0, 2 * math.pi), length, width, height, random.uniform(0.4, 1.2), 0.0
+
+
+def _rock(random: np.random.Generator, x: float, y: float) -> tuple[float, ...]:
+    length = 0.3 / math.sqrt(random.uniform((0.3 / 2.0) ** 2, 1))  # a power law from 0.3 to 2 m
+    width = length * random.uniform(0.55, 1.0)
+    height = min(width * random.uniform(0.3, 0.7), 1.0)
+    yaw, form = random.uniform(0, 2 * math.pi), random.uniform(0, 1000)
+    return ROCK, x, y, yaw, length, width, height, random.uniform(0.6, 1.5), form
+
+
+class _Places:
+    """Points that keep their distance, in a hash grid."""
+
+    def __init__(self, separation_m: float) -> None:
+        self._cell_m = separation_m
+        self._near: dict[tuple[float, float], list[tuple[float, float]]] = {}
+
+    def clear(self, x: float, y: float, radius_m: float) -> bool:
+        near = self._near.get((x // self._cell_m, y // self._cell_m), ())
+        return all(math.dist((x, y), other) >= radius_m for other in near)
+
+    def claim(self, x: float, y: float) -> bool:
+        if not self.clear(x, y, self._cell_m):
+            return False
+        for column in (-1, 0, 1):
+            for row in (-1, 0, 1):
+                self._near.setdefault((x // self._cell_m + column, y // self._cell_m + row), []).append((x, y))
+        return True

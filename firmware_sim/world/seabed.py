@@ -1,0 +1,67 @@
+"""The seabed as layers of random fields that are fixed in the world, so that every pass sees the same ground."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_sim.world.settings import Settings, random_source
+
+Tile = NDArray[np.float32]
+Array = NDArray[np.float64]
+
+TILE = 512  # cells a side, a power of two. The layers' periods differ, so their sum does not repeat.
+GRAIN_CELL_M = 0.047
+BEDFORM_CELL_M = 0.089
+BROAD_CELL_M = 1.3
+
+
+class Seabed(NamedTuple):
+    """Periodic tiles, indexed [y, x]. The first two are fine; the last three vary over metres."""
+
+    grain_m: Tile
+    bedform_m: Tile
+    bedform_strength: Tile
+    relief_m: Tile
+    reflectivity: Tile
+
+
+def make_seabed(settings: Settings) -> Seabed:
+    random = random_source(settings.seed, "seabed")
+
+    def field(cell_m: float, spectrum: Callable[[Array, Array], Array]) -> Array:
+        """Gaussian noise of unit variance; `spectrum` gives the amplitude at each frequency, in cycles a metre."""
+        fx, fy = np.meshgrid(np.fft.rfftfreq(TILE, cell_m), np.fft.fftfreq(TILE, cell_m))
+        weights = spectrum(fx, fy)
+        weights[0, 0] = 0
+        values = np.fft.irfft2(np.fft.rfft2(random.standard_normal((TILE, TILE))) * weights)
+        return values / values.std()
+
+    def fractal(cell_m: float, longest_m: float, slope: float) -> Array:
+        return field(cell_m, lambda fx, fy: (fx**2 + fy**2 + longest_m**-2) ** (-slope / 2))
+
+    relief = 0.03 * settings.altitude_m * fractal(BROAD_CELL_M, 90, 2.5)
+    reflectivity = 10 ** (0.1 * fractal(BROAD_CELL_M, 40, 1.5))  # patches of 1 dB rms
+    patches = fractal(BROAD_CELL_M, 50, 2)
+    grain = fractal(GRAIN_CELL_M, 0.6, 1.3) * (0.01 if settings.seabed == "rocky" else 0.005)
+    grain += 0.04 * np.maximum(fractal(GRAIN_CELL_M, 0.25, 2) - 2.4, 0)  # shells and pebbles
+    if settings.seabed == "rippled":
+        wavelength_m, bearing = random.uniform(0.4, 1.0), random.uniform(0, math.pi)
+
+        def ripples(fx: Array, fy: Array) -> Array:
+            across = (fx * math.sin(bearing) + fy * math.cos(bearing)) * wavelength_m
+            along = (fx * math.cos(bearing) - fy * math.sin(bearing)) * wavelength_m
+            return np.exp(-(((abs(across) - 1) / 0.2) ** 2) - (along / 0.25) ** 2)
+
+        # Crest to trough is about a twelfth of the wavelength.
+        bedform = 0.03 * wavelength_m * np.tanh(field(BEDFORM_CELL_M, ripples)) / 0.63
+        strength = np.clip(0.8 + 0.3 * patches, 0.1, 1.2)
+    elif settings.seabed == "rocky":
+        bedform = 0.07 * np.maximum(fractal(BEDFORM_CELL_M, 1.2, 2.5) - 0.8, 0)  # cobbles and low outcrops
+        strength = np.clip(0.6 + 0.6 * patches, 0.05, 1.6)
+    else:
+        bedform = 0.008 * fractal(BEDFORM_CELL_M, 4, 2)
+        strength = np.clip(1 + 0.3 * patches, 0.2, 1.8)
+    return Seabed(*(layer.astype(np.float32) for layer in (grain, bedform, strength, relief, reflectivity)))

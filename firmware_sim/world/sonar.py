@@ -1,0 +1,122 @@
+"""A 900 kHz side-scan sonar: beam, gain, noise and surface echo around the ray tracer."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_sim.world import rays
+from firmware_sim.world.seabed import Seabed
+from firmware_sim.world.settings import Settings, random_source
+from firmware_sim.world.track import Track, Wander
+
+Array = NDArray[np.float64]
+
+TILT_DEG = 22.0
+FIRST_NULL_DEG = 58.0  # off the axis; the main lobe is 44 degrees wide at half power, one way
+SIDE_LOBE_FLOOR = 0.012
+BEAM_WIDTH_DEG = 0.35  # along the track, two-way, at half power
+NEAR_FIELD_WIDTH_M = 0.08
+SEABED_COUNTS = 6000.0  # rms amplitude of level sand at half range
+REVERBERATION_DB = -19.0  # multipath that fills shadows, against level sand at the same range
+NOISE_DB = -15.0  # receiver noise against level sand, at full range
+SURFACE_DB = 3.0
+MAX_NEIGHBOURS = 12
+
+
+class Sonar:
+    def __init__(self, settings: Settings, track: Track, seabed: Seabed, solids: NDArray[np.void]) -> None:
+        self._settings, self._track, self._seabed, self._solids = settings, track, seabed, solids
+        self._bin_m = settings.range_m / settings.samples
+        self._slant_m = (np.arange(settings.samples) + 0.5) * self._bin_m
+        self._step_m = min(max(self._bin_m, 0.025), 0.05)
+        self._steps = math.ceil(settings.range_m / self._step_m / rays.STRIDE) * rays.STRIDE
+        self._beam = _beam_pattern(np.linspace(-1, 1, 2049))
+
+        # As in real sonars, the time-varied gain makes up for only part of the fall with range.
+        gain = self._slant_m**1.6
+        level = self._level_seabed(self._slant_m)
+        gain *= SEABED_COUNTS**2 / (gain * level)[settings.samples // 2]
+        self._gain, self._level = gain, level * gain
+        noise = self._level[-1] * 10 ** (NOISE_DB / 10) * (0.03 + 0.97 * (self._slant_m / settings.range_m) ** 3)
+        # Multipath arrives after the direct echo, so none of it gives the bottom away early.
+        late = np.clip(self._slant_m / settings.altitude_m - 1.3, 0, 1)
+        transmit = (6 * SEABED_COUNTS) ** 2 * np.exp(-self._slant_m / 0.04)
+        self._floor = (noise + transmit + late * self._level * 10 ** (REVERBERATION_DB / 10)).astype(np.float32)
+        self._spread = (self._along_track_weights() * gain).astype(np.float32)
+
+        levels = 2**rays.SPECKLE_BITS
+        self._speckle = -np.log((np.arange(levels, dtype=np.float32) + 0.5) / levels)
+        random = random_source(settings.seed, "sonar")
+        self._waves = Wander.swaying(random, 0.12, 2, 7)
+        self._surface_fading = Wander.swaying(random, 0.7, 0.3, 4)
+        self._key = random.integers(2**63, dtype=np.uint64)
+
+    def relief_m(self, x: Array, y: Array) -> Array:
+        relief = np.empty(len(x))
+        rays.relief_under(self._seabed.relief_m, x, y, relief)
+        return relief
+
+    def altitude_m(self, seconds: Array) -> Array:
+        poses = self._track.poses(seconds)
+        return poses.z - self.relief_m(poses.x, poses.y)
+
+    def ping(self, first: int, count: int) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
+        """Port and starboard amplitudes, near to far. A ping is the same whichever call renders it."""
+        halo = len(self._spread) // 2
+        seconds = np.arange(first - halo, first + count + halo) / self._settings.ping_rate_hz
+        poses = self._track.poses(seconds)
+        reach_m = self._settings.range_m + 3
+        near = self._solids
+        for axis, along in (("x", poses.x), ("y", poses.y)):
+            near = near[(near[axis] > along.min() - reach_m) & (near[axis] < along.max() + reach_m)]
+        sides = []
+        for side, sign in enumerate((-1, 1)):
+            aim = poses.yaw + sign * math.pi / 2, math.radians(TILT_DEG) + sign * poses.roll
+            fan = np.column_stack([poses.x, poses.y, poses.z, *aim])
+            energy = np.zeros((len(seconds), self._settings.samples), np.float32)
+            rays.trace(self._seabed, near, fan, self._steps, self._step_m, self._beam, self._bin_m, energy)
+            self._add_surface(energy, seconds, poses.z, sign * poses.roll)
+            echoes = np.empty((count, self._settings.samples), np.uint16)
+            keys = _scramble(self._key + np.arange(2 * first + side, 2 * (first + count), 2, dtype=np.uint64))
+            rays.receive(energy, self._spread, self._floor, self._speckle, keys, echoes)
+            sides.append(echoes)
+        return sides[0], sides[1]
+
+    def _level_seabed(self, slant_m: Array) -> Array:
+        """Energy in each sample from level, even sand at the planned altitude; held constant in the water column."""
+        slant_m = np.maximum(slant_m, 1.1 * self._settings.altitude_m)
+        grazing = np.arcsin(self._settings.altitude_m / slant_m)
+        beam = _beam_pattern(np.sin(grazing - math.radians(TILT_DEG)))
+        return np.tan(grazing) * self._bin_m / slant_m * (rays.DIFFUSE + np.sin(grazing)) * beam
+
+    def _along_track_weights(self) -> Array:
+        """How much of its neighbours' ground a ping hears, at each range."""
+        spacing_m = self._settings.speed_mps / self._settings.ping_rate_hz
+        sigma = np.hypot(NEAR_FIELD_WIDTH_M, self._slant_m * math.radians(BEAM_WIDTH_DEG)) / 2.355 / spacing_m
+        halo = min(math.ceil(2 * sigma[-1]), MAX_NEIGHBOURS)
+        weights = np.exp(-0.5 * (np.arange(-halo, halo + 1)[:, None] / sigma) ** 2)
+        return weights / weights.sum(axis=0)
+
+    def _add_surface(self, energy: NDArray[np.float32], seconds: Array, z: Array, dip: Array) -> None:
+        """The sea surface, heard through the side lobes: a wavering line at the vehicle's depth, with a short tail."""
+        depth_m = self._settings.depth_m + self._settings.altitude_m - z + self._waves(seconds)
+        columns = (depth_m / self._bin_m).astype(int)[:, None] + np.arange(math.ceil(0.6 / self._bin_m))
+        rows, taps = np.nonzero((columns >= 0) & (columns < self._settings.samples))
+        columns = columns[rows, taps]
+        strength = 10 ** (SURFACE_DB / 10) * np.exp(self._surface_fading(seconds) - 10 * dip)
+        tail = np.exp(-taps * self._bin_m / 0.12)
+        energy[rows, columns] += strength[rows] * tail * (self._level / self._gain)[columns]
+
+
+def _beam_pattern(sine_off_axis: Array) -> Array:
+    """Two-way power of a line array's vertical beam. Mounting and hull fill its nulls."""
+    return np.sinc(sine_off_axis / math.sin(math.radians(FIRST_NULL_DEG))) ** 4 + SIDE_LOBE_FLOOR
+
+
+def _scramble(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64, so that consecutive pings start unrelated random sequences."""
+    keys = keys * np.uint64(0x9E3779B97F4A7C15)
+    keys = (keys ^ keys >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ keys >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return keys ^ keys >> np.uint64(31)

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from auvdetect.detect.scoring.features import OFF_SEABED, patch_scale
+from auvdetect.training.cnn.patches import JITTER, cut_patches
+from auvdetect.training.cnn.seabed import MADE, SEABED
+from auvdetect.training.fit import scanner
+from tests import naive
+
+
+@pytest.fixture(scope="module")
+def unseen():
+    return cut_patches(range(10**6, 10**6 + 12))
+
+
+def accuracy(filters, patches, places, labels):
+    """How often bare seabed is told from a made object."""
+    right = []
+    for patch, (column, altitude, clutter), label in zip(patches, places, labels, strict=True):
+        if label in (SEABED, MADE):
+            cut = patch[JITTER : JITTER + 32, JITTER:-JITTER]
+            grazing = np.minimum(altitude / np.maximum(column + np.arange(-16, 32), 1), 1)
+            channels = (
+                np.where(cut == OFF_SEABED, 0, cut) * patch_scale.py_func(clutter),
+                np.where(cut == OFF_SEABED, -1, grazing),
+            )
+            odds = naive.shape_filters(filters, np.stack(channels, axis=-1))[1]
+            right.append((odds[MADE] > odds[SEABED]) == (label == MADE))
+    assert len(right) > 100
+    return np.mean(right)
+
+
+def test_the_shipped_filters_know_objects_on_seabeds_they_never_saw(unseen):
+    assert set(unseen[2]) == {0, 1, 2, 3}
+    assert accuracy(scanner().shapes, *unseen) > 0.9
+
+
+def test_taught_filters_keep_what_they_learned_when_exported(unseen):
+    pytest.importorskip("torch", reason="teaching the shape filters needs the shapes extra")
+    from auvdetect.training.cnn.train import teach
+
+    assert accuracy(teach(*unseen, 80, 0, lambda *_: None), *unseen) > 0.9

@@ -8,7 +8,7 @@ from auvdetect.files import check_writable
 
 def check_output(path: str, *, model: bool = False) -> None:
     """Refuse a path that cannot be written, or that is named as something which no command makes again."""
-    from auvdetect.formats.folders import IMAGE_SUFFIXES, LOG_SUFFIXES
+    from auvdetect.formats.registry import IMAGE_SUFFIXES, LOG_SUFFIXES
 
     check_writable(path)
     if path.lower().endswith((*LOG_SUFFIXES, *IMAGE_SUFFIXES, ".auvj", ".review.json", *([] if model else [".npz"]))):

@@ -1,7 +1,7 @@
 """Readers of sonar logs, waterfall images and labels. Vendor knowledge ends here."""
 
-from auvdetect.formats.folders import find_inputs, is_image, is_log
-from auvdetect.formats.options import InputOptions
-from auvdetect.formats.reading import read
+from auvdetect.formats.base import Input
+from auvdetect.formats.reading import InputOptions, read
+from auvdetect.formats.registry import find_inputs, is_image, is_log, open_input
 
-__all__ = ["InputOptions", "find_inputs", "is_image", "is_log", "read"]
+__all__ = ["Input", "InputOptions", "find_inputs", "is_image", "is_log", "open_input", "read"]

@@ -1,16 +1,13 @@
-"""Finding sonar files, and telling what each one is."""
+"""Walking folders, and telling what a file is from its first bytes."""
 
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
-LOG_SUFFIXES = (".xtf", ".jsf")
 _SYSTEM_FOLDERS = ("__macosx", "$recycle.bin", "system volume information", "lost+found", "@eadir")
 _SIGNATURES = {
     b"\x89PNG\r\n\x1a\n": "PNG image",
@@ -28,22 +25,6 @@ _SIGNATURES = {
     b"\xff\xff\xff\xff": "Klein SDF log",
     b"version https://git-lfs": "Git LFS pointer",
 }
-
-
-def is_image(path: PathLike) -> bool:
-    """Whether `path` is read as a waterfall image. The name decides; without a known extension, the content."""
-    suffix = Path(path).suffix.lower()
-    if suffix in IMAGE_SUFFIXES + LOG_SUFFIXES:
-        return suffix in IMAGE_SUFFIXES
-    try:
-        return content_of(head_of(path)).endswith("image")
-    except InputError:
-        return False
-
-
-def is_log(path: PathLike) -> bool:
-    """Whether `path` is named as a sonar log."""
-    return Path(path).suffix.lower() in LOG_SUFFIXES
 
 
 def head_of(path: PathLike, size: int = 1024) -> bytes:
@@ -79,10 +60,13 @@ def natural_key(path: PathLike) -> tuple[list[str | int], str]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name.lower()))], name
 
 
-def walk(folder: PathLike, unreadable: list[str] | None = None) -> Iterator[str]:
+def walk(
+    folder: PathLike, unreadable: list[str] | None = None, whole: Callable[[str], object] | None = None
+) -> Iterator[str]:
     """Every file below `folder` in natural order, but for hidden ones and those that operating systems leave.
 
-    A folder that cannot be listed is added to `unreadable`, or without that is an error.
+    A folder that cannot be listed is added to `unreadable`, or without that is an error. One that `whole` accepts is
+    a single recording, and is given in place of its files.
     """
 
     def refuse(error: OSError) -> None:
@@ -97,6 +81,10 @@ def walk(folder: PathLike, unreadable: list[str] | None = None) -> Iterator[str]
             folders.clear()
             continue
         visited.add(real)
+        if whole and whole(parent):
+            folders.clear()
+            yield parent
+            continue
         kept = (name for name in folders if not name.startswith(".") and name.lower() not in _SYSTEM_FOLDERS)
         folders[:] = sorted(kept, key=natural_key)
         yield from (os.path.join(parent, name) for name in sorted(names, key=natural_key) if not name.startswith("."))
@@ -104,19 +92,3 @@ def walk(folder: PathLike, unreadable: list[str] | None = None) -> Iterator[str]
 
 def as_paths(paths: PathLike | Iterable[PathLike]) -> list[str]:
     return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-
-
-def find_inputs(paths: PathLike | Iterable[PathLike]) -> list[str]:
-    """Paths as given, each file once, with every folder replaced by the logs and images below it.
-
-    A path that does not exist, or a folder that is unreadable or holds no sonar, stays in the list: `read` then names
-    the fault, and a caller with many inputs can carry on with the rest.
-    """
-    found: dict[str, str] = {}
-    for path in as_paths(paths):
-        unreadable: list[str] = []
-        below = walk(path, unreadable) if os.path.isdir(path) else ()
-        sonar = [name for name in below if name.lower().endswith(IMAGE_SUFFIXES + LOG_SUFFIXES)]
-        for name in sonar + unreadable or [path]:
-            found.setdefault(os.path.realpath(name), name)
-    return list(found.values())

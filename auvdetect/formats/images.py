@@ -1,5 +1,6 @@
 """Waterfall images: a row is a ping, the left half is port and nadir is in the middle."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +12,9 @@ from PIL import Image, UnidentifiedImageError
 
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
+from auvdetect.formats.base import Format
 from auvdetect.formats.folders import content_of, head_of
-from auvdetect.formats.options import InputOptions
+from auvdetect.formats.options import ReadOptions
 from auvdetect.formats.palettes import levels_of
 from auvdetect.records import MAX_SAMPLES, Swath
 
@@ -70,15 +72,41 @@ def load_grey(path: PathLike) -> NDArray[Any]:
     return levels
 
 
-def read_image(path: str, swath_pings: int, options: InputOptions) -> Iterator[Swath]:
-    grey = load_grey(path)
-    if options.invert:
-        grey = ~grey if grey.dtype.kind == "u" else np.nanmax(grey) - grey
-    elif options.geometry != "ground" and _water_is_white(grey):
-        message = f"{path}: the water column is white; if shadows are white too, give --invert"
-        warnings.warn(message, InputWarning, stacklevel=2)
-    whole = _swath_of(grey, path, options)
-    return (whole.part(start, start + swath_pings) for start in range(0, whole.pings, swath_pings))
+class Waterfall:
+    """An image file, decoded when it is opened."""
+
+    def __init__(self, path: str, options: ReadOptions) -> None:
+        grey = load_grey(path)
+        if options.invert:
+            grey = ~grey if grey.dtype.kind == "u" else np.nanmax(grey) - grey
+        elif options.geometry != "ground" and _water_is_white(grey):
+            message = f"{path}: the water column is white; if shadows are white too, give --invert"
+            warnings.warn(message, InputWarning, stacklevel=2)
+        self.path, self.offset = path, 0
+        self._width, self._bytes = grey.shape[1], os.path.getsize(path)
+        self._whole = _swath_of(grey, path, options)
+
+    def swaths(self, swath_pings: int) -> Iterator[Swath]:
+        pings = self._whole.pings
+        for start in range(0, pings, swath_pings):
+            self.offset = self._bytes * min(pings, start + swath_pings) // pings
+            yield self._whole.part(start, start + swath_pings)
+
+    def pixel_of(self, side: str, ping: int, sample: int) -> tuple[int, int]:
+        return pixel_of(side, ping, sample, self._width)
+
+    def facts(self) -> dict[str, Any]:
+        with open_image(self.path) as image:
+            return {"format": image.format, "width": image.width, "height": image.height, "mode": image.mode}
+
+
+IMAGE = Format(
+    name="image",
+    kind="image",
+    suffixes=(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"),
+    recognises=lambda head: content_of(head).endswith("image"),
+    open=Waterfall,
+)
 
 
 def _water_is_white(grey: NDArray[Any]) -> bool:
@@ -91,11 +119,11 @@ def _water_is_white(grey: NDArray[Any]) -> bool:
 
 def swaths_of_image(grey: NDArray[Any], stream: str, range_m: float = 30.0, swath_pings: int = 32) -> Iterator[Swath]:
     """An image in memory as swaths, with square pixels. The middle column of an odd width belongs to neither side."""
-    whole = _swath_of(grey, stream, InputOptions(range_m=range_m))
+    whole = _swath_of(grey, stream, ReadOptions(range_m=range_m))
     return (whole.part(start, start + swath_pings) for start in range(0, whole.pings, swath_pings))
 
 
-def _swath_of(grey: NDArray[Any], stream: str, options: InputOptions) -> Swath:
+def _swath_of(grey: NDArray[Any], stream: str, options: ReadOptions) -> Swath:
     half = grey.shape[1] // 2
     spacing_m = options.ping_spacing_m or options.range_m / half
     if not 0.001 <= spacing_m <= 5.0:

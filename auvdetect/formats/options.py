@@ -1,12 +1,11 @@
 """What the user can say about an input that the file itself does not."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from numbers import Real
 
 from auvdetect.errors import InputError
-from auvdetect.files import PathLike
-from auvdetect.records import AMPLITUDES, GEOMETRIES, MAX_RANGE_M, Swath
+from auvdetect.formats.projection import projection_of
+from auvdetect.records import AMPLITUDES, GEOMETRIES, MAX_RANGE_M
 
 PORT_ORDERS = ("near-first", "far-first")
 
@@ -24,8 +23,8 @@ _CHOICES = {"amplitude": AMPLITUDES, "geometry": GEOMETRIES, "port_order": PORT_
 
 
 @dataclass(frozen=True, kw_only=True)
-class InputOptions:
-    """The keyword options of `read`. None leaves a value to the file."""
+class ReadOptions:
+    """What every reader is given. None leaves a value to the file."""
 
     range_m: float = 30.0
     crs: str | None = None
@@ -44,7 +43,7 @@ class InputOptions:
     def __post_init__(self) -> None:
         for name, (low, high) in _BOUNDS.items():
             value = getattr(self, name)
-            if value is None and getattr(InputOptions, name) is None:
+            if value is None and getattr(ReadOptions, name) is None:
                 continue
             if not isinstance(value, Real) or not low <= float(value) <= high:
                 raise InputError(f"{_flag(name)} must be a number from {low:g} to {high:g}")
@@ -52,15 +51,7 @@ class InputOptions:
             if getattr(self, name) not in (None, *choices):
                 raise InputError(f"{_flag(name)} must be one of {', '.join(choices)}")
         if self.crs is not None:
-            from auvdetect.formats.projection import projection_of
-
             projection_of(self.crs)
-
-    def read(self, path: PathLike, swath_pings: int = 32) -> Iterator[Swath]:
-        """`auvdetect.read` with these options."""
-        from auvdetect.formats.reading import read
-
-        return read(path, swath_pings, **asdict(self))
 
 
 def _flag(name: str) -> str:

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
-from auvdetect.formats.folders import IMAGE_SUFFIXES, LOG_SUFFIXES, as_paths, head_of, is_image, walk
+from auvdetect.formats.folders import as_paths, head_of, walk
 from auvdetect.formats.labels.finder import LABEL_FOLDERS, LabelFinder, is_part_of_layout
 from auvdetect.formats.labels.kinds import Box, KnownPosition
+from auvdetect.formats.registry import IMAGE_SUFFIXES, LOG_SUFFIXES, NO_SONAR, is_image
 
 __all__ = ["Box", "KnownPosition", "Recording", "Survey", "find_surveys"]
 
@@ -105,7 +106,7 @@ def _groups_in(path: Path) -> dict[Path, tuple[list[Path], list[Path]]]:
         ):
             files[place].append(file)
     if not files:
-        raise InputError(f"{path}: the folder holds no XTF or JSF log and no PNG, JPEG, TIFF or BMP image")
+        raise InputError(f"{path}: {NO_SONAR}")
     shared = [review for place, own in reviews.items() if place == path or place not in files for review in own]
     return {place: (own, list(dict.fromkeys(reviews.get(place, []) + shared))) for place, own in files.items()}
 

@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 from auvdetect.files import PathLike
-from auvdetect.formats import InputOptions, find_inputs, is_image, is_log
-from auvdetect.formats.folders import content_of, head_of
-from auvdetect.formats.images import open_image
-from auvdetect.formats.logs import Log
+from auvdetect.formats import Input, InputOptions, find_inputs, is_image, is_log, open_input
+from auvdetect.formats.folders import content_of, head_of, walk
 from auvdetect.onboard.journal import describe_journal, is_journal
-from auvdetect.records import PER_PING, SIDES, Swath
+from auvdetect.records import PER_PING, SIDES
 from auvdetect.reports.tables import iso_time, printable
 
 _MAX_SETTINGS = 16
@@ -30,30 +28,31 @@ def describe(path: PathLike, inputs: InputOptions | None = None) -> dict[str, An
     name, inputs = os.fspath(path), inputs or InputOptions()
     if is_journal(name):
         return {"path": name, "kind": "journal"} | describe_journal(name)
-    if is_image(name) or os.path.isdir(name):
-        return {"path": name, "kind": "image"} | _describe_image(name, inputs)
-    if name.lower().endswith(".npz") or (content_of(head_of(name)) == "ZIP archive" and not is_log(name)):
+    if is_image(name):
+        return {"path": name, "kind": "image"} | _describe_image(open_input(name, inputs))
+    if _is_model(name):
         from auvdetect.model import load_model
 
         return {"path": name, "kind": "model"} | load_model(name).describe()
-    return {"path": name, "kind": "log"} | _describe_log(Log(name, inputs))
+    return {"path": name, "kind": "log"} | _describe_log(open_input(name, inputs))
 
 
-def _describe_image(path: str, inputs: InputOptions) -> dict[str, Any]:
-    swath = next(inputs.read(path, 1))
-    with open_image(path) as image:
-        return {
-            "format": image.format,
-            "width": image.width,
-            "height": image.height,
-            "mode": image.mode,
-            "pings": image.height,
-            "samples": swath.samples,
-            "dtype": swath.dtype,
-            "amplitude": swath.amplitude,
-            "range_m": swath.range_m,
-            "ping_spacing_m": swath.ping_spacing_m,
-        }
+def _is_model(path: str) -> bool:
+    if os.path.isdir(path) or is_log(path):
+        return False
+    return path.lower().endswith(".npz") or content_of(head_of(path)) == "ZIP archive"
+
+
+def _describe_image(image: Input) -> dict[str, Any]:
+    swath, facts = next(image.swaths(1)), image.facts()
+    return facts | {
+        "pings": facts["height"],
+        "samples": swath.samples,
+        "dtype": swath.dtype,
+        "amplitude": swath.amplitude,
+        "range_m": swath.range_m,
+        "ping_spacing_m": swath.ping_spacing_m,
+    }
 
 
 class _Span:
@@ -71,7 +70,7 @@ class _Span:
         return [round(self.low, digits), round(self.high, digits)] if self.count else None
 
 
-def _describe_log(log: Log) -> dict[str, Any]:
+def _describe_log(log: Input) -> dict[str, Any]:
     spans = {name: _Span() for name in (*PER_PING, "east")}
     settings: Counter[tuple[float, int]] = Counter()
     sides: Counter[str] = Counter()
@@ -84,18 +83,21 @@ def _describe_log(log: Log) -> dict[str, Any]:
         if setting in settings or len(settings) < 64 * _MAX_SETTINGS:
             settings[setting] += swath.pings
     clock, usual = spans["time"], settings.most_common(_MAX_SETTINGS)
-    return {
-        "format": log.decoder.name,
-        "sonar": log.decoder.sonar or None,
-        "bytes": os.path.getsize(log.path),
+    common = {
+        "format": None,
+        "sonar": None,
+        "bytes": _bytes_of(log.path),
         "pings": swath.first_ping + swath.pings,
         "sides": [side for side in SIDES if sides[side]],
-        "frequency_khz": log.layout.frequency_hz / 1000 or None,
-        "frequencies_khz": [hz / 1000 for hz in log.layout.frequencies_hz if hz],
+        "frequency_khz": swath.frequency_hz / 1000 if swath.frequency_hz else None,
+        "frequencies_khz": [swath.frequency_hz / 1000] if swath.frequency_hz else [],
         "range_m": usual[0][0][0],
         "samples": usual[0][0][1],
         "settings": [{"range_m": range_m, "samples": samples, "pings": pings} for (range_m, samples), pings in usual],
-        **_reading_of(swath, log),
+        "dtype": swath.dtype,
+        "geometry": swath.geometry,
+        "port_order": None,
+        "layback_m": swath.layback_m,
         "start": iso_time(clock.low),
         "end": iso_time(clock.high),
         "duration_s": round(clock.high - clock.low, 3) if clock.count else None,
@@ -104,13 +106,13 @@ def _describe_log(log: Log) -> dict[str, Any]:
         "lon": _west_and_east(spans["lon"], spans["east"]),
         "altitude_m": spans["altitude_m"].ends(2),
         "speed_mps": spans["speed_mps"].ends(2),
-        "skipped_bytes": log.damage.skipped,
+        "skipped_bytes": 0,
     }
+    return common | log.facts()
 
 
-def _reading_of(swath: Swath, log: Log) -> dict[str, Any]:
-    order = "far-first" if log.layout.far_first[0] else "near-first"
-    return {"dtype": swath.dtype, "geometry": swath.geometry, "port_order": order, "layback_m": swath.layback_m}
+def _bytes_of(path: str) -> int:
+    return sum(map(os.path.getsize, walk(path) if os.path.isdir(path) else [path]))
 
 
 def _west_and_east(lon: _Span, east: _Span) -> list[float] | None:

@@ -13,9 +13,8 @@ from auvdetect.detect.detector import Detector
 from auvdetect.detect.fusion import Fuser
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
-from auvdetect.formats import InputOptions, is_image
+from auvdetect.formats import InputOptions, is_image, open_input
 from auvdetect.formats.images import pixel_of, size_of
-from auvdetect.formats.logs import Log
 from auvdetect.model import Model, load_model
 from auvdetect.records import Contact, Coverage, Detection, Swath
 from auvdetect.words import count
@@ -58,7 +57,7 @@ class _Job:
     ) -> Iterator[Detection | Coverage]:
         """Every record of a file as it is finished, while `result` keeps count. `reached` is told a byte offset."""
         path, detector = result.path, Detector(self.model, threshold=self.threshold)
-        log = None if is_image(path) or os.path.isdir(path) else Log(path, self.inputs)
+        log = None if is_image(path) or os.path.isdir(path) else open_input(path, self.inputs)
         swaths = log.swaths(self.swath_pings) if log else self.inputs.read(path, self.swath_pings)
         width = None if log else size_of(path)[0]
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from auvdetect.formats.layout import MAX_WEIGHT, Layout
-from auvdetect.formats.pings import Fix, Trace
+from auvdetect.formats.logs.layout import MAX_WEIGHT, Layout
+from auvdetect.formats.logs.pings import Fix, Trace
 from auvdetect.records import MAX_SAMPLES, PER_PING, SIDES, Swath
 
 Ping = tuple[Trace | None, Trace | None]
@@ -18,7 +18,7 @@ _BLOCK_PINGS = 256
 _BLOCK_SAMPLES = 1 << 20
 
 
-class Setting(NamedTuple):
+class Sampling(NamedTuple):
     """What all the pings of one swath share."""
 
     sides: tuple[bool, bool]
@@ -31,7 +31,7 @@ class Setting(NamedTuple):
 
 
 class Block(NamedTuple):
-    setting: Setting
+    setting: Sampling
     port: NDArray[Any] | None
     starboard: NDArray[Any] | None
     fixes: list[Fix]
@@ -39,7 +39,7 @@ class Block(NamedTuple):
 
 def blocks_of(pings: Iterable[Ping], layout: Layout) -> Iterator[Block]:
     """Runs of pings at one setting, near to far and weighted, of a bounded size."""
-    setting: Setting | None = None
+    setting: Sampling | None = None
     held: list[Ping] = []
     weights, last_shape, room = [0, 0], None, 0
     for ping in pings:
@@ -63,7 +63,7 @@ def _shape_of(trace: Trace | None) -> tuple[float, ...] | None:
     return len(samples), samples.itemsize, trace.start_m, trace.range_m, trace.weight, trace.fix.layback_m
 
 
-def _setting_of(ping: Ping, last: Setting | None, layout: Layout) -> Setting:
+def _setting_of(ping: Ping, last: Sampling | None, layout: Layout) -> Sampling:
     """The last setting stays while the ping is within jitter of it. Sides that differ share the finer, longer grid."""
     traces = [trace for trace in ping if trace]
     one, other = traces[0], traces[-1]
@@ -86,10 +86,10 @@ def _setting_of(ping: Ping, last: Setting | None, layout: Layout) -> Setting:
             layback_m = last.layback_m
         sample_bytes = max(sample_bytes, int(last.dtype[1]))
     dtype = "f4" if sample_bytes == 4 else f"u{sample_bytes}"
-    return Setting((ping[0] is not None, ping[1] is not None), samples, dtype, start_m, range_m, one.ground, layback_m)
+    return Sampling((ping[0] is not None, ping[1] is not None), samples, dtype, start_m, range_m, one.ground, layback_m)
 
 
-def _block(pings: Sequence[Ping], setting: Setting, layout: Layout, weights: list[int]) -> Block:
+def _block(pings: Sequence[Ping], setting: Sampling, layout: Layout, weights: list[int]) -> Block:
     """`weights` carries each side's last believable weight from block to block."""
     sides: list[NDArray[Any] | None] = [None, None]
     for side in (side for side in (0, 1) if setting.sides[side]):
@@ -114,7 +114,7 @@ def _block(pings: Sequence[Ping], setting: Setting, layout: Layout, weights: lis
     return Block(setting, sides[0], sides[1], [trace.fix for ping in pings if (trace := ping[0] or ping[1])])
 
 
-def _on_grid(samples: NDArray[Any], trace: Trace, setting: Setting, same_span: bool) -> NDArray[Any]:
+def _on_grid(samples: NDArray[Any], trace: Trace, setting: Sampling, same_span: bool) -> NDArray[Any]:
     """`samples` at the setting's ranges; zero where the trace does not reach."""
     with np.errstate(all="ignore"):
         if (factor := len(samples) // setting.samples) > 1:
@@ -129,7 +129,7 @@ def _on_grid(samples: NDArray[Any], trace: Trace, setting: Setting, same_span: b
         return values if same_span else np.where((at >= 0) & (at < len(samples)), values, 0)
 
 
-def cut(blocks: Iterable[tuple[Setting, Swath]], swath_pings: int) -> Iterator[Swath]:
+def cut(blocks: Iterable[tuple[Sampling, Swath]], swath_pings: int) -> Iterator[Swath]:
     """The same pings in swaths of `swath_pings`; fewer only before a change of setting and at the end."""
     parts: list[Swath] = []
     held, last = 0, None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from auvdetect.formats.pings import KNOT_MPS, Fix, Trace
+from auvdetect.formats.logs.pings import KNOT_MPS, Fix, Trace
 
 _SONAR_DATA, _OLD_SIDE_SCAN = 80, 82
 _SIDE_SCAN_SUBSYSTEMS = range(20, 30)

@@ -4,16 +4,18 @@ import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from auvdetect.errors import InputError, InputWarning
-from auvdetect.formats import jsf, xtf
-from auvdetect.formats.blocks import Block, Ping, Setting, blocks_of, cut
-from auvdetect.formats.folders import content_of, head_of
-from auvdetect.formats.layout import choose_layout
-from auvdetect.formats.navigation import navigation_of
-from auvdetect.formats.options import InputOptions
-from auvdetect.formats.packets import Damage, PacketReader
-from auvdetect.formats.pings import Decoder, Trace
+from auvdetect.formats.base import Format
+from auvdetect.formats.folders import head_of
+from auvdetect.formats.logs import jsf, xtf
+from auvdetect.formats.logs.blocks import Block, Ping, Sampling, blocks_of, cut
+from auvdetect.formats.logs.layout import choose_layout
+from auvdetect.formats.logs.navigation import navigation_of
+from auvdetect.formats.logs.packets import Damage, PacketReader
+from auvdetect.formats.logs.pings import Decoder, Trace
+from auvdetect.formats.options import ReadOptions
 from auvdetect.records import MAX_RANGE_M, Swath
 
 MIN_SAMPLES = 16
@@ -28,20 +30,32 @@ class Log:
     While `swaths` runs, `offset` is how far into the file it is; afterwards `damage` is what it passed over.
     """
 
-    def __init__(self, path: str, options: InputOptions) -> None:
+    def __init__(self, path: str, options: ReadOptions, decoder: Decoder) -> None:
         self.path, self.options = path, options
-        self.decoder = _decoder_of(path)
+        self.decoder = decoder
         self.damage = Damage()
         self._warned: set[str] = set()
-        stretches = self._probe()
-        if not stretches:
+        excerpts = self._probe()
+        if not excerpts:
             causes = [cause for cause, _ in self.decoder.refused.most_common(1)]
             raise InputError(f"{path}: {causes[0] if causes else self._no_ping()}")
-        self.layout = choose_layout(path, stretches, self.decoder, options)
+        self.layout = choose_layout(path, excerpts, self.decoder, options)
         self.offset = 0
 
     def swaths(self, swath_pings: int) -> Iterator[Swath]:
         return cut(self._blocks(), swath_pings)
+
+    def pixel_of(self, side: str, ping: int, sample: int) -> None:
+        return None
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "format": self.decoder.name,
+            "sonar": self.decoder.sonar or None,
+            "frequencies_khz": [hz / 1000 for hz in self.layout.frequencies_hz if hz],
+            "port_order": "far-first" if self.layout.far_first[0] else "near-first",
+            "skipped_bytes": self.damage.skipped,
+        }
 
     def _no_ping(self) -> str:
         return f"the {self.decoder.name} log holds no whole side-scan ping"
@@ -69,20 +83,20 @@ class Log:
 
     def _probe(self) -> list[list[Trace]]:
         """A few traces from each eighth of the file: its start may have been recorded on deck."""
-        stretches = []
+        excerpts = []
         with self._reader() as reader:
             for part in range(_PROBES):
-                stretch: list[Trace] = []
+                excerpt: list[Trace] = []
                 held = 0
                 for trace in self._traces(reader, reader.size * part // _PROBES, reader.size * (part + 1) // _PROBES):
-                    stretch.append(trace._replace(samples=trace.samples.copy()))
+                    excerpt.append(trace._replace(samples=trace.samples.copy()))
                     held += trace.samples.nbytes
-                    if len(stretch) >= _PROBE_TRACES or held > _PROBE_BYTES:
+                    if len(excerpt) >= _PROBE_TRACES or held > _PROBE_BYTES:
                         break
-                stretches.append(stretch)
-        return [stretch for stretch in stretches if stretch]
+                excerpts.append(excerpt)
+        return [excerpt for excerpt in excerpts if excerpt]
 
-    def _blocks(self) -> Iterator[tuple[Setting, Swath]]:
+    def _blocks(self) -> Iterator[tuple[Sampling, Swath]]:
         first_ping = 0
         self.decoder.refused.clear()
         with self._reader() as reader:
@@ -157,15 +171,16 @@ class Log:
             warnings.warn(f"{self.path}: {message}", InputWarning, stacklevel=2)
 
 
-def _decoder_of(path: str) -> Decoder:
-    head = head_of(path, xtf.HEAD_BYTES)
-    content = content_of(head[:1024])
-    named_jsf = path.lower().endswith(".jsf")
-    if xtf.is_xtf(head):
-        return xtf.Xtf(path, head)
-    # JSF has no file header, so a log that begins with damage is still worth searching.
-    if head.startswith(jsf.Jsf.marker) or (named_jsf and content in ("", "run of zeros")):
-        return jsf.Jsf()
-    if path.lower().endswith(".npz"):
-        raise InputError(f"{path}: not an XTF or JSF log; if it is a model, give it with --model")
-    raise InputError(f"{path}: not an XTF or JSF log{content and f' but a {content}'}")
+XTF = Format(
+    name="XTF",
+    suffixes=(".xtf",),
+    recognises=xtf.is_xtf,
+    open=lambda path, options: Log(path, options, xtf.Xtf(path, head_of(path, xtf.HEAD_BYTES))),
+)
+JSF = Format(
+    name="JSF",
+    suffixes=(".jsf",),
+    has_header=False,
+    recognises=lambda head: head.startswith(jsf.Jsf.marker),
+    open=lambda path, options: Log(path, options, jsf.Jsf()),
+)

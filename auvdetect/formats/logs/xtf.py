@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auvdetect.errors import InputError
-from auvdetect.formats.pings import KNOT_MPS, Fix, Trace
+from auvdetect.formats.logs.pings import KNOT_MPS, Fix, Trace
 
 FILE_FORMAT = 123
 MAX_CHANNELS = 256

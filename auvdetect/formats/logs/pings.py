@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
-from auvdetect.formats.packets import Framing
+from auvdetect.formats.logs.packets import Framing
 
 PORT, STARBOARD = 0, 1
 KNOT_MPS = 1852 / 3600

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from auvdetect.formats.layout import Layout
-from auvdetect.formats.options import InputOptions
-from auvdetect.formats.pings import Fix
+from auvdetect.formats.logs.layout import Layout
+from auvdetect.formats.logs.pings import Fix
+from auvdetect.formats.options import ReadOptions
 from auvdetect.formats.projection import Floats, projection_of
 from auvdetect.records import MAX_RANGE_M
 
@@ -14,7 +14,7 @@ _MAX_SPEED_MPS = 25.0
 
 
 def navigation_of(
-    fixes: Sequence[Fix], layout: Layout, options: InputOptions, warn: Callable[[str], None]
+    fixes: Sequence[Fix], layout: Layout, options: ReadOptions, warn: Callable[[str], None]
 ) -> dict[str, Floats]:
     """Each value as logged, or NaN where it cannot be true."""
     time, x, y, projected, heading_deg, altitude_m, speed_mps, _ = np.array(list(zip(*fixes, strict=True)))

@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auvdetect.errors import InputError
-from auvdetect.formats.options import InputOptions
-from auvdetect.formats.pings import PORT, STARBOARD, Decoder, Trace
+from auvdetect.formats.logs.pings import PORT, STARBOARD, Decoder, Trace
+from auvdetect.formats.options import ReadOptions
 
 MAX_WEIGHT = 40
 _BINS, _STEP_BINS = 128, 4
 _MIN_STEP = math.log(1.5)
 
-Stretch = Sequence[Trace]
+Excerpt = Sequence[Trace]
 
 
 @dataclass(frozen=True)
@@ -46,16 +46,16 @@ class _Band(NamedTuple):
     number: int
 
 
-def choose_layout(path: str, stretches: Sequence[Stretch], decoder: Decoder, options: InputOptions) -> Layout:
-    """`stretches` are runs of consecutive traces from several places in the file."""
-    held = [_bands_of([t for stretch in stretches for t in stretch if t.side == side]) for side in (PORT, STARBOARD)]
+def choose_layout(path: str, excerpts: Sequence[Excerpt], decoder: Decoder, options: ReadOptions) -> Layout:
+    """`excerpts` are runs of consecutive traces from several places in the file."""
+    held = [_bands_of([t for excerpt in excerpts for t in excerpt if t.side == side]) for side in (PORT, STARBOARD)]
     frequencies_hz = tuple(sorted({band.frequency_hz for bands in held for band in bands}))
     if options.frequency_khz is not None:
         held = _near(path, held, frequencies_hz, options.frequency_khz)
     port, starboard = (max(bands).number if bands else None for bands in held)
     runs = [
-        [[t for t in stretch if (t.side, t.band) == chosen] for chosen in ((PORT, port), (STARBOARD, starboard))]
-        for stretch in stretches
+        [[t for t in excerpt if (t.side, t.band) == chosen] for chosen in ((PORT, port), (STARBOARD, starboard))]
+        for excerpt in excerpts
     ]
     traces = [trace for pair in runs for run in pair for trace in run]
     weighted = not decoder.weights_may_be_junk or _weights_are_real([run for pair in runs for run in pair])
@@ -102,7 +102,7 @@ def _near(path: str, held: list[list[_Band]], frequencies_hz: Sequence[float], k
     return [[band for band in bands if abs(band.frequency_hz - nearest_hz) <= 0.15 * nearest_hz] for bands in held]
 
 
-def _weights_are_real(runs: Sequence[Stretch]) -> bool:
+def _weights_are_real(runs: Sequence[Excerpt]) -> bool:
     """True weights undo jumps in level from one ping to the next, and junk adds them."""
     weights = [trace.weight for run in runs for trace in run]
     if sum(abs(weight) > MAX_WEIGHT for weight in weights) > len(weights) / 4:
@@ -121,7 +121,7 @@ def _amplitudes(trace: Trace) -> NDArray[np.float64]:
     return np.abs(np.where(np.isfinite(trace.samples), trace.samples, 0), dtype=np.float64)
 
 
-def _far_first(runs: Sequence[Sequence[Stretch]], usual: tuple[bool, bool]) -> tuple[bool, bool]:
+def _far_first(runs: Sequence[Sequence[Excerpt]], usual: tuple[bool, bool]) -> tuple[bool, bool]:
     """Which sides are stored far to near: the usual ones, unless the water column clearly lies at the other end.
 
     The first bottom return is a sharp rise out of the dark at the same range on both sides. The far end may be as dark
@@ -141,7 +141,7 @@ def _far_first(runs: Sequence[Sequence[Stretch]], usual: tuple[bool, bool]) -> t
     return best if typical[best] > max(_MIN_STEP, 2 * typical[usual]) else usual
 
 
-def _profile(run: Stretch) -> NDArray[np.float64] | None:
+def _profile(run: Excerpt) -> NDArray[np.float64] | None:
     """The log of the mean level against range, in `_BINS` bins."""
     rows = []
     for trace in run:

@@ -1,0 +1,94 @@
+"""Every format that can be read, and telling which one a path holds. A new format needs only a line in `FORMATS`."""
+
+import os
+from collections.abc import Iterable
+
+from auvdetect.errors import InputError
+from auvdetect.files import PathLike
+from auvdetect.formats.base import Format, Input
+from auvdetect.formats.folders import as_paths, content_of, head_of, walk
+from auvdetect.formats.images import IMAGE
+from auvdetect.formats.logs.file import JSF, XTF
+from auvdetect.formats.options import ReadOptions
+
+FORMATS: tuple[Format, ...] = (XTF, JSF, IMAGE)
+
+IMAGE_SUFFIXES = IMAGE.suffixes
+LOG_SUFFIXES = tuple(suffix for entry in FORMATS if entry.kind == "log" for suffix in entry.suffixes)
+_LOG_NAMES = [entry.name for entry in FORMATS if entry.kind == "log"]
+_ANY_LOG = f"{', '.join(_LOG_NAMES[:-1])} or {_LOG_NAMES[-1]} log"
+NO_SONAR = f"the folder holds no {_ANY_LOG} and no PNG, JPEG, TIFF or BMP image"
+
+
+def open_input(path: PathLike, inputs: ReadOptions | None = None) -> Input:
+    """A log or an image, ready to give its swaths. One that cannot be used raises `InputError` here."""
+    name = os.fspath(path)
+    return format_of(name).open(name, inputs or ReadOptions())
+
+
+def format_of(path: str) -> Format:
+    """An image's name decides. Logs are often misnamed, so their content comes first."""
+    if entry := _folder_format(path):
+        return entry
+    if os.path.isdir(path) and not any(map(_is_sonar, walk(path, whole=_folder_format))):
+        raise InputError(f"{path}: {NO_SONAR}")
+    if is_image(path):
+        return IMAGE
+    head = head_of(path)
+    named = _named_format(path)
+    for entry in sorted(FORMATS, key=lambda entry: entry is not named):
+        if entry.kind == "log" and entry.recognises(head):
+            return entry
+    content = content_of(head)
+    # A log with no file header may begin with damage, and is still worth searching.
+    if named and not named.has_header and content in ("", "run of zeros"):
+        return named
+    if path.lower().endswith(".npz"):
+        raise InputError(f"{path}: not an {_ANY_LOG}; if it is a model, give it with --model")
+    raise InputError(f"{path}: not an {_ANY_LOG}{content and f' but a {content}'}")
+
+
+def is_image(path: PathLike) -> bool:
+    """Whether `path` is read as a waterfall image. The name decides; without a known extension, the content."""
+    if named := _named_format(path):
+        return named.kind == "image"
+    try:
+        return IMAGE.recognises(head_of(path))
+    except InputError:
+        return False
+
+
+def is_log(path: PathLike) -> bool:
+    """Whether `path` is named as a sonar log, or is a folder that makes up one."""
+    entry = _named_format(path) or _folder_format(os.fspath(path))
+    return entry is not None and entry.kind == "log"
+
+
+def find_inputs(paths: PathLike | Iterable[PathLike]) -> list[str]:
+    """Paths as given, each file once, with every folder replaced by the logs and images below it.
+
+    A path that does not exist, or a folder that is unreadable or holds no sonar, stays in the list: `read` then names
+    the fault, and a caller with many inputs can carry on with the rest.
+    """
+    found: dict[str, str] = {}
+    for path in as_paths(paths):
+        unreadable: list[str] = []
+        below = walk(path, unreadable, whole=_folder_format) if os.path.isdir(path) else ()
+        sonar = [name for name in below if _is_sonar(name)]
+        for name in sonar + unreadable or [path]:
+            found.setdefault(os.path.realpath(name), name)
+    return list(found.values())
+
+
+def _is_sonar(path: str) -> bool:
+    return bool(_named_format(path) or _folder_format(path))
+
+
+def _named_format(path: PathLike) -> Format | None:
+    name = os.fspath(path).lower()
+    return next((entry for entry in FORMATS if name.endswith(entry.suffixes)), None)
+
+
+def _folder_format(path: str) -> Format | None:
+    tests = ((entry, entry.recognises_folder) for entry in FORMATS)
+    return next((entry for entry, test in tests if test and os.path.isdir(path) and test(path)), None)

@@ -24,7 +24,7 @@ def _setting(default: Any, kind: str, low: float = 0, high: float = 0) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """Every key of the config file; docs/daemon.md describes them."""
+    """Every key of the config file; docs/reference/daemon.md describes them."""
 
     model: str | None = _setting(None, "path")
     threshold: float | None = _setting(None, "number", -float("inf"), 1e9)

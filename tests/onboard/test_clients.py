@@ -182,7 +182,7 @@ def test_a_listener_gets_each_record_once_across_a_restart_and_a_new_journal(tmp
 
 
 def test_the_sender_in_the_docs_works(daemon):
-    page = (Path(__file__).parents[2] / "docs" / "integration.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "integrator.md").read_text()
     code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     assert len(code.splitlines()) <= 30
     assert set(re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE)) - sys.stdlib_module_names == {

@@ -7,16 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auvdetect.geometry import DRIFT_M, RADIUS_95, Plane, Pose
-from auvdetect.navigation import track_filter, track_pose
+from auvdetect.navigation import state
+from auvdetect.navigation.odometer import advance
+from auvdetect.navigation.pose import locate
 from auvdetect.records import Swath
 
 __all__ = ["Pose", "Track"]
 
 MAX_PUSH = 256
+assert MAX_PUSH <= state.LEAD_PINGS, "one push must not overwrite what a horizon at its start can see"
 # Without times: 20 pings a second, unless the echo takes longer to return.
 ASSUMED_PERIOD_S = 0.05
 SOUND_SPEED_MPS = 1500.0
-# A position that has strayed this far from the fixes is no position.
+# A position whose 95% radius has grown past this, for want of fixes, is reported as unknown.
 MAX_STRAY_M = 100.0
 
 
@@ -24,13 +27,16 @@ class Track:
     """Navigation of one stream, in bounded memory. No result depends on how the pings are cut into swaths."""
 
     def __init__(self) -> None:
-        self._state = np.zeros(track_filter.STATE_SIZE)
-        self._rows = np.empty((track_filter.RING, track_filter.ROW_COLUMNS))
-        self._fixes = np.empty((track_filter.RING + track_filter.WAITING, track_filter.FIX_COLUMNS))
+        self._state = np.zeros(1, state.STATE)
+        self._rows = np.empty(state.RING, state.ROW)
+        self._fixes = np.empty(state.RING + state.WAITING, state.FIX)
         # The kernels see only these copies, so no layout or flag of a swath's arrays can cause a compilation.
-        self._given = np.empty((5, MAX_PUSH))
-        self._settings = np.empty(6)
-        self._out = np.empty(track_pose.OUTPUTS)
+        self._logged = np.empty(MAX_PUSH, state.LOGGED)
+        self._settings = np.empty(1, state.SETTINGS)
+        self._estimate = np.empty(1, state.ESTIMATE)
+        # Looking a field up by name is slow, so its view is made once.
+        self._columns = [(name, self._logged[name]) for name in state.LOGGED.names or ()]
+        self._blind_until = self._state["blind_until"]
 
     def push(self, swath: Swath, start: int, stop: int) -> NDArray[np.float64]:
         """Take in rows `start` to `stop` and give the metres along track from one ping to the next at each.
@@ -38,16 +44,13 @@ class Track:
         That is the swath's `ping_spacing_m`, else it comes from the fixes, else from the logged speed, else from
         1.5 m/s. After a gap in the ping numbers it is still the step of one ping.
         """
-        count, given = stop - start, self._given
+        count = stop - start
         if count > MAX_PUSH:
             cuts = range(start, stop, MAX_PUSH)
             return np.concatenate([self.push(swath, cut, min(cut + MAX_PUSH, stop)) for cut in cuts])
-        given[0, :count] = swath.time[start:stop]
-        given[1, :count] = swath.lat[start:stop]
-        given[2, :count] = swath.lon[start:stop]
-        given[3, :count] = swath.heading_deg[start:stop]
-        given[4, :count] = swath.speed_mps[start:stop]
-        self._settings[:] = (
+        for name, column in self._columns:
+            column[:count] = getattr(swath, name)[start:stop]
+        self._settings[0] = (
             swath.ping_spacing_m or 0.0,
             max(ASSUMED_PERIOD_S, 2.0 * swath.range_m / SOUND_SPEED_MPS),
             swath.offset_forward_m,
@@ -57,12 +60,12 @@ class Track:
         )
         spacing = np.empty(count)
         first_ping = int(swath.first_ping + start)
-        track_filter.advance(self._state, self._rows, self._fixes, given, self._settings, first_ping, spacing)
+        advance(self._state, self._rows, self._fixes, self._logged, self._settings, first_ping, spacing)
         return spacing
 
     def blind(self, horizon: int) -> bool:
         """Whether no ping up to `horizon` had a fix or a heading."""
-        return not 0.0 < self._state.item(track_filter.SIGHTED) <= horizon + 1
+        return not 0.0 < self._blind_until.item() <= horizon + 1
 
     def pose(self, ping: float, horizon: int) -> Pose:
         """The smoothed pose of the transducer at `ping`, using no ping after `horizon`.
@@ -70,11 +73,24 @@ class Track:
         `ping` may be fractional or lie in a gap, and is remembered for 14,000 pings before `horizon`. Only a ping
         that was pushed has a time. `horizon` must be within 2,048 pings of the newest.
         """
-        count = int(self._state[track_filter.ROWS])
-        track_pose.locate(self._rows, count, self._fixes, float(ping), float(horizon), self._out)
-        values: list[Any] = self._out.tolist()
-        time, travelled, skipped, heading, heading_error = values[: track_pose.LAT]
-        lat, lon, error, drift, east, north, course, course_error, chain = values[track_pose.LAT :]
+        locate(self._state, self._rows, self._fixes, float(ping), float(horizon), self._estimate)
+        values: Any = self._estimate.item()
+        (
+            time,
+            travelled,
+            skipped,
+            heading,
+            heading_error,
+            lat,
+            lon,
+            error,
+            drift,
+            east,
+            north,
+            course,
+            course_error,
+            chain,
+        ) = values
         if RADIUS_95 * error <= MAX_STRAY_M + 0.2 * math.hypot(east, north):
             lat, lon = math.degrees(lat), math.degrees(lon)
             if east or north:
@@ -96,7 +112,7 @@ class Track:
             course_error,
             None if math.isnan(travelled) else travelled,
             0.0 if math.isnan(skipped) else skipped,
-            int(chain),
+            chain,
         )
 
 

@@ -5,7 +5,8 @@ import pytest
 
 import auvdetect.formats
 from auvdetect.geometry import DRIFT_M, turn_deg
-from auvdetect.navigation import track_filter, track_pose
+from auvdetect.navigation import odometer
+from auvdetect.navigation.pose import locate
 from auvdetect.navigation.track import Pose, Track
 from tests.detect.voyages import GEOD, START, follow, held, moved, scattered, voyage
 
@@ -272,7 +273,7 @@ def test_read_only_and_strided_arrays_compile_nothing():
     swath.lat.flags.writeable = False
     swath.lon = np.repeat(swath.lon, 2)[::2]
     follow(swath)[0].pose(np.int32(5), np.uint64(9))
-    assert len(track_filter.advance.signatures) == len(track_pose.locate.signatures) == 1
+    assert len(odometer.advance.signatures) == len(locate.signatures) == 1
 
 
 @pytest.mark.parametrize(("name", "low", "high"), [("scotsman-iver2.xtf", 0.10, 0.14), ("000_1236.xtf", 0.16, 0.29)])

@@ -1,8 +1,9 @@
-"""Short vectors as values inside kernels.
+"""SIMD vectors as values inside numba kernels.
 
 numba widens integer arithmetic to 64 bits and cannot keep a tile of sums in registers, which wastes most of a vector
-unit. A `Lanes` value keeps its element type: + - * / >> & work lane by lane and wrap, and a scalar operand takes that
-type. LLVM lowers the same code to AVX-512, AVX2 or NEON. Arrays are flat and contiguous; offsets are not checked.
+unit. A `Vector` value keeps its element type: + - * / >> & work element-wise and wrap, and a scalar operand is
+broadcast in that type. LLVM lowers the same code to AVX-512, AVX2 or NEON. Arrays are flat and contiguous; offsets
+are not checked.
 """
 
 import operator
@@ -15,38 +16,40 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-# The lanes in which rows of the grid are worked through.
+# The vector length, in elements, with which kernels step through a row of the grid.
 N = 32
 _INDEX = ir.IntType(32)
 # Callers leave out the first argument of an intrinsic, which a type checker cannot know.
 intrinsic: Any = extending.intrinsic
 
 
-class Lanes(types.Type):
+class Vector(types.Type):
+    """The numba type of a SIMD vector of `count` integers or float32."""
+
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         self.is_float = isinstance(dtype, types.Float)
-        self.vector = ir.VectorType(ir.FloatType() if self.is_float else ir.IntType(dtype.bitwidth), count)
+        self.llvm = ir.VectorType(ir.FloatType() if self.is_float else ir.IntType(dtype.bitwidth), count)
         self.suffix = f"v{count}{'f' if self.is_float else 'i'}{dtype.bitwidth}"
-        super().__init__(f"Lanes({dtype}, {count})")
+        super().__init__(f"Vector({dtype}, {count})")
 
 
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Lanes) -> None:
-        super().__init__(manager, kind, kind.vector)
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, kind.llvm)
 
 
-def _pick(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
+def _shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INDEX, len(order)), order))
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, given: Any, kind: Lanes) -> Any:
-    if isinstance(given, Lanes):
+def _broadcast(context: Any, builder: Any, value: Any, given: Any, kind: Vector) -> Any:
+    if isinstance(given, Vector):
         return value
     value = context.cast(builder, value, given, kind.dtype)
-    one = builder.insert_element(ir.Constant(kind.vector, None), value, _INDEX(0))
-    return _pick(builder, one, one, [0] * kind.count)
+    one = builder.insert_element(ir.Constant(kind.llvm, None), value, _INDEX(0))
+    return _shuffle(builder, one, one, [0] * kind.count)
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -54,12 +57,12 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args)
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, kind: Lanes) -> Any:
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, kind: Vector) -> Any:
     address = builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
-    return builder.bitcast(address, kind.vector.as_pointer())
+    return builder.bitcast(address, kind.llvm.as_pointer())
 
 
-def _convert(builder: Any, value: Any, old: Lanes, new: Lanes) -> Any:
+def _convert(builder: Any, value: Any, old: Vector, new: Vector) -> Any:
     if old.is_float or new.is_float:
         if old.is_float == new.is_float:
             return value
@@ -68,37 +71,37 @@ def _convert(builder: Any, value: Any, old: Lanes, new: Lanes) -> Any:
         return value
     else:
         name = "trunc" if new.dtype.bitwidth < old.dtype.bitwidth else "sext" if old.dtype.signed else "zext"
-    return getattr(builder, name)(value, new.vector)
+    return getattr(builder, name)(value, new.llvm)
 
 
-def _define(function: Any, emit: Callable[[Any, Lanes, Any, Any], Any]) -> None:
-    """Give a function of two values a meaning for lanes, and for lanes and a number."""
+def _define(function: Any, emit: Callable[[Any, Vector, Any, Any], Any]) -> None:
+    """Overload a binary function for two vectors, and for a vector and a scalar."""
 
     @infer_global(function)
     class _Template(AbstractTemplate):
         def generic(self, args: Any, keywords: Any) -> Any:
             kinds = {arg for arg in args if not isinstance(arg, types.Number)}
             return (
-                kind(*args) if len(args) == 2 and len(kinds) == 1 and isinstance(kind := kinds.pop(), Lanes) else None
+                kind(*args) if len(args) == 2 and len(kinds) == 1 and isinstance(kind := kinds.pop(), Vector) else None
             )
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = signature.return_type
-        values = (_as_lanes(context, builder, *pair, kind) for pair in zip(args, signature.args, strict=True))
+        values = (_broadcast(context, builder, *pair, kind) for pair in zip(args, signature.args, strict=True))
         return emit(builder, kind, *values)
 
-    for pair in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+    for pair in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
         lower_builtin(function, *pair)(lower)
 
 
-def _arithmetic(name: str) -> Callable[[Any, Lanes, Any, Any], Any]:
+def _arithmetic(name: str) -> Callable[[Any, Vector, Any, Any], Any]:
     return lambda builder, kind, a, b: getattr(builder, f"f{name}" if kind.is_float else name)(a, b)
 
 
-def _choice(sign: str) -> Callable[[Any, Lanes, Any, Any], Any]:
+def _choice(sign: str) -> Callable[[Any, Vector, Any, Any], Any]:
     """The second value wins against NaN, on every processor."""
 
-    def emit(builder: Any, kind: Lanes, a: Any, b: Any) -> Any:
+    def emit(builder: Any, kind: Vector, a: Any, b: Any) -> Any:
         compare = "fcmp_ordered" if kind.is_float else "icmp_signed" if kind.dtype.signed else "icmp_unsigned"
         return builder.select(getattr(builder, compare)(sign, a, b), a, b)
 
@@ -106,11 +109,11 @@ def _choice(sign: str) -> Callable[[Any, Lanes, Any, Any], Any]:
 
 
 def lesser(a: Any, b: Any) -> Any:
-    raise TypeError("only for lanes, inside a kernel")
+    raise TypeError("only for vectors, inside a kernel")
 
 
 def greater(a: Any, b: Any) -> Any:
-    raise TypeError("only for lanes, inside a kernel")
+    raise TypeError("only for vectors, inside a kernel")
 
 
 _define(operator.add, _arithmetic("add"))
@@ -126,7 +129,7 @@ _define(greater, _choice(">"))
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
     """`array[offset : offset + count]`, for a constant count."""
-    kind = Lanes(array.dtype, count.literal_value)
+    kind = Vector(array.dtype, count.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_pointer(context, builder, array, args[0], args[1], kind), align=1)
@@ -137,7 +140,7 @@ def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
     """`array[offset : offset + count] = values`, converted as by `cast`."""
-    kind = Lanes(array.dtype, values.count)
+    kind = Vector(array.dtype, values.count)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _pointer(context, builder, array, args[0], args[1], kind)
@@ -150,21 +153,21 @@ def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
 @intrinsic
 def cast(_: Any, values: Any, dtype: Any) -> Any:
     """Integers wrap. Floats are cut toward zero, and must fit the signed type."""
-    kind = Lanes(dtype.dtype, values.count)
+    kind = Vector(dtype.dtype, values.count)
     return kind(values, dtype), lambda context, builder, signature, args: _convert(builder, args[0], values, kind)
 
 
 @intrinsic
 def float_bits(_: Any, values: Any) -> Any:
     """The bits of floats. For positive ones they rise with the logarithm, 2^23 to the octave."""
-    kind = Lanes(types.int32, values.count)
-    return kind(values), lambda context, builder, signature, args: builder.bitcast(args[0], kind.vector)
+    kind = Vector(types.int32, values.count)
+    return kind(values), lambda context, builder, signature, args: builder.bitcast(args[0], kind.llvm)
 
 
 def _of_floats(name: str) -> Any:
     def typer(_: Any, values: Any) -> Any:
         function = f"{name}.{values.suffix}"
-        return values(values), lambda context, builder, signature, args: _call(builder, function, values.vector, *args)
+        return values(values), lambda context, builder, signature, args: _call(builder, function, values.llvm, *args)
 
     return intrinsic(typer)
 
@@ -178,20 +181,20 @@ def add_product(_: Any, total: Any, factors: Any, array: Any, offset: Any) -> An
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = builder.load(builder.gep(context.make_array(array)(context, builder, args[2]).data, [args[3]]))
-        spread = _as_lanes(context, builder, value, array.dtype, total)
-        return _call(builder, f"fmuladd.{total.suffix}", total.vector, args[1], spread, args[0])
+        spread = _broadcast(context, builder, value, array.dtype, total)
+        return _call(builder, f"fmuladd.{total.suffix}", total.llvm, args[1], spread, args[0])
 
     return total(total, factors, array, types.intp), emit
 
 
 @intrinsic
 def columns_from(_: Any, first: Any) -> Any:
-    """The int16 lanes `first`, `first + 1`, ... of a row."""
-    kind = Lanes(types.int16, N)
+    """The int16 column numbers `first`, `first + 1`, ... of a row."""
+    kind = Vector(types.int16, N)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start = _as_lanes(context, builder, args[0], types.intp, kind)
-        return builder.add(start, ir.Constant(kind.vector, list(range(N))))
+        start = _broadcast(context, builder, args[0], types.intp, kind)
+        return builder.add(start, ir.Constant(kind.llvm, list(range(N))))
 
     return kind(types.intp), emit
 
@@ -201,23 +204,26 @@ def between(_: Any, values: Any, keys: Any, low: Any, high: Any) -> Any:
     """`values` where the signed integers `keys` are at least `low` and less than `high`; elsewhere 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lows, highs = (_as_lanes(context, builder, arg, types.intp, keys) for arg in args[2:])
+        lows, highs = (_broadcast(context, builder, arg, types.intp, keys) for arg in args[2:])
         inside = builder.and_(builder.icmp_signed(">=", args[1], lows), builder.icmp_signed("<", args[1], highs))
-        return builder.select(inside, args[0], ir.Constant(values.vector, None))
+        return builder.select(inside, args[0], ir.Constant(values.llvm, None))
 
     return values(values, keys, types.intp, types.intp), emit
 
 
 @intrinsic
 def running_sum(_: Any, values: Any, before: Any) -> Any:
-    """The running sum of integers, carried on from the last lane of `before`."""
+    """The prefix sum of integers, carried on from the last element of `before`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total, count, shift = args[0], values.count, 1
         while shift < count:
             order = [i - shift if i >= shift else count for i in range(count)]
-            total, shift = builder.add(total, _pick(builder, total, ir.Constant(values.vector, None), order)), 2 * shift
-        return builder.add(total, _pick(builder, args[1], args[1], [count - 1] * count))
+            total, shift = (
+                builder.add(total, _shuffle(builder, total, ir.Constant(values.llvm, None), order)),
+                2 * shift,
+            )
+        return builder.add(total, _shuffle(builder, args[1], args[1], [count - 1] * count))
 
     return values(values, before), emit
 
@@ -225,7 +231,7 @@ def running_sum(_: Any, values: Any, before: Any) -> Any:
 @intrinsic
 def largest(_: Any, values: Any) -> Any:
     """The largest of signed integers."""
-    name, element = f"vector.reduce.smax.{values.suffix}", values.vector.element
+    name, element = f"vector.reduce.smax.{values.suffix}", values.llvm.element
     return values.dtype(values), lambda context, builder, signature, args: _call(builder, name, element, *args)
 
 
@@ -236,7 +242,7 @@ def total_of(_: Any, values: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total = args[0]
         while (half := total.type.count // 2) >= 1:
-            total = builder.fadd(*(_pick(builder, total, total, list(range(at, at + half))) for at in (0, half)))
+            total = builder.fadd(*(_shuffle(builder, total, total, list(range(at, at + half))) for at in (0, half)))
         return builder.extract_element(total, _INDEX(0))
 
     return values.dtype(values), emit
@@ -247,17 +253,17 @@ def add_pairs(_: Any, values: Any) -> Any:
     """Half as many floats: each the sum of two neighbours."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fadd(*(_pick(builder, args[0], args[0], list(range(at, values.count, 2))) for at in (0, 1)))
+        return builder.fadd(*(_shuffle(builder, args[0], args[0], list(range(at, values.count, 2))) for at in (0, 1)))
 
-    return Lanes(values.dtype, values.count // 2)(values), emit
+    return Vector(values.dtype, values.count // 2)(values), emit
 
 
 @intrinsic(prefer_literal=True)
 def slide(_: Any, values: Any, following: Any, by: Any) -> Any:
-    """The lanes that a load would give a constant `by` places later."""
+    """Elements `by` to `by + count` of `values` joined to `following`, for a constant `by`."""
     order = list(range(by.literal_value, by.literal_value + values.count))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _pick(builder, args[0], args[1], order)
+        return _shuffle(builder, args[0], args[1], order)
 
     return values(values, following, by), emit

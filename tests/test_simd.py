@@ -1,0 +1,74 @@
+"""Each SIMD helper against numpy. Two kernels hold them all, so that they compile quickly."""
+
+import numpy as np
+import pytest
+
+from auvdetect.jit import loops, simd
+from auvdetect.jit.simd import N
+
+
+@loops
+def _integers(a, b, octets, out, narrow, floats):
+    x, y, u = simd.load(a, 1, N), simd.load(b, 1, N), simd.load(octets, 1, N)
+    simd.store(out[0], 0, x + y)
+    simd.store(out[1], 0, 7 - x)
+    simd.store(out[2], 0, x * y)
+    simd.store(out[3], 0, (x >> 3) & y)
+    simd.store(out[4], 0, u >> 1)
+    simd.store(out[5], 0, simd.lesser(x, y))
+    simd.store(out[6], 0, simd.greater(u, 100))
+    simd.store(out[7], 0, simd.cast(x, np.int32) * simd.cast(y, np.int32))
+    simd.store(out[8], 0, simd.between(x, simd.columns_from(-3), 2, 20))
+    simd.store(out[9], 0, simd.running_sum(x, y))
+    simd.store(out[10], 0, simd.slide(x, y, 5))
+    simd.store(narrow, 1, x)
+    simd.store(floats, 0, x)
+    simd.store(floats, N, u)
+    return simd.largest(x)
+
+
+@loops
+def _floats(a, b, out, whole):
+    x, y = simd.load(a, 0, N), simd.load(b, 0, N)
+    simd.store(out[0], 0, (x - 1.5) / y)
+    simd.store(out[1], 0, simd.sqrt(x * x + 1))
+    simd.store(out[2], 0, simd.rint(x))
+    simd.store(out[3], 0, simd.lesser(y, x))
+    simd.store(out[4], 0, simd.greater(y, x))
+    simd.store(out[5], 0, simd.add_product(x, y, a, 3))
+    simd.store(out[6], 0, simd.add_pairs(x))
+    simd.store(whole, 0, x)
+    simd.store(whole, N, simd.float_bits(x))
+    return simd.total_of(x)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_integer_vectors_keep_their_type_and_agree_with_numpy(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers(-(2**15), 2**15, (2, N + 1), np.int16)
+    octets = rng.integers(0, 256, N + 1, np.uint8)
+    out, narrow, floats = np.zeros((11, N), np.int32), np.full(N + 2, 9, np.uint8), np.zeros(2 * N, np.float32)
+    x, y, u, columns = a[1:], b[1:], octets[1:], np.arange(N) - 3
+    assert _integers(a, b, octets, out, narrow, floats) == x.max()
+    expected = [x + y, 7 - x, x * y, (x >> 3) & y, u >> 1, np.minimum(x, y), np.maximum(u, 100), x.astype(int) * y]
+    expected += [x * ((columns >= 2) & (columns < 20)), np.cumsum(x, dtype=np.int16) + y[-1], np.r_[x[5:], y[:5]]]
+    np.testing.assert_array_equal(out, expected)
+    np.testing.assert_array_equal(narrow, np.r_[9, x.astype(np.uint8), 9])
+    np.testing.assert_array_equal(floats, np.r_[x, u])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_float_vectors_agree_with_numpy_and_sum_in_a_fixed_order(seed):
+    x, y = np.random.default_rng(seed).normal(0, 50, (2, N)).astype(np.float32)
+    x[:3], y[7] = (0.5, 1.5, -2.5), np.nan
+    out, whole = np.zeros((7, N), np.float32), np.zeros(2 * N, np.int32)
+    total = x
+    while len(total) > 1:
+        total = np.add(*np.split(total, 2))
+    assert _floats(x, y, out, whole) == total[0]
+    np.testing.assert_array_equal(
+        out[:5], [(x - 1.5) / y, np.sqrt(x * x + 1), np.rint(x), np.fmin(y, x), np.fmax(y, x)]
+    )
+    np.testing.assert_allclose(out[5], x + y * x[3], atol=2e-3)
+    np.testing.assert_array_equal(out[6], np.r_[x[::2] + x[1::2], np.zeros(N // 2)])
+    np.testing.assert_array_equal(whole, np.r_[x.astype(np.int32), x.view(np.int32)])

@@ -12,15 +12,17 @@ from auvdetect.records import Contact, Detection
 # Two looks match within this multiple of their combined 95% radii, which keeps 99% of true pairs together.
 GATE = 1.25
 MAX_GATE_M = 16.0
+# The side of a cell of the spatial index.
 CELL_M = 2.0 * MAX_GATE_M
 # Within a pass the navigation error cancels, so only the object's own size can part its detections.
 SAME_OBJECT_M = (1.5, 2.5)
-# Seeing a place again takes a turn.
+# Detections closer than this in time (or in pings, without times) are from one pass: coming back takes longer.
 PASS_S = 20.0
 PASS_PINGS = 200
+# Detections this few pings apart are from one pass even if the clock was reset between them.
 CLOCK_JUMP_PINGS = 30
-# The share of the variance of aided navigation that differs between passes. Were none of it to, the radius of many
-# looks would still hold about 90%. Error beyond that of aided navigation is taken to be common to all passes.
+# The share of the navigation's variance, up to that of DRIFT_M, that is independent between passes and so averages
+# out. The rest is a bias common to all passes. If it were all bias, the 95% radius would still hold about 90%.
 VARYING = 1.0 / 3.0
 # A contact is estimated from this many looks, so that the cost of one more has a bound.
 MAX_LOOKS = 32
@@ -68,7 +70,7 @@ class _Object:
             return math.inf
         touching = [a.touches(b) for a in self.looks for b in other.looks if a.same_pass(b)]
         if touching:
-            # A pass that saw both settles the matter.
+            # Navigation error cancels within a pass, so one that saw both shows whether they are the same object.
             return apart_m / MAX_GATE_M - 1.0 if all(touching) else math.inf
         gate_m = min(max(GATE * math.hypot(self.error_m, other.error_m), SAME_OBJECT_M[0]), MAX_GATE_M)
         return apart_m / gate_m
@@ -97,7 +99,7 @@ class _Object:
         best = min(look.error_m for look in looks)
         common2 = best**2 - VARYING * min(best, DRIFT_M) ** 2
         own2 = sum((look.error_m**2 - common2) * look.error_m**-4 for look in looks) / total**2
-        # Looks that disagree by more than their radii allow show those to be too small.
+        # Looks that scatter more than their radii allow show that the radii are too small, so scale the result up.
         excess = sum((math.dist(look.point, self.point) / look.error_m) ** 2 for look in looks) / max(len(looks) - 1, 1)
         self.error_m = math.sqrt(min(common2 + own2, best**2) * max(excess, 1.0))
 

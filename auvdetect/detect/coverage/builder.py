@@ -11,15 +11,17 @@ from auvdetect.records import SIDES, Coverage
 MAX_STRIP_M = 40.0
 MAX_STRIP_PINGS = 4096
 
-# A turn stretches or squeezes the far edge by this share, and goes on over the track to either side of the block.
+# A block is in a turn if yaw stretches or squeezes its far edge by more than TURN_DISTORTION, and the vehicle turns
+# by TURN_DEG or more over a window that reaches at least TURN_REACH_M before and after it.
 TURN_DISTORTION = 0.5
 TURN_REACH_M = 6.0
 TURN_DEG = 12.0
 # A swing of the heading that spoils the picture even if the vehicle keeps its course.
 SWING_DEG = 35.0
 
-# Track passed with no ping, in which an object could hide.
+# An object could hide in a longer stretch of track with no ping.
 MAX_SKIP_M = 0.5
+# A longer gap is not believed, and gets no area.
 MAX_GAP_M = 10_000.0
 
 
@@ -121,7 +123,7 @@ class CoverageBuilder:
         elif end.course_deg is not None and end.heading_deg is not None:
             # A crabbing vehicle sweeps a narrower strip.
             narrowing = abs(math.cos(math.radians(end.heading_deg - end.course_deg)))
-        # A jump of the navigation must not paint the seabed that it crosses.
+        # An outline across a jump of the navigation would claim seabed that the vehicle never passed.
         apart_m = _apart_m(start, end)
         if apart_m is None or start.chain != end.chain or apart_m > 1.5 * length_m + 2.0:
             return None, None, reason, length_m * narrowing
@@ -135,7 +137,7 @@ class CoverageBuilder:
         here = turn_deg(start.heading_deg, end.heading_deg)
         if math.radians(abs(here)) * far_m <= TURN_DISTORTION * length_m:
             return False
-        # A wobble turns as fast as that, but comes back.
+        # Yawing about a straight course is as fast as a turn, so look at the net change over a longer window.
         pings_a_metre = min(pings / max(length_m, 1e-3), 200.0)
         behind_m = max(math.radians(TURN_DEG) * far_m / TURN_DISTORTION - TURN_REACH_M, TURN_REACH_M)
         before = self._track.pose(max(first_ping - min(behind_m * pings_a_metre, 4000.0), self._first_ping), horizon)
@@ -155,7 +157,7 @@ class CoverageBuilder:
 
 
 def _joined(bands: Sequence[Band], searched_as: str | None) -> list[Band]:
-    """The bands with `searched_as` for the reason of the searched ones, and like neighbours made one."""
+    """Give the searched bands the reason `searched_as`, if any, and merge neighbours with the same reason."""
     joined: list[Band] = []
     for near, far, given in bands:
         reason = given or searched_as

@@ -8,7 +8,7 @@ from auvdetect.records import Coverage
 
 Band = tuple[float, float, str | None]
 
-# How far the edge of a band may move within a strip. The searched band gives way.
+# How far the edge of a band may move within a strip. A record claims only what all its blocks searched.
 EDGE_SPREAD_M = 0.75
 # How far the straight side of an outline may be from the swath's true edge.
 OUTLINE_ERROR_M = 0.5
@@ -22,7 +22,7 @@ class Strip:
         self.bands, self.reasons = bands, [band[2] for band in bands]
         self.lowest = self.highest = [bands[0][0], *(band[1] for band in bands)]
         self.plane: Plane | None = None
-        # The transducer and the direction of its beam, at each border between blocks.
+        # At each border between blocks: where the transducer was on `plane`, and a unit vector along its beam.
         self.beams: list[tuple[complex, complex]] = []
         if start is not None and start.lat is not None and start.lon is not None and start.heading_deg is not None:
             self.plane = Plane(start.lat, start.lon)
@@ -51,6 +51,7 @@ class Strip:
         return True
 
     def _straight(self, beam: tuple[complex, complex], range_m: float) -> bool:
+        """Whether the swath's edge at `range_m` would stay near the straight line from the first beam to `beam`."""
         origin = range_m * self.beams[0][1]
         chord = beam[0] + range_m * beam[1] - origin
         length = abs(chord)
@@ -64,7 +65,7 @@ class Strip:
         return True
 
     def records(self, stream: str) -> list[Coverage]:
-        # Each edge moves into the searched band beside it, so that band is what every block searched.
+        # An edge that varied between blocks takes the value that makes the searched band narrowest.
         outside = [*self.reasons, "beyond"]
         edges = [
             low if i and self.reasons[i - 1] is None else high if outside[i] is None or i else low
@@ -94,7 +95,7 @@ class Strip:
             return None
         (start, first), (end, last) = self.beams[0], self.beams[-1]
         ring = [start + near * first, end + near * last, end + far * last, start + far * first]
-        # Inside a bend the two beams may cross, and a ring that crosses itself is no polygon.
+        # On the inside of a bend the first and last beams may cross. Claim only the triangle before the crossing.
         if searched and _cross(first, last):
             on_first, on_last = (_cross(end - start, out) / _cross(first, last) for out in (last, first))
             if near < on_first < far and near < on_last < far:
@@ -117,6 +118,7 @@ def _crosses_itself(ring: list[complex]) -> bool:
 
 
 def _hull(points: list[complex]) -> list[complex]:
+    """The convex hull, by Andrew's monotone chain."""
     ordered, hull = sorted(points, key=lambda point: (point.real, point.imag)), []
     for run in (ordered, ordered[::-1]):
         half: list[complex] = []

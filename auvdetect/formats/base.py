@@ -27,6 +27,19 @@ class Input(Protocol):
         """What `auvdetect info` shows that the swaths do not tell, as JSON-ready values. Ask after reading them."""
 
 
+class Reader(Protocol):
+    """A log that is fed with its bytes, cut anywhere."""
+
+    def feed(self, data: bytes) -> list[Swath]:
+        """The swaths that these bytes complete."""
+
+    def flush(self) -> list[Swath]:
+        """The pings that wait only to fill a swath. Feeding may go on."""
+
+    def finish(self) -> list[Swath]:
+        """The last swaths."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Format:
     """One kind of input.
@@ -34,6 +47,7 @@ class Format:
     `suffixes` are in lower case and may have several parts, as ".lsf.gz" has. `recognises` is given a file's first
     1024 bytes; unless the format `has_header`, a file of unknown content is also taken by its name. A format whose
     recordings are folders gives `recognises_folder`. `open` raises `InputError` for an input that it cannot use.
+    A format that can be read as it arrives gives `reader`, which takes a stream name, options and the pings a swath.
     """
 
     name: str
@@ -43,3 +57,4 @@ class Format:
     recognises: Callable[[bytes], bool]
     recognises_folder: Callable[[str], bool] | None = None
     open: Callable[[str, ReadOptions], Input]
+    reader: Callable[[str, ReadOptions, int], Reader] | None = None

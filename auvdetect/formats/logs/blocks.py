@@ -1,16 +1,14 @@
 """Turning decoded pings into swaths whose values do not depend on where they are cut."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from auvdetect.formats.logs.layout import MAX_WEIGHT, Layout
-from auvdetect.formats.logs.pings import Fix, Trace
+from auvdetect.formats.logs.pings import Fix, Ping, Trace
 from auvdetect.records import MAX_SAMPLES, PER_PING, SIDES, Swath
-
-Ping = tuple[Trace | None, Trace | None]
 
 JITTER = 0.005
 _LAYBACK_STEP_M = 0.25
@@ -19,7 +17,7 @@ _BLOCK_SAMPLES = 1 << 20
 
 
 class Sampling(NamedTuple):
-    """What all the pings of one swath share."""
+    """How a ping was sampled, and all else that the pings of one swath must share."""
 
     sides: tuple[bool, bool]
     samples: int
@@ -31,40 +29,51 @@ class Sampling(NamedTuple):
 
 
 class Block(NamedTuple):
-    setting: Sampling
+    sampling: Sampling
     port: NDArray[Any] | None
     starboard: NDArray[Any] | None
     fixes: list[Fix]
 
 
-def blocks_of(pings: Iterable[Ping], layout: Layout) -> Iterator[Block]:
-    """Runs of pings at one setting, near to far and weighted, of a bounded size."""
-    setting: Sampling | None = None
-    held: list[Ping] = []
-    weights, last_shape, room = [0, 0], None, 0
-    for ping in pings:
-        shape = _shape_of(ping[0]), _shape_of(ping[1])
-        if shape != last_shape or len(held) == room:
-            new = _setting_of(ping, setting, layout)
-            if setting and (new != setting or len(held) == room):
-                yield _block(held, setting, layout, weights)
-                held = []
-            setting, last_shape, room = new, shape, min(_BLOCK_PINGS, _BLOCK_SAMPLES // new.samples)
-        held.append(ping)
-    if setting:
-        yield _block(held, setting, layout, weights)
+class BlockBuilder:
+    """Stacks pings of one sampling into arrays of a bounded size, near to far and weighted."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._weights = layout, [0, 0]
+        self._sampling: Sampling | None = None
+        self._shape: object = None
+        self._held: list[Ping] = []
+
+    @property
+    def pings(self) -> int:
+        """How many wait for a block."""
+        return len(self._held)
+
+    def add(self, ping: Ping) -> list[Block]:
+        blocks, sampling, shape = [], self._sampling, (_shape_of(ping[0]), _shape_of(ping[1]))
+        if sampling is None or shape != self._shape:
+            sampling = _sampling_of(ping, sampling, self._layout)
+        if sampling != self._sampling or self.pings >= min(_BLOCK_PINGS, _BLOCK_SAMPLES // sampling.samples):
+            blocks = self.flush()
+        self._sampling, self._shape = sampling, shape
+        self._held.append(ping)
+        return blocks
+
+    def flush(self) -> list[Block]:
+        held, self._held = self._held, []
+        return [_block(held, self._sampling, self._layout, self._weights)] if held and self._sampling else []
 
 
 def _shape_of(trace: Trace | None) -> tuple[float, ...] | None:
-    """All that a trace adds to its ping's setting, which most pings leave as it was."""
+    """All that a trace adds to its ping's sampling, which most pings leave as it was."""
     if trace is None:
         return None
     samples = trace.samples
     return len(samples), samples.itemsize, trace.start_m, trace.range_m, trace.weight, trace.fix.layback_m
 
 
-def _setting_of(ping: Ping, last: Sampling | None, layout: Layout) -> Sampling:
-    """The last setting stays while the ping is within jitter of it. Sides that differ share the finer, longer grid."""
+def _sampling_of(ping: Ping, last: Sampling | None, layout: Layout) -> Sampling:
+    """The last sampling stays while the ping is within jitter of it. Sides that differ share the finer, longer grid."""
     traces = [trace for trace in ping if trace]
     one, other = traces[0], traces[-1]
     start_m, range_m = min(one.start_m, other.start_m), max(one.range_m, other.range_m)
@@ -89,39 +98,39 @@ def _setting_of(ping: Ping, last: Sampling | None, layout: Layout) -> Sampling:
     return Sampling((ping[0] is not None, ping[1] is not None), samples, dtype, start_m, range_m, one.ground, layback_m)
 
 
-def _block(pings: Sequence[Ping], setting: Sampling, layout: Layout, weights: list[int]) -> Block:
+def _block(pings: Sequence[Ping], sampling: Sampling, layout: Layout, weights: list[int]) -> Block:
     """`weights` carries each side's last believable weight from block to block."""
     sides: list[NDArray[Any] | None] = [None, None]
-    for side in (side for side in (0, 1) if setting.sides[side]):
+    for side in (side for side in (0, 1) if sampling.sides[side]):
         traces = [trace for ping in pings if (trace := ping[side])]
         step = -1 if layout.far_first[side] else 1
-        slack_m = 2 * JITTER * setting.range_m
+        slack_m = 2 * JITTER * sampling.range_m
         stored, exponents = [], []
         for trace in traces:
             samples = trace.samples
-            same_span = max(abs(trace.range_m - setting.range_m), abs(trace.start_m - setting.start_m)) <= slack_m
-            if not same_span or len(samples) != setting.samples:
-                samples = _on_grid(samples[::step], trace, setting, same_span)[::step]
+            same_span = max(abs(trace.range_m - sampling.range_m), abs(trace.start_m - sampling.start_m)) <= slack_m
+            if not same_span or len(samples) != sampling.samples:
+                samples = _on_grid(samples[::step], trace, sampling, same_span)[::step]
             if layout.weighted and abs(trace.weight) <= MAX_WEIGHT:
                 weights[side] = trace.weight
             stored.append(samples)
             exponents.append(-weights[side])
-        rows = np.concatenate(stored, dtype=setting.dtype, casting="unsafe").reshape(len(traces), -1)
+        rows = np.concatenate(stored, dtype=sampling.dtype, casting="unsafe").reshape(len(traces), -1)
         if any(exponents):
             with np.errstate(all="ignore"):
                 rows *= np.exp2(exponents).astype(np.float32)[:, None]
         sides[side] = rows[:, ::step]
-    return Block(setting, sides[0], sides[1], [trace.fix for ping in pings if (trace := ping[0] or ping[1])])
+    return Block(sampling, sides[0], sides[1], [trace.fix for ping in pings if (trace := ping[0] or ping[1])])
 
 
-def _on_grid(samples: NDArray[Any], trace: Trace, setting: Sampling, same_span: bool) -> NDArray[Any]:
-    """`samples` at the setting's ranges; zero where the trace does not reach."""
+def _on_grid(samples: NDArray[Any], trace: Trace, sampling: Sampling, same_span: bool) -> NDArray[Any]:
+    """`samples` at the sampling's ranges; zero where the trace does not reach."""
     with np.errstate(all="ignore"):
-        if (factor := len(samples) // setting.samples) > 1:
+        if (factor := len(samples) // sampling.samples) > 1:
             whole = samples[: len(samples) // factor * factor]
             samples = whole.reshape(-1, factor).mean(axis=1, dtype=np.float64)
-        centres_m = setting.start_m + (np.arange(setting.samples) + 0.5) * (
-            (setting.range_m - setting.start_m) / setting.samples
+        centres_m = sampling.start_m + (np.arange(sampling.samples) + 0.5) * (
+            (sampling.range_m - sampling.start_m) / sampling.samples
         )
         at = (centres_m - trace.start_m) / (trace.range_m - trace.start_m) * len(samples)
         # The nearest sample keeps the speckle as it was; interpolation would smooth it unevenly along the ping.
@@ -129,23 +138,27 @@ def _on_grid(samples: NDArray[Any], trace: Trace, setting: Sampling, same_span: 
         return values if same_span else np.where((at >= 0) & (at < len(samples)), values, 0)
 
 
-def cut(blocks: Iterable[tuple[Sampling, Swath]], swath_pings: int) -> Iterator[Swath]:
-    """The same pings in swaths of `swath_pings`; fewer only before a change of setting and at the end."""
-    parts: list[Swath] = []
-    held, last = 0, None
-    for setting, block in blocks:
-        if parts and setting != last:
-            yield _joined(parts)
-            parts, held = [], 0
-        last, start = setting, 0
+class SwathCutter:
+    """Repacks blocks as swaths of `swath_pings`; fewer only before a change of sampling and at a `flush`."""
+
+    def __init__(self, swath_pings: int) -> None:
+        self._swath_pings = self.room = swath_pings
+        self._sampling: Sampling | None = None
+        self._parts: list[Swath] = []
+
+    def add(self, sampling: Sampling, block: Swath) -> list[Swath]:
+        swaths = self.flush() if sampling != self._sampling else []
+        self._sampling, start = sampling, 0
         while start < block.pings:
-            parts.append(block.part(start, min(block.pings, start + swath_pings - held)))
-            start, held = start + parts[-1].pings, held + parts[-1].pings
-            if held == swath_pings:
-                yield _joined(parts)
-                parts, held = [], 0
-    if parts:
-        yield _joined(parts)
+            self._parts.append(part := block.part(start, min(block.pings, start + self.room)))
+            start, self.room = start + part.pings, self.room - part.pings
+            if not self.room:
+                swaths += self.flush()
+        return swaths
+
+    def flush(self) -> list[Swath]:
+        parts, self._parts, self.room = self._parts, [], self._swath_pings
+        return [_joined(parts)] if parts else []
 
 
 def _joined(parts: Sequence[Swath]) -> Swath:

@@ -40,8 +40,12 @@ class Jsf:
     weights_may_be_junk = False
     applies_layback = False
 
-    def __init__(self) -> None:
+    def __init__(self, path: str, head: bytes) -> None:
         self.refused: Counter[str] = Counter()
+
+    @staticmethod
+    def head_bytes(head: bytes) -> int:
+        return 0
 
     def length_of(self, header: bytes) -> int:
         kind, _, _, size = _MESSAGE.unpack(header)

@@ -29,7 +29,8 @@ class Fix(NamedTuple):
 class Trace(NamedTuple):
     """One side of one ping, in the file's sample order. Amplitude is `samples` x 2^-`weight`.
 
-    `band` tells the channels of one side apart, and `key` is the same for both sides of a ping.
+    `band` tells the channels of one side apart, and `key` is the same for both sides of a ping. `offset` is where its
+    packet begins.
     """
 
     band: int
@@ -42,6 +43,10 @@ class Trace(NamedTuple):
     frequency_hz: float
     ground: bool
     fix: Fix
+    offset: int = 0
+
+
+Ping = tuple[Trace | None, Trace | None]
 
 
 class Decoder(Framing, Protocol):
@@ -53,6 +58,13 @@ class Decoder(Framing, Protocol):
     weights_may_be_junk: bool
     applies_layback: bool
     refused: Counter[str]
+
+    def __init__(self, path: str, head: bytes) -> None:
+        """`head` is the start of the log: at least `head_bytes` of it, unless it is shorter."""
+
+    @staticmethod
+    def head_bytes(head: bytes) -> int:
+        """How many bytes the file header may take, as far as these first ones tell."""
 
     def traces(self, packet: bytes) -> list[Trace] | None:
         """The side-scan traces of a packet, or None if it is damaged. `refused` counts those left out, by cause."""

@@ -14,7 +14,6 @@ from auvdetect.formats.logs.pings import KNOT_MPS, Fix, Trace
 
 FILE_FORMAT = 123
 MAX_CHANNELS = 256
-HEAD_BYTES = 256 + 128 * MAX_CHANNELS
 _PING_BYTES, _CHANNEL_BYTES = 256, 64
 _WORDS = {size: np.dtype(f"<u{size}") for size in (1, 2, 4)}
 _IBM_FLOAT, _INT32, _IEEE_FLOAT = 1, 2, 5
@@ -45,7 +44,7 @@ def is_xtf(head: bytes) -> bool:
 
 
 class Xtf:
-    """Decodes the packets of one file, given its first `HEAD_BYTES`."""
+    """Decodes the packets of one file."""
 
     name = "XTF"
     marker = b"\xce\xfa"
@@ -67,6 +66,10 @@ class Xtf:
         if all(channel.side is None for channel in self._channels):
             only = ", only bathymetry" if bathymetry_channels else ""
             raise InputError(f"{path}: the XTF log has no side-scan channel{only}")
+
+    @staticmethod
+    def head_bytes(head: bytes) -> int:
+        return 1024 if len(head) < 1024 else _header_length(head, sum(struct.unpack_from("<2H", head, 166)))
 
     def length_of(self, header: bytes) -> int:
         kind, channels, length = _PACKET.unpack(header)

@@ -13,13 +13,13 @@ from typing import Any
 import click
 import numpy as np
 import pyproj
+import shapely
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from skimage.draw import polygon
 
 import firmware_sim
 from auvdetect.detect.coverage import totals
-from auvdetect.detect.detector import Detector
+from auvdetect.detect.detector import Detector, search_all
 from auvdetect.detect.fusion import fuse
 from auvdetect.model import load_model
 from auvdetect.records import Contact, Coverage
@@ -51,7 +51,7 @@ FIGURES = (
 
 
 @dataclass
-class Outcome:
+class MissionScore:
     """One mission. `found` holds (object, its contact, metres between them, further contacts on it)."""
 
     found: list[tuple[Any, Contact, float, int]] = field(default_factory=list)
@@ -61,7 +61,9 @@ class Outcome:
     swept_m2: float = 0.0
 
 
-def score(truth: Sequence[Any], contacts: Sequence[Contact], coverage: Sequence[Coverage], match_m: float) -> Outcome:
+def score(
+    truth: Sequence[Any], contacts: Sequence[Contact], coverage: Sequence[Coverage], match_m: float
+) -> MissionScore:
     """Pair objects and contacts, nearest first. Every other contact is false, a second one on an object included."""
     mines = [item for item in truth if item.mine_like]
     anchor = next((corner for record in coverage for corner in record.outline or ()), (0.0, 0.0))
@@ -76,7 +78,7 @@ def score(truth: Sequence[Any], contacts: Sequence[Contact], coverage: Sequence[
         if mine not in pairs and contact not in pairs.values():
             pairs[mine] = contact
     spare = [i for i in range(len(contacts)) if i not in pairs.values()]
-    return Outcome(
+    return MissionScore(
         found=[(mines[m], contacts[c], apart[m, c], int(np.sum(apart[m, spare] <= match_m))) for m, c in pairs.items()],
         missed=[item for i, item in enumerate(mines) if i not in pairs],
         false=[contacts[i] for i in spare],
@@ -86,26 +88,18 @@ def score(truth: Sequence[Any], contacts: Sequence[Contact], coverage: Sequence[
 
 
 def _union_m2(rings: list[NDArray[np.float64]]) -> float:
-    """The area under any of the rings (2 x corners, in metres), counted on a 1 m grid."""
-    if not rings:
-        return 0.0
-    corners = np.hstack(rings)
-    low = corners.min(axis=1, keepdims=True) - 0.5
-    grid = np.zeros(np.ceil(np.ptp(corners, axis=1)).astype(int) + 2, bool)
-    for ring in rings:
-        grid[polygon(*(ring - low))] = True
-    return float(grid.sum())
+    """The area under any of the rings (2 x corners, in metres)."""
+    return shapely.union_all(shapely.make_valid([shapely.Polygon(ring.T) for ring in rings])).area if rings else 0.0
 
 
-def fly(model_path: str | None = None, threshold: float | None = None, **settings: Any) -> Outcome:
+def fly(model_path: str | None = None, threshold: float | None = None, **settings: Any) -> MissionScore:
     """Simulate one mission with these settings, detect, fuse and score."""
     mission, detector = firmware_sim.simulate(**settings), Detector(load_model(model_path), threshold=threshold)
-    detections = [detection for swath in mission.swaths(256) for detection in detector.push(swath)]
-    contacts = fuse([*detections, *detector.flush()])
-    return score(mission.truth, contacts, detector.take_coverage(), MATCH_M[mission.settings.navigation])
+    detections, coverage = search_all(detector, mission.swaths(256))
+    return score(mission.truth, fuse(detections), coverage, MATCH_M[mission.settings.navigation])
 
 
-def summarise(outcomes: Sequence[Outcome]) -> dict[str, float | None]:
+def summarise(outcomes: Sequence[MissionScore]) -> dict[str, float | None]:
     """Pooled figures; None where there is nothing to measure. A size that is not given counts as 100% wrong."""
     found = [match for outcome in outcomes for match in outcome.found]
     objects = len(found) + sum(len(outcome.missed) for outcome in outcomes)

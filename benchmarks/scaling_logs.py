@@ -45,7 +45,8 @@ def measure(log: Path, times: int) -> tuple[float, float, float]:
     """(seconds to detect, seconds to read alone, peak resident MiB)."""
     from auvdetect.detect.detector import warm_up
     from auvdetect.reports.export import export
-    from auvdetect.survey.process import SWATH_PINGS, Batch
+    from auvdetect.survey.process import Batch
+    from auvdetect.survey.runner import SWATH_PINGS
 
     warm_up()
     kind = auvdetect.Coverage  # The longest output.

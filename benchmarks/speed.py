@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 import auvdetect
 import firmware_sim
 from auvdetect import Detector, Swath
+from auvdetect.detect.detector import search_all
 from auvdetect.detect.image import filters, rows
 from auvdetect.formats.images import load_grey, size_of, swaths_of_image
 from auvdetect.model import v1 as recipe
@@ -47,10 +48,7 @@ def detecting(streams: list[list[Swath]]) -> Work:
 
     def work() -> None:
         for swaths in streams:
-            for swath in swaths:
-                detector.push(swath)
-            detector.flush()
-            detector.take_coverage()
+            search_all(detector, swaths)
 
     return work
 

@@ -137,7 +137,7 @@ def peaks(score):
     return np.nonzero(tops & (score >= int(recipe.PEAK_FLOOR * 256)))
 
 
-def shape_filters(filters, image):
+def cnn(filters, image):
     """The last hidden layer and the four outputs, for a rows x columns x 2 patch."""
     outputs = []
     for kernel, bias, stride in filters.layers():
@@ -151,7 +151,7 @@ def shape_filters(filters, image):
     return np.maximum(outputs[-2], 0).ravel(), outputs[-1].ravel()
 
 
-def _shape_features(filters, side, row, column):
+def _cnn_features(filters, side, row, column):
     rows, across = row + np.arange(-16, 17), column + np.arange(-16, 32)
     values, seabed = (np.pad(side[name], 32)[np.ix_(rows + 32, across + 32)] for name in ("contrast", "seabed"))
     grazing = np.minimum(side["altitude"][row] / np.maximum(across, 1), 1)
@@ -161,7 +161,7 @@ def _shape_features(filters, side, row, column):
     looks = []
     for patch in (image[:-1], image[:0:-1]):
         if not looks or looks[0][0] > -2:
-            codes, odds = shape_filters(filters, patch.astype(np.float32))
+            codes, odds = cnn(filters, patch.astype(np.float32))
             verdicts = np.logaddexp(*odds[2:]) - np.logaddexp(*odds[:2]), odds[3] - special.logsumexp(odds[:3])
             looks.append([*verdicts, *(odds[1:] - odds[0]), *codes])
     return np.mean(looks, axis=0)
@@ -188,7 +188,7 @@ def features(filters, side, table, index):
         np.log1p(np.clip((table[others, 3] - strength) / 256 + 1, 0, 1).sum() * 250_000 / seen_cells),
         np.log1p(np.clip(table[close, 3] / 256 - 5, 0, 3).sum()),
         np.log(clutter[2] / clutter[1]),
-        *_shape_features(filters, side, row, column),
+        *_cnn_features(filters, side, row, column),
     ]
     return dict(zip(recipe.FEATURE_SETS["full"], values, strict=True))
 
@@ -237,6 +237,6 @@ def detect(model, port, starboard, range_m, spacing_m):
     ]
     table = np.array(sorted(found), int).reshape(-1, 4)
     chosen = np.flatnonzero(candidates(table))
-    scores = np.array([network(model, features(model.shapes, sides[table[i, 1]], table, i)) for i in chosen])
+    scores = np.array([network(model, features(model.cnn, sides[table[i, 1]], table, i)) for i in chosen])
     kept = survivors(table[chosen], scores)
     return table[chosen][kept], scores[kept]

@@ -68,15 +68,15 @@ def test_truncated_and_zeroed_files_heal(toy):
 
 def test_a_change_two_imports_away_is_compiled_and_old_versions_go(toy):
     for age in range(6):
-        (toy / "cache" / f"toy.main-{age:016x}").mkdir(parents=True)
-        os.utime(toy / "cache" / f"toy.main-{age:016x}", (age, age))
-    (toy / "cache" / "toy.main-notes").mkdir()
+        (toy / "cache" / f"toy.main.triple-{age:016x}").mkdir(parents=True)
+        os.utime(toy / "cache" / f"toy.main.triple-{age:016x}", (age, age))
+    (toy / "cache" / "toy.main.triple-notes").mkdir()
     assert run(toy)["values"] == [6]
     (toy / "toy" / "constants.py").write_text("FACTOR = 4")
     assert run(toy) == {"values": [8], "compiled": 1}
     left = {path.name for path in (toy / "cache").iterdir()}
     assert len(left) == 5
-    assert {"toy.main-notes", f"toy.main-{4:016x}", f"toy.main-{5:016x}"} < left
+    assert {"toy.main.triple-notes", f"toy.main.triple-{4:016x}", f"toy.main.triple-{5:016x}"} < left
 
 
 def test_a_cache_that_cannot_be_written_falls_back_to_the_spare_or_to_memory(toy):
@@ -91,3 +91,19 @@ def test_processes_that_compile_at_once_leave_a_sound_cache(toy):
     for process in [start(toy, values) for values in ([2, 2.5], [2.5, 2])]:
         assert sorted(finish(process)["values"]) == [6, 7.5]
     assert run(toy, [2, 2.5]) == {"values": [6, 7.5], "loaded": 2}
+
+
+def test_comments_and_code_that_no_kernel_uses_compile_nothing(toy):
+    assert run(toy) == {"values": [6], "compiled": 1}
+    (toy / "toy" / "constants.py").write_text("# A remark.\nFACTOR = 3\nUNUSED = 5")
+    (toy / "toy" / "main.py").write_text("import csv\n\n" + KERNEL + "\ndef ashore(): pass")
+    assert run(toy) == {"values": [6], "loaded": 1}
+
+
+def test_a_constant_reached_through_its_module_is_part_of_the_key(toy):
+    (toy / "toy" / "helper.py").write_text(
+        HELPER.replace(".constants import FACTOR", ". import constants").replace("FACTOR", "constants.FACTOR")
+    )
+    assert run(toy)["values"] == [6]
+    (toy / "toy" / "constants.py").write_text("FACTOR = 3.5")
+    assert run(toy) == {"values": [7], "compiled": 1}

@@ -10,6 +10,8 @@ import pytest
 import auvdetect
 from auvdetect import InputError, load_model
 from auvdetect.model import archive, shipped
+from auvdetect.training.scan import scan
+from tests import golden
 from tests.detect.pictures import run, three_objects
 
 FIXTURE = Path(__file__).parent / "fixtures" / "model-v1.npz"
@@ -29,13 +31,25 @@ def test_a_version_1_model_gives_the_scores_that_it_always_gave():
     assert {item.model for item in found} == {"876ee3547fff9f19"}
 
 
+@pytest.mark.parametrize("name", golden.SETTINGS)
+def test_version_1_features_and_scores_are_frozen(name):
+    expected, found = np.load(FIXTURE.with_name("golden-v1.npz"))[name], scan(golden.swaths(name), load_model(FIXTURE))
+    assert len(expected) >= 4
+    for row in expected:
+        here = np.flatnonzero((found.places == row[:3]).all(axis=1))
+        assert len(here)
+        # Two peaks can share a centre. The tolerance allows for the simulator's rounding on another processor.
+        values = np.column_stack([found.scores, found.features[:, : len(row) - 4]])[here]
+        assert np.abs(values - row[3:]).max(axis=1).min() < 2e-3
+
+
 def test_the_shipped_model_is_small_plain_and_saves_unchanged(tmp_path):
     load_model().save(tmp_path / "m.npz")
     assert load_model(tmp_path / "m.npz").hash == load_model().hash
     assert shipped("default.npz").stat().st_size <= 128 * 1024
     with np.load(shipped("default.npz"), allow_pickle=False) as arrays:
         assert arrays["format_version"] == 1
-        documented = (Path(__file__).parents[1] / "docs" / "detector.md").read_text()
+        documented = (Path(__file__).parents[1] / "docs" / "reference" / "model.md").read_text()
         assert [name for name in arrays if f"`{name.rstrip('0123456789')}" not in documented] == []
 
 

@@ -2,13 +2,15 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from auvdetect.detect.coverage.blocks import BLOCK_LAG, Blocks
 from auvdetect.detect.coverage.builder import CoverageBuilder
-from auvdetect.detect.scoring import network
+from auvdetect.detect.image.rows import RING
+from auvdetect.detect.outlets import Candidate, Outlets
+from auvdetect.detect.scoring import cnn, mlp
 from auvdetect.detect.segment import Segment, Setting
 from auvdetect.detect.sighting import sighting
 from auvdetect.errors import InputError
@@ -30,7 +32,9 @@ class Detector:
     `threshold` defaults to the model's; `-math.inf` gives every candidate that survives overlap suppression.
     """
 
-    def __init__(self, model: Model | None = None, *, threshold: float | None = None) -> None:
+    def __init__(
+        self, model: Model | None = None, *, threshold: float | None = None, outlets: Outlets | None = None
+    ) -> None:
         if not isinstance(model, Model | None):
             raise InputError(f"{model}: a detector takes a Model; read the file with load_model first")
         self.model = load_model() if model is None else model
@@ -39,8 +43,9 @@ class Detector:
             raise InputError("the threshold must be a number")
         self.stream: str | None = None
         self.next_ping: int | None = None
-        self._shapes = network.prepare_shapes(self.model.shapes)
-        self._perceptron = network.prepare_perceptron(self.model)
+        self._outlets = outlets or Outlets()
+        self._cnn, self._mlp = cnn.pack(self.model.cnn), mlp.pack(self.model)
+        self._next_origin = 0
         self._coverage: deque[Coverage] = deque(maxlen=MAX_WAITING_COVERAGE)
         self._segment: Segment | None = None
         self._blocks: Blocks | None = None  # set while a segment is open
@@ -65,6 +70,8 @@ class Detector:
             # The ping after a gap goes alone, so that the track knows the same whatever the size of the swath.
             stop = start + 1 if missed else min(start + PINGS_AT_ONCE, swath.pings)
             steps_m = self._track.push(swath, start, stop)
+            if self._outlets.lap:
+                self._outlets.lap("navigation")
             if missed and self._blocks and missed * steps_m[0] <= MAX_BRIDGE_M:
                 self._blocks.gaps.append((self.next_ping, ping))
                 steps_m[0] *= missed + 1
@@ -122,10 +129,9 @@ class Detector:
 
     def _open_segment(self, setting: Setting, ping: int) -> Segment:
         if self._segment is None or (self._blocks is None and self._segment.setting != setting):
-            self._segment = Segment(setting, self._shapes, self._perceptron)
-        elif self._blocks is None:
-            self._segment.restart()
+            self._segment = Segment(setting, self._cnn, self._mlp, self._outlets.lap)
         if self._blocks is None:
+            self._segment.restart(self._next_origin)
             self._blocks = Blocks(self._segment, self._builder, ping)
         return self._segment
 
@@ -134,20 +140,45 @@ class Detector:
             return []
         found = self._collect(self._segment, self._segment.finish(self.next_ping - 1, BLOCK_LAG))
         self._far_m, self._blocks = self._blocks.far_m, None
+        self._next_origin += self._segment.count + RING
         return found
 
     def _collect(self, segment: Segment, work: Iterator[None]) -> list[Detection]:
         assert self._blocks and self.stream is not None and self.next_ping is not None
-        found = []
+        found, outlets, lap = [], self._outlets, self._outlets.lap
         for _ in work:
-            self._score(segment)
+            if outlets.candidates:
+                while (slot := segment.score(singly=True)) >= 0:
+                    outlets.candidates(Candidate(segment, slot, self._track))
+            else:
+                segment.score()
+            if lap:
+                lap("features and network")
             while (slot := segment.next_report(self.threshold)) >= 0:
                 found.append(sighting(segment, slot, self._track, self.stream, self.model.hash))
+            if lap:
+                lap("sizes and positions")
+            if outlets.rows or outlets.poses:
+                outlets.hand_out_rows(segment, self._track)
             self._coverage += self._blocks.due(self.next_ping)
+            if lap:
+                lap("coverage")
         return found
 
-    def _score(self, segment: Segment) -> None:
-        segment.score()
+
+def search(detector: Detector, swaths: Iterable[Swath]) -> Iterator[Detection | Coverage]:
+    """Push every swath and then flush, giving each record as soon as it is finished."""
+    for swath in swaths:
+        yield from detector.push(swath)
+        yield from detector.take_coverage()
+    yield from detector.flush()
+    yield from detector.take_coverage()
+
+
+def search_all(detector: Detector, swaths: Iterable[Swath]) -> tuple[list[Detection], list[Coverage]]:
+    """All that `search` gives, by kind."""
+    records = list(search(detector, swaths))
+    return [r for r in records if isinstance(r, Detection)], [r for r in records if isinstance(r, Coverage)]
 
 
 def warm_up() -> None:

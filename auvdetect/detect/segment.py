@@ -1,23 +1,23 @@
-"""One unbroken segment of pings at one range setting, passed through the kernels in turn."""
+"""A segment: an unbroken run of pings at one range setting, passed through the kernels in turn."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.coverage import hidden
-from auvdetect.detect.image import bottom, filters, foreground, gain, grid, peaks, rows
+from auvdetect.amplitude import linear
+from auvdetect.detect.image import bottom, filters, foreground, gain, grid, hidden, peaks, rows
 from auvdetect.detect.image.rows import CHUNK, MASK, Array
-from auvdetect.detect.scoring import candidates
-from auvdetect.detect.scoring.network import Perceptron, Shapes
+from auvdetect.detect.scoring import candidates, features
+from auvdetect.detect.scoring.cnn import PackedCNN
+from auvdetect.detect.scoring.mlp import PackedMLP
 from auvdetect.model.v1 import CELL_M
 from auvdetect.records import Swath
 
 # A range setting that moves less than this is jitter.
 RANGE_TOLERANCE = 0.002
-# Integer samples in decibels are taken to span 6 dB for each bit.
-_DECIBELS_A_COUNT = {"u1": 48.0 / 255, "u2": 96.0 / 65535, "f4": 1.0}
 _NO_END = 2**62
 
 
@@ -49,19 +49,17 @@ class Setting(NamedTuple):
 
 def _readable(samples: Array, setting: Setting) -> Array:
     """Linear amplitudes, read-only whatever they came as, so that each sample type compiles once."""
-    if setting.amplitude == "log":
-        decibels = np.clip(samples * np.float32(_DECIBELS_A_COUNT[setting.dtype]), -300, 300)
-        samples = np.exp(decibels * np.float32(math.log(10) / 20))
+    samples = linear(samples, setting.amplitude)
     view = samples.view() if samples.flags.aligned and samples.flags.c_contiguous else samples.copy()
     view.flags.writeable = False
     return view
 
 
 class Segment:
-    """The kernels' memory for one setting. `restart` makes it ready for the next segment."""
+    """The kernels' memory for one setting. `restart` makes it ready for each segment."""
 
-    def __init__(self, setting: Setting, shapes: Shapes, perceptron: Perceptron) -> None:
-        self.setting = setting
+    def __init__(self, setting: Setting, cnn: PackedCNN, mlp: PackedMLP, lap: Callable[[str], None] | None) -> None:
+        self.setting, self._lap = setting, lap
         columns = int(setting.range_m / CELL_M + 1e-6)
         self.rows = rows.allocate(columns)
         self.grid = grid.allocate(columns, setting.samples, setting.start_m, setting.range_m, setting.present)
@@ -72,10 +70,18 @@ class Segment:
         self.hidden = hidden.allocate(columns)
         self.peaks = peaks.allocate(columns)
         full_scale = 256.0 if setting.dtype == "u1" else 65536.0
-        self.scorer = candidates.allocate(shapes, perceptron, full_scale, setting.slant)
-        self.restart()
+        self.scorer = candidates.Scorer(cnn, mlp, features.Sonar(full_scale, setting.slant), features.allocate())
+        self._stages = (
+            ("gain", partial(gain.level_out, self.gain, self.rows)),
+            ("filters", partial(filters.apply, self.filters, self.rows)),
+            ("foreground", partial(foreground.extract, self.foreground, self.rows)),
+            ("coverage", partial(hidden.mark, self.hidden, self.rows, self.grid.floor)),
+            ("peaks", partial(peaks.find, self.peaks, self.rows)),
+        )
 
-    def restart(self) -> None:
+    def restart(self, origin: int) -> None:
+        """`origin` is the number that outlets give to the first row."""
+        self.origin, self.handed_out = origin, 0
         rows.clear(self.rows)
         grid.clear(self.grid)
         bottom.clear(self.bottom)
@@ -105,7 +111,7 @@ class Segment:
 
     def finish(self, last_ping: int, lag: int) -> Iterator[None]:
         """Add `lag` blank rows, which brings the last real one through every stage."""
-        self.end = self.count + int(self.grid.state[grid.FILLED] > 0.3)
+        self.end = self.count + int(self.grid.state[0]["filled"] > 0.3)
         if self.end == self.count:
             grid.clear(self.grid)
         while self.count < self.end + lag:
@@ -115,13 +121,16 @@ class Segment:
             yield
 
     def _advance(self, stop: int) -> None:
-        start, self.count = self.count, stop
+        start, self.count, lap = self.count, stop, self._lap
+        if lap:
+            lap("grid")
         bottom.track(self.bottom, self.grid, self.rows, start, stop, self.end)
-        gain.level_out(self.gain, self.rows, start, stop)
-        filters.apply(self.filters, self.rows, start, stop)
-        foreground.extract(self.foreground, self.rows, start, stop)
-        hidden.mark(self.hidden, self.rows, self.grid.floor, start, stop)
-        peaks.find(self.peaks, self.rows, start, stop)
+        if lap:
+            lap("bottom")
+        for stage, run in self._stages:
+            run(start, stop)
+            if lap:
+                lap(stage)
 
     def score(self, singly: bool = False) -> int:
         return candidates.score_due(self.scorer, self.peaks, self.rows, self.grid.floor, self.count, singly)

@@ -5,7 +5,6 @@ import math
 
 from auvdetect import geometry
 from auvdetect.detect.image import measure
-from auvdetect.detect.image.peaks import ROW, SIDE
 from auvdetect.detect.image.rows import REPORT_LAG, SCORE_LAG
 from auvdetect.detect.segment import Segment
 from auvdetect.model.v1 import CELL_M
@@ -25,8 +24,10 @@ def _identity(stream: str, side: str, ping: int, sample: int, peak: tuple[int, .
 def sighting(segment: Segment, slot: int, track: Track, stream: str, model: str, final: bool = True) -> Detection:
     """The record of the peak in `slot`. One that is not `final` has just been scored, and gets no chip."""
     peak, setting = segment.peaks.table[slot], segment.setting
-    row, column, length, width, shadow_start, shadow_end = measure.measure(segment.rows, peak, setting.slant)
-    side, ping, sample = SIDES[peak[SIDE]], segment.centre_ping(row), setting.sample_at(column * CELL_M)
+    row, column, length, width, shadow_start, shadow_end = measure.measure(
+        segment.rows, segment.peaks.table, slot, setting.slant
+    )
+    side, ping, sample = SIDES[peak["side"]], segment.centre_ping(row), setting.sample_at(column * CELL_M)
     altitude_m = segment.altitude_m(row)
     below_m = altitude_m if setting.slant else None
     ground_range_m = geometry.ground_range(column * CELL_M, below_m or 0.0)
@@ -34,7 +35,7 @@ def sighting(segment: Segment, slot: int, track: Track, stream: str, model: str,
     if altitude_m and shadow_end > shadow_start:
         # The ray that grazes the top makes the same similar triangles in slant range as on the ground.
         height_m = round(geometry.height_from_shadow(shadow_end - shadow_start, shadow_start, altitude_m), 2)
-    pose = track.pose(ping, segment.last_ping(int(peak[ROW]) + (REPORT_LAG if final else SCORE_LAG)))
+    pose = track.pose(ping, segment.last_ping(int(peak["row"]) + (REPORT_LAG if final else SCORE_LAG)))
     lat, lon, error_m = geometry.position(pose, side, ground_range_m, below_m, _metres(length))
     unknown_altitude = setting.slant and altitude_m is None
     if unknown_altitude and error_m is not None:
@@ -42,10 +43,10 @@ def sighting(segment: Segment, slot: int, track: Track, stream: str, model: str,
         error_m += 0.15 * ground_range_m
     chip = None
     if final:
-        pixels = measure.chip(segment.rows, int(peak[SIDE]), row, int(column))
+        pixels = measure.chip(segment.rows, int(peak["side"]), row, int(column))
         chip = Chip(width=measure.CHIP_COLUMNS, height=measure.CHIP_ROWS, cell_m=CELL_M, pixels=pixels.tobytes())
     return Detection(
-        id=_identity(stream, side, ping, sample, tuple(peak.tolist()[:3]), model),
+        id=_identity(stream, side, ping, sample, peak.item()[:3], model),
         stream=stream,
         side=side,
         ping=ping,

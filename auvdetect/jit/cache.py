@@ -4,27 +4,24 @@ Each signature of each kernel is one file that carries its own checksum and appe
 damage or to race for: a file that fails its check is compiled again, and one that cannot be written is done without.
 """
 
-import ast
 import hashlib
 import os
 import pickle
 import re
 import secrets
 import shutil
-import sys
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import llvmlite
-import numba
-import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
+
+from auvdetect.jit.key import describe_signature, kernel_key
 
 KEPT_VERSIONS = 4
 _MAGIC = b"AUVDJIT1"
@@ -56,14 +53,15 @@ class KernelCache(NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        # Hashed at import: by the first call, the files may no longer be the code that is running.
-        key = _source_key(function.__code__.co_filename, function.__module__)
-        self._folder = key and f"{function.__module__}-{key}"
+        self._name = f"{function.__module__}.{function.__name__.strip('<>')}"
+
+    @cached_property
+    def _folder(self) -> str:
+        # Not at import: the kernels that this one calls may be defined after it.
+        return f"{self._name}-{kernel_key(self._function)}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        if not self._folder:
-            return None
         name = self._file_name(sig, target_context.codegen())
         for root in folders():
             try:
@@ -84,21 +82,18 @@ class KernelCache(NullCache):
     def save_overload(self, sig: Any, cres: Any) -> None:
         counts["compiled"] += 1
         # Code that holds addresses of this process is of no use to another.
-        if self._folder and not cres.library.has_dynamic_globals and not cres.lifted:
+        if not cres.library.has_dynamic_globals and not cres.lifted:
             name, payload = self._file_name(sig, cres.codegen), dumps(cres._reduce())
             for root in folders():
                 with suppress(OSError):
                     _write(root / self._folder / name, _head(name, payload) + payload)
-                    _prune(root, self._function.__module__)
+                    _prune(root, self._name)
                     return
         counts["unsaved"] += 1
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
-        function = self._function
-        captured = [cell.cell_contents for cell in function.__closure__ or ()]
-        captured = [getattr(value, "py_func", value) for value in captured]
-        identity = repr((str(signature), codegen.magic_tuple(), function.__code__.co_firstlineno)).encode()
-        return f"{function.__name__.strip('<>')}-{hashlib.sha256(identity + dumps(captured)).hexdigest()[:16]}.nbc"
+        identity = repr((describe_signature(signature), codegen.magic_tuple()))
+        return f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.nbc"
 
 
 def _head(name: str, payload: bytes) -> bytes:
@@ -115,51 +110,10 @@ def _write(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _prune(root: Path, module: str) -> None:
-    """Keep the versions of one module that were used last. Several may be in use, by several installs."""
-    ours = re.compile(re.escape(module) + "-[0-9a-f]{16}")
+def _prune(root: Path, kernel: str) -> None:
+    """Keep the versions of one kernel that were used last. Several may be in use, by several installs."""
+    ours = re.compile(re.escape(kernel) + "-[0-9a-f]{16}")
     with suppress(OSError):
         versions = sorted((path for path in root.iterdir() if ours.fullmatch(path.name)), key=os.path.getmtime)
         for old in versions[:-KEPT_VERSIONS]:
             shutil.rmtree(old, ignore_errors=True)
-
-
-@cache
-def _source_key(file: str, module: str) -> str | None:
-    """A hash of the toolchain, a module, and all that it imports from its own project; None without the sources.
-
-    Compiled code holds the functions and constants of the modules it imports, so a change in any must change the key.
-    """
-    path = Path(file)
-    tools = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
-    options = tuple(getattr(numba.config, name, None) for name in ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE"))
-    try:
-        root = path.parents[module.count(".") + (path.name == "__init__.py")]
-        found, waiting = {path}, [path]
-        while waiting:
-            new = set(_scan(waiting.pop(), root)[1]) - found
-            found |= new
-            waiting += new
-        digests = sorted(_scan(source, root)[0] for source in found)
-    except (OSError, IndexError, SyntaxError):
-        return None
-    return hashlib.sha256(repr((tools, options, digests)).encode()).hexdigest()[:16]
-
-
-@cache
-def _scan(path: Path, root: Path) -> tuple[str, list[Path]]:
-    """A file's hash, and the files of its own package that it imports when it is loaded."""
-    source = path.read_bytes()
-    package = path.relative_to(root).parts[:-1]
-    names: list[tuple[str, ...]] = []
-    for node in ast.parse(source).body:
-        for statement in ast.walk(node) if isinstance(node, ast.If | ast.Try) else [node]:
-            if isinstance(statement, ast.Import):
-                names += [tuple(alias.name.split(".")) for alias in statement.names]
-            elif isinstance(statement, ast.ImportFrom):
-                base = package[: len(package) + 1 - statement.level] if statement.level else ()
-                base += tuple(statement.module.split(".")) if statement.module else ()
-                names += [base, *((*base, alias.name) for alias in statement.names)]
-    stems = [root.joinpath(*name) for name in names if name and (not package or name[0] == package[0])]
-    files = [file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file()]
-    return hashlib.sha256(source).hexdigest(), files

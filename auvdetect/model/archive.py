@@ -1,6 +1,7 @@
 """Reading and writing `.npz` files without pickle, and without trusting the sizes that they declare."""
 
 import io
+import json
 import math
 import zipfile
 import zlib
@@ -14,7 +15,8 @@ from auvdetect.files import PathLike, read_at_most
 
 MAX_BYTES = 4 << 20
 MAX_ARRAYS = 128
-Arrays = dict[str, NDArray[Any]]
+Array = NDArray[Any]
+Arrays = dict[str, Array]
 
 
 def pack(arrays: Arrays) -> bytes:
@@ -60,3 +62,25 @@ def unpack(path: PathLike) -> Arrays:
             return {m.filename.removesuffix(".npy"): _array(archive.open(m).read(m.file_size)) for m in members}
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, OSError, RuntimeError, OverflowError) as error:
         raise InputError(f"{path}: the model is damaged: {error}") from None
+
+
+def numbers(arrays: Arrays, name: str, *shape: int | None) -> Array:
+    """The named array, if it holds finite numbers in this shape. None stands for any length."""
+    if name not in arrays:
+        raise ValueError(f"it has no {name}")
+    array = arrays[name]
+    fits = array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    if array.dtype.kind == "U" or not fits or not (np.abs(array.astype(np.float64)) < 1e12).all():
+        raise ValueError(f"{name} has a wrong shape or value")
+    return array
+
+
+def json_object(arrays: Arrays, name: str) -> dict[str, Any]:
+    value = json.loads(numbers(arrays, name, None).tobytes())
+    if not isinstance(value, dict):
+        raise ValueError(f"{name} is no JSON object")
+    return value
+
+
+def json_array(value: dict[str, Any]) -> Array:
+    return np.frombuffer(json.dumps(value, sort_keys=True, separators=(",", ":")).encode(), np.uint8)

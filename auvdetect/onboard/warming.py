@@ -21,12 +21,9 @@ from auvdetect.records import Swath
 def warm_up(model: Model) -> None:
     """Load every kernel, then take a short stream through the real decoder, so that nothing is left to do later."""
     detector.warm_up()
-    trial, found = detector.Detector(model, threshold=-math.inf), []
-    for swath in itertools.islice(synthetic_swaths(64, samples=512), TILE_PINGS // 64):
-        decoded = wire.decode(wire.encode(swath))
-        assert isinstance(decoded, Swath)
-        found += trial.push(decoded)
-    fuse(found + trial.flush())
+    sent = itertools.islice(synthetic_swaths(64, samples=512), TILE_PINGS // 64)
+    decoded = (message for swath in sent if isinstance(message := wire.decode(wire.encode(swath)), Swath))
+    fuse(detector.search_all(detector.Detector(model, threshold=-math.inf), decoded)[0])
 
 
 def warm_up_lean(model: Model) -> None:

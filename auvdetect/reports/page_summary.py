@@ -1,12 +1,13 @@
 """The report's summary, as text ready to show."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from auvdetect import __version__
+from auvdetect.detect.coverage import Totals, totals
 from auvdetect.reports.mission import Mission
-from auvdetect.reports.seabed import distinct_areas, reason_of, summed_areas
+from auvdetect.reports.seabed import distinct_areas, reason_of
+from auvdetect.words import area
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Summary:
 def summarise(mission: Mission, names: list[str]) -> Summary:
     """`names` are those shown for the recordings."""
     coverage = [record for recording in mission.recordings for record in recording.coverage]
-    once, summed = distinct_areas(coverage), summed_areas(coverage)
+    once, summed = distinct_areas(coverage), totals(coverage)
     count, noun = len(mission.recordings), "stream" if mission.journal else "file"
     source = f"{count} {noun}{'' if count == 1 else 's'}" + (" of a journal" if mission.journal else "")
     period = _period(mission)
@@ -32,8 +33,8 @@ def summarise(mission: Mission, names: list[str]) -> Summary:
         ("Input", f"{source}, {sum(recording.pings for recording in mission.recordings):,} pings"),
         ("Contacts", f"{strong:,} at the threshold of {mission.threshold:.2f}"),
     ]
-    if once.get(None):
-        facts.append(("Density", f"{strong / once[None] * 1e6:,.0f} contacts for each km² searched"))
+    if once.searched_m2:
+        facts.append(("Density", f"{strong / once.searched_m2 * 1e6:,.0f} contacts for each km² searched"))
     if mission.journal and strong == len(mission.contacts):
         facts.append(("Weaker", "none: a journal holds only what passed the vehicle's threshold"))
     else:
@@ -41,9 +42,9 @@ def summarise(mission: Mission, names: list[str]) -> Summary:
     if unplaced := sum(contact.lat is None and contact.score >= mission.threshold for contact in mission.contacts):
         facts.append(("Not on the map", f"{unplaced:,} of the contacts, for want of a position"))
     if any(record.outline for record in coverage) and (
-        off_map := sum(record.area_m2 or 0 for record in coverage if not record.outline)
+        off_map := totals(record for record in coverage if not record.outline).covered_m2
     ):
-        facts.append(("Seabed with no position", f"{_area(off_map)}, counted below but not on the map"))
+        facts.append(("Seabed with no position", f"{area(off_map)}, counted below but not on the map"))
     if assumed := sum(not any(record.outline for record in part.coverage) for part in mission.recordings):
         facts.append(
             ("Scale", f"{assumed} of the {noun}s hold no positions, so sizes and areas may rest on an assumed scale")
@@ -54,13 +55,13 @@ def summarise(mission: Mission, names: list[str]) -> Summary:
     areas = [
         (
             "Searched" if reason is None else f"Not searched: {reason}",
-            _area(once.get(reason, 0)) + " and an unknown area" * (reason in unmeasured),
-            _area(summed.get(reason, 0)) + " and an unknown area" * (reason in unmeasured),
+            area(_part(once, reason)) + " and an unknown area" * (reason in unmeasured),
+            area(_part(summed, reason)) + " and an unknown area" * (reason in unmeasured),
         )
-        for reason in [None, *sorted(filter(None, summed), key=lambda reason: -once.get(reason, 0))]
+        for reason in [None, *sorted(summed.not_searched_m2, key=lambda reason: -_part(once, reason))]
     ]
     recordings = [
-        (name, f"{recording.pings:,}", *_totals(summed_areas(recording.coverage)))
+        (name, f"{recording.pings:,}", *_totals(totals(recording.coverage)))
         for name, recording in zip(names, mission.recordings, strict=True)
     ]
     searched, not_searched = _totals(once)
@@ -68,12 +69,12 @@ def summarise(mission: Mission, names: list[str]) -> Summary:
     return Summary(subtitle, searched, "≥ " * any(unmeasured) + not_searched, facts, areas, recordings)
 
 
-def _totals(areas: Mapping[str | None, float]) -> tuple[str, str]:
-    return _area(areas.get(None, 0)), _area(sum(area for reason, area in areas.items() if reason))
+def _part(areas: Totals, reason: str | None) -> float:
+    return areas.searched_m2 if reason is None else areas.not_searched_m2.get(reason, 0.0)
 
 
-def _area(area_m2: float) -> str:
-    return f"{area_m2 / 1e6:,.2f} km²" if area_m2 >= 1e6 else f"{area_m2:,.0f} m²"
+def _totals(areas: Totals) -> tuple[str, str]:
+    return area(areas.searched_m2), area(areas.missed_m2)
 
 
 def _period(mission: Mission) -> str:

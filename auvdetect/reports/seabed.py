@@ -1,26 +1,23 @@
 """Coverage of many passes brought together: the map's layers, and areas that count each place once."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+import shapely
 from pyproj import Proj
-from skimage.draw import polygon
 
+from auvdetect.detect.coverage import Totals, totals
 from auvdetect.records import Coverage
 
 Ring = Sequence[tuple[float, float]]
-_LATTICE_POINTS = 4_000_000
-# Survey lines often run north or east. A lattice turned off those axes measures narrow bands without bias.
-_LATTICE_TURN = np.exp(0.37j)
 
 
 def reason_of(record: Coverage) -> str | None:
     """Why it was not searched; None where it was."""
-    return None if record.searched else record.reason or "no reason given"
+    return None if record.searched else record.reason or "unknown"
 
 
 def centre_of(points: Iterable[tuple[float, float]]) -> tuple[float, float] | None:
@@ -46,42 +43,28 @@ def layers_of(coverage: Iterable[Coverage]) -> dict[str | None, list[Ring]]:
     return {reason: layers[reason] for reason in order}
 
 
-def summed_areas(coverage: Iterable[Coverage]) -> dict[str | None, float]:
-    """Square metres by reason, with a place counted again on every pass."""
-    areas: dict[str | None, float] = defaultdict(float)
-    for record in coverage:
-        areas[reason_of(record)] += record.area_m2 or 0.0
-    return dict(areas)
-
-
-def distinct_areas(coverage: Sequence[Coverage]) -> dict[str | None, float]:
-    """Square metres by reason, as the map shows them. Records with no outline cannot overlap, and are summed."""
-    areas = Counter(summed_areas(record for record in coverage if not record.outline))
+def distinct_areas(coverage: Sequence[Coverage]) -> Totals:
+    """Areas as the map shows them, with each place counted once. Records with no outline cannot overlap."""
+    unplaced, summed = totals(record for record in coverage if not record.outline), totals(coverage)
     layers = layers_of(coverage)
     centre = centre_of(ring[0] for rings in layers.values() for ring in rings)
     if centre is None:
-        return dict(areas)
+        return unplaced
     equal_area = Proj(proj="laea", lon_0=centre[0], lat_0=centre[1], ellps="WGS84")
-    shapes = {}
-    for reason, rings in layers.items():
-        east, north = equal_area(*np.concatenate(rings).T)
-        corners = np.split((east + 1j * north) * _LATTICE_TURN, np.cumsum([len(ring) for ring in rings[:-1]]))
-        shapes[reason] = [shape for shape in corners if np.isfinite(shape).all()]
-    boxes_m2 = sum(np.ptp(shape.real) * np.ptp(shape.imag) for layer in shapes.values() for shape in layer)
-    cell_m = max(math.sqrt(boxes_m2 / _LATTICE_POINTS), 0.1)
-    taken = np.empty(0, np.int64)
-    for reason in reversed(shapes):
-        points = np.sort(np.concatenate([taken, *(_lattice_points(shape / cell_m) for shape in shapes[reason])]))
-        points = points[np.diff(points, prepend=points[:1] - 1) != 0]
-        areas[reason] += (len(points) - len(taken)) * cell_m**2  # type: ignore[assignment]
-        taken = points
+    taken, placed = shapely.Polygon(), {}
+    for reason, rings in reversed(layers.items()):
+        before_m2, taken = taken.area, taken.union(_union(rings, equal_area))
+        placed[reason] = max(taken.area - before_m2, 0.0)
+    once = unplaced + Totals(placed.get(None, 0.0), {reason: m2 for reason, m2 in placed.items() if reason})
     # An outline is a little rougher than a record's own area, which must not show as more seabed.
-    summed = summed_areas(coverage)
-    return {reason: min(area_m2, summed[reason]) for reason, area_m2 in areas.items()}
+    return Totals(
+        min(once.searched_m2, summed.searched_m2),
+        {reason: min(m2, summed.not_searched_m2[reason]) for reason, m2 in once.not_searched_m2.items()},
+    )
 
 
-def _lattice_points(corners: NDArray[np.complex128]) -> NDArray[np.int64]:
-    """One number for each whole-numbered point inside a polygon."""
-    left, bottom = math.floor(corners.real.min()), math.floor(corners.imag.min())
-    x, y = polygon(corners.real - left, corners.imag - bottom)
-    return (x.astype(np.int64) + left) * 2**31 + y + bottom
+def _union(rings: Sequence[Ring], projection: Proj) -> shapely.Geometry:
+    corners = np.column_stack(projection(*np.concatenate(rings).T))
+    parts = np.split(corners, np.cumsum([len(ring) for ring in rings[:-1]]))
+    polygons = [shapely.Polygon(part) for part in parts if len(part) >= 3 and np.isfinite(part).all()]
+    return shapely.union_all(shapely.make_valid(polygons))

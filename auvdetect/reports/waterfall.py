@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import uniform_filter, uniform_filter1d
 
+from auvdetect.amplitude import linear
 from auvdetect.records import SIDES, Swath
 
 MAX_BYTES = 24_000_000
@@ -118,7 +119,7 @@ class WaterfallBuilder:
         rows = np.concatenate(self._rows)
         self._spacing_m = head.ping_spacing_m or _spacing_m(np.hstack(self._navigation)) or self._spacing_m
         self._rows, self._navigation = [], []
-        grey = self._levelled(rows, head.amplitude)
+        grey = self._levelled(rows)
         image = Image.fromarray(np.hstack([grey[:, 0, ::-1], grey[:, 1]]))
         # Rows much finer than the columns cost bytes and show nothing more.
         column_m = (head.range_m - head.start_m) / rows.shape[2]
@@ -139,7 +140,7 @@ class WaterfallBuilder:
             self._tiles = [tile.scaled(0.75) for tile in self._tiles]
             self._bytes = sum(len(tile.jpeg) for tile in self._tiles)
 
-    def _levelled(self, rows: NDArray[np.float32], amplitude: str) -> NDArray[np.uint8]:
+    def _levelled(self, rows: NDArray[np.float32]) -> NDArray[np.uint8]:
         """Divide by the usual echo at each range, which glides from the last tile's so that no seam shows."""
         profile = np.quantile(rows[:: max(len(rows) // 128, 1)], 0.6, axis=0).astype(np.float32)
         profile = uniform_filter1d(profile, max(rows.shape[2] // 32, 1), axis=1, mode="nearest")
@@ -154,7 +155,7 @@ class WaterfallBuilder:
         gain = np.where(gain > 0, gain, np.maximum(rows.mean(axis=2, keepdims=True), np.float32(1e-30)))
         ratio = np.minimum(rows, 16 * gain) / gain
         ratio /= _local_level(ratio)
-        grey = _SEABED_GREY * ratio ** (1.0 if amplitude == "log" else 0.75)
+        grey = _SEABED_GREY * ratio**0.75
         return np.minimum(grey, 255).astype(np.uint8)
 
 
@@ -178,7 +179,7 @@ def _binned(swath: Swath, start: int, stop: int) -> NDArray[np.float32]:
     for index, side in enumerate(SIDES):
         echoes: NDArray[Any] | None = getattr(swath, side)
         if echoes is not None:
-            values = echoes[start:stop].astype(np.float32)
+            values = linear(echoes[start:stop], swath.amplitude).astype(np.float32)
             if swath.dtype == "f4":
                 values = np.clip(np.nan_to_num(values, posinf=0.0), 0, 1e30)
             rows[:, index] = np.asarray(Image.fromarray(values).resize((columns, len(rows)), Image.Resampling.BOX))

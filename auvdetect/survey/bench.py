@@ -2,70 +2,41 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from auvdetect.detect import detector
-from auvdetect.detect.coverage import blocks, hidden
-from auvdetect.detect.image import bottom, filters, foreground, gain, grid, peaks
-from auvdetect.detect.scoring import candidates
+from auvdetect.detect.detector import Detector, search
+from auvdetect.detect.outlets import Outlets
 from auvdetect.model import Model
-from auvdetect.navigation import track
 from auvdetect.onboard import measure
 from auvdetect.onboard.config import Config
 from auvdetect.onboard.synthetic import synthetic_swaths
 from auvdetect.records import Swath
 
-STAGES: tuple[tuple[str, Any, str], ...] = (
-    ("navigation", track.Track, "push"),
-    ("grid", grid, "resample"),
-    ("bottom", bottom, "track"),
-    ("gain", gain, "level_out"),
-    ("filters", filters, "apply"),
-    ("foreground", foreground, "extract"),
-    ("peaks", peaks, "find"),
-    ("features and network", candidates, "score_due"),
-    ("sizes and positions", detector, "sighting"),
-    ("coverage", hidden, "mark"),
-    ("coverage", blocks.Blocks, "due"),
-)
-
-
-@contextmanager
-def _timing(seconds: dict[str, float]) -> Iterator[None]:
-    """The stages are wrapped only for this while, so that the detector itself needs no clock."""
-
-    def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any) -> Any:
-            began = time.thread_time()
-            result = function(*args)
-            seconds[stage] += time.thread_time() - began
-            return result
-
-        return call
-
-    originals = [getattr(owner, name) for _, owner, name in STAGES]
-    try:
-        for (stage, owner, name), function in zip(STAGES, originals, strict=True):
-            setattr(owner, name, timed(stage, function))
-        yield
-    finally:
-        for (_, owner, name), function in zip(STAGES, originals, strict=True):
-            setattr(owner, name, function)
-
 
 def time_stages(streams: Sequence[Iterable[Swath]], model: Model) -> dict[str, float]:
-    """Processor seconds in each stage, over all the streams."""
-    seconds, own, total = dict.fromkeys((stage for stage, *_ in STAGES), 0.0), detector.Detector(model), 0.0
-    with _timing(seconds):
-        for swaths in streams:
-            for swath in itertools.chain(swaths, [None]):
-                began = time.thread_time()
-                own.flush() if swath is None else own.push(swath)
-                own.take_coverage()
-                total += time.thread_time() - began
-    return seconds | {"other": total - sum(seconds.values())}
+    """Processor seconds in each stage, over all the streams. Making the swaths is not counted."""
+    seconds: dict[str, float] = {}
+    last = time.thread_time()
+
+    def lap(stage: str) -> None:
+        nonlocal last
+        seconds[stage] = seconds.get(stage, 0.0) + time.thread_time() - last
+        last = time.thread_time()
+
+    def untimed(swaths: Iterable[Swath]) -> Iterator[Swath]:
+        nonlocal last
+        for swath in swaths:
+            last = time.thread_time()
+            yield swath
+            lap("other")
+
+    detector = Detector(model, outlets=Outlets(lap=lap))
+    for swaths in streams:
+        deque(search(detector, untimed(swaths)), maxlen=0)
+    other = seconds.pop("other", 0.0)
+    return seconds | {"other": other}
 
 
 def bench(model: Model) -> dict[str, Any]:

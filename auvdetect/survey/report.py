@@ -1,13 +1,11 @@
 """`auvdetect report`: logs, images or a journal in, one HTML file out."""
 
 import math
-import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-
-from joblib import Parallel, cpu_count, delayed
 
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike, check_writable, write_atomic
@@ -15,12 +13,12 @@ from auvdetect.formats import InputOptions, find_inputs, is_image, is_log
 from auvdetect.formats.folders import as_paths
 from auvdetect.model import Model, load_model
 from auvdetect.onboard.journal import is_journal
-from auvdetect.records import Swath
 from auvdetect.reports.mission import Mission, Source
 from auvdetect.reports.page import render_report
 from auvdetect.survey.report_contacts import contacts_around
 from auvdetect.survey.report_journal import read_streams
 from auvdetect.survey.report_logs import read_recording
+from auvdetect.survey.runner import Progress, Reached, ignore, run_files, work_of
 
 MAX_DETECTIONS = 20_000
 # The slider goes this far under the threshold, unless that would bring in more than MAX_WEAKER detections.
@@ -28,8 +26,6 @@ SCORE_MARGIN = 1.0
 MAX_WEAKER = 2000
 _WATERFALL_BYTES = 32_000_000
 _PARALLEL_FROM_BYTES = 100_000_000
-
-Progress = Callable[[float, float], None]
 
 
 @dataclass(frozen=True)
@@ -110,33 +106,21 @@ def _from_files(
     progress: Progress | None,
 ) -> tuple[Mission, list[str]]:
     threshold = float(model.threshold if threshold is None else threshold)
-    sizes = [os.path.getsize(path) if os.path.isfile(path) else 0 for path in files]
-    total = max(sum(sizes), 1)
-    done = 0.0
-
-    def advance(swath: Swath) -> None:
-        nonlocal done
-        done += sum(side.nbytes for side in (swath.port, swath.starboard) if side is not None)
-        if progress:
-            progress(min(done, total), total)
-
-    workers = min(jobs or (cpu_count() if total > _PARALLEL_FROM_BYTES else 1), max(len(files), 1))
-    on_swath = advance if len(files) == 1 else None
-    shares = [max(_WATERFALL_BYTES * size // total, 300_000) for size in sizes]
-    results = Parallel(workers, return_as="generator")(
-        delayed(_read)(path, model, threshold, inputs, share, on_swath)
-        for path, share in zip(files, shares, strict=True)
-    )
-    recordings, errors, problems = [], [], []
-    for (result, messages), size in zip(results, sizes, strict=True):
-        problems += messages
-        if isinstance(result, str):
-            errors.append(result)
-        else:
-            recordings.append(result)
-        done += size
-        if progress:
-            progress(min(done, total), total)
+    errors: list[str] = []
+    task = partial(_read, model, threshold - SCORE_MARGIN, inputs, max(sum(map(work_of, files)), 1))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", InputWarning)
+        recordings = list(
+            run_files(
+                task,
+                files,
+                on_error=errors.append,
+                on_progress=progress or ignore,
+                jobs=jobs,
+                parallel_bytes=_PARALLEL_FROM_BYTES,
+            )
+        )
+    problems = [str(warning.message) for warning in caught if warning.category is InputWarning]
     if not recordings:
         others = f" (nor could {len(errors) - 1} more be read)" if len(errors) > 1 else ""
         raise InputError(errors[0] + others if errors else "there is no input to report on")
@@ -162,19 +146,7 @@ def _from_files(
 
 
 def _read(
-    path: str,
-    model: Model,
-    threshold: float,
-    inputs: InputOptions,
-    waterfall_bytes: int,
-    on_swath: Callable[[Swath], None] | None,
-) -> tuple[Source | str, list[str]]:
-    """The recording or why there is none, and the warnings, which a worker process cannot show itself."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", InputWarning)
-        result: Source | str
-        try:
-            result = read_recording(path, model, threshold - SCORE_MARGIN, inputs, waterfall_bytes, on_swath)
-        except InputError as error:
-            result = str(error)
-    return result, [str(warning.message) for warning in caught if warning.category is InputWarning]
+    model: Model, lowest_score: float, inputs: InputOptions, total_bytes: int, path: str, reached: Reached
+) -> Iterator[Source]:
+    waterfall_bytes = max(_WATERFALL_BYTES * work_of(path) // total_bytes, 300_000)
+    yield read_recording(path, model, lowest_score, inputs, waterfall_bytes, reached)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from auvdetect.detect.image.peaks import survivors
+from auvdetect.detect.outlets import survivors
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, find_inputs

@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from auvdetect import learn
-from auvdetect.detect.image.rows import Array
 from auvdetect.errors import InputError
 from auvdetect.model import CNN, Model
-from auvdetect.model.v1 import FEATURE_SETS, FEATURES, GROUPS
+from auvdetect.model.archive import Array
+from auvdetect.model.v1 import FEATURE_SETS, FEATURES, GROUPS, RECIPE
 
 EXPORTABLE = ("explicit-mlp", "stacked-mlp", "elm")
 LEARNERS = (*EXPORTABLE, "kernel-elm", "dbmk-elm")
@@ -112,7 +112,7 @@ class CandidateClassifier:
             return inputs[:, 0]
         return self._stretch * self.estimator.decision_function(inputs) + self._shift
 
-    def to_model(self, threshold: float, shapes: CNN | None, **extras: Any) -> Model:
+    def to_model(self, threshold: float, cnn: CNN | None, **extras: Any) -> Model:
         """The same function as a model, with the sum of cues folded into the weights."""
         hidden, output, direct, intercept = [], np.zeros(0), self._cues, 0.0
         if fitted := self.estimator:
@@ -122,6 +122,7 @@ class CandidateClassifier:
             direct = self._stretch * (fitted.passthrough_coef_[1:] + fitted.passthrough_coef_[0] * self._cues)
             intercept = self._stretch * float(fitted.output_intercept_) + self._shift
         return Model(
+            recipe=RECIPE,
             features=self.names,
             input_scale=self._scale.astype(np.float32),
             input_offset=self._offset.astype(np.float32),
@@ -130,6 +131,6 @@ class CandidateClassifier:
             direct=direct.astype(np.float32),
             intercept=float(np.float32(intercept)),
             threshold=threshold,
-            shapes=shapes if self.features == "full" else None,
+            cnn=cnn if self.features == "full" else None,
             **extras,
         )

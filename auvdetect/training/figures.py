@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from auvdetect.detect.image.rows import Array
 from auvdetect.files import PathLike, atomic_writer
 from auvdetect.formats import InputOptions
+from auvdetect.model.archive import Array
 from auvdetect.records import SIDES
 from auvdetect.training.evaluate import Evaluation
 from auvdetect.training.samples import Sample

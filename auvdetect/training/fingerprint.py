@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from auvdetect.detect.image.rows import Array
+from auvdetect.model.archive import Array
 
 # Copies differ in a few of the 128 bits, and different frames in about half.
 MAX_DISTANCE = 16

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import auvdetect
-from auvdetect.detect.image.rows import Array
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions
-from auvdetect.model import CNN, Model, archive, foreground_model, shipped
+from auvdetect.model import Model, archive, shipped
+from auvdetect.model.archive import Array
+from auvdetect.model.v1 import foreground_model, load_cnn
 from auvdetect.training import fingerprint
 from auvdetect.training.classifier import EXPORTABLE, CandidateClassifier, check_recipe, ridges_of
 from auvdetect.training.samples import OnError, Progress, Sample, by_survey, collect
@@ -43,8 +44,8 @@ class Fitted:
 
 def scanner(features: str = "full") -> Model:
     """A model that computes every feature of the set, for collecting candidates."""
-    shapes = CNN.from_arrays(archive.unpack(shipped("shapes.npz"))) if features == "full" else None
-    return replace(foreground_model(), shapes=shapes)
+    cnn = load_cnn(archive.unpack(shipped("shapes.npz"))) if features == "full" else None
+    return replace(foreground_model(), cnn=cnn)
 
 
 def _fit(table: Table, rows: Array, blank: CandidateClassifier) -> CandidateClassifier:
@@ -167,5 +168,5 @@ def train(
     marks = np.array([sample.fingerprint for sample in samples])
     kept = np.unique(np.linspace(0, len(marks) - 1, fingerprint.MAX_KEPT).round().astype(int))
     return fitted.classifier.to_model(
-        fitted.threshold, scanning.shapes, provenance=_provenance(samples, fitted), frames=marks[kept]
+        fitted.threshold, scanning.cnn, provenance=_provenance(samples, fitted), frames=marks[kept]
     )

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from matplotlib.path import Path as Outline
+import shapely
 
-from auvdetect.detect.image.rows import Array
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, is_image
@@ -18,6 +17,7 @@ from auvdetect.formats.labels.kinds import MILCO, NOMBO
 from auvdetect.formats.surveys import KnownPosition, Recording, find_surveys
 from auvdetect.geometry import Plane
 from auvdetect.model import Model
+from auvdetect.model.archive import Array
 from auvdetect.records import SIDES
 from auvdetect.review import FALSE_ALARM, MINE_LIKE, VERDICTS, Review, ReviewedSighting, load_review
 from auvdetect.training import fingerprint
@@ -87,7 +87,7 @@ def _passed_over(known: KnownPosition, found: Scan) -> list[tuple[int, int, int]
     for record in found.searched:
         if record.outline and abs(record.outline[0][1] - known.lat) < 0.01:
             corners = [plane.place(lat, lon) for lon, lat in record.outline]
-            if Outline([(corner.real, corner.imag) for corner in corners]).contains_point((0, 0)):
+            if shapely.contains_xy(shapely.Polygon([(corner.real, corner.imag) for corner in corners]), 0, 0):
                 places.append((SIDES.index(record.side), record.first_ping + record.pings // 2, 0))
     return places
 
@@ -179,8 +179,7 @@ def _sample(
         found = scan(inputs.read(path, 1024), model)
     labelled = _position_targets(recording, found) if grey is None else _box_targets(recording, found, *grey.shape)
     targets, empty = _label(recording, found, labelled, verdicts, other_objects)
-    covered_m2 = found.areas.searched_m2 + sum(found.areas.not_searched_m2.values())
-    frames = covered_m2 / FRAME_M2 if grey is None else 1.0
+    frames = found.areas.covered_m2 / FRAME_M2 if grey is None else 1.0
     mark = fingerprint.of_log(path) if grey is None else fingerprint.of_image(grey)
     complete = recording.labels_path is not None
     judged = frozenset((review, seen.object_index) for review, seen in verdicts)

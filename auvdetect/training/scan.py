@@ -1,21 +1,20 @@
 """Every candidate of a recording with its features, taken from the detector itself."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from auvdetect.detect.coverage import Totals
-from auvdetect.detect.detector import Detector
-from auvdetect.detect.image.peaks import ROW
-from auvdetect.detect.image.rows import RING, Array
-from auvdetect.detect.segment import Stretch
-from auvdetect.detect.sighting import sighting
+from auvdetect.detect.coverage import Totals, totals
+from auvdetect.detect.detector import Detector, search_all
+from auvdetect.detect.outlets import Candidate, Outlets
 from auvdetect.geometry import distance_m
 from auvdetect.model import Model
+from auvdetect.model.archive import Array
 from auvdetect.model.v1 import FEATURES
 from auvdetect.records import SIDES, Coverage, Detection, Swath
+from auvdetect.survey.runner import logs_motion
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Scan:
 
     features: Array  # in the order of `recipe.FEATURES`
     scores: Array  # by the model that scanned
-    peaks: Array  # for `peaks.survivors`
+    peaks: Array  # for `survivors`
     places: Array  # side (0 is port), ping, sample
     positions: Array  # latitude and longitude, or NaN
     areas: Totals
@@ -43,59 +42,35 @@ class Scan:
         return near
 
 
-class _Collector(Detector):
-    def __init__(self, model: Model) -> None:
-        super().__init__(model, threshold=math.inf)
-        self.found: list[Detection] = []
-        self.features: list[Array] = []
-        self.peaks: list[Array] = []
-        self._first_row = 0
-
-    def _score(self, stretch: Stretch) -> None:
-        while (slot := stretch.score(singly=True)) >= 0:
-            self.found.append(sighting(stretch, slot, self._track, "", "", final=False))
-            self.features.append(stretch.scorer.features.copy())
-            self.peaks.append(stretch.peaks.table[slot].copy())
-            self.peaks[-1][ROW] += self._first_row
-
-    def _end_stretch(self) -> list[Detection]:
-        found = super()._end_stretch()
-        # Rows count from 0 in each stretch, and peaks of different stretches never overlap.
-        self._first_row = int(self.peaks[-1][ROW]) + RING if self.peaks else 0
-        return found
-
-
 def scan(swaths: Iterable[Swath], model: Model) -> Scan:
-    collector, areas, searched = _Collector(model), Totals(), []
-    sample_m, has_scale, pings, length_m = 0.0, False, 0, 0.0
+    found: list[Detection] = []
+    features: list[Array] = []
+    peaks: list[tuple[int, ...]] = []
+    sample_m, has_scale = 0.0, False
 
-    def count_coverage() -> None:
-        nonlocal pings, length_m
-        for record in collector.take_coverage():
-            areas.add(record)
-            if record.searched and record.area_m2 and record.far_m:
-                pings, length_m = (
-                    pings + record.pings,
-                    length_m + record.area_m2 / (record.far_m - (record.near_m or 0)),
-                )
-                searched.extend([record] if record.outline else [])
+    def keep(candidate: Candidate) -> None:
+        found.append(candidate.detection())
+        features.append(candidate.features)
+        peaks.append(candidate.peak)
 
-    for swath in swaths:
-        sample_m = (swath.range_m - swath.start_m) / swath.samples
-        has_scale = has_scale or bool(np.isfinite(swath.lat).any() or np.isfinite(swath.speed_mps + swath.time).any())
-        collector.push(swath)
-        count_coverage()
-    collector.flush()
-    count_coverage()
-    found = collector.found
+    def watched() -> Iterator[Swath]:
+        nonlocal sample_m, has_scale
+        for swath in swaths:
+            sample_m, has_scale = (swath.range_m - swath.start_m) / swath.samples, has_scale or logs_motion(swath)
+            yield swath
+
+    _, coverage = search_all(Detector(model, threshold=math.inf, outlets=Outlets(candidates=keep)), watched())
+    searched = [record for record in coverage if record.searched and record.area_m2 and record.far_m]
+    pings = sum(record.pings for record in searched)
+    length_m = sum((r.area_m2 or 0.0) / ((r.far_m or 0.0) - (r.near_m or 0.0)) for r in searched)
     return Scan(
-        features=np.array(collector.features, np.float32).reshape(-1, len(FEATURES)),
+        features=np.array(features, np.float32).reshape(-1, len(FEATURES)),
         scores=np.array([item.score for item in found]),
-        peaks=np.array(collector.peaks, np.int64).reshape(-1, 4),
+        peaks=np.array(peaks, np.int64).reshape(-1, 4),
         places=np.array([(SIDES.index(item.side), item.ping, item.sample) for item in found], np.int64).reshape(-1, 3),
         positions=np.array([(item.lat, item.lon) for item in found], np.float64).reshape(-1, 2),
-        areas=areas,
-        searched=searched,
+        areas=totals(coverage),
+        searched=[record for record in searched if record.outline],
         sample_m=sample_m,
         ping_m=length_m / pings if pings else 0.1,
         has_scale=has_scale,

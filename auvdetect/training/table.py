@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auvdetect.detect.image.peaks import survivors
-from auvdetect.detect.image.rows import Array
+from auvdetect.detect.outlets import survivors
+from auvdetect.model.archive import Array
 from auvdetect.model.v1 import FEATURES
 from auvdetect.training.samples import Sample
 
@@ -58,7 +58,7 @@ def _labelled_weights(is_object: Array, survey: Array) -> Array:
 
 
 def _anchors(sample: Sample) -> Array:
-    """Plain seabed in a reviewed recording: faint candidates in which the shape filters see no object.
+    """Plain seabed in a reviewed recording: faint candidates in which the CNN sees no object.
 
     Verdicts fall only on what scored well, and a fit to those alone may rank plain seabed first. Anchors prevent that.
     They lie far below any threshold, so they were never contacts: those that nobody reviewed stay out of training.

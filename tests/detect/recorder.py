@@ -1,4 +1,4 @@
-"""The detector's rings, unrolled into whole pictures."""
+"""The detector's outlets, gathered into whole pictures."""
 
 import math
 from collections import defaultdict
@@ -6,30 +6,27 @@ from collections import defaultdict
 import numpy as np
 
 from auvdetect import Detector
-from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, REPORT_LAG
+from auvdetect.detect.detector import search_all
+from auvdetect.detect.outlets import Outlets
 
 
-class Recorder(Detector):
-    """Runs one unbroken stretch. `pictures[name]` is by row, then side."""
+class Recorder:
+    """Runs one unbroken segment. `pictures[name]` is by row, then side. `features` are by index in `table`."""
 
     def __init__(self, swaths, model=None):
-        super().__init__(model, threshold=-math.inf)
-        self._rows, self.features, self.scores = defaultdict(list), [], []
-        self.detections = [found for swath in swaths for found in self.push(swath)] + self.flush()
-        self.pictures = {name: np.array(rows) for name, rows in self._rows.items()}
-        peaks = self._stretch.peaks
-        self.table = peaks.table[: peaks.counts[0]]
+        self._rows, candidates = defaultdict(list), []
+        outlets = Outlets(candidates=candidates.append, rows=self._keep)
+        self.detections, self.coverage = search_all(Detector(model, threshold=-math.inf, outlets=outlets), swaths)
+        self.pictures = {name: np.concatenate(blocks) for name, blocks in self._rows.items()}
+        self.table = self.pictures.pop("peaks")
+        index = {tuple(peak): i for i, peak in enumerate(self.table.tolist())}
+        self.features = [(index[candidate.peak], candidate.features) for candidate in candidates]
+        self.scores = [candidate.score for candidate in candidates]
 
-    def _score(self, stretch):
-        while (slot := stretch.score(singly=True)) >= 0:
-            self.features.append((slot, stretch.scorer.features.copy()))
-            self.scores.append(stretch.peaks.scores[slot])
-        rows, columns = stretch.rows, stretch.rows.columns
-        for row in range(len(self._rows["ping"]), min(stretch.count - REPORT_LAG, stretch.end)):
-            r = row & MASK
-            values = {name: getattr(rows, name)[:, r, :columns] for name in ("level", "range", "deviation", "coarse")}
-            values |= {n: getattr(rows, n)[:, r, PAD : PAD + columns] for n in ("contrast", "smooth", "foreground")}
-            values |= {"first": rows.first[:, r], "altitude": rows.altitude[r], "ping": stretch.centre_ping(row)}
-            values |= {"clutter": rows.clutter[:, (row // GROUP) & GROUP_MASK, :, :columns]}
-            for name, value in values.items():
-                self._rows[name].append(np.copy(value))
+    def _keep(self, block):
+        by_side = {
+            name: block.picture(name) for name in ("level", "range", "deviation", "coarse", "contrast", "smooth")
+        } | {"foreground": block.picture("foreground"), "first": block.first_columns(), "clutter": block.clutter()}
+        by_row = {"altitude": np.round(block.altitudes_m() / 0.12, 4), "ping": block.pings(), "peaks": block.peaks()}
+        for name, values in ({name: values.swapaxes(0, 1) for name, values in by_side.items()} | by_row).items():
+            self._rows[name].append(values)

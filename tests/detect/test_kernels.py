@@ -99,7 +99,7 @@ def test_features_and_scores_equal_the_reference(scene):
     run, model = scene[1], auvdetect.load_model()
     sides = list(sides_of(run))
     for (slot, values), score in zip(run.features, run.scores, strict=True):
-        expected = naive.features(model.shapes, sides[run.table[slot, 1]], run.table, slot)
+        expected = naive.features(model.cnn, sides[run.table[slot, 1]], run.table, slot)
         named = dict(zip(recipe.FEATURES, values, strict=True))
         assert {name: named[name] for name in expected} == pytest.approx(expected, abs=2e-4)
         assert score == pytest.approx(naive.network(model, named), abs=1e-5)

@@ -230,7 +230,8 @@ def test_with_curve_only_listed_clients_get_in(tmp_path):
 def test_a_damaged_cache_heals_at_start_and_lives_in_the_state_folder_if_nothing_else_can_be_written(daemon, tmp_path):
     """The warm cache is copied, and only its two smallest kernels are damaged: a cold compile is slow."""
     probe = (
-        "from auvdetect import jit_cache, load_model; from auvdetect.onboard.measure import warm_up; import sys\n"
+        "from auvdetect import load_model; from auvdetect.jit import cache as jit_cache\n"
+        "from auvdetect.onboard.measure import warm_up; import sys\n"
         "sys.addaudithook(lambda event, args: event == 'open' and str(args[0]).endswith('.nbc') and print(args[0]))\n"
         "warm_up(load_model())"
     )

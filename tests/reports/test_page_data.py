@@ -2,18 +2,21 @@ from dataclasses import replace
 
 import pytest
 
+from auvdetect.detect.coverage import Totals, totals
 from auvdetect.reports.page import render_report
 from auvdetect.reports.page_data import names_of
 from auvdetect.reports.page_summary import summarise
-from auvdetect.reports.seabed import distinct_areas, summed_areas
+from auvdetect.reports.seabed import distinct_areas
 from tests.reports import synthetic
 
 
 def test_seabed_that_one_pass_missed_and_another_searched_is_searched_once(tmp_path):
     coverage = [record for part in synthetic.mission(tmp_path).recordings for record in part.coverage]
     lost = 20 * (10 + 6)
-    assert distinct_areas(coverage) == pytest.approx({None: 100 * 68 - lost, "lost pings": lost, "nadir": 0}, abs=2)
-    assert summed_areas(coverage) == {None: 180 * 52, "lost pings": 20 * 58, "nadir": 180 * 6}
+    once = distinct_areas(coverage)
+    assert once.searched_m2 == pytest.approx(100 * 68 - lost, abs=2)
+    assert once.not_searched_m2 == pytest.approx({"lost pings": lost, "nadir": 0}, abs=2)
+    assert totals(coverage) == Totals(180 * 52, {"lost pings": 20 * 58, "nadir": 180 * 6})
 
 
 def test_a_gap_of_unknown_size_is_not_shown_as_nothing(tmp_path):

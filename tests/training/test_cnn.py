@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from auvdetect.detect.scoring.features import OFF_SEABED, patch_scale
+from auvdetect.detect.outlets import OFF_SEABED
+from auvdetect.model.v1 import PATCH_CLUTTER, PATCH_GAIN
 from auvdetect.training.cnn.patches import JITTER, cut_patches
 from auvdetect.training.cnn.seabed import MADE, SEABED
 from auvdetect.training.fit import scanner
@@ -21,22 +22,22 @@ def accuracy(filters, patches, places, labels):
             cut = patch[JITTER : JITTER + 32, JITTER:-JITTER]
             grazing = np.minimum(altitude / np.maximum(column + np.arange(-16, 32), 1), 1)
             channels = (
-                np.where(cut == OFF_SEABED, 0, cut) * patch_scale.py_func(clutter),
+                np.where(cut == OFF_SEABED, 0, cut) * PATCH_GAIN / (clutter + PATCH_CLUTTER),
                 np.where(cut == OFF_SEABED, -1, grazing),
             )
-            odds = naive.shape_filters(filters, np.stack(channels, axis=-1))[1]
+            odds = naive.cnn(filters, np.stack(channels, axis=-1))[1]
             right.append((odds[MADE] > odds[SEABED]) == (label == MADE))
     assert len(right) > 100
     return np.mean(right)
 
 
-def test_the_shipped_filters_know_objects_on_seabeds_they_never_saw(unseen):
+def test_the_shipped_cnn_knows_objects_on_seabeds_it_never_saw(unseen):
     assert set(unseen[2]) == {0, 1, 2, 3}
-    assert accuracy(scanner().shapes, *unseen) > 0.9
+    assert accuracy(scanner().cnn, *unseen) > 0.9
 
 
-def test_taught_filters_keep_what_they_learned_when_exported(unseen):
-    pytest.importorskip("torch", reason="teaching the shape filters needs the shapes extra")
-    from auvdetect.training.cnn.train import teach
+def test_a_trained_cnn_keeps_what_it_learned_when_exported(unseen):
+    pytest.importorskip("torch", reason="training the CNN needs the shapes extra")
+    from auvdetect.training.cnn.train import train_cnn
 
-    assert accuracy(teach(*unseen, 80, 0, lambda *_: None), *unseen) > 0.9
+    assert accuracy(train_cnn(*unseen, 80, 0, lambda *_: None), *unseen) > 0.9

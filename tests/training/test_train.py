@@ -25,7 +25,7 @@ def samples(surveys):
 @pytest.mark.parametrize("learner", EXPORTABLE)
 def test_the_reloaded_model_scores_as_the_estimator_does(surveys, samples, tmp_path, features, learner):
     classifier = fit(samples, features, learner).classifier
-    classifier.to_model(0.0, scanner().shapes).save(tmp_path / "m.npz")
+    classifier.to_model(0.0, scanner().cnn).save(tmp_path / "m.npz")
     assert (tmp_path / "m.npz").stat().st_size <= 128 * 1024
     rescanned = collect(surveys / "a", auvdetect.load_model(tmp_path / "m.npz"))
     for before, after in zip(samples, rescanned, strict=False):
@@ -109,8 +109,8 @@ def test_calibration_warns_when_it_hides_detections(cli, surveys, tmp_path):
 def test_the_shipped_model_is_what_its_command_gives(data):
     model, shipped = auvdetect.train(data / "gavia"), auvdetect.load_model()
     assert model.threshold == pytest.approx(shipped.threshold, abs=1e-3)
-    np.testing.assert_allclose(model.direct, shipped.direct, atol=1e-3)
-    np.testing.assert_allclose(model.output, shipped.output, atol=1e-3)
+    np.testing.assert_allclose(model.direct, shipped.direct, atol=2e-5)
+    np.testing.assert_allclose(model.output, shipped.output, atol=2e-5)
 
 
 @pytest.mark.parametrize("command", [("train",), ("calibrate", "--alarms-per-km2", 9), ("detect", "--format", "csv")])

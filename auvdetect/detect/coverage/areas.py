@@ -20,6 +20,21 @@ class Totals:
             reason = record.reason or "unknown"
             self.not_searched_m2[reason] = self.not_searched_m2.get(reason, 0.0) + (record.area_m2 or 0.0)
 
+    @property
+    def missed_m2(self) -> float:
+        """All that was not searched, for any reason."""
+        return sum(self.not_searched_m2.values())
+
+    @property
+    def covered_m2(self) -> float:
+        return self.searched_m2 + self.missed_m2
+
+    def __add__(self, other: "Totals") -> "Totals":
+        missed = dict(self.not_searched_m2)
+        for reason, area_m2 in other.not_searched_m2.items():
+            missed[reason] = missed.get(reason, 0.0) + area_m2
+        return Totals(self.searched_m2 + other.searched_m2, missed)
+
     def per_km2(self, alarms: int) -> float | None:
         """Alarms for each km² searched; None if nothing was."""
         return alarms * 1e6 / self.searched_m2 if self.searched_m2 > 0.0 else None

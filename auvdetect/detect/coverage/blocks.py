@@ -4,10 +4,10 @@ from collections import deque
 
 import numpy as np
 
-from auvdetect.detect.coverage import hidden
 from auvdetect.detect.coverage.builder import Band, CoverageBuilder
+from auvdetect.detect.image import hidden
 from auvdetect.detect.image.measure import MAX_SHIFT
-from auvdetect.detect.image.rows import REASONS, REPORT_LAG, SEARCHED, TILE, Array
+from auvdetect.detect.image.rows import REASONS, REPORT_LAG, SEARCHED, TILE, Array, assert_held
 from auvdetect.detect.segment import Segment, Setting
 from auvdetect.geometry import ground_range
 from auvdetect.model.v1 import CELL_M
@@ -16,6 +16,7 @@ from auvdetect.records import SIDES, Coverage
 BLOCK_ROWS = 32
 # A block is recorded only when no detection can still fall in it.
 BLOCK_LAG = REPORT_LAG + MAX_SHIFT
+assert_held(BLOCK_LAG + BLOCK_ROWS)
 # Steeper than 45 degrees, an object throws too little shadow; and one at the far edge has no room for it.
 NADIR_ALTITUDES = 1.0
 FAR_MARGIN_M = 0.6

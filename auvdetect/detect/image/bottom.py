@@ -10,7 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from auvdetect.detect.image.grid import Grid
-from auvdetect.detect.image.rows import LOST_BOTTOM, LOST_PINGS, MASK, SEARCHED, Array, Rows, width_of, wipe, zeros
+from auvdetect.detect.image.rows import (
+    LOST_BOTTOM,
+    LOST_PINGS,
+    MASK,
+    SEARCHED,
+    Array,
+    Rows,
+    record,
+    width_of,
+    wipe,
+    zeros,
+)
 from auvdetect.jit import inline, loops, step
 from auvdetect.jit.simd import (
     N,
@@ -30,6 +41,7 @@ from auvdetect.model.v1 import BOTTOM_LAG_ROWS
 
 # Scores count steps of the amplitude's natural log in these units.
 UNIT = 370
+# An echo counts with the least level of this many columns from it, so that a thin stripe counts for nothing.
 LASTING = 7
 MARGIN = N
 DRIFT_COST = UNIT // 4
@@ -41,8 +53,6 @@ HISTORY = 8
 # A row is lost below this share of the recent amplitude on both sides, or below its square on one.
 DARK = 0.55
 
-STEP, ALTITUDE, PORT_LEVEL, STARBOARD_LEVEL = range(4)
-
 
 class Bottom(NamedTuple):
     slant: bool
@@ -52,7 +62,8 @@ class Bottom(NamedTuple):
     scores: Array  # by recent row and column
     totals: Array  # by recent row and column, from 1: the best path that ends there, less the best of all
     best: Array  # by recent row
-    state: Array  # STEP, ALTITUDE, PORT_LEVEL, STARBOARD_LEVEL
+    state: Array  # one record: the recent mean `step` along the path, and the last `altitude` that was found
+    usual: Array  # by side: the recent mean level of the seabed
     lit: Array  # by side and recent row
     edge: Array  # by recent row: the first column of seabed
 
@@ -67,17 +78,18 @@ def allocate(columns: int, slant: bool, nearest: int) -> Bottom:
         scores=zeros((HISTORY, width), np.int32),
         totals=np.zeros((HISTORY, width + 2), np.int32),
         best=np.zeros(HISTORY, np.int64),
-        state=np.zeros(4),
+        state=record("step", "altitude"),
+        usual=np.zeros(2),
         lit=np.zeros((2, HISTORY), np.bool_),
         edge=np.zeros(HISTORY, np.int64),
     )
 
 
 def clear(bottom: Bottom) -> None:
-    for array in (bottom.scores, bottom.totals, bottom.best, bottom.state, bottom.edge):
+    for array in (bottom.scores, bottom.totals, bottom.best, bottom.usual, bottom.edge):
         array.fill(0)
     bottom.lit.fill(True)
-    bottom.state[[STEP, ALTITUDE]] = math.nan
+    bottom.state[0] = math.nan, math.nan
 
 
 @step
@@ -157,13 +169,13 @@ def _mark_dark(bottom: Bottom, rows: Rows, floor: float, row: int) -> None:
         level, sums = rows.level[side, r], load(rows.level[side, r], 0, N) * 0
         for c in range(0, len(level), N):
             sums = sums + between(load(level, c, N), columns_from(c), first, rows.columns)
-        mean, usual = total_of(sums) / (rows.columns - first), bottom.state[PORT_LEVEL + side]
+        mean, usual = total_of(sums) / (rows.columns - first), bottom.usual[side]
         lit = mean > DARK * usual and mean * mean > 1.5 * floor
         dim += not lit or mean * mean < DARK * usual * usual
         bottom.lit[side, row % HISTORY] = lit
         if mean > 0.0:
             rate = 0.1 if mean * mean >= DARK * usual * usual else 0.02
-            bottom.state[PORT_LEVEL + side] += rate * (min(mean, 2.0 * usual) - usual) if usual > 0.0 else mean
+            bottom.usual[side] += rate * (min(mean, 2.0 * usual) - usual) if usual > 0.0 else mean
     if dim == 2:
         bottom.lit[0, row % HISTORY] = bottom.lit[1, row % HISTORY] = False
 
@@ -171,7 +183,7 @@ def _mark_dark(bottom: Bottom, rows: Rows, floor: float, row: int) -> None:
 @inline
 def _settle(bottom: Bottom, grid: Grid, rows: Rows, newest: int, end: int) -> None:
     row = newest - BOTTOM_LAG_ROWS
-    r, state = row & MASK, bottom.state
+    r, state = row & MASK, bottom.state[0]
     found, altitude, edge = True, grid.hint[r], 0
     if bottom.slant:
         column, steps = _trace_back(bottom, newest)
@@ -179,12 +191,12 @@ def _settle(bottom: Bottom, grid: Grid, rows: Rows, newest: int, end: int) -> No
         for later in range(row, min(newest + 1, end)):
             seen += rows.status[0, later & MASK] == SEARCHED or rows.status[1, later & MASK] == SEARCHED
         mean = steps / max(seen, 1)
-        state[STEP] = mean if math.isnan(state[STEP]) else 0.75 * state[STEP] + 0.25 * mean
-        found = state[STEP] >= MIN_STEP and bottom.scores[row % HISTORY, column] != 0
+        state.step = mean if math.isnan(state.step) else 0.75 * state.step + 0.25 * mean
+        found = state.step >= MIN_STEP and bottom.scores[row % HISTORY, column] != 0
         if found:
-            state[ALTITUDE] = altitude = column
+            state.altitude = altitude = column
         elif not altitude < rows.columns:
-            altitude = state[ALTITUDE]
+            altitude = state.altitude
         edge = NEAREST if math.isnan(altitude) else int(altitude) + 1
     rows.altitude[r], bottom.edge[row % HISTORY] = altitude, max(edge, bottom.nearest)
     _mark_dark(bottom, rows, grid.floor[r], row)

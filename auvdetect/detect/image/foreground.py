@@ -4,17 +4,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.image.rows import FOREGROUND_LAG, GROUP, GROUP_MASK, MASK, PAD, Array, Rows, width_of, wipe, zeros
+from auvdetect.detect.image.rows import (
+    FOREGROUND_LAG,
+    GROUP,
+    GROUP_MASK,
+    MASK,
+    PAD,
+    Array,
+    Rows,
+    assert_held,
+    width_of,
+    wipe,
+    zeros,
+)
 from auvdetect.jit import inline, loops, step
 from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, load, running_sum, store
-from auvdetect.model.v1 import CLUTTER_REACH, COARSE_COLUMNS, CONTRAST_STEPS, FILTER_ROWS
+from auvdetect.model.v1 import (
+    CLUTTER_REACH,
+    COARSE_COLUMNS,
+    FILTER_ROWS,
+    FOREGROUND_STEPS,
+    LEAST_CLUTTER,
+    SHADOW_WEIGHT,
+)
 
-SCALE = 256
-SHADOW_WEIGHT = 0.5
-# Added to the mean range, deviation and coarse. On a perfectly smooth seabed, any speck would otherwise stand out.
-LEAST = (0.175 * CONTRAST_STEPS, 0.05 * CONTRAST_STEPS, 0.04 * CONTRAST_STEPS)
 # Bands are summed when a row enters the clutter window, and kept until it is scored.
 KEPT_MASK = 31
+assert CLUTTER_REACH <= KEPT_MASK
+assert_held(FOREGROUND_LAG + CLUTTER_REACH + 1)
 
 
 class Foreground(NamedTuple):
@@ -97,9 +114,9 @@ def _clutter(sums: Array, running: Array, clutter: Array, weights: Array) -> Non
         share = 1 / cast(greater(_span(running[3], c, -CLUTTER_REACH, CLUTTER_REACH), 1), np.float32)
         for k in range(3):
             total = cast(_span(running[k], c, -CLUTTER_REACH, CLUTTER_REACH), np.float32)
-            mean = total * share * (0.5 if k else 1.0) + LEAST[k]
+            mean = total * share * (0.5 if k else 1.0) + LEAST_CLUTTER[k]
             store(clutter[k], c, mean)
-            store(weights[k], c, SCALE / mean)
+            store(weights[k], c, FOREGROUND_STEPS / mean)
 
 
 @inline

@@ -12,24 +12,27 @@ from auvdetect.detect.image.rows import (
     SMOOTH_LAG,
     Array,
     Rows,
+    assert_held,
     width_of,
     wipe,
     zeros,
 )
 from auvdetect.jit import inline, loops, step
 from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, load, rint, running_sum, store
-from auvdetect.model.v1 import CONTRAST_STEPS, GAIN_NEAR_COLUMNS, GAIN_REACH_ROWS, STRIPE_REACH_COLUMNS
+from auvdetect.model.v1 import (
+    CONTRAST_STEPS,
+    DARKEST,
+    GAIN_NEAR_COLUMNS,
+    GAIN_REACH_ROWS,
+    MAX_CONTRAST,
+    RATIO_STEPS,
+    RESUM_ROWS,
+    SHADOW_FLOOR,
+    STRIPE_CLIP,
+    STRIPE_REACH_COLUMNS,
+)
 
-# Shadows differ in depth from sonar to sonar; this floor under the ratio makes them alike.
-SHADOW_FLOOR = 0.15
-MAX_CONTRAST = 1.6
-# Objects must not count as stripes.
-STRIPE_CLIP = 17
-# Five squares of this fit 16 bits.
-DARKEST = -112
-RATIO_STEPS = 100
-# Sums that rows enter and leave gather rounding error, so they start afresh this often.
-RESUM_ROWS = 256
+assert_held(RATIO_LAG + GAIN_REACH_ROWS + 1)
 
 _RATIOS = ((np.arange(256) + 0.5) / RATIO_STEPS) ** 2
 LOG_TABLE = np.rint(CONTRAST_STEPS * np.minimum(np.log((_RATIOS + SHADOW_FLOOR) / (1 + SHADOW_FLOOR)), MAX_CONTRAST))

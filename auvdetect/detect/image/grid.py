@@ -18,21 +18,17 @@ from auvdetect.detect.image.rows import (
     SIDE_MISSING,
     Array,
     Rows,
+    record,
     width_of,
     wipe,
     zeros,
 )
 from auvdetect.jit import loops, step
 from auvdetect.jit.simd import N, add_pairs, cast, load, sqrt, store
-from auvdetect.model.v1 import CELL_M
+from auvdetect.model.v1 import CELL_M, MAX_HOLE_M, NOISE_FLOOR
 
-# Added to every cell, as a share of the recent mean echo, so that noise in the dark is no contrast.
-NOISE_FLOOR = 0.025
 MAX_AMPLITUDE = 1e30
-# Unknown samples are filled from their neighbour, unless an object could hide among them.
-MAX_HOLE_M = 0.3
 
-FILLED, FLOOR, HINT = range(3)
 TWICE = 2 * N
 
 
@@ -43,9 +39,9 @@ class Grid(NamedTuple):
     weights: Array  # by column, then sample from its first
     sums: Array  # by side and sample: the row being filled
     known: Array  # by side: the share of that row that good pings filled
-    mended: Array
-    parts: Array
-    state: Array  # FILLED, FLOOR, HINT
+    mended: Array  # one ping of floats with its holes filled
+    parts: Array  # four partial sums for each column
+    state: Array  # one record: the share of the row that is `filled`, the noise `floor`, the logged altitude `hint`
     floor: Array  # by row
     hint: Array  # by row: the logged altitude in cells
     centre_ping: Array  # by row
@@ -71,7 +67,7 @@ def allocate(columns: int, samples: int, start_m: float, range_m: float, present
         known=np.zeros(2),
         mended=np.zeros(samples, np.float32),
         parts=zeros(4 * len(starts), np.float32),
-        state=np.zeros(3),
+        state=record("filled", "floor", "hint"),
         floor=np.zeros(RING, np.float32),
         hint=np.zeros(RING, np.float32),
         centre_ping=np.zeros(RING, np.int64),
@@ -142,7 +138,7 @@ def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
             for c in range(0, rows.columns, 8):
                 part += level[c]
             total, count = total + part / grid.known[side], count + (rows.columns + 7) // 8
-    floor, target = grid.state[FLOOR], NOISE_FLOOR * total / max(count, 1)
+    floor, target = grid.state[0].floor, NOISE_FLOOR * total / max(count, 1)
     if target > 0.0:
         floor = min(max(target, 0.98 * floor), 1.1 * floor) if floor > 0.0 else target
     for side in range(2):
@@ -155,8 +151,8 @@ def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
             wipe(level)
         wipe(sums)
         grid.known[side] = 0.0
-    grid.state[FILLED], grid.state[FLOOR] = 0.0, floor
-    grid.floor[r], grid.hint[r], grid.last_ping[r] = floor, grid.state[HINT], ping
+    grid.state[0].filled, grid.state[0].floor = 0.0, floor
+    grid.floor[r], grid.hint[r], grid.last_ping[r] = floor, grid.state[0].hint, ping
 
 
 @loops
@@ -172,9 +168,9 @@ def resample(
         left = pings[0, p] / CELL_M
         if row + left + 1 > start + CHUNK:
             return p, row
-        grid.state[HINT] = pings[1, p] / CELL_M if 0.0 < pings[1, p] < 1e4 else math.nan
+        grid.state[0].hint = pings[1, p] / CELL_M if 0.0 < pings[1, p] < 1e4 else math.nan
         while left > 1e-9:
-            share = min(left, 1.0 - grid.state[FILLED])
+            share = min(left, 1.0 - grid.state[0].filled)
             for side in range(2):
                 ping = starboard[p] if side else port[p]
                 if not grid.present[side]:
@@ -186,11 +182,11 @@ def resample(
                 else:
                     continue
                 grid.known[side] += share
-            if grid.state[FILLED] <= 0.5:
+            if grid.state[0].filled <= 0.5:
                 grid.centre_ping[row & MASK] = first_ping + p
-            grid.state[FILLED] += share
+            grid.state[0].filled += share
             left -= share
-            if grid.state[FILLED] > 1.0 - 1e-9:
+            if grid.state[0].filled > 1.0 - 1e-9:
                 _finish_row(grid, rows, row, first_ping + p)
                 row += 1
     return pings.shape[1], row
@@ -200,6 +196,6 @@ def resample(
 def pad(grid: Grid, rows: Rows, last_ping: int, start: int, stop: int) -> None:
     """Finish the row being filled, and add blank rows up to `stop`."""
     for row in range(start, stop):
-        if grid.state[FILLED] == 0.0:
+        if grid.state[0].filled == 0.0:
             grid.centre_ping[row & MASK] = last_ping
         _finish_row(grid, rows, row, last_ping)

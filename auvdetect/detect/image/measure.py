@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from auvdetect.detect.image.peaks import COLUMN, ROW, SIDE
-from auvdetect.detect.image.rows import MASK, PAD, Array, Rows
-from auvdetect.detect.scoring.features import clutter_at
+from auvdetect.detect.image.peaks import clutter_at
+from auvdetect.detect.image.rows import MASK, PAD, REPORT_LAG, Array, Rows, assert_held
 from auvdetect.jit import kernel
 from auvdetect.model.v1 import CONTRAST_STEPS
 
@@ -17,6 +16,7 @@ FAR_COLUMNS = 160
 MAX_SHIFT = 10
 
 CHIP_ROWS, CHIP_COLUMNS, CHIP_NEAR_COLUMNS = 41, 64, 24
+assert_held(REPORT_LAG + MAX_SHIFT + max(REACH_ROWS, CHIP_ROWS // 2))
 _GREYS = np.minimum(100.0 * np.exp(0.8 * np.arange(-128, 128) / CONTRAST_STEPS), 255).astype(np.uint8)
 
 
@@ -120,9 +120,10 @@ def _footprint(cells: Array, stretch: float) -> tuple[float, float, float, float
 
 
 @kernel
-def measure(rows: Rows, peak: Array, slant: bool) -> tuple[int, float, float, float, float, float]:
+def measure(rows: Rows, table: Array, slot: int, slant: bool) -> tuple[int, float, float, float, float, float]:
     """Row and column of the centre; length and width on the ground; the shadow's start and end. All in cells."""
-    side, row, origin = peak[SIDE], peak[ROW], peak[COLUMN] - NEAR_COLUMNS
+    peak = table[slot]
+    side, row, origin = peak.side, peak.row, peak.column - NEAR_COLUMNS
     width = min(NEAR_COLUMNS + FAR_COLUMNS, rows.columns - origin)
     window = np.zeros((2 * REACH_ROWS + 1, NEAR_COLUMNS + FAR_COLUMNS), np.int8)
     for y in range(len(window)):
@@ -132,13 +133,13 @@ def measure(rows: Rows, peak: Array, slant: bool) -> tuple[int, float, float, fl
     clutter = clutter_at(rows, peak)
     spans = _shadow(window, 1.0 * clutter)
 
-    sine = rows.altitude[row & MASK] / (peak[COLUMN] + 0.5)
+    sine = rows.altitude[row & MASK] / (peak.column + 0.5)
     stretch = 1.0 / math.sqrt(max(1.0 - sine * sine, 0.25)) if slant and sine > 0.0 else 1.0
     y, x, length, breadth = _footprint(_outline(window, spans, 1.5 * clutter), stretch)
     centre = row + min(max(round(y) - REACH_ROWS, -MAX_SHIFT), MAX_SHIFT)
-    column = peak[COLUMN] + min(max(x - NEAR_COLUMNS, -MAX_SHIFT), MAX_SHIFT)
+    column = peak.column + min(max(x - NEAR_COLUMNS, -MAX_SHIFT), MAX_SHIFT)
     if column < rows.first[side, centre & MASK]:
-        centre, column = row, float(peak[COLUMN])
+        centre, column = row, float(peak.column)
     start, end = _longest(spans, width - 1)
     return centre, column + 0.5, length, breadth, origin + start, origin + end
 

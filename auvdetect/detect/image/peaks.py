@@ -1,57 +1,68 @@
 """Peaks of the foreground, and the rules by which they compete."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.image.foreground import SCALE
-from auvdetect.detect.image.rows import MASK, PAD, PEAK_LAG, RING, Array, Rows
+from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, PEAK_LAG, RING, Array, Rows, record
 from auvdetect.jit import inline, loops, step
 from auvdetect.jit.simd import N, greater, largest, load
 from auvdetect.model.v1 import (
+    FOREGROUND_STEPS,
+    HISTORY_ROWS,
+    OVERLAP_COLUMNS,
     OVERLAP_REACH_ROWS,
     PEAK_FLOOR,
     PEAK_REACH_COLUMNS,
     PEAK_REACH_ROWS,
     RIVAL_REACH_COLUMNS,
     RIVAL_REACH_ROWS,
+    SHADOW_COLUMNS,
+    SHADOW_ROWS,
 )
 
-FLOOR = int(PEAK_FLOOR * SCALE)
-HISTORY_ROWS = 400
-# One object raises peaks this far apart across track, and farther along its shadow.
-OVERLAP_COLUMNS = 16
-SHADOW_COLUMNS = 32
-SHADOW_ROWS = 6
+FLOOR = int(PEAK_FLOOR * FOREGROUND_STEPS)
 
-ROW, SIDE, COLUMN, STRENGTH = range(4)
-FOUND, SCORED, REPORTED = range(3)
+PEAK = np.dtype([(name, np.int64) for name in ("row", "side", "column", "strength")])
+Peak = Any  # one record of PEAK, inside a kernel
 
 
 class Peaks(NamedTuple):
     """Peaks in order of row. Peak `i` lives at `i % len(table)`."""
 
-    table: Array  # ROW, SIDE, COLUMN, STRENGTH
+    table: Array  # of PEAK
     scores: Array  # NaN for a peak that is no candidate
-    counts: Array  # FOUND, SCORED, REPORTED
+    counts: Array  # one record: how many peaks were `found`, `scored` and `reported`
+
+
+def _counts(count: int) -> Array:
+    counts = record("found", "scored", "reported", dtype=np.int64)
+    counts[0] = count
+    return counts
 
 
 def allocate(columns: int) -> Peaks:
     # Two peaks cannot lie within reach of each other, which bounds their number.
     most = 2 * ((HISTORY_ROWS + RING) // (PEAK_REACH_ROWS + 1) + 1) * (columns // (PEAK_REACH_COLUMNS + 1) + 1)
     size = 1 << most.bit_length()
-    return Peaks(np.zeros((size, 4), np.int64), np.zeros(size), np.zeros(3, np.int64))
+    return Peaks(np.zeros(size, PEAK), np.zeros(size), _counts(0))
 
 
 @inline
-def at(peaks: Peaks, index: int) -> Array:
+def at(peaks: Peaks, index: int) -> Peak:
     return peaks.table[index & (len(peaks.table) - 1)]
+
+
+@step
+def clutter_at(rows: Rows, peak: Peak) -> float:
+    """The mean deviation around a peak, in steps of contrast."""
+    return rows.clutter[peak.side, (peak.row // GROUP) & GROUP_MASK, 1, peak.column]
 
 
 @step
 def first_from(peaks: Peaks, index: int, row: int) -> int:
     """The first peak at or after `row`, looking back from peak `index`."""
-    while index > 0 and at(peaks, index - 1)[ROW] >= row:
+    while index > 0 and at(peaks, index - 1).row >= row:
         index -= 1
     return index
 
@@ -80,28 +91,28 @@ def find(peaks: Peaks, rows: Rows, start: int, stop: int) -> None:
                     continue
                 for c in range(near, near + 2 * N):
                     if line[c] >= max(FLOOR, above[c], below[c]) and _is_peak(foreground, row, c - PAD):
-                        peak = at(peaks, peaks.counts[FOUND])
-                        peak[ROW], peak[SIDE], peak[COLUMN], peak[STRENGTH] = row, side, c - PAD, line[c]
-                        peaks.counts[FOUND] += 1
+                        peak = at(peaks, peaks.counts[0].found)
+                        peak.row, peak.side, peak.column, peak.strength = row, side, c - PAD, line[c]
+                        peaks.counts[0].found += 1
 
 
 @step
 def stronger_rivals(peaks: Peaks, index: int) -> int:
     peak, count = at(peaks, index), 0
-    for i in range(first_from(peaks, index, peak[ROW] - RIVAL_REACH_ROWS), peaks.counts[FOUND]):
+    for i in range(first_from(peaks, index, peak.row - RIVAL_REACH_ROWS), peaks.counts[0].found):
         other = at(peaks, i)
-        if other[ROW] > peak[ROW] + RIVAL_REACH_ROWS:
+        if other.row > peak.row + RIVAL_REACH_ROWS:
             break
-        if other[SIDE] == peak[SIDE] and abs(other[COLUMN] - peak[COLUMN]) <= RIVAL_REACH_COLUMNS:
-            count += other[STRENGTH] > peak[STRENGTH] or (other[STRENGTH] == peak[STRENGTH] and i < index)
+        if other.side == peak.side and abs(other.column - peak.column) <= RIVAL_REACH_COLUMNS:
+            count += other.strength > peak.strength or (other.strength == peak.strength and i < index)
     return count
 
 
 @step
-def overlaps(winner: Array, loser: Array) -> bool:
+def overlaps(winner: Peak, loser: Peak) -> bool:
     """Whether the second peak is taken to be part of the first one's object or shadow."""
-    along, across = abs(loser[ROW] - winner[ROW]), loser[COLUMN] - winner[COLUMN]
-    if winner[SIDE] != loser[SIDE] or along > OVERLAP_REACH_ROWS:
+    along, across = abs(loser.row - winner.row), loser.column - winner.column
+    if winner.side != loser.side or along > OVERLAP_REACH_ROWS:
         return False
     return abs(across) <= OVERLAP_COLUMNS or (0 < across <= SHADOW_COLUMNS and along <= SHADOW_ROWS)
 
@@ -111,9 +122,9 @@ def is_suppressed(peaks: Peaks, index: int) -> bool:
     """Whether a candidate with a higher score overlaps this one."""
     peak, wrap = at(peaks, index), len(peaks.table) - 1
     own = peaks.scores[index & wrap]
-    for i in range(first_from(peaks, index, peak[ROW] - OVERLAP_REACH_ROWS), peaks.counts[SCORED]):
+    for i in range(first_from(peaks, index, peak.row - OVERLAP_REACH_ROWS), peaks.counts[0].scored):
         other, score = at(peaks, i), peaks.scores[i & wrap]
-        if other[ROW] > peak[ROW] + OVERLAP_REACH_ROWS:
+        if other.row > peak.row + OVERLAP_REACH_ROWS:
             break
         if (score > own or (score == own and i < index)) and overlaps(other, peak):
             return True
@@ -127,10 +138,16 @@ def _mark_survivors(peaks: Peaks, out: Array) -> None:
 
 
 def survivors(table: Array, scores: Array) -> Array:
-    """Overlap suppression on candidates that were collected earlier, in order of row, and scored elsewhere."""
+    """Overlap suppression on candidates that were collected earlier, in order of row, and scored elsewhere.
+
+    `table` has the row, side, column and strength of each.
+    """
     count = len(scores)
     spare = (1 << count.bit_length()) - count
-    padded = np.pad(np.asarray(table, np.int64).reshape(-1, 4), ((0, spare), (0, 0)))
+    padded = np.zeros((count + spare, 4), np.int64)
+    padded[:count] = np.reshape(table, (-1, 4))
     out = np.zeros(count, np.bool_)
-    _mark_survivors(Peaks(padded, np.pad(np.asarray(scores, np.float64), (0, spare)), np.full(3, count)), out)
+    _mark_survivors(
+        Peaks(padded.view(PEAK)[:, 0], np.pad(np.asarray(scores, np.float64), (0, spare)), _counts(count)), out
+    )
     return out

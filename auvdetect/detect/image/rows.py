@@ -16,7 +16,7 @@ Array = NDArray[Any]
 
 RING = 256
 MASK = RING - 1
-# The most rows in one call. With the longest lag and look back, it must fit in the ring.
+# The most rows in one call.
 CHUNK = 112
 # Zeros either side of a row, so that no window needs a border rule.
 PAD = 64
@@ -57,6 +57,16 @@ class Rows(NamedTuple):
     foreground: Array  # int16, padded, in 1/256
     clutter: Array  # by group of rows: the means of range, deviation and coarse, in steps of contrast
     hidden: Array  # by group of rows and tile: DARK, CLUTTERED, UNEVEN and CROWDED bits
+
+
+def assert_held(rows_back: int) -> None:
+    """Each reader of the ring states how far it looks behind the oldest new row, so that none reads a reused slot."""
+    assert rows_back + CHUNK <= RING, f"a ring of {RING} rows cannot hold {rows_back} behind a chunk of {CHUNK}"
+
+
+def record(*names: str, dtype: DTypeLike = np.float64) -> Array:
+    """One record of zeros with named fields, in an array of one: numba takes that much faster than a bare record."""
+    return np.zeros(1, [(name, dtype) for name in names])
 
 
 def width_of(columns: int) -> int:

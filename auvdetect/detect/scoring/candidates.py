@@ -6,37 +6,34 @@ from typing import NamedTuple
 import numpy as np
 
 from auvdetect.detect.image import peaks as peak_table
-from auvdetect.detect.image.foreground import SCALE
-from auvdetect.detect.image.peaks import COLUMN, FOUND, REPORTED, ROW, SCORED, SIDE, STRENGTH, Peaks, at
+from auvdetect.detect.image.peaks import Peaks, at
 from auvdetect.detect.image.rows import CROWDED, GROUP, GROUP_MASK, MASK, REPORT_LAG, SCORE_LAG, TILE, Array, Rows
-from auvdetect.detect.scoring import features, network
-from auvdetect.detect.scoring.network import Perceptron, Shapes
+from auvdetect.detect.scoring import features, mlp
+from auvdetect.detect.scoring.cnn import PackedCNN
+from auvdetect.detect.scoring.features import Features, Sonar
+from auvdetect.detect.scoring.mlp import PackedMLP
 from auvdetect.jit import loops, step
-from auvdetect.model.v1 import FEATURES, RIVALS
+from auvdetect.model.v1 import FOREGROUND_STEPS, RIVALS
 
 # A peak this strong could well be an object. If it is crowded out, its seabed was not searched.
-STRONG = int(6.5 * SCALE)
+STRONG = int(6.5 * FOREGROUND_STEPS)
 
 
 class Scorer(NamedTuple):
-    shapes: Shapes
-    perceptron: Perceptron
-    sonar: Array  # the full scale of a sample, and 1 for slant range
-    features: Array
-
-
-def allocate(shapes: Shapes, perceptron: Perceptron, full_scale: float, slant: bool) -> Scorer:
-    return Scorer(shapes, perceptron, np.array([full_scale, float(slant)]), np.zeros(len(FEATURES), np.float32))
+    cnn: PackedCNN
+    mlp: PackedMLP
+    sonar: Sonar
+    features: Features
 
 
 @step
 def _inside_stronger(peaks: Peaks, index: int) -> bool:
     peak = at(peaks, index)
-    for i in range(peak_table.first_from(peaks, index, peak[ROW] - 16), peaks.counts[FOUND]):
+    for i in range(peak_table.first_from(peaks, index, peak.row - 16), peaks.counts[0].found):
         other = at(peaks, i)
-        if other[ROW] > peak[ROW] + 16:
+        if other.row > peak.row + 16:
             break
-        if other[STRENGTH] > peak[STRENGTH] and peak_table.overlaps(other, peak):
+        if other.strength > peak.strength and peak_table.overlaps(other, peak):
             return True
     return False
 
@@ -47,18 +44,18 @@ def score_due(scorer: Scorer, peaks: Peaks, rows: Rows, floors: Array, stop: int
 
     With `singly`, stop after each candidate and give its index, its features still in `scorer.features`.
     """
-    while peaks.counts[SCORED] < peaks.counts[FOUND] and at(peaks, peaks.counts[SCORED])[ROW] < stop - SCORE_LAG:
-        index = peaks.counts[SCORED]
+    while peaks.counts[0].scored < peaks.counts[0].found and at(peaks, peaks.counts[0].scored).row < stop - SCORE_LAG:
+        index = peaks.counts[0].scored
         peak, slot = at(peaks, index), index & (len(peaks.table) - 1)
-        peaks.counts[SCORED] += 1
+        peaks.counts[0].scored += 1
         if peak_table.stronger_rivals(peaks, index) >= RIVALS:
             peaks.scores[slot] = math.nan
-            if peak[STRENGTH] >= STRONG and not _inside_stronger(peaks, index):
-                rows.hidden[peak[SIDE], (peak[ROW] // GROUP) & GROUP_MASK, peak[COLUMN] // TILE] |= CROWDED
+            if peak.strength >= STRONG and not _inside_stronger(peaks, index):
+                rows.hidden[peak.side, (peak.row // GROUP) & GROUP_MASK, peak.column // TILE] |= CROWDED
             continue
-        features.describe(rows, peaks, index, scorer.shapes, scorer.sonar, floors[peak[ROW] & MASK], scorer.features)
+        features.describe(rows, peaks, index, scorer.cnn, scorer.sonar, floors[peak.row & MASK], scorer.features)
         # Rounded as it will be printed, so that a printed score serves as a threshold.
-        peaks.scores[slot] = np.rint(network.score(scorer.perceptron, scorer.features) * 1e6) / 1e6
+        peaks.scores[slot] = np.rint(mlp.score(scorer.mlp, scorer.features.values) * 1e6) / 1e6
         if singly:
             return slot
     return -1
@@ -67,10 +64,13 @@ def score_due(scorer: Scorer, peaks: Peaks, rows: Rows, floors: Array, stop: int
 @loops
 def next_report(peaks: Peaks, stop: int, threshold: float) -> int:
     """The next candidate behind row `stop` that reaches the threshold and is not suppressed; -1 if there is none."""
-    while peaks.counts[REPORTED] < peaks.counts[SCORED] and at(peaks, peaks.counts[REPORTED])[ROW] < stop - REPORT_LAG:
-        index = peaks.counts[REPORTED]
+    while (
+        peaks.counts[0].reported < peaks.counts[0].scored
+        and at(peaks, peaks.counts[0].reported).row < stop - REPORT_LAG
+    ):
+        index = peaks.counts[0].reported
         slot = index & (len(peaks.table) - 1)
-        peaks.counts[REPORTED] += 1
+        peaks.counts[0].reported += 1
         if peaks.scores[slot] >= threshold and not peak_table.is_suppressed(peaks, index):
             return slot
     return -1

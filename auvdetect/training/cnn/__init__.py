@@ -1,1 +1,1 @@
-"""Teaching the shape filters. They see simulated pictures only, so no real frame leaks into them."""
+"""Training the CNN. It sees simulated pictures only, so no real frame leaks into it."""

@@ -1,4 +1,4 @@
-"""`python -m auvdetect.training.shapes -o models/shapes.npz` teaches the shape filters afresh."""
+"""`python -m auvdetect.training.cnn -o models/shapes.npz` trains the CNN afresh."""
 
 import click
 
@@ -12,9 +12,9 @@ from auvdetect.model import archive
 @click.option("--steps", default=28_000, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 def main(output: str, pictures: int, steps: int, seed: int) -> None:
-    """Teach the shape filters on simulated pictures. Needs PyTorch."""
+    """Train the CNN on simulated pictures. Needs PyTorch."""
     from auvdetect.training.cnn.patches import cut_patches
-    from auvdetect.training.cnn.train import teach
+    from auvdetect.training.cnn.train import train_cnn
 
     def report(done: int, loss: float) -> None:
         if done % 1000 == 0:
@@ -23,7 +23,7 @@ def main(output: str, pictures: int, steps: int, seed: int) -> None:
     check_writable(output)
     click.echo(f"drawing {pictures} pictures", err=True)
     patches = cut_patches(range(seed * pictures, (seed + 1) * pictures))
-    write_atomic(output, archive.pack(teach(*patches, steps, seed, report).arrays))
+    write_atomic(output, archive.pack(train_cnn(*patches, steps, seed, report).arrays))
 
 
 if __name__ == "__main__":

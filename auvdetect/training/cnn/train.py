@@ -1,14 +1,24 @@
-"""Fit the shape filters with PyTorch, which nothing else in the product needs, and export them."""
+"""Fit the CNN with PyTorch, which nothing else in the product needs, and export them."""
 
 from collections.abc import Callable
 
 import numpy as np
 import torch
+from llvmlite.binding import get_host_cpu_features
 from torch import nn
 
-from auvdetect.detect.scoring.features import OFF_SEABED, patch_scale
+from auvdetect.detect.outlets import OFF_SEABED
 from auvdetect.model import CNN
-from auvdetect.model.v1 import PATCH_COLUMNS, PATCH_NEAR_COLUMNS, PATCH_ROWS, SHAPE_CLASSES, SHAPE_CODES
+from auvdetect.model.v1 import (
+    CNN_CLASSES,
+    CNN_CODES,
+    PATCH_CLUTTER,
+    PATCH_COLUMNS,
+    PATCH_GAIN,
+    PATCH_NEAR_COLUMNS,
+    PATCH_ROWS,
+    load_cnn,
+)
 from auvdetect.training.cnn.noise import Array
 from auvdetect.training.cnn.patches import JITTER
 
@@ -18,14 +28,19 @@ LAST_IMAGE = (PATCH_ROWS // 8, PATCH_COLUMNS // 8)
 BATCH = 128
 
 
+def has_bfloat16() -> bool:
+    """Without instructions for it, bfloat16 is emulated and many times slower than float32."""
+    return any(get_host_cpu_features().get(name) for name in ("avx512bf16", "amx-bf16", "bf16"))
+
+
 def _network() -> nn.Sequential:
     layers: list[nn.Module] = []
     inputs = 2
     for channels, size, stride in LAYERS:
         layers += [nn.Conv2d(inputs, channels, size, stride, 1, bias=False), nn.BatchNorm2d(channels), nn.ReLU()]
         inputs = channels
-    layers += [nn.Flatten(), nn.Linear(inputs * LAST_IMAGE[0] * LAST_IMAGE[1], SHAPE_CODES, bias=False)]
-    layers += [nn.BatchNorm1d(SHAPE_CODES), nn.ReLU(), nn.Linear(SHAPE_CODES, 1 + len(SHAPE_CLASSES))]
+    layers += [nn.Flatten(), nn.Linear(inputs * LAST_IMAGE[0] * LAST_IMAGE[1], CNN_CODES, bias=False)]
+    layers += [nn.BatchNorm1d(CNN_CODES), nn.ReLU(), nn.Linear(CNN_CODES, 1 + len(CNN_CLASSES))]
     return nn.Sequential(*layers).to(memory_format=torch.channels_last)
 
 
@@ -36,7 +51,7 @@ def _batch(random: np.random.Generator, patches: Array, places: Array) -> torch.
     cut = windows[np.arange(BATCH), down, out]
     cut[: BATCH // 2] = cut[: BATCH // 2, ::-1].copy()
     column, altitude, clutter = places.T
-    scale = patch_scale.py_func(clutter) * np.exp(random.normal(0, 0.15, BATCH))
+    scale = PATCH_GAIN / (clutter + PATCH_CLUTTER) * np.exp(random.normal(0, 0.15, BATCH))
     across = (column + out - JITTER)[:, None] + np.arange(PATCH_COLUMNS) - PATCH_NEAR_COLUMNS
     grazing = np.minimum(altitude[:, None] / np.maximum(across, 1), 1).astype(np.float32)
     seabed, image = cut != OFF_SEABED, np.empty((*cut.shape, 2), np.float32)
@@ -66,20 +81,21 @@ def _export(network: nn.Sequential) -> CNN:
         arrays[f"shape_kernel_{len(strides)}"] = np.ascontiguousarray(np.rint(weights / scale), np.int8)
         arrays[f"shape_affine_{len(strides)}"] = np.array([scale, bias], np.float32)
         strides.append(layer.stride[0] if isinstance(layer, nn.Conv2d) else 0)
-    return CNN.from_arrays(arrays | {"shape_strides": np.array(strides, np.int64)})
+    return load_cnn(arrays | {"shape_strides": np.array(strides, np.int64)})
 
 
-def teach(
+def train_cnn(
     patches: Array, places: Array, labels: Array, steps: int, seed: int, report: Callable[[int, float], None]
 ) -> CNN:
     """`report` is given the step and the recent loss."""
     torch.manual_seed(seed)
     random, network, recent = np.random.default_rng(seed), _network(), 1.0
+    bfloat16 = has_bfloat16()
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps, pct_start=0.1)
     for done in range(1, steps + 1):
         chosen = random.integers(0, len(labels), BATCH)
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
             odds = network(_batch(random, patches[chosen], places[chosen]))
         loss = nn.functional.cross_entropy(odds.float(), torch.from_numpy(labels[chosen]), label_smoothing=0.02)
         optimiser.zero_grad()

@@ -23,7 +23,7 @@ class Pose(NamedTuple):
 
     `error_m` is a 95% radius; errors of angles are standard deviations. `travelled_m` counts from the start of the
     stream, and `skipped_m` is the part of it passed while the sonar neither pinged nor counted pings. `chain`
-    changes where the navigation jumps.
+    changes where the navigation jumps. `depth_m` is the transducer's, below the surface.
     """
 
     time: float | None = None
@@ -37,6 +37,7 @@ class Pose(NamedTuple):
     travelled_m: float | None = None
     skipped_m: float = 0.0
     chain: int = 0
+    depth_m: float | None = None
 
 
 def ground_range(slant_m: float, altitude_m: float) -> float:

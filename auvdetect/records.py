@@ -26,6 +26,7 @@ class Swath:
     float32 are converted to float32. Each per-ping value may be an array, a list holding None, or one number.
     The offsets lead from the point whose position is logged to the transducers; `layback_m` trails along the track.
     `nav_error_m` is the 95% radius of the navigation's own error, where the user knows it.
+    `depth_m` is that of the transducers below the surface, for each ping; it stays None if it is not given.
     """
 
     time: NDArray[np.float64]
@@ -61,6 +62,7 @@ class Swath:
         offset_starboard_m: float = 0.0,
         layback_m: float = 0.0,
         nav_error_m: float | None = None,
+        depth_m: Any = None,
     ) -> None:
         self.port = _echoes("port", port, dtype)
         self.starboard = _echoes("starboard", starboard, dtype)
@@ -89,6 +91,7 @@ class Swath:
         self.nav_error_m = None if nav_error_m is None else _within("nav_error_m", nav_error_m, 0.1, 1000.0)
         for name, values in zip(PER_PING, (time, lat, lon, heading_deg, altitude_m, speed_mps), strict=True):
             setattr(self, name, _per_ping(name, values, self.pings))
+        self.depth_m = None if depth_m is None else _per_ping("depth_m", depth_m, self.pings)
 
     def __len__(self) -> int:
         return self.pings
@@ -103,7 +106,7 @@ class Swath:
 
     def part(self, start: int, stop: int) -> "Swath":
         """Rows `start` to `stop` as a swath of their own. Arrays are shared."""
-        arrays = {name: getattr(self, name) for name in (*SIDES, *PER_PING)}
+        arrays = {name: getattr(self, name) for name in (*SIDES, *PER_PING, "depth_m")}
         cut = {name: values[start:stop] for name, values in arrays.items() if values is not None}
         return self.replace(first_ping=self.first_ping + start, **cut)
 
@@ -176,7 +179,10 @@ class Chip(_Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Detection(_Record):
-    """One sighting of an object. `time` is UTC seconds since 1970; `x` and `y` are set for images only."""
+    """One sighting of an object. `time` is UTC seconds since 1970; `x` and `y` are set for images only.
+
+    `depth_m` is the depth of the water under the vehicle, and `heading_deg` is the vehicle's.
+    """
 
     id: int
     stream: str
@@ -195,6 +201,8 @@ class Detection(_Record):
     width_m: float | None = None
     height_m: float | None = None
     model: str
+    depth_m: float | None = None
+    heading_deg: float | None = None
     chip: Chip | None = None
 
     def to_dict(self) -> dict[str, Any]:
@@ -208,7 +216,10 @@ class Detection(_Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Contact(_Record):
-    """One object, fused from its detections. `replaces` lists the contacts that ended by merging into it."""
+    """One object, fused from its detections. `replaces` lists the contacts that ended by merging into it.
+
+    `looks` passes saw it, of the `chances` that searched its place. `depth_m` is the depth of the water.
+    """
 
     id: int
     lat: float | None
@@ -221,13 +232,18 @@ class Contact(_Record):
     looks: int
     detections: tuple[int, ...]
     replaces: tuple[int, ...] = ()
+    chances: int | None = None
+    first_time: float | None = None
+    last_time: float | None = None
+    depth_m: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Coverage(_Record):
     """One band of ground range, on one side, over a stretch of pings.
 
-    `outline` is a ring of (lon, lat) corners that does not repeat its first one.
+    `outline` is a ring of (lon, lat) corners that does not repeat its first one. `pd` is the chance that this pass
+    would report a reference mine lying in the band, and `pd_by_range` the same in equal steps from `near_m` to `far_m`.
     """
 
     stream: str
@@ -240,3 +256,5 @@ class Coverage(_Record):
     area_m2: float | None
     searched: bool
     reason: str | None = None
+    pd: float | None = None
+    pd_by_range: tuple[float, ...] | None = None

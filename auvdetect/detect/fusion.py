@@ -40,6 +40,7 @@ class _Look(NamedTuple):
     length_m: float | None
     width_m: float | None
     height_m: float | None
+    depth_m: float | None
 
     def same_pass(self, other: "_Look") -> bool:
         if self.stream != other.stream:
@@ -55,13 +56,15 @@ class _Look(NamedTuple):
 
 
 class _Object:
-    __slots__ = ("count", "detections", "error_m", "id", "looks", "point", "replaces", "score")
+    __slots__ = ("count", "detections", "error_m", "id", "looks", "point", "replaces", "score", "times")
 
     def __init__(self, number: int, detection: int, look: _Look) -> None:
         self.id, self.count, self.point, self.error_m, self.score = number, 1, look.point, look.error_m, look.score
         self.looks: tuple[_Look, ...] = (look,)
         self.detections: tuple[int, ...] = (detection,)
         self.replaces: tuple[int, ...] = ()
+        # The first and the last, if any is known.
+        self.times: tuple[float, ...] = () if look.time is None else (look.time, look.time)
 
     def mismatch(self, other: "_Object") -> float:
         """Up to 1 if the two may be one object, and lower the likelier that is."""
@@ -88,6 +91,8 @@ class _Object:
         self.looks = tuple(looks[-MAX_LOOKS:])
         self.detections += other.detections
         self.score = max(self.score, other.score)
+        if times := self.times + other.times:
+            self.times = min(times), max(times)
         self._estimate()
 
     def _estimate(self) -> None:
@@ -117,6 +122,9 @@ class _Object:
             looks=self.count,
             detections=self.detections,
             replaces=self.replaces,
+            first_time=self.times[0] if self.times else None,
+            last_time=self.times[1] if self.times else None,
+            depth_m=_median(look.depth_m for look in self.looks),
         )
 
 
@@ -147,7 +155,7 @@ class Fuser:
             return self._add_unplaced(detection)
         error_m = detection.position_error_m
         error_m = min(max(error_m, 0.01), 1e6) if error_m is not None and math.isfinite(error_m) else DRIFT_M
-        sizes = detection.length_m, detection.width_m, detection.height_m
+        sizes = detection.length_m, detection.width_m, detection.height_m, detection.depth_m
         point = to_earth(lat, lon)
         look = _Look(detection.stream, detection.ping, detection.time, point, error_m, detection.score, *sizes)
         current = _Object(self._last_id + 1, detection.id, look)
@@ -189,6 +197,9 @@ class Fuser:
             height_m=detection.height_m,
             looks=1,
             detections=(detection.id,),
+            first_time=detection.time,
+            last_time=detection.time,
+            depth_m=detection.depth_m,
         )
         return contact
 

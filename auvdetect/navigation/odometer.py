@@ -12,6 +12,7 @@ from auvdetect.navigation.state import MASK, Floats, Record, Records
 
 MIN_SPACING_M, MAX_SPACING_M = 0.002, 2.0
 DEFAULT_SPEED_MPS = 1.5
+MAX_DEPTH_M = 12_000.0
 
 
 @step
@@ -82,6 +83,7 @@ def advance(
         row.ping, row.time, row.clock_s = ping, time, clock.now_s
         row.travelled_m, row.skipped_m, row.leap_s = state.travelled_m, track.skipped_m, clock.leap_s
         row.heading = math.radians(given.heading_deg) if abs(given.heading_deg) <= 720.0 else math.nan
+        row.depth_m = given.depth_m if 0.0 <= given.depth_m <= MAX_DEPTH_M else math.nan
         if not state.blind_until and (track.count > 0 or not math.isnan(row.heading)):
             state.blind_until = ping + 1.0
         row.scatter_m = math.sqrt(track.scatter_m2)

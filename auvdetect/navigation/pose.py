@@ -144,7 +144,7 @@ def _wrapped(angle: float) -> float:
 def locate(states: Records, rows: Records, fixes: Records, ping: float, horizon: float, estimates: Records) -> None:
     """Fill the one `state.ESTIMATE` for `ping`, which may be fractional or in a gap."""
     out, count = estimates[0], states[0].rows
-    out.time = out.travelled_m = out.skipped_m = out.heading = out.heading_error = math.nan
+    out.time = out.travelled_m = out.skipped_m = out.heading = out.heading_error = out.depth_m = math.nan
     out.lat = out.lon = out.error_m = out.drift_m = out.east_m = out.north_m = out.course = out.course_error = math.nan
     out.chain = 0
     stop = _search(rows.ping, max(count - RING, 0), count, horizon) + 1
@@ -172,6 +172,11 @@ def locate(states: Records, rows: Records, fixes: Records, ping: float, horizon:
                 break
     if ping == rows[at].ping:
         out.time = rows[at].time
+    # Depth may be logged less often than the sonar pings.
+    for index in range(row, max(row - 64, start - 1), -1):
+        out.depth_m = rows[index & MASK].depth_m
+        if not math.isnan(out.depth_m):
+            break
 
     fix_stop = rows[newest].fix_stop
     fix_start = max(rows[newest].fix_start, fix_stop - HISTORY)

@@ -28,7 +28,7 @@ assert HISTORY >= 14_000, "Track.pose promises this many pings"
 _XYZ = [("x", "f8"), ("y", "f8"), ("z", "f8")]  # earth-centred
 
 # One ping's navigation as it was logged. Unknown is NaN.
-LOGGED = np.dtype([("time", "f8"), ("lat", "f8"), ("lon", "f8"), ("heading_deg", "f8"), ("speed_mps", "f8")])
+LOGGED = np.dtype([(name, "f8") for name in ("time", "lat", "lon", "heading_deg", "speed_mps", "depth_m")])
 
 SETTINGS = np.dtype(
     [
@@ -111,6 +111,7 @@ ROW = np.dtype(
         ("skipped_m", "f8"),
         ("leap_s", "f8"),
         ("heading", "f8"),  # radians
+        ("depth_m", "f8"),
         ("scatter_m", "f8"),
         ("forward_m", "f8"),
         ("starboard_m", "f8"),
@@ -141,5 +142,6 @@ ESTIMATE = np.dtype(
         ("course", "f8"),
         ("course_error", "f8"),
         ("chain", "i8"),
+        ("depth_m", "f8"),
     ]
 )

@@ -49,7 +49,8 @@ class Track:
             cuts = range(start, stop, MAX_PUSH)
             return np.concatenate([self.push(swath, cut, min(cut + MAX_PUSH, stop)) for cut in cuts])
         for name, column in self._columns:
-            column[:count] = getattr(swath, name)[start:stop]
+            values = getattr(swath, name)
+            column[:count] = math.nan if values is None else values[start:stop]
         self._settings[0] = (
             swath.ping_spacing_m or 0.0,
             max(ASSUMED_PERIOD_S, 2.0 * swath.range_m / SOUND_SPEED_MPS),
@@ -75,22 +76,8 @@ class Track:
         """
         locate(self._state, self._rows, self._fixes, float(ping), float(horizon), self._estimate)
         values: Any = self._estimate.item()
-        (
-            time,
-            travelled,
-            skipped,
-            heading,
-            heading_error,
-            lat,
-            lon,
-            error,
-            drift,
-            east,
-            north,
-            course,
-            course_error,
-            chain,
-        ) = values
+        time, travelled, skipped, heading, heading_error = values[:5]
+        lat, lon, error, drift, east, north, course, course_error, chain, depth = values[5:]
         if RADIUS_95 * error <= MAX_STRAY_M + 0.2 * math.hypot(east, north):
             lat, lon = math.degrees(lat), math.degrees(lon)
             if east or north:
@@ -113,6 +100,7 @@ class Track:
             None if math.isnan(travelled) else travelled,
             0.0 if math.isnan(skipped) else skipped,
             chain,
+            None if math.isnan(depth) else depth,
         )
 
 

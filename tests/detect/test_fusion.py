@@ -139,3 +139,11 @@ def test_work_and_memory_for_each_detection_are_small(monkeypatch):
     tracemalloc.stop()
     assert len(calls) < 3 * len(detections)
     assert used < 1000 * len(detections)
+
+
+def test_a_contact_says_when_it_was_first_and_last_seen_and_how_deep_the_water_is():
+    [contact] = fuse([seen(0, on=2, depth_m=20.0), seen(0, on=5, time=None), seen(0, on=1, depth_m=21.0)])
+    assert (contact.first_time, contact.last_time, contact.depth_m) == (1.7e9 + 200, 1.7e9 + 400, 20.5)
+    unknown, unplaced = fuse([seen(0, time=None), seen(0, lat=None, depth_m=9.0)])
+    assert (unknown.first_time, unknown.last_time, unknown.depth_m) == (None, None, None)
+    assert (unplaced.first_time, unplaced.last_time, unplaced.depth_m) == (1.7e9, 1.7e9, 9.0)

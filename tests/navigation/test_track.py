@@ -289,3 +289,11 @@ def test_real_logs_give_a_steady_spacing_that_adds_up_to_their_track(data, name,
         assert GEOD.inv(lon[ping], lat[ping], pose.lon, pose.lat)[2] < 0.7
     first = track.pose(0, 50)
     assert GEOD.inv(lon[1], lat[1], first.lon, first.lat)[2] < 0.4
+
+
+def test_the_depth_is_the_latest_believable_one():
+    depth = np.full(PINGS, np.nan)
+    depth[[100, 105, 120]] = 12.5, -9999.0, 13.0
+    swath = TRIP.swath(depth_m=depth)
+    track = follow(swath.part(0, 110), swath.part(110, PINGS))[0]
+    assert [track.pose(ping, PINGS).depth_m for ping in (99, 100, 119, 120, 400)] == [None, 12.5, 12.5, 13.0, None]

@@ -12,7 +12,6 @@ Command = Callable[..., Any]
 _INPUT_OPTIONS: dict[str, dict[str, Any]] = {
     "range_m": {
         "type": float,
-        "default": 30.0,
         "metavar": "R",
         "help": "Range of each side of an image. [default: 30]",
     },
@@ -56,6 +55,12 @@ _INPUT_OPTIONS: dict[str, dict[str, Any]] = {
         "type": click.Choice(["near-first", "far-first"], case_sensitive=False),
         "help": "Order of a log's port samples. [default: found from the water column]",
     },
+    "side": {
+        "type": click.Choice(["port", "starboard"], case_sensitive=False),
+        "help": "For an image of one side. Port has its nadir on the right.",
+    },
+    "swap_sides": {"is_flag": True, "help": "For transducers wired to each other's channels."},
+    "swap_lat_lon": {"is_flag": True, "help": "For a log with latitude and longitude in each other's fields."},
 }
 
 
@@ -66,7 +71,8 @@ def input_options(command: Command) -> Command:
     def with_inputs(*args: Any, **values: Any) -> Any:
         from auvdetect.formats import InputOptions
 
-        inputs = InputOptions(**{name: values.pop(name) for name in _INPUT_OPTIONS})
+        given = {name: value for name in _INPUT_OPTIONS if (value := values.pop(name)) is not None}
+        inputs = InputOptions(**given)
         return command(*args, inputs=inputs, **values)
 
     decorated: Command = with_inputs

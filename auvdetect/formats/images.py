@@ -1,4 +1,4 @@
-"""Waterfall images: a row is a ping, the left half is port and nadir is in the middle."""
+"""Waterfall images: a row is a ping, and port lies to the left of nadir, which is in the middle or at one edge."""
 
 import os
 import warnings
@@ -14,13 +14,16 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats.base import Format
 from auvdetect.formats.folders import content_of, head_of
+from auvdetect.formats.nadir import nadir_of
 from auvdetect.formats.options import ReadOptions
 from auvdetect.formats.palettes import levels_of
-from auvdetect.records import MAX_SAMPLES, Swath
+from auvdetect.records import MAX_SAMPLES, SIDES, Swath
 
 MAX_PIXELS = 160_000_000
 MIN_WIDTH = 32
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
+_PLAIN = ReadOptions()
+_NADIRS = {None: "middle", "port": "right", "starboard": "left"}
 
 
 @contextmanager
@@ -79,11 +82,10 @@ class Waterfall:
         grey = load_grey(path)
         if options.invert:
             grey = ~grey if grey.dtype.kind == "u" else np.nanmax(grey) - grey
-        elif options.geometry != "ground" and _water_is_white(grey):
-            message = f"{path}: the water column is white; if shadows are white too, give --invert"
-            warnings.warn(message, InputWarning, stacklevel=2)
+        if options.geometry != "ground" and (doubt := _doubt_of(grey, options)):
+            warnings.warn(f"{path}: {doubt}", InputWarning, stacklevel=2)
         self.path, self.offset = path, 0
-        self._width, self._bytes = grey.shape[1], os.path.getsize(path)
+        self._options, self._width, self._bytes = options, grey.shape[1], os.path.getsize(path)
         self._whole = _swath_of(grey, path, options)
 
     def swaths(self, swath_pings: int) -> Iterator[Swath]:
@@ -93,7 +95,7 @@ class Waterfall:
             yield self._whole.part(start, start + swath_pings)
 
     def pixel_of(self, side: str, ping: int, sample: int) -> tuple[int, int]:
-        return pixel_of(side, ping, sample, self._width)
+        return pixel_of(side, ping, sample, self._width, self._options)
 
     def facts(self) -> dict[str, Any]:
         with open_image(self.path) as image:
@@ -109,11 +111,25 @@ IMAGE = Format(
 )
 
 
-def _water_is_white(grey: NDArray[Any]) -> bool:
+def _doubt_of(grey: NDArray[Any], options: ReadOptions) -> str | None:
+    """What the water column says against the way the image is read."""
+    if not options.invert and _water_is_white(grey, options.side):
+        return "the water column is white; if shadows are white too, give --invert"
+    nadir = nadir_of(grey)
+    if nadir is None or nadir == _NADIRS[options.side]:
+        return None
+    if nadir == "middle":
+        return "the image looks two-sided, with its water column in the middle; leave out --side"
+    side = "port" if nadir == "right" else "starboard"
+    return f"the image looks one-sided, with its water column at the {nadir} edge; give --side {side}"
+
+
+def _water_is_white(grey: NDArray[Any], side: str | None) -> bool:
     if grey.dtype != np.uint8:
         return False
     rows, width = grey[:: max(1, len(grey) // 32)], grey.shape[1]
-    water = np.median(rows[:, width * 46 // 100 : width * 54 // 100])
+    start = {None: 46, "port": 92, "starboard": 0}[side]
+    water = np.median(rows[:, width * start // 100 : width * (start + 8) // 100])
     return bool(water > max(215, np.median(rows) + 15))
 
 
@@ -124,14 +140,17 @@ def swaths_of_image(grey: NDArray[Any], stream: str, range_m: float = 30.0, swat
 
 
 def _swath_of(grey: NDArray[Any], stream: str, options: ReadOptions) -> Swath:
-    half = grey.shape[1] // 2
-    spacing_m = options.ping_spacing_m or options.range_m / half
+    left, right = _widths(grey.shape[1], options)
+    if max(left, right) > MAX_SAMPLES:
+        raise InputError(f"{stream}: the image is {grey.shape[1]} pixels wide; one side has at most {MAX_SAMPLES}")
+    spacing_m = options.ping_spacing_m or options.range_m / max(left, right)
     if not 0.001 <= spacing_m <= 5.0:
         raise InputError(f"{stream}: square pixels would be {spacing_m:g} m long; give --range-m or --ping-spacing-m")
+    halves = [grey[:, :left][:, ::-1] if left else None, grey[:, -right:] if right else None]
     return Swath(
         stream=stream,
-        port=grey[:, :half][:, ::-1],
-        starboard=grey[:, -half:],
+        port=halves[options.swap_sides],
+        starboard=halves[not options.swap_sides],
         range_m=options.range_m,
         ping_spacing_m=spacing_m,
         amplitude=options.amplitude or ("display" if grey.dtype == np.uint8 else "linear"),
@@ -139,7 +158,21 @@ def _swath_of(grey: NDArray[Any], stream: str, options: ReadOptions) -> Swath:
     )
 
 
-def pixel_of(side: str, ping: int, sample: int, width: int) -> tuple[int, int]:
+def _widths(width: int, options: ReadOptions) -> tuple[int, int]:
+    """How many columns lie to the left of nadir, and to the right."""
+    return {None: (width // 2, width // 2), "port": (width, 0), "starboard": (0, width)}[options.side]
+
+
+def pixel_of(side: str, ping: int, sample: int, width: int, options: ReadOptions = _PLAIN) -> tuple[int, int]:
     """The (x, y) in an image `width` pixels wide of a sample counted from nadir."""
-    half = width // 2
-    return (half - 1 - sample if side == "port" else width - half + sample), ping
+    left, right = _widths(width, options)
+    return (left - 1 - sample if (side == "port") != options.swap_sides else width - right + sample), ping
+
+
+def place_of(x: float, y: float, width: int, options: ReadOptions = _PLAIN) -> tuple[str, int, int]:
+    """The side, ping and sample at a point in pixels: the reverse of `pixel_of`."""
+    left, right = _widths(width, options)
+    across = x - (width + left - right) / 2
+    on_right = bool(right) and (across >= 0 or not left)
+    sample = int(x) - (width - right) if on_right else left - 1 - int(x)
+    return SIDES[on_right != options.swap_sides], int(y), max(0, sample)

@@ -5,7 +5,7 @@ from numbers import Real
 
 from auvdetect.errors import InputError
 from auvdetect.formats.projection import projection_of
-from auvdetect.records import AMPLITUDES, GEOMETRIES, MAX_RANGE_M
+from auvdetect.records import AMPLITUDES, GEOMETRIES, MAX_RANGE_M, SIDES
 
 PORT_ORDERS = ("near-first", "far-first")
 
@@ -19,14 +19,25 @@ _BOUNDS = {
     "layback_m": (0.0, 10_000.0),
     "nav_error_m": (0.1, 1000.0),
 }
-_CHOICES = {"amplitude": AMPLITUDES, "geometry": GEOMETRIES, "port_order": PORT_ORDERS}
+_CHOICES = {"amplitude": AMPLITUDES, "geometry": GEOMETRIES, "port_order": PORT_ORDERS, "side": SIDES}
+_ONLY_FOR = {
+    "image": ("range_m", "invert", "side"),
+    "log": (
+        "crs", "frequency_khz", "port_order", "declination_deg", "offset_forward_m", "offset_starboard_m", "layback_m",
+        "nav_error_m", "swap_lat_lon",
+    ),
+}  # fmt: skip
+
+
+class _Assumed(float):
+    """A default that can be told from the same number given by the user."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """What every reader is given. None leaves a value to the file."""
 
-    range_m: float = 30.0
+    range_m: float = _Assumed(30.0)
     crs: str | None = None
     ping_spacing_m: float | None = None
     amplitude: str | None = None
@@ -39,6 +50,9 @@ class ReadOptions:
     offset_starboard_m: float = 0.0
     layback_m: float | None = None
     nav_error_m: float | None = None
+    side: str | None = None
+    swap_sides: bool = False
+    swap_lat_lon: bool = False
 
     def __post_init__(self) -> None:
         for name, (low, high) in _BOUNDS.items():
@@ -52,6 +66,15 @@ class ReadOptions:
                 raise InputError(f"{_flag(name)} must be one of {', '.join(choices)}")
         if self.crs is not None:
             projection_of(self.crs)
+
+    def ignored_by(self, kind: str) -> list[str]:
+        """The flags that were given, but mean nothing for an input of this kind: "log" or "image"."""
+        names = [name for only, names in _ONLY_FOR.items() if only != kind for name in names]
+        return [_flag(name) for name in names if self._is_given(name)]
+
+    def _is_given(self, name: str) -> bool:
+        value = getattr(self, name)
+        return not isinstance(value, _Assumed) if name == "range_m" else value != getattr(ReadOptions, name)
 
 
 def _flag(name: str) -> str:

@@ -1,9 +1,10 @@
 """Every format that can be read, and telling which one a path holds. A new format needs only a line in `FORMATS`."""
 
 import os
+import warnings
 from collections.abc import Iterable
 
-from auvdetect.errors import InputError
+from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats.base import Format, Input
 from auvdetect.formats.folders import as_paths, content_of, head_of, walk
@@ -22,8 +23,14 @@ NO_SONAR = f"the folder holds no {_ANY_LOG} and no PNG, JPEG, TIFF or BMP image"
 
 def open_input(path: PathLike, inputs: ReadOptions | None = None) -> Input:
     """A log or an image, ready to give its swaths. One that cannot be used raises `InputError` here."""
-    name = os.fspath(path)
-    return format_of(name).open(name, inputs or ReadOptions())
+    name, inputs = os.fspath(path), inputs or ReadOptions()
+    entry = format_of(name)
+    opened = entry.open(name, inputs)
+    if flags := inputs.ignored_by(entry.kind):
+        only = "images" if entry.kind == "log" else "logs"
+        verb = "is ignored, as it is" if len(flags) == 1 else "are ignored, as they are"
+        warnings.warn(f"{name}: {', '.join(flags)} {verb} only for {only}", InputWarning, stacklevel=2)
+    return opened
 
 
 def format_of(path: str) -> Format:

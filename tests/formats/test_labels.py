@@ -13,12 +13,12 @@ from auvdetect import InputError, InputWarning
 from auvdetect.formats.surveys import find_surveys
 from firmware_sim import simulate
 
-BOXES = [(0.125, 0.2, 0.375, 0.4, "milco"), (0.5, 0.5, 0.75, 0.9, "nombo")]
+BOXES = [(0.125, 0.2, 0.375, 0.4, "milco", False), (0.5, 0.5, 0.75, 0.9, "nombo", False)]
 YOLO = "0 0.25 0.3 0.25 0.2\n1 0.625 0.7 0.25 0.4\n"
 VOC = """<?xml version="1.0" encoding="UTF-8"?>
 <annotation><folder>é</folder><size><width>64</width><height>100</height></size>
-<object><name>MILCO</name><bndbox><xmin>8</xmin><ymin>20</ymin><xmax>24</xmax><ymax>40</ymax></bndbox></object>
-<object><name>NOMBO</name><bndbox><xmin>32</xmin><ymin>50</ymin><xmax>48</xmax><ymax>90.0</ymax></bndbox></object>
+<object><name>MILCO</name><bndbox><xmin>9</xmin><ymin>21</ymin><xmax>24</xmax><ymax>40</ymax></bndbox></object>
+<object><name>NOMBO</name><bndbox><xmin>33</xmin><ymin>51</ymin><xmax>48</xmax><ymax>90.0</ymax></bndbox></object>
 </annotation>
 """
 COCO = json.dumps(
@@ -98,7 +98,7 @@ def test_yolo_lines_in_other_spellings(labels, text):
 
 
 def test_a_box_is_cut_to_the_image(labels):
-    assert labels({"a.txt": "0 0.95 0.0 0.2 0.2"}) == [(0.85, 0, 1, 0.1, "milco")]
+    assert labels({"a.txt": "0 0.95 0.0 0.2 0.2"}) == [(0.85, 0, 1, 0.1, "milco", False)]
 
 
 @pytest.mark.parametrize(
@@ -250,4 +250,52 @@ def test_mutated_label_files_give_labels_or_one_clear_line(labels, tmp_path, nam
         except InputError as error:
             assert str(error).startswith(str(tmp_path)) and "\n" not in str(error)
         else:
-            assert all(np.isfinite(item.expected[:-1]).all() for item in found)
+            assert all(np.isfinite([v for v in item.expected if not isinstance(v, str)]).all() for item in found)
+
+
+def coco_of(categories, *annotations):
+    boxes = [{"image_id": 0, "category_id": 1, "bbox": [8, 20, 16, 20]} | changes for changes in annotations]
+    return {
+        "c.json": json.dumps(
+            {"images": [{"id": 0, "file_name": "a.png"}], "categories": categories, "annotations": boxes}
+        )
+    }
+
+
+@pytest.mark.parametrize("root", ["objects", "object", "rocks-and-mines"])
+def test_a_sole_class_under_a_root_category_is_milco(labels, root):
+    categories = [{"id": 0, "name": root, "supercategory": "none"}, {"id": 1, "name": "object", "supercategory": root}]
+    assert labels(coco_of(categories, {})) == BOXES[:1]
+
+
+def test_a_parent_category_that_labels_something_is_a_class(labels):
+    categories = [{"id": 0, "name": "mine"}, {"id": 1, "name": "object", "supercategory": "mine"}]
+    with pytest.warns(InputWarning, match="taken as NOMBO"):
+        assert labels(coco_of(categories, {"category_id": 0}, {})) == [BOXES[0], (*BOXES[0][:4], "nombo", False)]
+
+
+@pytest.mark.parametrize(
+    ("flag", "ignored"), [(1, True), (True, True), ("1", True), (0, False), ("0", False), ("", False)]
+)
+def test_crowds_and_difficult_objects_are_marked_as_ignored(labels, flag, ignored):
+    expected = (*BOXES[0][:5], ignored)
+    assert labels(coco_of([{"id": 1, "name": "mine"}], {"iscrowd": flag}, {"ignore": flag})) == [expected] * 2
+    assert labels({"a.xml": VOC.replace("MILCO</name>", f"MILCO</name><difficult>{flag}</difficult>")}) == [
+        expected,
+        BOXES[1],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("edges", "pixels"),
+    [
+        ((1, 1, 64, 100), (0, 0, 64, 100)),
+        ((10, 10, 20, 10), (9, 9, 20, 10)),
+        ((20, 30, 10, 10), (9, 9, 20, 30)),
+        ((0, 0, 5, 0), (0, 0, 5, 1)),
+    ],
+)
+def test_voc_edges_count_from_one_and_are_inside_the_box(labels, edges, pixels):
+    box = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>".format(*edges)
+    text = f"<annotation><object><name>mine</name><bndbox>{box}</bndbox></object></annotation>"
+    assert labels({"a.xml": text}) == [(*np.divide(pixels, (64, 100, 64, 100)), "milco", False)]

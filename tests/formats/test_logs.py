@@ -164,7 +164,7 @@ def test_the_longest_pings_fit_the_wire_at_the_default_swath_size(log, suffix):
 def test_options_reach_the_swath(log, suffix):
     options = {"offset_forward_m": -1.5, "offset_starboard_m": 0.5, "layback_m": 20, "ping_spacing_m": 0.2}
     options |= {"amplitude": "log", "geometry": "ground"}
-    swath = whole(log(*parts_of(suffix, ECHOES)), declination_deg=-3, range_m=99, **options)
+    swath = whole(log(*parts_of(suffix, ECHOES)), declination_deg=-3, **options)
     assert {name: getattr(swath, name) for name in options} == options
     assert (swath.heading_deg[0], swath.range_m) == pytest.approx((358, 30), abs=1e-3)
 

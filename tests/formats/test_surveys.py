@@ -8,7 +8,7 @@ from auvdetect.formats.surveys import find_surveys
 BOX = "1 0.5 0.5 0.2 0.2\n"
 VOC = (
     "<annotation><size><width>10</width><height>10</height></size><object><name>NOMBO</name>"
-    "<bndbox><xmin>4</xmin><ymin>4</ymin><xmax>6</xmax><ymax>6</ymax></bndbox></object></annotation>"
+    "<bndbox><xmin>5</xmin><ymin>5</ymin><xmax>6</xmax><ymax>6</ymax></bndbox></object></annotation>"
 )
 POSITION = "lat,lon\n50,-4\n"
 

@@ -10,7 +10,7 @@ from typing import Any
 from auvdetect.errors import InputError
 from auvdetect.formats.images import size_of
 from auvdetect.formats.labels.kinds import Box, Kinds, box_of
-from auvdetect.formats.labels.text import number_of, read_text
+from auvdetect.formats.labels.text import is_set, number_of, read_text
 
 MAX_BYTES = 256 << 20
 
@@ -41,6 +41,16 @@ class Coco:
             if _id(item.get("image_id")) not in ids:
                 raise InputError(f"{path}: annotation {number}: its image_id is not among the images")
             self._annotations[_id(item["image_id"])].append((number, item))
+        self._sole = len(self._names.keys() - self._headings(document)) == 1
+
+    def _headings(self, document: Item) -> set[str]:
+        """Categories that only group others and label nothing, as the root that Roboflow adds to every export."""
+        categories = self._list(document, "categories")
+        used = {_id(item.get("category_id")) for item in self._list(document, "annotations")}
+        children = defaultdict(set)
+        for item in categories:
+            children[str(item.get("supercategory"))].add(_id(item.get("id")))
+        return {key for key, name in self._names.items() if key not in used and children[name] - {key}}
 
     def _list(self, document: Item, key: str) -> list[Item]:
         items = document.get(key) or []
@@ -71,8 +81,9 @@ class Coco:
             if (name := self._names.get(_id(item.get("category_id")))) is None:
                 raise InputError(f"{where}: its category_id is not among the categories")
             x, y, w, h = bbox
-            kind = kinds.of(name, self.path, sole=len(self._names) == 1)
-            boxes.append(box_of(x / width, y / height, (x + w) / width, (y + h) / height, kind, where))
+            kind = kinds.of(name, self.path, sole=self._sole)
+            ignored = is_set(item.get("iscrowd")) or is_set(item.get("ignore"))
+            boxes.append(box_of(x / width, y / height, (x + w) / width, (y + h) / height, kind, where, ignored))
         return tuple(boxes)
 
 

@@ -35,13 +35,17 @@ _OVERHANG = 0.02
 
 @dataclass(frozen=True)
 class Box:
-    """Edges as fractions of the image's width and height. `kind` is "milco" or "nombo"."""
+    """Edges as fractions of the image's width and height. `kind` is "milco" or "nombo".
+
+    An `ignored` box marks a crowd or a doubtful object: it need not be found, and a detection in it is no false alarm.
+    """
 
     x0: float
     y0: float
     x1: float
     y1: float
     kind: str
+    ignored: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,13 @@ class KnownPosition:
     kind: str
 
 
-def box_of(x0: float, y0: float, x1: float, y1: float, kind: str, where: str) -> Box:
+def box_of(x0: float, y0: float, x1: float, y1: float, kind: str, where: str, ignored: bool = False) -> Box:
     """A box cut to the image, from opposite corners in either order."""
     (x0, x1), (y0, y1) = sorted((x0, x1)), sorted((y0, y1))
     if not (x0 < x1 and y0 < y1):
         raise InputError(f"{where}: the box has no width or no height")
     middles = (x0 + x1) / 2, (y0 + y1) / 2
-    box = Box(max(x0, 0.0), max(y0, 0.0), min(x1, 1.0), min(y1, 1.0), kind)
+    box = Box(max(x0, 0.0), max(y0, 0.0), min(x1, 1.0), min(y1, 1.0), kind, ignored)
     if not (all(-_OVERHANG <= middle <= 1 + _OVERHANG for middle in middles) and box.x0 < box.x1 and box.y0 < box.y1):
         raise InputError(f"{where}: the box lies outside the image")
     return box

@@ -47,3 +47,9 @@ def number_of(text: str) -> float | None:
         return None
     value = float(text.replace(",", "."))
     return value if math.isfinite(value) else None
+
+
+def is_set(flag: object) -> bool:
+    """Whether a flag is on, however a tool wrote it: 1, 1.0, true or yes."""
+    text = str(flag).strip().lower()
+    return text in ("true", "yes") or bool(number_of(text))

@@ -10,7 +10,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from auvdetect.errors import InputError
 from auvdetect.formats.images import size_of
 from auvdetect.formats.labels.kinds import Box, Kinds, box_of
-from auvdetect.formats.labels.text import number_of, read_text
+from auvdetect.formats.labels.text import is_set, number_of, read_text
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
 
@@ -46,7 +46,11 @@ def _box_of(item: Element, width: float, height: float, kinds: Kinds, path: Path
     edges = [edge for name in _EDGES if (edge := number_of(item.findtext(f"bndbox/{name}", ""))) is not None]
     if len(edges) < 4 or not (name := item.findtext("name", "").strip()):
         raise InputError(": an object needs a name, and a bndbox with numbers for xmin, ymin, xmax and ymax")
-    return box_of(edges[0] / width, edges[1] / height, edges[2] / width, edges[3] / height, kinds.of(name, path), "")
+    (left, right), (top, bottom) = sorted(edges[::2]), sorted(edges[1::2])
+    # Pixels count from 1, and the box includes both edges. Some tools count from 0.
+    x0, y0, x1, y1 = max(left - 1, min(left, 0)), max(top - 1, min(top, 0)), right or 1, bottom or 1
+    difficult = is_set(item.findtext("difficult"))
+    return box_of(x0 / width, y0 / height, x1 / width, y1 / height, kinds.of(name, path), "", difficult)
 
 
 def _line_of(text: str, index: int) -> int:

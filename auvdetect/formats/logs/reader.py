@@ -170,8 +170,8 @@ class LogReader:
         return Swath(
             stream=self.stream,
             first_ping=self._built,
-            port=block.port,
-            starboard=block.starboard,
+            port=block.starboard if options.swap_sides else block.port,
+            starboard=block.port if options.swap_sides else block.starboard,
             start_m=sampling.start_m,
             range_m=sampling.range_m,
             amplitude=options.amplitude or "linear",

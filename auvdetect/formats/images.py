@@ -133,9 +133,14 @@ def _water_is_white(grey: NDArray[Any], side: str | None) -> bool:
     return bool(water > max(215, np.median(rows) + 15))
 
 
-def swaths_of_image(grey: NDArray[Any], stream: str, range_m: float = 30.0, swath_pings: int = 32) -> Iterator[Swath]:
-    """An image in memory as swaths, with square pixels. The middle column of an odd width belongs to neither side."""
-    whole = _swath_of(grey, stream, ReadOptions(range_m=range_m))
+def swaths_of_image(
+    grey: NDArray[Any], stream: str, range_m: float = 30.0, swath_pings: int = 32, options: ReadOptions | None = None
+) -> Iterator[Swath]:
+    """An image in memory as swaths. The middle column of an odd width belongs to neither side.
+
+    `options`, where given, take the place of `range_m`.
+    """
+    whole = _swath_of(grey, stream, options or ReadOptions(range_m=range_m))
     return (whole.part(start, start + swath_pings) for start in range(0, whole.pings, swath_pings))
 
 

@@ -27,7 +27,11 @@ MOUNTING = ("offset_forward_m", "offset_starboard_m", "layback_m", "nav_error_m"
 _OPTIONS = ("start_m", "amplitude", "geometry", "ping_spacing_m", "frequency_hz", *MOUNTING)
 _NUMBERS = {int, float, type(None)}
 # The largest believable magnitude of each of PER_PING. Past it a value is unknown: bad navigation must not cost echoes.
-_BELIEVABLE = np.array([[1e11], [90.0], [360.0], [720.0], [1e4], [1e3]])
+_LIMITS = {
+    "time": 1e11, "lat": 90.0, "lon": 360.0, "heading_deg": 720.0, "altitude_m": 1e4, "speed_mps": 1e3,
+    "depth_m": 1.2e4,
+}  # fmt: skip
+_BELIEVABLE = np.array([[_LIMITS[key]] for key in PER_PING])
 _SMALL_BYTES = 32 * 1024
 _MAX_VALUES = 100_000
 _ECHOES = re.compile(rb"(port|starboard)\xc6(.{4})|(port|starboard)\xc5(.{2})", re.DOTALL)

@@ -2,53 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from auvdetect.errors import InputError
-from auvdetect.onboard.journal import read_journal
 from auvdetect.records import Contact, Coverage, Detection
 from auvdetect.reports.mission import Source, TrackPoint
-from auvdetect.survey.report_contacts import fuse_after
+from auvdetect.survey.journals import JournalContents, load_journal
 
 
 def read_streams(path: str) -> tuple[str, list[Source], list[Contact]]:
     """The journal's id, its streams, and its contacts under the ids that the vehicle published."""
-    journal = path
-    detections: dict[str, dict[int, Detection]] = defaultdict(dict)
+    contents = load_journal(path)
+    return contents.journal, sources_of(contents), contents.contacts
+
+
+def sources_of(contents: JournalContents) -> list[Source]:
+    """One for each stream."""
+    detections: dict[str, list[Detection]] = defaultdict(list)
     coverage: dict[str, list[Coverage]] = defaultdict(list)
-    contacts: dict[int, Contact] = {}
-    for record in read_journal(path):
-        journal = record.get("journal") or journal
-        if record["type"] == "detection":
-            detections[record["stream"]][record["id"]] = Detection.from_dict(record)
-        elif record["type"] == "coverage":
-            coverage[record["stream"]].append(Coverage.from_dict(record))
-        elif record["type"] == "contact":
-            contact = contacts[record["id"]] = Contact.from_dict(record)
-            for ended in contact.replaces:
-                contacts.pop(ended, None)
-    recordings = [
-        Source(
-            stream=stream,
-            detections=list(detections[stream].values()),
-            coverage=coverage[stream],
-            track=list(_track_of(coverage[stream])),
-        )
-        for stream in dict.fromkeys([*coverage, *detections])
+    for seen in contents.detections:
+        detections[seen.stream].append(seen)
+    for record in contents.coverage:
+        coverage[record.stream].append(record)
+    if not (streams := dict.fromkeys([*coverage, *detections])):
+        raise InputError(f"{contents.path}: the journal holds no detections and no coverage")
+    return [
+        Source(stream=name, detections=detections[name], coverage=coverage[name], track=list(_track_of(coverage[name])))
+        for name in streams
     ]
-    if not recordings:
-        raise InputError(f"{path}: the journal holds no detections and no coverage")
-    return journal, recordings, _mended(contacts, [seen for part in recordings for seen in part.detections])
-
-
-def _mended(contacts: dict[int, Contact], detections: list[Detection]) -> list[Contact]:
-    """Damage may have taken a contact and left its detections, or the reverse. No detection goes unshown."""
-    unclaimed = {detection.id: detection for detection in detections}
-    mended = []
-    for contact in contacts.values():
-        if found := tuple(number for number in contact.detections if unclaimed.pop(number, None)):
-            mended.append(replace(contact, detections=found))
-    return mended + fuse_after(list(contacts.values()), list(unclaimed.values()))
 
 
 def _track_of(coverage: Sequence[Coverage]) -> Iterator[TrackPoint]:

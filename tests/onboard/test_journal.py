@@ -7,8 +7,8 @@ import msgpack
 import pytest
 
 from auvdetect.errors import InputError, InputWarning
-from auvdetect.onboard import journal as module
 from auvdetect.onboard.journal import Journal, describe_journal, is_journal, read_journal
+from auvdetect.onboard.journal import writer as module
 
 # Damage that a test does not expect is a failure.
 pytestmark = pytest.mark.filterwarnings("error")

@@ -8,6 +8,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 import msgpack
 
+from auvdetect.errors import InputError
+from auvdetect.files import PathLike
+
 VERSION = 1
 MAGIC = b"AUVDJRNL"
 _HEADER = struct.Struct("<8sI16s")  # magic, version, journal id; then a CRC-32 of these
@@ -35,6 +38,9 @@ class Frame(NamedTuple):
         """The records and the notes."""
         return list(self._unpacker())
 
+    def note(self, kind: str) -> dict[str, Any] | None:
+        return next((body for body in self.bodies()[self.records :] if body["type"] == kind), None)
+
     def packed_records(self) -> Iterator[bytes]:
         unpacker, start = self._unpacker(), 0
         for _ in range(self.records):
@@ -53,13 +59,15 @@ def pack_header(journal_id: str) -> bytes:
     return head + zlib.crc32(head).to_bytes(4, "little")
 
 
-def read_header(stream: BinaryIO) -> tuple[int, str] | None:
+def read_header(stream: BinaryIO, path: PathLike) -> tuple[int, str] | None:
     """The version and the journal's id; None if the header is damaged."""
     content = stream.read(HEADER_BYTES)
     head, checksum = content[:-4], int.from_bytes(content[-4:], "little")
     if len(content) < HEADER_BYTES or not head.startswith(MAGIC) or zlib.crc32(head) != checksum:
         return None
     _, version, journal_id = _HEADER.unpack(head)
+    if not 1 <= version <= VERSION:
+        raise InputError(f"{path}: the journal is of version {version}; this auvdetect reads up to {VERSION}")
     return version, journal_id.decode("ascii", "replace")
 
 

@@ -1,13 +1,11 @@
 """The durable record of a mission: writing it aboard, paging through it, and reading it ashore."""
 
 import errno
-import fcntl
 import logging
 import os
 import secrets
-import warnings
 from bisect import bisect_right
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
@@ -16,10 +14,10 @@ from typing import Any, BinaryIO, Self
 
 import msgpack
 
-from auvdetect.errors import InputError, InputWarning
+from auvdetect.errors import InputError
 from auvdetect.files import PathLike
-from auvdetect.onboard import journal_format as layout
 from auvdetect.onboard import wire
+from auvdetect.onboard.journal import layout
 
 FILE_NAME = "journal.auvj"
 PAGE_RECORDS = 500
@@ -67,13 +65,13 @@ class Journal:
 
     def _recover(self, stream: BinaryIO, recall: Callable[[dict[str, Any]], None]) -> None:
         size = os.fstat(stream.fileno()).st_size
-        if (journal_id := _read_id(stream, self.path)) is None:
+        if (header := layout.read_header(stream, self.path)) is None:
             if size > layout.HEADER_BYTES:
                 names = (self.path.with_suffix(f".damaged-{number}.auvj") for number in count(1))
                 aside = self.path.rename(next(name for name in names if not name.exists()))
                 log.warning("%s: the header is damaged; kept as %s, and a new journal started", self.path, aside.name)
             return
-        self.id, self._size = journal_id, layout.HEADER_BYTES
+        self.id, self._size = header[1], layout.HEADER_BYTES
         for frame in layout.frames(stream):
             if frame.offset > self._size:
                 log.warning("%s: passed over %d damaged bytes", self.path, frame.offset - self._size)
@@ -209,6 +207,8 @@ class Journal:
 
 def lock_folder(folder: PathLike) -> int:
     """Make the state folder and lock it. The lock is on the folder itself, so that it needs no free space."""
+    import fcntl  # Only the daemon writes. Windows, where journals are read too, has no such module.
+
     try:
         os.makedirs(folder, exist_ok=True)
         handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
@@ -220,74 +220,3 @@ def lock_folder(folder: PathLike) -> int:
         os.close(handle)
         raise InputError(f"{folder}: another daemon is using this state folder") from None
     return handle
-
-
-def _read_id(stream: BinaryIO, path: Path) -> str | None:
-    header = layout.read_header(stream)
-    if header and header[0] != layout.VERSION:
-        raise InputError(f"{path}: the journal is of version {header[0]}; this auvdetect reads {layout.VERSION}")
-    return header[1] if header else None
-
-
-def _file_of(path: PathLike) -> Path:
-    return Path(path, FILE_NAME) if os.path.isdir(path) else Path(path)
-
-
-def is_journal(path: PathLike) -> bool:
-    """Whether `path` is a journal, or a state folder that holds one."""
-    file = _file_of(path)
-    with suppress(OSError):
-        if file.is_file():
-            with open(file, "rb") as stream:
-                return stream.read(len(layout.MAGIC)) == layout.MAGIC or file.suffix.lower() == ".auvj"
-    return False
-
-
-def read_journal(path: PathLike) -> Iterator[dict[str, Any]]:
-    """Each record as it was published, with its `type` and `seq`. Damage is passed over, with a warning."""
-    file = _file_of(path)
-    try:
-        with open(file, "rb") as stream:
-            size = os.fstat(stream.fileno()).st_size
-            sound = layout.HEADER_BYTES if is_journal(file) and _read_id(stream, file) else 0
-            for frame in layout.frames(stream, end=size) if is_journal(file) else ():
-                sound += frame.end - frame.offset
-                yield from frame.bodies()[: frame.records]
-    except OSError as error:
-        raise InputError(f"{file}: cannot read: {error.strerror}") from None
-    if not sound:
-        raise InputError(f"{file}: {'not a journal' if size else 'the file is empty'}")
-    if sound < size:
-        warnings.warn(f"{file}: {size - sound} bytes are damaged; their records are missing", InputWarning, 2)
-
-
-def describe_journal(path: PathLike) -> dict[str, Any]:
-    """What a journal holds, as JSON-ready values."""
-    counts: Counter[str] = Counter()
-    contacts: set[int] = set()
-    streams: dict[str, None] = {}
-    areas = {True: 0.0, False: 0.0}
-    last: dict[str, Any] = {}
-    for last in read_journal(path):
-        counts[last["type"]] += 1
-        if last["type"] == "contact":
-            contacts.add(last["id"])
-            contacts.difference_update(last["replaces"])
-        elif last["type"] == "coverage":
-            areas[last["searched"]] += last["area_m2"] or 0.0
-        if "stream" in last:
-            streams[last["stream"]] = None
-    with open(_file_of(path), "rb") as stream:
-        journal_id = _read_id(stream, _file_of(path))
-    return {
-        "kind": "journal",
-        "version": layout.VERSION,
-        "journal": journal_id or last.get("journal"),
-        "last_seq": last.get("seq", 0),
-        "streams": list(streams),
-        "detections": counts["detection"],
-        "contacts": len(contacts),
-        "coverage_records": counts["coverage"],
-        "searched_m2": round(areas[True], 1),
-        "not_searched_m2": round(areas[False], 1),
-    }

@@ -1,0 +1,18 @@
+"""The daemon's durable record: written aboard, one file for each mission, and read on any computer."""
+
+from auvdetect.onboard.journal.missions import MissionFile, find_missions, is_journal
+from auvdetect.onboard.journal.reader import describe_journal, read_journal, read_mission
+from auvdetect.onboard.journal.writer import Entry, Event, Journal, lock_folder
+
+__all__ = [
+    "Entry",
+    "Event",
+    "Journal",
+    "MissionFile",
+    "describe_journal",
+    "find_missions",
+    "is_journal",
+    "lock_folder",
+    "read_journal",
+    "read_mission",
+]

@@ -61,5 +61,7 @@ def sighting(segment: Segment, slot: int, track: Track, stream: str, model: str,
         width_m=_metres(width),
         height_m=height_m,
         model=model,
+        depth_m=None if pose.depth_m is None or altitude_m is None else round(pose.depth_m + altitude_m, 2),
+        heading_deg=None if pose.heading_deg is None else round(pose.heading_deg, 1) % 360.0,
         chip=chip,
     )

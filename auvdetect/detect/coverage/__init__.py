@@ -1,5 +1,6 @@
 """What was searched, what was not and why, and the totals."""
 
 from auvdetect.detect.coverage.areas import Totals, totals
+from auvdetect.detect.coverage.searched import in_searched
 
-__all__ = ["Totals", "totals"]
+__all__ = ["Totals", "in_searched", "totals"]

@@ -23,7 +23,8 @@ class Pose(NamedTuple):
 
     `error_m` is a 95% radius; errors of angles are standard deviations. `travelled_m` counts from the start of the
     stream, and `skipped_m` is the part of it passed while the sonar neither pinged nor counted pings. `chain`
-    changes where the navigation jumps. `depth_m` is the transducer's, below the surface.
+    changes where the navigation jumps. `depth_m` is the transducer's, below the surface. `clock_s` is on a clock
+    that only runs forward, and `fix_age_s` is the time to the nearest fix, if the position was fitted to several.
     """
 
     time: float | None = None
@@ -38,6 +39,8 @@ class Pose(NamedTuple):
     skipped_m: float = 0.0
     chain: int = 0
     depth_m: float | None = None
+    clock_s: float | None = None
+    fix_age_s: float | None = None
 
 
 def ground_range(slant_m: float, altitude_m: float) -> float:
@@ -84,9 +87,16 @@ class Plane:
         self._north = (-math.sin(phi) * math.cos(lam), -math.sin(phi) * math.sin(lam), math.cos(phi))
 
     def place(self, lat: float, lon: float) -> complex:
-        (x, y, z), origin, east, north = to_earth(lat, lon), self._origin, self._east, self._north
-        x, y, z = x - origin[0], y - origin[1], z - origin[2]
+        return self.step(self._origin, to_earth(lat, lon))
+
+    def step(self, start: Point, end: Point) -> complex:
+        """From one earth-centred point to another, as seen on the plane."""
+        x, y, z, east, north = end[0] - start[0], end[1] - start[1], end[2] - start[2], self._east, self._north
         return complex(x * east[0] + y * east[1], x * north[0] + y * north[1] + z * north[2])
+
+    def is_near(self, point: Point) -> bool:
+        """Whether the plane's north holds at this point, as it does to a degree farther than 12 km from a pole."""
+        return math.dist(self._origin, point) <= 200.0
 
     def lat_lon(self, place: complex) -> tuple[float, float]:
         (x, y, z), east, north = self._origin, self._east, self._north

@@ -244,6 +244,7 @@ class Coverage(_Record):
 
     `outline` is a ring of (lon, lat) corners that does not repeat its first one. `pd` is the chance that this pass
     would report a reference mine lying in the band, and `pd_by_range` the same in equal steps from `near_m` to `far_m`.
+    `position_error_m` is the largest 95% radius of the transducer's position, where there is an outline.
     """
 
     stream: str
@@ -258,3 +259,4 @@ class Coverage(_Record):
     reason: str | None = None
     pd: float | None = None
     pd_by_range: tuple[float, ...] | None = None
+    position_error_m: float | None = None

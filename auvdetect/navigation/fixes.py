@@ -14,6 +14,25 @@ MAX_SPEED_MPS = 15.0
 
 
 @step
+def is_fix(lat: float, lon: float) -> bool:
+    """Loggers write (0, 0) for no position."""
+    return abs(lat) <= 90.0 and -180.0 <= lon <= 360.0 and abs(lat) + abs(lon) > 1e-9
+
+
+@step
+def apart_m(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
+    """The distance between two nearby positions, to about 1%."""
+    east = ((lon2 - lon1 + 180.0) % 360.0 - 180.0) * math.cos(math.radians(lat1))
+    return EQUATOR_M * math.radians(math.hypot(east, lat2 - lat1))
+
+
+@step
+def pause_s(track: Record) -> float:
+    """After this long without a new fix, one is overdue."""
+    return max(2.5, 3.0 * track.interval_s)
+
+
+@step
 def _miss(track: Record, x: float, y: float, z: float, ahead_s: float) -> float:
     """The distance from a fix to the position predicted for `ahead_s` after the last one accepted."""
     place, velocity = track.place, track.velocity
@@ -70,12 +89,12 @@ def _fit_velocity(track: Record, fixes: Records) -> None:
     head = fixes[newest & MASK]
     # Until a few fixes have shown their scatter, suppose 0.3 m.
     noise2 = track.scatter_m2 + 0.09 / (1.0 + track.scatter_count) ** 2
-    pause_s = max(2.5, 3.0 * track.interval_s)
+    gap_s = pause_s(track)
     n = st = stt = sx = sy = sz = stx = sty = stz = squares = previous = 0.0
     for index in range(newest, max(max(track.chain_start, track.first), newest - 512) - 1, -1):
         fix = fixes[index & MASK]
         t = fix.clock_s - head.clock_s
-        if previous - t > pause_s or (n >= 3.0 and t < -4.0 and (t < -20.0 or noise2 < 4e-4 * (stt - st * st / n))):
+        if previous - t > gap_s or (n >= 3.0 and t < -4.0 and (t < -20.0 or noise2 < 4e-4 * (stt - st * st / n))):
             break
         x, y, z = fix.x - head.x, fix.y - head.y, fix.z - head.z
         n, st, stt, previous = n + 1.0, st + t, stt + t * t, t

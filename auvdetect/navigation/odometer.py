@@ -7,12 +7,15 @@ import math
 
 from auvdetect.jit import loops, step
 from auvdetect.navigation.clock import MAX_TIME_S, tick
-from auvdetect.navigation.fixes import MAX_SPEED_MPS, take_fix
+from auvdetect.navigation.fixes import MAX_SPEED_MPS, apart_m, is_fix, pause_s, take_fix
+from auvdetect.navigation.standstill import mark
 from auvdetect.navigation.state import MASK, Floats, Record, Records
 
 MIN_SPACING_M, MAX_SPACING_M = 0.002, 2.0
 DEFAULT_SPEED_MPS = 1.5
 MAX_DEPTH_M = 12_000.0
+# If the position jumps this far as the time steps back, the pings are out of order, and not merely stamped wrongly.
+SHUFFLED_M = 0.5
 
 
 @step
@@ -27,13 +30,13 @@ def _speed(track: Record, clock: Record, log: Record, fixes: Records, lat: float
         log.speed_mps += change * min(max(1.0 / log.count, 2.0 * (clock.now_s - log.clock_s)), 1.0)
         log.clock_s = clock.now_s
     has_log = log.count > 0.0 and clock.now_s - log.clock_s < 10.0
-    pause_s = max(2.5, 3.0 * track.interval_s)
+    overdue_s = pause_s(track)
 
-    if abs(lat) <= 90.0 and -180.0 <= lon <= 360.0 and abs(lat) + abs(lon) > 1e-9:
+    if is_fix(lat, lon):
         held = lat == track.kept_lat and lon == track.kept_lon
         # A vehicle slows before it stops. A position that freezes at cruising speed is a navigation fault.
         slow = log.speed_mps < 0.05 if has_log else track.settled_mps < 0.5 * track.cruise_mps
-        overdue = held and clock.now_s - fixes[(track.count - 1) & MASK].clock_s > pause_s
+        overdue = held and clock.now_s - fixes[(track.count - 1) & MASK].clock_s > overdue_s
         track.stopped = held and slow and (overdue or track.stopped)
         if track.stopped:
             track.settled_mps = 0.0
@@ -47,7 +50,7 @@ def _speed(track: Record, clock: Record, log: Record, fixes: Records, lat: float
         guess, variance = track.settled_mps, 0.05
     else:
         guess, variance = log.speed_mps if log.count else DEFAULT_SPEED_MPS, 0.25
-    if track.count == 0 or clock.now_s - fixes[(track.count - 1) & MASK].clock_s > pause_s:
+    if track.count == 0 or clock.now_s - fixes[(track.count - 1) & MASK].clock_s > overdue_s:
         return guess
     return guess + (track.speed_mps - guess) * variance / (variance + track.speed_variance)
 
@@ -90,4 +93,10 @@ def advance(
         row.forward_m, row.starboard_m = settings.forward_m, settings.starboard_m
         row.layback_m, row.drift_m = settings.layback_m, settings.drift_m
         row.fix_start, row.fix_stop = track.first, track.count
+        if clock.disorder_ping == ping and is_fix(given.lat, given.lon):
+            jumped = apart_m(state.hold.lat, state.hold.lon, given.lat, given.lon) > SHUFFLED_M
+            state.shuffled_ping = ping if jumped else state.shuffled_ping
+        row.lat, row.lon, row.shuffled_ping = given.lat, given.lon, state.shuffled_ping
+        row.backward, row.turned_ping, row.disorder_ping = clock.backward, clock.turned_ping, clock.disorder_ping
         state.rows, state.last_ping = count + 1, ping
+        mark(state, rows, given, settings, speed)

@@ -4,6 +4,7 @@ import math
 
 from auvdetect.geometry import ECCENTRICITY2
 from auvdetect.jit import loops, step
+from auvdetect.navigation.fixes import apart_m, is_fix
 from auvdetect.navigation.state import HISTORY, MASK, RING, Floats, Record, Records
 
 # Standard deviations.
@@ -11,6 +12,10 @@ ACCELERATION_MPS2 = 0.1
 COMPASS_ERROR = math.radians(1.0)
 CRAB_ERROR = math.radians(10.0)
 LAYBACK_ERROR = 0.05
+# In a stream played newest first the track behind the vessel is still to come, and may bend.
+BACKWARD_LAYBACK_ERROR = 0.35
+# A time that steps against the stream casts doubt on the order of this many pings to either side.
+DISORDER_PINGS = 128
 # A current explains this much between heading and course. More than that may be a fault of the compass.
 USUAL_CRAB = math.radians(5.0)
 
@@ -94,6 +99,7 @@ def _fit(fixes: Records, start: int, stop: int, clock: float, noise: float, out:
     speed = math.hypot(east, north)
     out.course = math.atan2(east, north) if speed > max(2.0 * doubt, 0.05) else math.nan
     out.course_error = doubt / speed
+    out.fix_age_s = nearest_s if n >= 2.0 else math.nan
 
 
 @step
@@ -146,6 +152,7 @@ def locate(states: Records, rows: Records, fixes: Records, ping: float, horizon:
     out, count = estimates[0], states[0].rows
     out.time = out.travelled_m = out.skipped_m = out.heading = out.heading_error = out.depth_m = math.nan
     out.lat = out.lon = out.error_m = out.drift_m = out.east_m = out.north_m = out.course = out.course_error = math.nan
+    out.clock_s = out.fix_age_s = math.nan
     out.chain = 0
     stop = _search(rows.ping, max(count - RING, 0), count, horizon) + 1
     start = max(stop - HISTORY, count - RING, 0)
@@ -170,6 +177,7 @@ def locate(states: Records, rows: Records, fixes: Records, ping: float, horizon:
                 out.travelled_m += skipped
                 out.skipped_m += skipped
                 break
+    out.clock_s = clock
     if ping == rows[at].ping:
         out.time = rows[at].time
     # Depth may be logged less often than the sonar pings.
@@ -182,14 +190,30 @@ def locate(states: Records, rows: Records, fixes: Records, ping: float, horizon:
     fix_start = max(rows[newest].fix_start, fix_stop - HISTORY)
     noise = rows[min(row + 64, stop - 1) & MASK].scatter_m
     layback, behind = rows[at].layback_m, 0.0
+    later = rows[min(row + DISORDER_PINGS, stop - 1) & MASK]
+    backward = later.backward if later.turned_ping <= rows[at].ping else rows[at].backward
+    disordered = later.disorder_ping > max(ping - DISORDER_PINGS, 0.0)
+    disputed_m = 0.0
     if fix_start < fix_stop:
+        if disordered and is_fix(rows[at].lat, rows[at].lon):
+            # The smoothed track takes the pings to be in order. If they are not, this ping's own fix is the right one.
+            _fit(fixes, fix_start, fix_stop, clock, noise, out)
+            disputed_m = apart_m(rows[at].lat, rows[at].lon, math.degrees(out.lat), math.degrees(out.lon))
         then = clock
-        if layback > 0.0:
+        if backward:
+            behind = layback
+        elif layback > 0.0:
             # The fish is where the vessel was. Before the first fix, the track is taken to be straight.
             first = _search(rows.clock_s, start, stop, fixes[fix_start & MASK].clock_s)
             past = max(_search(rows.travelled_m, start, stop, out.travelled_m - layback), first, start) & MASK
             then, behind = rows[past].clock_s, layback - (out.travelled_m - rows[past].travelled_m)
         _fit(fixes, fix_start, fix_stop, then, noise, out)
+        if disordered and (backward or later.shuffled_ping > max(ping - DISORDER_PINGS, 0.0)):
+            out.course = math.nan  # fixes that are out of order do not show which way the vehicle went
+        elif backward:
+            out.course = _wrapped(out.course + math.pi)
+        if abs(behind) > 2.0:
+            out.fix_age_s = math.nan
     _heading(rows, start, stop, row, clock, out)
 
     forward, starboard, heading = rows[at].forward_m, rows[at].starboard_m, out.heading
@@ -201,4 +225,5 @@ def locate(states: Records, rows: Records, fixes: Records, ping: float, horizon:
         out.east_m = forward * math.sin(heading) + starboard * math.cos(heading) - behind * math.sin(course)
         out.north_m = forward * math.cos(heading) - starboard * math.sin(heading) - behind * math.cos(course)
         unsure = math.hypot(forward, starboard) * out.heading_error
-    out.error_m = math.sqrt(out.error_m**2 + unsure**2 + (LAYBACK_ERROR * layback) ** 2)
+    trailing = (BACKWARD_LAYBACK_ERROR if backward else LAYBACK_ERROR) * layback
+    out.error_m = math.sqrt(out.error_m**2 + unsure**2 + trailing**2 + (0.5 * disputed_m) ** 2)

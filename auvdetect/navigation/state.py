@@ -54,7 +54,12 @@ CLOCK = np.dtype(
         ("odd_steps", "i8"),  # consecutive steps of the logged time that suit `odd_period_s` and not `period_s`
         ("odd_period_s", "f8"),
         ("leap_s", "f8"),  # a leap of the logged time that no fix has yet shown to be a pause or a reset
-    ]
+        ("backward", "?"),  # whether the logged time runs steadily backward, and from which ping on it has or has not
+        ("turned_ping", "f8"),
+        ("odd_ping", "f8"),  # where the odd steps began
+        ("disorder_ping", "f8"),  # the latest ping whose time stepped against that direction; 0 if none
+    ],
+    align=True,
 )
 
 # The filter over position fixes. A chain is a run of fixes with no jump in it.
@@ -87,6 +92,19 @@ FILTER = np.dtype(
 # The logged speed, smoothed; how many values went into it; and the time of the last.
 SPEED_LOG = np.dtype([("speed_mps", "f8"), ("count", "f8"), ("clock_s", "f8")])
 
+# The position that was logged last, and the run of rows in which nothing has shown movement.
+HOLD = np.dtype(
+    [
+        ("lat", "f8"),
+        ("lon", "f8"),
+        ("travelled_m", "f8"),  # when it was first logged
+        ("seen_s", "f8"),  # when it was last logged
+        ("since_s", "f8"),
+        ("first_row", "i8"),
+        ("marked", "i8"),  # the rows from `first_row` up to this are marked as still
+    ]
+)
+
 # All that is carried from one ping to the next. It starts as zeros.
 STATE = np.dtype(
     [
@@ -94,6 +112,9 @@ STATE = np.dtype(
         ("last_ping", "f8"),
         ("travelled_m", "f8"),
         ("blind_until", "f8"),  # 1 + the first ping that had a fix or a heading; 0 while none has
+        ("still_before", "f8"),  # no ping from this on is marked as still
+        ("shuffled_ping", "f8"),  # the latest ping whose position jumped as its time stepped against the stream
+        ("hold", HOLD),
         ("clock", CLOCK),
         ("filter", FILTER),
         ("speed_log", SPEED_LOG),
@@ -119,6 +140,14 @@ ROW = np.dtype(
         ("drift_m", "f8"),
         ("fix_start", "i8"),  # the range of trusted fixes
         ("fix_stop", "i8"),
+        ("lat", "f8"),  # as logged
+        ("lon", "f8"),
+        ("still_from", "f8"),  # the horizons for which the vehicle counts as still at this ping
+        ("still_until", "f8"),
+        ("shuffled_ping", "f8"),
+        ("turned_ping", "f8"),  # these three are the clock's
+        ("disorder_ping", "f8"),
+        ("backward", "i8"),
     ]
 )
 
@@ -143,5 +172,7 @@ ESTIMATE = np.dtype(
         ("course_error", "f8"),
         ("chain", "i8"),
         ("depth_m", "f8"),
+        ("clock_s", "f8"),
+        ("fix_age_s", "f8"),
     ]
 )

@@ -37,6 +37,7 @@ class Track:
         # Looking a field up by name is slow, so its view is made once.
         self._columns = [(name, self._logged[name]) for name in state.LOGGED.names or ()]
         self._blind_until = self._state["blind_until"]
+        self._still_before = self._state["still_before"]
 
     def push(self, swath: Swath, start: int, stop: int) -> NDArray[np.float64]:
         """Take in rows `start` to `stop` and give the metres along track from one ping to the next at each.
@@ -68,6 +69,22 @@ class Track:
         """Whether no ping up to `horizon` had a fix or a heading."""
         return not 0.0 < self._blind_until.item() <= horizon + 1
 
+    @property
+    def runs_backward(self) -> bool:
+        """Whether the times of the latest pings fall steadily, as when a recording is played newest first."""
+        return bool(self._state["clock"]["backward"].item())
+
+    def still(self, first_ping: int, stop: int, horizon: int) -> list[tuple[int, int]]:
+        """The runs of these pings, as (first, stop), in which nothing up to `horizon` shows that the vehicle moved."""
+        if first_ping >= self._still_before.item():
+            return []
+        held = self._rows[: self._state["rows"].item()]
+        rows = held[(held["ping"] >= first_ping) & (held["ping"] < stop)]
+        rows = rows[np.argsort(rows["ping"])]
+        still = (rows["still_from"] <= horizon) & (horizon < rows["still_until"])
+        edges = np.append(rows["ping"], stop)[np.flatnonzero(np.diff(still, prepend=False, append=False))]
+        return [(int(start), int(end)) for start, end in edges.reshape(-1, 2)]
+
     def pose(self, ping: float, horizon: int) -> Pose:
         """The smoothed pose of the transducer at `ping`, using no ping after `horizon`.
 
@@ -77,7 +94,7 @@ class Track:
         locate(self._state, self._rows, self._fixes, float(ping), float(horizon), self._estimate)
         values: Any = self._estimate.item()
         time, travelled, skipped, heading, heading_error = values[:5]
-        lat, lon, error, drift, east, north, course, course_error, chain, depth = values[5:]
+        lat, lon, error, drift, east, north, course, course_error, chain, depth, clock, age = values[5:]
         if RADIUS_95 * error <= MAX_STRAY_M + 0.2 * math.hypot(east, north):
             lat, lon = math.degrees(lat), math.degrees(lon)
             if east or north:
@@ -101,6 +118,8 @@ class Track:
             0.0 if math.isnan(skipped) else skipped,
             chain,
             None if math.isnan(depth) else depth,
+            None if math.isnan(clock) else clock,
+            None if math.isnan(age) else age,
         )
 
 

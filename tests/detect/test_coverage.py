@@ -78,6 +78,7 @@ def test_a_straight_run_gives_few_records_whose_areas_are_those_of_their_outline
     records = cover(trip.swath())
     assert len(records) == 4 * 4
     assert all(record.area_m2 == pytest.approx(area(record), rel=0.01) for record in records)
+    assert {record.position_error_m for record in records} == {2.5}
     summed = totals(records)
     assert summed.searched_m2 == pytest.approx(2 * 27 * 153.6, rel=0.005)
     assert summed.not_searched_m2 == {"nadir": pytest.approx(2 * 3 * 153.6, rel=0.005)}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyproj
+from scipy.signal import lfilter
 
 from auvdetect.navigation.track import Track
 from auvdetect.records import Swath
@@ -57,3 +58,21 @@ def held(values, pings):
 def follow(*swaths):
     track = Track()
     return track, np.concatenate([track.push(swath, 0, len(swath)) for swath in swaths])
+
+
+def along(ahead_m, aside_m=0.0, rate_hz=20.0, **changes):
+    """A swath from a vehicle that heads 30° throughout, at these distances ahead and to starboard. It logs no speed."""
+    ahead_m, aside_m = np.broadcast_arrays(ahead_m, aside_m)
+    lat, lon = moved(48.0, -68.0, 30 + np.degrees(np.arctan2(aside_m, ahead_m)), np.hypot(ahead_m, aside_m))
+    count = len(lat)
+    return Voyage(START + np.arange(count) / rate_hz, lat, lon, np.full(count, 30.0), np.full(count, np.nan)).swath(
+        **changes
+    )
+
+
+def noisily(ahead_m, aside_m=0.0, *, scatter_m=0.0, wander_m=0.0, hold=1, seed=0, **changes):
+    """As `along`, with fixes that scatter, wander over about 10 s, and are held for some pings."""
+    rng, count = np.random.default_rng(seed), len(ahead_m)
+    error = lfilter([0.1], [1, -0.995], rng.normal(0, wander_m, (2, count + 1000)))[:, 1000:]
+    error += rng.normal(0, scatter_m, (2, count))
+    return along(held(ahead_m + error[0], hold), held(aside_m + error[1], hold), **changes)

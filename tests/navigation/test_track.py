@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import auvdetect.formats
-from auvdetect.geometry import DRIFT_M, turn_deg
+from auvdetect.geometry import DRIFT_M, position, turn_deg
 from auvdetect.navigation import odometer
 from auvdetect.navigation.pose import locate
 from auvdetect.navigation.track import Pose, Track
@@ -93,7 +93,7 @@ def test_spacing_is_the_stated_one_else_from_fixes_else_from_speed_else_the_defa
 
 def test_without_fixes_the_position_is_unknown_and_the_time_is_kept():
     pose = follow(TRIP.swath(lat=0.0, lon=0.0, heading_deg=None))[0].pose(100, 200)
-    assert pose == Pose(time=TRIP.time[100], travelled_m=pose.travelled_m)
+    assert pose == Pose(time=TRIP.time[100], travelled_m=pose.travelled_m, clock_s=pose.clock_s)
     assert Track().pose(0, 0) == Pose()
 
 
@@ -297,3 +297,48 @@ def test_the_depth_is_the_latest_believable_one():
     swath = TRIP.swath(depth_m=depth)
     track = follow(swath.part(0, 110), swath.part(110, PINGS))[0]
     assert [track.pose(ping, PINGS).depth_m for ping in (99, 100, 119, 120, 400)] == [None, 12.5, 12.5, 13.0, None]
+
+
+def reordered(order, trip=TRIP, **changes):
+    return type(trip)(*(values[order] for values in vars(trip).values())).swath(**changes)
+
+
+@pytest.mark.parametrize("hold", [1, 20])
+@pytest.mark.parametrize(
+    "changes", [{}, {"heading_deg": None}, {"time": np.floor(TRIP.time[::-1])}, {"layback_m": 6.0}]
+)
+def test_a_stream_played_newest_first_gives_the_same_poses(changes, hold):
+    swath = reordered(np.s_[::-1], **changes)
+    track, spacing = follow(swath.replace(lat=held(swath.lat, hold), lon=held(swath.lon, hold)))
+    assert track.runs_backward and not follow(TRIP.swath())[0].runs_backward
+    assert spacing[150:] == pytest.approx(SPACING, rel=0.05)
+    for ping in range(0, 1000, 9):
+        pose = track.pose(ping, ping + 150)
+        assert TRIP.miss_m(PINGS - 1 - ping - 100 * ("layback_m" in changes), pose) < 0.3
+        assert abs(turn_deg(pose.heading_deg, 30)) < 1 and abs(turn_deg(pose.course_deg, 30)) < 1
+        assert pose.error_m < (6 if "layback_m" in changes else 2.7)
+        assert "heading_deg" in changes or pose.heading_error_deg < 1.1
+
+
+ORDERS = {
+    "each 4 reversed": np.arange(PINGS).reshape(-1, 4)[:, ::-1].ravel(),
+    "each 30 reversed": np.arange(PINGS).reshape(-1, 30)[:, ::-1].ravel(),
+    "each 200 reversed": np.arange(PINGS).reshape(-1, 200)[:, ::-1].ravel(),
+    "swaths of 30 newest first": np.arange(PINGS).reshape(-1, 30)[::-1].ravel(),
+    "swaths of 100 newest first": np.arange(PINGS).reshape(-1, 100)[::-1].ravel(),
+    "swaths of 30 exchanged": np.arange(PINGS).reshape(-1, 2, 30)[:, ::-1].ravel(),
+    "a late swath": np.r_[:300, 330:700, 300:330, 700:PINGS],
+    "a part sent again": np.r_[:700, 500:PINGS],
+    "there and back": np.r_[:PINGS, PINGS - 2 : 0 : -1],
+    "shuffled": np.random.default_rng(0).permutation(PINGS),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("changes", [{}, {"heading_deg": None}])
+def test_pings_out_of_order_give_no_position_that_its_radius_does_not_cover(order, changes):
+    track = follow(reordered(ORDERS[order], nav_error_m=0.5, **changes))[0]
+    for ping, true in list(enumerate(ORDERS[order]))[::3]:
+        lat, lon, radius_m = position(track.pose(ping, ping + 150), "starboard", 20.0)
+        if lat is not None:
+            assert GEOD.inv(*moved(TRIP.lat[true], TRIP.lon[true], 120, 20.0)[::-1], lon, lat)[2] <= radius_m

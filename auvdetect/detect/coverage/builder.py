@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from auvdetect.detect.coverage.border import Border
+from auvdetect.detect.coverage.progress import Progress
 from auvdetect.detect.coverage.strip import Band, Strip
-from auvdetect.geometry import Pose, distance_m, turn_deg
+from auvdetect.geometry import Pose, turn_deg
 from auvdetect.navigation.track import Track
 from auvdetect.records import SIDES, Coverage
 
@@ -25,15 +27,21 @@ MAX_SKIP_M = 0.5
 MAX_GAP_M = 10_000.0
 
 
-def _apart_m(a: Pose, b: Pose) -> float | None:
-    """The distance between two poses, if both are complete enough to bound an outline."""
-    if a.lat is None or a.lon is None or b.lat is None or b.lon is None or None in (a.heading_deg, b.heading_deg):
+# Pings with one verdict of the navigation: the first and their count, the two ends if they bound an outline, any reason
+# why they were not searched, and the length that they swept.
+_Leg = tuple[int, int, Border | None, Border | None, str | None, float]
+
+
+def _apart_m(a: Border, b: Border) -> float | None:
+    """The distance between two borders, if both are complete enough to bound an outline."""
+    if a.point is None or b.point is None or a.ahead is None or b.ahead is None:
         return None
-    return distance_m(a.lat, a.lon, b.lat, b.lon)
+    return math.dist(a.point, b.point)
 
 
 class CoverageBuilder:
-    """Merges the blocks of one stream into coverage records, and adds what only navigation knows: turns and skips.
+    """Merges the blocks of one stream into coverage records, and adds what only navigation knows: turns, skips,
+    and where the vehicle made no progress.
 
     Each call gives the records that it finished. `horizon` is the last ping whose navigation may be used.
     """
@@ -43,7 +51,11 @@ class CoverageBuilder:
         self._open: dict[str, Strip] = {}
         self._first_ping = math.inf
         # Neighbouring blocks and the two sides share a border, so their outlines meet exactly.
-        self._borders: dict[int, Pose] = {}
+        self._borders: dict[int, Border] = {}
+        self._progress = Progress(track, self._border)
+        # The two sides mostly ask the same of the navigation, one after the other.
+        self._asked: tuple[float, ...] = ()
+        self._answer: list[_Leg] = []
 
     def add(
         self, side: str, first_ping: int, pings: int, length_m: float, bands: Sequence[Band], horizon: int
@@ -51,19 +63,18 @@ class CoverageBuilder:
         """Add a block. `bands` are (near_m, far_m, reason) from nadir outward, with no reason where searched."""
         if pings <= 0:
             return []
-        self._first_ping = min(self._first_ping, first_ping)
         bands = bands or [(0.0, 0.0, "lost bottom")]
-        start = end = reason = None
-        if not self._track.blind(horizon):
-            start, end, reason, length_m = self._navigate(first_ping, pings, length_m, bands[-1][1], horizon)
-        bands = _joined(bands, reason)
-        done, strip = [], self._open.get(side)
-        if strip is None or not strip.extend(first_ping, pings, length_m, bands, end):
-            done = self._close(side)
-            strip = self._open[side] = Strip(side, first_ping, bands, start)
-            strip.extend(first_ping, pings, length_m, bands, end)
-        if strip.length_m >= MAX_STRIP_M or strip.pings >= MAX_STRIP_PINGS:
-            done += self._close(side)
+        if (asked := (first_ping, pings, length_m, bands[-1][1], horizon)) != self._asked:
+            self._asked, self._answer = asked, self._legs(*asked)
+        done: list[Coverage] = []
+        for first, count, start, end, reason, swept_m in self._answer:
+            joined, strip = _joined(bands, reason), self._open.get(side)
+            if strip is None or not strip.extend(first, count, swept_m, joined, end):
+                done += self._close(side)
+                strip = self._open[side] = Strip(side, first, joined, start)
+                strip.extend(first, count, swept_m, joined, end)
+            if strip.length_m >= MAX_STRIP_M or strip.pings >= MAX_STRIP_PINGS:
+                done += self._close(side)
         return done
 
     def add_gap(self, first_ping: int, pings: int, reason: str, far_m: float | None, horizon: int) -> list[Coverage]:
@@ -71,14 +82,14 @@ class CoverageBuilder:
         done = self.flush(horizon)
         if pings <= 0:
             return done
-        start, end = self._border(first_ping, horizon), self._track.pose(first_ping + pings - 0.5, horizon)
-        length_m = (end.travelled_m or 0.0) - (start.travelled_m or 0.0)
-        measured = start.travelled_m is not None and 0.0 < length_m <= MAX_GAP_M
+        start, end = self._border(first_ping, horizon), Border(self._track.pose(first_ping + pings - 0.5, horizon))
+        length_m = end.travelled_m - start.travelled_m
+        measured = start.pose.travelled_m is not None and 0.0 < length_m <= MAX_GAP_M
         apart_m = _apart_m(start, end)
         straight = (
             apart_m is not None
             and abs(apart_m - length_m) <= 0.1 * length_m + 2.0
-            and abs(turn_deg(start.heading_deg or 0.0, end.heading_deg or 0.0)) <= 30.0
+            and abs(turn_deg(start.pose.heading_deg or 0.0, end.pose.heading_deg or 0.0)) <= 30.0
         )
         for side in SIDES:
             if far_m is None or not measured:
@@ -101,33 +112,51 @@ class CoverageBuilder:
         strip = self._open.pop(side, None)
         return strip.records(self.stream) if strip else []
 
-    def _border(self, ping: int, horizon: int) -> Pose:
-        """The pose half a ping before `ping`."""
-        pose = self._borders.get(ping)
-        if pose is None:
-            pose = self._borders[ping] = self._track.pose(ping - 0.5, horizon)
+    def _border(self, ping: int, horizon: int) -> Border:
+        """The place half a ping before `ping`."""
+        border = self._borders.get(ping)
+        if border is None:
+            border = self._borders[ping] = Border(self._track.pose(ping - 0.5, horizon))
             if len(self._borders) > 16:
                 del self._borders[next(iter(self._borders))]
-        return pose
+        return border
 
-    def _navigate(
-        self, first_ping: int, pings: int, length_m: float, far_m: float, horizon: int
-    ) -> tuple[Pose | None, Pose | None, str | None, float]:
-        """A block's two ends if they bound an outline, any reason why it was not searched, and the length it swept."""
+    def _legs(self, first_ping: int, pings: int, length_m: float, far_m: float, horizon: int) -> list[_Leg]:
+        """A block, cut where the vehicle begins or ceases to make progress."""
+        self._first_ping = min(self._first_ping, first_ping)
+        spans = self._progress.spans(first_ping, first_ping + pings, horizon)
+        if len(spans) == 1:
+            return [self._leg(first_ping, pings, length_m, far_m, spans[0][2], horizon)]
+        marks = [
+            self._track.pose(ping - 0.5, horizon).travelled_m or 0.0 for ping in (first_ping, *(s[1] for s in spans))
+        ]
+        scale = length_m / max(marks[-1] - marks[0], 1e-9)
+        return [
+            self._leg(first, stop - first, max(after - before, 0.0) * scale, far_m, idle, horizon)
+            for (first, stop, idle), before, after in zip(spans, marks, marks[1:], strict=False)
+        ]
+
+    def _leg(self, first_ping: int, pings: int, length_m: float, far_m: float, idle: str | None, horizon: int) -> _Leg:
+        """`idle` is why the vehicle made no progress, if it did not."""
+        if self._track.blind(horizon):
+            return first_ping, pings, None, None, idle, 0.0 if idle else length_m
         start, end = self._border(first_ping, horizon), self._border(first_ping + pings, horizon)
-        reason, narrowing = None, 1.0
-        if (skipped_m := end.skipped_m - start.skipped_m) > MAX_SKIP_M:
+        a, b, reason, narrowing = start.pose, end.pose, idle, 1.0
+        if (skipped_m := b.skipped_m - a.skipped_m) > MAX_SKIP_M:
             reason, length_m = "lost pings", length_m + skipped_m
-        elif self._turning(start, end, first_ping, pings, length_m, far_m, horizon):
+        elif self._turning(a, b, first_ping, pings, length_m, far_m, horizon):
             reason = "turn"
-        elif end.course_deg is not None and end.heading_deg is not None:
+        elif idle:
+            # No new seabed passed, so there is none to count or to draw.
+            return first_ping, pings, None, None, idle, 0.0
+        elif b.course_deg is not None and b.heading_deg is not None:
             # A crabbing vehicle sweeps a narrower strip.
-            narrowing = abs(math.cos(math.radians(end.heading_deg - end.course_deg)))
+            narrowing = abs(math.cos(math.radians(b.heading_deg - b.course_deg)))
         # An outline across a jump of the navigation would claim seabed that the vehicle never passed.
         apart_m = _apart_m(start, end)
-        if apart_m is None or start.chain != end.chain or apart_m > 1.5 * length_m + 2.0:
-            return None, None, reason, length_m * narrowing
-        return start, end, reason, length_m * narrowing
+        if apart_m is None or a.chain != b.chain or apart_m > 1.5 * length_m + 2.0:
+            return first_ping, pings, None, None, reason, length_m * narrowing
+        return first_ping, pings, start, end, reason, length_m * narrowing
 
     def _turning(
         self, start: Pose, end: Pose, first_ping: int, pings: int, length_m: float, far_m: float, horizon: int

@@ -3,7 +3,8 @@
 import operator
 from collections.abc import Sequence
 
-from auvdetect.geometry import Plane, Pose, abeam
+from auvdetect.detect.coverage.border import Border
+from auvdetect.geometry import Plane
 from auvdetect.records import Coverage
 
 Band = tuple[float, float, str | None]
@@ -17,20 +18,26 @@ OUTLINE_ERROR_M = 0.5
 class Strip:
     """Consecutive blocks of one side that have the same bands, and whose outline is near enough a quadrilateral."""
 
-    def __init__(self, side: str, first_ping: int, bands: Sequence[Band], start: Pose | None) -> None:
+    def __init__(self, side: str, first_ping: int, bands: Sequence[Band], start: Border | None) -> None:
         self.side, self.first_ping, self.pings, self.length_m = side, int(first_ping), 0, 0.0
         self.bands, self.reasons = bands, [band[2] for band in bands]
         self.lowest = self.highest = [bands[0][0], *(band[1] for band in bands)]
         self.plane: Plane | None = None
+        self.error_m = (start and start.pose.error_m) or 0.0
         # At each border between blocks: where the transducer was on `plane`, and a unit vector along its beam.
         self.beams: list[tuple[complex, complex]] = []
-        if start is not None and start.lat is not None and start.lon is not None and start.heading_deg is not None:
-            self.plane = Plane(start.lat, start.lon)
-            self.beams.append((0j, abeam(start.heading_deg, side)))
+        # Turns a heading into the direction of this side's beam.
+        self._abeam = -1j if side == "starboard" else 1j
+        self._origin = start and start.point
+        if start and start.ahead and start.pose.lat is not None and start.pose.lon is not None:
+            self.plane = Plane(start.pose.lat, start.pose.lon)
+            self.beams.append((0j, start.ahead * self._abeam))
 
-    def extend(self, first_ping: int, pings: int, length_m: float, bands: Sequence[Band], end: Pose | None) -> bool:
+    def extend(self, first_ping: int, pings: int, length_m: float, bands: Sequence[Band], end: Border | None) -> bool:
         """Take in a block if it fits. The first one always does."""
         if first_ping != self.first_ping + self.pings or (end is None) != (self.plane is None):
+            return False
+        if self.pings and (length_m == 0.0) != (self.length_m == 0.0):
             return False
         lowest, highest = self.lowest, self.highest
         if bands != self.bands:
@@ -40,11 +47,12 @@ class Strip:
             lowest, highest = list(map(min, lowest, edges)), list(map(max, highest, edges))
             if max(map(operator.sub, highest, lowest)) > EDGE_SPREAD_M:
                 return False
-        if self.plane and end and end.lat is not None and end.lon is not None and end.heading_deg is not None:
-            beam = self.plane.place(end.lat, end.lon), abeam(end.heading_deg, self.side)
+        if self.plane and self._origin and end and end.point and end.ahead:
+            beam = self.plane.step(self._origin, end.point), end.ahead * self._abeam
             if not (self._straight(beam, 0.0) and self._straight(beam, bands[-1][1])):
                 return False
             self.beams.append(beam)
+            self.error_m = max(self.error_m, end.pose.error_m or 0.0)
         self.bands, self.lowest, self.highest = bands, lowest, highest
         self.pings += int(pings)
         self.length_m += float(length_m)
@@ -86,6 +94,7 @@ class Strip:
                 area_m2=(far - near) * self.length_m,
                 searched=reason is None,
                 reason=reason,
+                position_error_m=round(self.error_m, 2) if self.plane else None,
             )
             for near, far, reason in [band for band in bands if band[1] > band[0]] or bands[:1]
         ]

@@ -1,0 +1,118 @@
+"""What the pings of one side show about the sonar: its noise, and the width of its beam.
+
+Both decide how an object would look. A shadow is no darker than the noise, and where the echo is all noise an object
+leaves no mark.
+"""
+
+import math
+
+import numpy as np
+
+from auvdetect.model.archive import Array
+from auvdetect.survey.planting.echo import FWHM_SIGMAS
+
+# Sound that arrives by other paths fills every shadow to this share of the seabed's power (-17 dB).
+LEAST_FILL = 0.02
+# Seabed looks alike from one patch of this size to the next along track, and noise does not.
+PATCH_M = 0.5
+BANDS = 8
+# The correlation of neighbouring patches that shows an echo to be all seabed.
+SEABED_CORRELATION = 0.05
+# No band vouches for the farthest one, so with fewer patches than this it is judged together with its neighbour.
+ENOUGH_PATCHES = 2500
+# Sums over earlier stretches of track fade by this factor with each new one.
+MEMORY = 0.9
+
+FINE_CELL_M = 0.1
+LAGS = np.arange(1, 7)
+# The beam is measured over the far half of the swath. Where that shows too little texture, a usual width stands in.
+BEAMS_DEG = np.geomspace(0.1, 2.5, 29)
+USUAL_BEAM_DEG, BEAM_SPREAD = 0.5, 0.6
+NARROWEST_M = 0.08
+
+
+def _binned(values: Array, rows: int, columns: int) -> Array:
+    """The means of blocks of this size; a remainder at the far end is left out."""
+    count, width = len(values) // rows, values.shape[1] // columns
+    cut = values[: count * rows, : width * columns]
+    summed = cut.reshape(count, rows, -1).sum(axis=1) if rows > 1 else cut
+    return summed.reshape(count, width, columns) @ np.full(columns, 1 / (rows * columns), np.float32)
+
+
+def _texture(cells: Array) -> Array:
+    """Each cell's departure from its column's mean, clipped so that a rock does not outweigh the seabed."""
+    texture = np.clip(cells / np.maximum(cells.mean(axis=0), 1e-20) - 1, -0.8, 0.8)
+    return texture - texture.mean(axis=0)
+
+
+class Sonar:
+    """Running estimates for one side at one range setting."""
+
+    def __init__(self, start_m: float, range_m: float, samples: int) -> None:
+        self._start_m, self._range_m, self._sample_m = start_m, range_m, (range_m - start_m) / samples
+        self._patches = np.zeros((4, BANDS))  # by band: products at two lags, squares, and their count
+        self._fine = np.zeros(len(LAGS) + 2)  # products at each lag, squares, and their count
+        self._water_power = 0.0
+        self._seabed_share, self._darkest = np.ones(BANDS), np.ones(BANDS)
+        self.beam_deg = USUAL_BEAM_DEG
+
+    def measure(self, amplitudes: Array, ping_m: float, first_return: tuple[int, int]) -> None:
+        """Take in a stretch of pings, given the nearest and the farthest sample at which the seabed starts."""
+        nearest, farthest = first_return
+        water = amplitudes[:, nearest * 3 // 10 : nearest * 8 // 10]
+        # The darker part, since the transmit pulse, fish and the surface echo are no noise.
+        self._water_power = float(np.quantile((water * water).mean(axis=0), 0.3)) if water.size else 0.0
+        self._measure_noise(amplitudes, ping_m, farthest)
+        self._measure_beam(amplitudes[:, max(amplitudes.shape[1] // 2, farthest) :], ping_m)
+
+    def noise_share(self, range_m: float, power: float) -> float:
+        """The share of the mean echo `power` at this range that would remain in a shadow."""
+        if not power > 0:
+            return 1.0
+        band = (range_m - self._start_m) / (self._range_m - self._start_m) * BANDS - 0.5
+        seabed, darkest = (float(np.interp(band, np.arange(BANDS), v)) for v in (self._seabed_share, self._darkest))
+        # The water column may hold echoes of its own. The darkest seabed in sight shows that noise is no stronger.
+        return min(max(min(self._water_power / power, darkest) + LEAST_FILL, 1 - seabed), 1.0)
+
+    def beam_m(self, range_m: float) -> float:
+        return math.hypot(NARROWEST_M, range_m * math.radians(self.beam_deg))
+
+    def _measure_noise(self, amplitudes: Array, ping_m: float, first: int) -> None:
+        rows, columns = max(round(PATCH_M / ping_m), 1), max(round(PATCH_M / self._sample_m), 1)
+        if len(amplitudes) < 4 * rows or amplitudes.shape[1] - first < 4 * columns:
+            return
+        patches = _binned(amplitudes[:, first:], rows, columns)
+        bands = (first + (np.arange(patches.shape[1]) + 0.5) * columns) * BANDS // amplitudes.shape[1]
+        self._patches *= MEMORY
+        for band in np.unique(bands).astype(int):
+            part = patches[:, bands == band]
+            self._darkest[band] = np.median(part.min(axis=0) / np.maximum(part.mean(axis=0), 1e-20)) ** 2
+            # A change of gain or a roll lifts a whole ping, noise and all.
+            texture = _texture(part)
+            texture -= texture.mean(axis=1, keepdims=True)
+            products = [np.vdot(texture[lag:], texture[:-lag]) for lag in (1, 2)]
+            self._patches[:, band] += [*products, np.vdot(texture, texture), texture.size - len(texture)]
+        sums = self._patches.copy()
+        if sums[-1, -1] < ENOUGH_PATCHES:
+            sums[:, -1] += sums[:, -2]
+        *products, squares, count = sums
+        # Ripples correlate either way. What chance alone could give is taken off.
+        correlation = np.abs(products).max(axis=0) / np.maximum(squares, 1e-20) - 2 / np.sqrt(np.maximum(count, 1))
+        # Noise takes over from the far end, so texture at one range vouches for those before it.
+        shown = np.maximum.accumulate(correlation[::-1])[::-1]
+        self._seabed_share = np.clip(shown / SEABED_CORRELATION, 0, 1)
+
+    def _measure_beam(self, far: Array, ping_m: float) -> None:
+        """The finest texture across track is as fine along it, so its length along track is the beam's doing."""
+        columns = max(round(FINE_CELL_M / self._sample_m), 1)
+        if len(far) < 4 * len(LAGS) or far.shape[1] < 8 * columns:
+            return
+        fine = np.diff(_texture(_binned(far, 1, columns)), n=2, axis=1)
+        products = [np.vdot(fine[lag:], fine[:-lag]) for lag in LAGS]
+        self._fine = MEMORY * self._fine + [*products, np.vdot(fine, fine), fine.size]
+        correlations, count = self._fine[:-2] / max(self._fine[-2], 1e-20), self._fine[-1]
+        sigmas_m = np.hypot(NARROWEST_M, 0.75 * self._range_m * np.radians(BEAMS_DEG)) / FWHM_SIGMAS
+        curves = np.exp(-((LAGS * ping_m / (2 * sigmas_m[:, None])) ** 2))
+        # The squared error that each width's curve explains, over the sampling variance of a correlation.
+        explained = np.maximum(curves @ correlations, 0) ** 2 / np.maximum((curves**2).sum(axis=1), 1e-20) * count / 2
+        self.beam_deg = float(BEAMS_DEG[np.argmax(explained - (np.log(BEAMS_DEG / USUAL_BEAM_DEG) / BEAM_SPREAD) ** 2)])

@@ -1,0 +1,117 @@
+import math
+
+import numpy as np
+import pytest
+
+import firmware_sim
+from auvdetect import InputError, load_model
+from auvdetect.detect.detector import Detector, search_all
+from auvdetect.survey.planting import DECOYS, MINES, Planter, Shape, plant
+from auvdetect.survey.planting.echo import View, render
+from auvdetect.survey.planting.shapes import draw
+from auvdetect.survey.planting.trial import run_trial
+
+
+def line(**settings):
+    mission = firmware_sim.simulate(**{"pattern": "line", "minutes": 1, "mines_per_km2": 0, "seed": 5} | settings)
+    return next(mission.swaths(mission.pings))
+
+
+@pytest.fixture(scope="module")
+def sand():
+    return line()
+
+
+def planted(swath, swath_pings=None, **options):
+    planter, step = Planter(**options), swath_pings or swath.pings
+    out = list(plant((swath.part(start, start + step) for start in range(0, swath.pings, step)), planter))
+    assert [part.first_ping for part in out] == [0, *np.cumsum([part.pings for part in out])[:-1]]
+    return np.vstack([part.port for part in out]), planter.plants
+
+
+def share_found(swath, wanted=lambda plant: True):
+    model = load_model()
+    outcomes = run_trial([swath], model, model.threshold, copies=2, every_m=10).outcomes
+    chosen = [outcome.found(model.threshold) for outcome in outcomes if wanted(outcome.plant)]
+    assert len(chosen) >= 8
+    return np.mean(chosen)
+
+
+@pytest.mark.parametrize("ground_m", [10.0, 25.0])
+def test_a_shadow_is_as_long_as_similar_triangles_say(ground_m):
+    cylinder = Shape(kind="cylinder", length_m=2, width_m=0.5, height_m=0.5, aspect_deg=0, reflectivity=1)
+    echo = render(cylinder, View(ground_m, 4.0, 0.1, 0.0, 0.03, 2000, False), np.array([0.0, 1.5]))
+    end_m = (echo.first_sample + np.flatnonzero(echo.hidden[0] > 0.5)[-1]) * 0.03
+    assert end_m == pytest.approx(ground_m * 4 / 3.5, abs=0.15)
+    assert echo.power[0].max() > 2 and echo.hidden[1].max() < 0.01
+
+
+def test_planting_leaves_the_recorded_pings_alone_and_changes_only_what_is_near_an_object(sand):
+    before = sand.port.copy()
+    port, plants = planted(sand)
+    assert np.array_equal(sand.port, before)
+    changed = np.flatnonzero((port != before).any(axis=1))
+    on_port = [item for item in plants if item.side == "port"]
+    assert len(on_port) == 9 and {item.shape.kind for item in plants} == set(MINES)
+    assert all(any(item.pings[0] <= ping <= item.pings[1] for item in on_port) for ping in changed)
+    assert all(item.ping in changed for item in on_port)
+
+
+@pytest.mark.parametrize("swath_pings", [7, 500])
+def test_planting_does_not_depend_on_swath_size(sand, swath_pings):
+    (whole, plants), (cut, same) = planted(sand), planted(sand, swath_pings)
+    assert same == plants and np.array_equal(whole, cut)
+
+
+def test_a_trial_gives_the_records_of_a_plain_search_and_no_planted_object(sand):
+    model = load_model()
+    trial = run_trial([sand], model, model.threshold, every_m=10)
+    detections, coverage = search_all(Detector(model), [sand])
+    assert [seen.id for seen in trial.detections] == [seen.id for seen in detections]
+    assert trial.coverage == coverage
+    assert sum(outcome.found(model.threshold) for outcome in trial.outcomes) > len(detections) + 10
+
+
+def test_no_mine_shows_where_the_echo_is_only_noise(sand):
+    echoes = sand.port.copy()
+    echoes[:, 512:] = np.random.default_rng(0).rayleigh(3000, echoes[:, 512:].shape)
+    half_dead = sand.replace(port=echoes, starboard=echoes)
+    assert share_found(half_dead, lambda plant: plant.sample > 650) == 0
+    assert share_found(half_dead, lambda plant: plant.sample < 400) > 0.6
+
+
+def test_a_shadow_is_no_darker_than_the_noise_in_the_water_column(sand):
+    def noise_shares(swath):
+        return np.median([item.noise_share for item in planted(swath)[1]])
+
+    hiss = np.random.default_rng(0).rayleigh(3000 / math.sqrt(2), sand.port.shape)
+    noisy = sand.replace(port=np.hypot(sand.port, hiss), starboard=np.hypot(sand.starboard, hiss))
+    assert noise_shares(sand) < 0.03
+    assert noise_shares(noisy) == pytest.approx(3000**2 / (3000**2 + np.mean(sand.port[:, 300:] ** 2.0)), abs=0.08)
+
+
+def test_the_beam_is_measured_from_the_pings(sand):
+    from scipy.ndimage import gaussian_filter1d
+
+    assert planted(sand)[1][-1].beam_deg == pytest.approx(0.35, abs=0.15)
+    wide = gaussian_filter1d(sand.port.astype("f4"), 3, axis=0)
+    assert planted(sand.replace(port=wide, starboard=wide))[1][-1].beam_deg == pytest.approx(1.4, abs=0.35)
+
+
+@pytest.mark.parametrize("form", ["decibels", "bytes", "holes", "one side"])
+def test_mines_are_found_in_every_form_of_sample(sand, form):
+    def convert(samples):
+        if form == "holes":
+            return np.where(np.arange(1024) % 97, samples, np.nan)
+        return 20 * np.log10(samples + 1.0) if form == "decibels" else np.clip(samples / 80, 0, 255).astype("u1")
+
+    changes = {"port": None if form == "one side" else convert(sand.port), "starboard": convert(sand.starboard)}
+    assert share_found(sand.replace(**changes, amplitude="log" if form == "decibels" else "linear")) > 0.6
+
+
+def test_each_decoy_marks_the_pings_and_an_unknown_kind_is_refused(sand):
+    for kind in DECOYS:
+        port, plants = planted(sand.part(0, 400), kinds=[kind])
+        assert not plants[0].shape.is_mine and (port != sand.port[:400]).any()
+    with pytest.raises(InputError, match="cannot plant a 'torpedo'"):
+        draw("torpedo", np.random.default_rng(0))

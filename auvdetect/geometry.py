@@ -1,6 +1,7 @@
 """Slant range, height and position on WGS 84, with the error of a position. The seabed is taken to be flat."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 EQUATOR_M = 6_378_137.0
@@ -60,9 +61,10 @@ def height_from_shadow(shadow_m: float, ground_range_m: float, altitude_m: float
 def to_earth(lat: float, lon: float) -> Point:
     """Earth-centred metres of a point on the ellipsoid. These have no seam at the antimeridian or the poles."""
     phi, lam = math.radians(lat), math.radians(lon)
-    normal = EQUATOR_M / math.sqrt(1.0 - ECCENTRICITY2 * math.sin(phi) ** 2)
+    sin_phi = math.sin(phi)
+    normal = EQUATOR_M / math.sqrt(1.0 - ECCENTRICITY2 * sin_phi**2)
     across = normal * math.cos(phi)
-    return across * math.cos(lam), across * math.sin(lam), normal * (1.0 - ECCENTRICITY2) * math.sin(phi)
+    return across * math.cos(lam), across * math.sin(lam), normal * (1.0 - ECCENTRICITY2) * sin_phi
 
 
 def from_earth(x: float, y: float, z: float) -> tuple[float, float]:
@@ -83,8 +85,9 @@ class Plane:
     def __init__(self, lat: float, lon: float) -> None:
         phi, lam = math.radians(lat), math.radians(lon)
         self._origin = to_earth(lat, lon)
-        self._east = (-math.sin(lam), math.cos(lam))
-        self._north = (-math.sin(phi) * math.cos(lam), -math.sin(phi) * math.sin(lam), math.cos(phi))
+        sin_phi, sin_lam, cos_lam = math.sin(phi), math.sin(lam), math.cos(lam)
+        self._east = (-sin_lam, cos_lam)
+        self._north = (-sin_phi * cos_lam, -sin_phi * sin_lam, math.cos(phi))
 
     def place(self, lat: float, lon: float) -> complex:
         return self.step(self._origin, to_earth(lat, lon))
@@ -99,9 +102,18 @@ class Plane:
         return math.dist(self._origin, point) <= 200.0
 
     def lat_lon(self, place: complex) -> tuple[float, float]:
-        (x, y, z), east, north = self._origin, self._east, self._north
-        e, n = place.real, place.imag
-        return from_earth(x + e * east[0] + n * north[0], y + e * east[1] + n * north[1], z + n * north[2])
+        return self.lon_lats((place,))[0][::-1]
+
+    def lon_lats(self, places: Iterable[complex]) -> tuple[tuple[float, float], ...]:
+        """Places as the corners of an outline, which have their longitude first."""
+        (x, y, z), (east_x, east_y), (north_x, north_y, north_z) = self._origin, self._east, self._north
+        corners = []
+        for place in places:
+            e, n = place.real, place.imag
+            corners.append(
+                from_earth(x + e * east_x + n * north_x, y + e * east_y + n * north_y, z + n * north_z)[::-1]
+            )
+        return tuple(corners)
 
 
 def direction(bearing_deg: float) -> complex:

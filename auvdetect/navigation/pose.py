@@ -2,10 +2,13 @@
 
 import math
 
-from auvdetect.geometry import ECCENTRICITY2
+from auvdetect.geometry import ECCENTRICITY2, RADIUS_95
 from auvdetect.jit import loops, step
 from auvdetect.navigation.fixes import apart_m, is_fix
 from auvdetect.navigation.state import HISTORY, MASK, RING, Floats, Record, Records
+
+# A position whose 95% radius has grown past this, for want of fixes, is reported as unknown.
+MAX_STRAY_M = 100.0
 
 # Standard deviations.
 ACCELERATION_MPS2 = 0.1
@@ -146,13 +149,32 @@ def _wrapped(angle: float) -> float:
     return angle
 
 
+@step
+def _bearing(angle: float, error: float) -> tuple[float, float]:
+    return (math.degrees(angle) + 1080.0) % 360.0, math.nan if math.isnan(angle) else math.degrees(error)
+
+
+@step
+def _finish(out: Record, drift_m: float) -> None:
+    """Change to degrees and a 95% radius, and drop a position that has strayed."""
+    if RADIUS_95 * out.error_m <= MAX_STRAY_M + 0.2 * math.hypot(out.east_m, out.north_m):
+        out.lat, out.lon = math.degrees(out.lat), math.degrees(out.lon)
+        out.error_m = math.hypot(RADIUS_95 * out.error_m, drift_m)
+    else:
+        out.lat = out.lon = out.error_m = out.course = math.nan
+        out.chain = 0
+    out.heading, out.heading_error = _bearing(out.heading, out.heading_error)
+    out.course, out.course_error = _bearing(out.course, out.course_error)
+
+
 @loops
 def locate(states: Records, rows: Records, fixes: Records, ping: float, horizon: float, estimates: Records) -> None:
     """Fill the one `state.ESTIMATE` for `ping`, which may be fractional or in a gap."""
     out, count = estimates[0], states[0].rows
-    out.time = out.travelled_m = out.skipped_m = out.heading = out.heading_error = out.depth_m = math.nan
-    out.lat = out.lon = out.error_m = out.drift_m = out.east_m = out.north_m = out.course = out.course_error = math.nan
+    out.time = out.travelled_m = out.heading = out.heading_error = out.depth_m = math.nan
+    out.lat = out.lon = out.error_m = out.course = out.course_error = math.nan
     out.clock_s = out.fix_age_s = math.nan
+    out.skipped_m = out.east_m = out.north_m = 0.0
     out.chain = 0
     stop = _search(rows.ping, max(count - RING, 0), count, horizon) + 1
     start = max(stop - HISTORY, count - RING, 0)
@@ -167,7 +189,7 @@ def locate(states: Records, rows: Records, fixes: Records, ping: float, horizon:
         share = 0.0  # a skip belongs whole to the ping after it
     clock = rows[at].clock_s + share * (rows[b].clock_s - rows[a].clock_s)
     out.travelled_m = rows[at].travelled_m + share * (rows[b].travelled_m - rows[a].travelled_m)
-    out.skipped_m, out.drift_m = rows[at].skipped_m, rows[at].drift_m
+    out.skipped_m = rows[at].skipped_m
     if rows[at].leap_s > 0.0:
         # The logged time had leapt here. A later fix may have shown that the sonar paused.
         for index in range(row + 1, min(row + 512, stop)):
@@ -218,7 +240,6 @@ def locate(states: Records, rows: Records, fixes: Records, ping: float, horizon:
 
     forward, starboard, heading = rows[at].forward_m, rows[at].starboard_m, out.heading
     if math.isnan(heading):
-        out.east_m = out.north_m = 0.0
         unsure = 0.5 * (math.hypot(forward, starboard) + abs(behind))
     else:
         course = heading if math.isnan(out.course) else out.course
@@ -227,3 +248,4 @@ def locate(states: Records, rows: Records, fixes: Records, ping: float, horizon:
         unsure = math.hypot(forward, starboard) * out.heading_error
     trailing = (BACKWARD_LAYBACK_ERROR if backward else LAYBACK_ERROR) * layback
     out.error_m = math.sqrt(out.error_m**2 + unsure**2 + trailing**2 + (0.5 * disputed_m) ** 2)
+    _finish(out, rows[at].drift_m)

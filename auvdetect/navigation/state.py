@@ -154,25 +154,25 @@ ROW = np.dtype(
 # The history of fixes. A chain is named by the index of its first fix.
 FIX = np.dtype([*_XYZ, ("clock_s", "f8"), ("chain", "i8")])
 
-# The result of `pose.locate`. Unknown is NaN, angles are radians, and errors are standard deviations.
+# The result of `pose.locate`. Unknown is NaN. While it is worked out, angles are radians and errors are standard
+# deviations; at the end the fields up to `fix_age_s` are in the units of `Pose`, and in its order.
 ESTIMATE = np.dtype(
     [
         ("time", "f8"),
-        ("travelled_m", "f8"),
-        ("skipped_m", "f8"),
-        ("heading", "f8"),
-        ("heading_error", "f8"),
         ("lat", "f8"),  # on the logged track
         ("lon", "f8"),
+        ("heading", "f8"),
         ("error_m", "f8"),
-        ("drift_m", "f8"),
-        ("east_m", "f8"),  # from there to the transducer
-        ("north_m", "f8"),
+        ("heading_error", "f8"),
         ("course", "f8"),
         ("course_error", "f8"),
+        ("travelled_m", "f8"),
+        ("skipped_m", "f8"),
         ("chain", "i8"),
         ("depth_m", "f8"),
         ("clock_s", "f8"),
         ("fix_age_s", "f8"),
+        ("east_m", "f8"),  # from `lat` and `lon` to the transducer
+        ("north_m", "f8"),
     ]
 )

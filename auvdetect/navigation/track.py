@@ -1,12 +1,11 @@
 """The vehicle's track through one stream: the spacing of pings as they come, and the pose at a recent ping."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from auvdetect.geometry import DRIFT_M, RADIUS_95, Plane, Pose
+from auvdetect.geometry import DRIFT_M, Plane, Pose
 from auvdetect.navigation import state
 from auvdetect.navigation.odometer import advance
 from auvdetect.navigation.pose import locate
@@ -19,8 +18,6 @@ assert MAX_PUSH <= state.LEAD_PINGS, "one push must not overwrite what a horizon
 # Without times: 20 pings a second, unless the echo takes longer to return.
 ASSUMED_PERIOD_S = 0.05
 SOUND_SPEED_MPS = 1500.0
-# A position whose 95% radius has grown past this, for want of fixes, is reported as unknown.
-MAX_STRAY_M = 100.0
 
 
 class Track:
@@ -33,6 +30,7 @@ class Track:
         # The kernels see only these copies, so no layout or flag of a swath's arrays can cause a compilation.
         self._logged = np.empty(MAX_PUSH, state.LOGGED)
         self._settings = np.empty(1, state.SETTINGS)
+        self._known: tuple[float, ...] = ()
         self._estimate = np.empty(1, state.ESTIMATE)
         # Looking a field up by name is slow, so its view is made once.
         self._columns = [(name, self._logged[name]) for name in state.LOGGED.names or ()]
@@ -52,7 +50,7 @@ class Track:
         for name, column in self._columns:
             values = getattr(swath, name)
             column[:count] = math.nan if values is None else values[start:stop]
-        self._settings[0] = (
+        settings = (
             swath.ping_spacing_m or 0.0,
             max(ASSUMED_PERIOD_S, 2.0 * swath.range_m / SOUND_SPEED_MPS),
             swath.offset_forward_m,
@@ -60,6 +58,8 @@ class Track:
             swath.layback_m,
             swath.nav_error_m or DRIFT_M,
         )
+        if settings != self._known:
+            self._settings[0] = self._known = settings
         spacing = np.empty(count)
         first_ping = int(swath.first_ping + start)
         advance(self._state, self._rows, self._fixes, self._logged, self._settings, first_ping, spacing)
@@ -92,36 +92,10 @@ class Track:
         that was pushed has a time. `horizon` must be within 2,048 pings of the newest.
         """
         locate(self._state, self._rows, self._fixes, float(ping), float(horizon), self._estimate)
-        values: Any = self._estimate.item()
-        time, travelled, skipped, heading, heading_error = values[:5]
-        lat, lon, error, drift, east, north, course, course_error, chain, depth, clock, age = values[5:]
-        if RADIUS_95 * error <= MAX_STRAY_M + 0.2 * math.hypot(east, north):
-            lat, lon = math.degrees(lat), math.degrees(lon)
-            if east or north:
-                lat, lon = Plane(lat, lon).lat_lon(complex(east, north))
-            error = math.hypot(RADIUS_95 * error, drift)
-        else:
-            lat = lon = error = None
-            course, chain = math.nan, 0
-        heading, heading_error = _bearing(heading, heading_error)
-        course, course_error = _bearing(course, course_error)
-        return Pose(
-            None if math.isnan(time) else time,
-            lat,
-            lon,
-            heading,
-            error,
-            heading_error,
-            course,
-            course_error,
-            None if math.isnan(travelled) else travelled,
-            0.0 if math.isnan(skipped) else skipped,
-            chain,
-            None if math.isnan(depth) else depth,
-            None if math.isnan(clock) else clock,
-            None if math.isnan(age) else age,
-        )
-
-
-def _bearing(angle: float, error: float) -> tuple[float, float] | tuple[None, None]:
-    return (None, None) if math.isnan(angle) else ((math.degrees(angle) + 1080.0) % 360.0, math.degrees(error))
+        # NaN is the one value that differs from itself.
+        *values, east, north = [value if value == value else None for value in self._estimate.item()]
+        pose = Pose._make(values)
+        if (east or north) and pose.lat is not None and pose.lon is not None:
+            lat, lon = Plane(pose.lat, pose.lon).lat_lon(complex(east or 0.0, north or 0.0))
+            return pose._replace(lat=lat, lon=lon)
+        return pose

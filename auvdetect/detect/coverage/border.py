@@ -2,16 +2,21 @@
 
 from auvdetect.geometry import Point, Pose, direction, to_earth
 
+# Farther than this from a fix, a position is dead reckoning, and says nothing that the odometer does not.
+MAX_FIX_AGE_S = 5.0
+
 
 class Border:
     """A pose with what both sides and both neighbouring blocks need of it, worked out once.
 
     `point` is earth-centred and `ahead` is one metre along the heading; each is None where it is unknown.
+    `fixed` says that `point` rests on fixes.
     """
 
-    __slots__ = ("ahead", "point", "pose", "travelled_m")
+    __slots__ = ("ahead", "fixed", "point", "pose", "travelled_m")
 
     def __init__(self, pose: Pose) -> None:
         self.pose, self.travelled_m = pose, pose.travelled_m or 0.0
         self.point: Point | None = None if pose.lat is None or pose.lon is None else to_earth(pose.lat, pose.lon)
         self.ahead = None if pose.heading_deg is None else direction(pose.heading_deg)
+        self.fixed = self.point is not None and pose.fix_age_s is not None and pose.fix_age_s <= MAX_FIX_AGE_S

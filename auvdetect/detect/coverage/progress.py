@@ -18,8 +18,6 @@ BEHIND_M = 7.0
 # One that was not must gain this much. If it is also slow it must go nearly straight, as wandering fixes do not.
 RESUME_M = 4.0
 SLOW_MPS, SLOW_SHARE = 0.3, 0.75
-# Farther than this from a fix, a position is dead reckoning, and says nothing that the odometer does not.
-MAX_FIX_AGE_S = 5.0
 # How much of the latest new track is remembered, and how near to it counts as on it. Coming back later is a new pass.
 MEMORY_M = 50.0
 BESIDE_M, BEYOND_M = 3.0, 0.5
@@ -88,7 +86,7 @@ class Progress:
             stop = min(first_ping + int((stop - first_ping) * LEAST_M / length_m), horizon + 1)
             end = Border(self._track.pose(stop - 0.5, horizon))
             length_m = end.travelled_m - start.travelled_m
-        if not (_fixed(start) and _fixed(end)):
+        if not (start.fixed and end.fixed):
             self._reason, self._step = None, 0j
             return None
         if start.pose.chain != end.pose.chain:
@@ -112,7 +110,7 @@ class Progress:
         """Judge a stretch that does not plainly carry on from the one before, by the track as far as it is known."""
         first = self._behind[0] if self._behind and not steady else start
         last = Border(self._track.pose(horizon, horizon))
-        if not _fixed(last) or last.pose.chain != start.pose.chain:
+        if not last.fixed or last.pose.chain != start.pose.chain:
             last = end
         step, length_m = self._between(first, last), last.travelled_m - first.travelled_m
         along_m = _along(start, step)
@@ -156,11 +154,6 @@ class Progress:
         if self._plane is None or not self._plane.is_near(start.point):
             self._plane = Plane(start.pose.lat, start.pose.lon)
         return self._plane.step(start.point, end.point)
-
-
-def _fixed(border: Border) -> bool:
-    age_s = border.pose.fix_age_s
-    return border.point is not None and age_s is not None and age_s <= MAX_FIX_AGE_S
 
 
 def _along(start: Border, step: complex) -> float:

@@ -49,7 +49,7 @@ class Strip:
                 return False
         if self.plane and self._origin and end and end.point and end.ahead:
             beam = self.plane.step(self._origin, end.point), end.ahead * self._abeam
-            if not (self._straight(beam, 0.0) and self._straight(beam, bands[-1][1])):
+            if not self._straight(beam, bands[-1][1]):
                 return False
             self.beams.append(beam)
             self.error_m = max(self.error_m, end.pose.error_m or 0.0)
@@ -58,17 +58,21 @@ class Strip:
         self.length_m += float(length_m)
         return True
 
-    def _straight(self, beam: tuple[complex, complex], range_m: float) -> bool:
-        """Whether the swath's edge at `range_m` would stay near the straight line from the first beam to `beam`."""
-        origin = range_m * self.beams[0][1]
-        chord = beam[0] + range_m * beam[1] - origin
-        length = abs(chord)
-        if length < 1e-6:
+    def _straight(self, beam: tuple[complex, complex], far_m: float) -> bool:
+        """Whether the track and the far edge would each stay near a straight line from the first beam to `beam`."""
+        origin = far_m * self.beams[0][1]
+        track, edge = beam[0], beam[0] + far_m * beam[1] - origin
+        track_m, edge_m = abs(track), abs(edge)
+        if track_m < 1e-6 or edge_m < 1e-6:
             return len(self.beams) == 1
-        along = chord.conjugate() / length
+        # Multiplying by these turns each line onto the real axis.
+        track, edge = track.conjugate() / track_m, edge.conjugate() / edge_m
+        low, high = -OUTLINE_ERROR_M, OUTLINE_ERROR_M
         for place, out in self.beams[1:]:
-            point = (place + range_m * out - origin) * along
-            if abs(point.imag) > OUTLINE_ERROR_M or not -OUTLINE_ERROR_M <= point.real <= length + OUTLINE_ERROR_M:
+            near, far = place * track, (place + far_m * out - origin) * edge
+            if not (low <= near.imag <= high and low <= near.real <= track_m + high):
+                return False
+            if not (low <= far.imag <= high and low <= far.real <= edge_m + high):
                 return False
         return True
 
@@ -104,6 +108,12 @@ class Strip:
             return None
         (start, first), (end, last) = self.beams[0], self.beams[-1]
         ring = [start + near * first, end + near * last, end + far * last, start + far * first]
+        # Nearly always the four corners turn one way, and need only be put in anticlockwise order.
+        a, b, c, d = ring
+        diagonal, other = c - a, d - b
+        area = (diagonal.conjugate() * other).imag
+        if abs(area) >= 1e-3 and _splits(diagonal, b - a, d - a) and _splits(other, a - b, c - b):
+            return self.plane.lon_lats(ring if area > 0.0 else ring[::-1])
         # On the inside of a bend the first and last beams may cross. Claim only the triangle before the crossing.
         if searched and _cross(first, last):
             on_first, on_last = (_cross(end - start, out) / _cross(first, last) for out in (last, first))
@@ -114,11 +124,16 @@ class Strip:
         area = sum(_cross(a, b) for a, b in zip(ring, ring[1:] + ring[:1], strict=True))
         if abs(area) < 1e-3:
             return None
-        return tuple(self.plane.lat_lon(corner)[::-1] for corner in (ring if area > 0.0 else ring[::-1]))
+        return self.plane.lon_lats(ring if area > 0.0 else ring[::-1])
 
 
 def _cross(a: complex, b: complex) -> float:
     return a.real * b.imag - a.imag * b.real
+
+
+def _splits(line: complex, a: complex, b: complex) -> bool:
+    """Whether two points lie on opposite sides of a line through the origin."""
+    return (line.conjugate() * a).imag * (line.conjugate() * b).imag < 0.0
 
 
 def _crosses_itself(ring: list[complex]) -> bool:

@@ -1,0 +1,187 @@
+"""Navigation that arrives apart from the pings: its message, its interpolation, and the pings that wait for it.
+
+The daemon and the readers of recordings both merge it here, so that a dive gives the same positions live and ashore.
+"""
+
+import math
+from bisect import bisect_left
+from collections import deque
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from auvdetect.geometry import distance_m, turn_deg
+from auvdetect.records import Swath
+
+# Nothing is interpolated across a longer gap between two messages.
+STALE_S = 3.0
+# How long a ping waits for navigation that is late.
+WAIT_S = 2.0
+# Beside a gap, a value still holds for this long: about 0.3 m of track.
+HOLD_S = 0.15
+# Of each quantity: five minutes at 50 Hz.
+MAX_KEPT = 15_000
+# Fixes further apart than a vehicle can move mark a reset of the navigation, and it was at no point between them.
+_JUMP_M, _MAX_SPEED_MPS = 5.0, 15.0
+_LIMITS = {
+    "heading_deg": (-720.0, 720.0),
+    "altitude_m": (0.01, 1e4),
+    "speed_mps": (0.0, 1e3),
+    "depth_m": (-10.0, 12_000.0),
+}
+_QUANTITIES = {"position": ("lat", "lon"), **{name: (name,) for name in _LIMITS}}
+
+Values = tuple[float, ...]
+Tag = TypeVar("Tag")
+
+
+class Navigation(NamedTuple):
+    """Whatever was measured at one `time`, on the pings' clock. With no values, it says that navigation will follow.
+
+    `source` names the instrument, where several give the same quantity.
+    """
+
+    time: float
+    lat: float | None = None
+    lon: float | None = None
+    heading_deg: float | None = None
+    altitude_m: float | None = None
+    speed_mps: float | None = None
+    depth_m: float | None = None
+    source: str = ""
+
+    def quantities(self) -> dict[str, Values]:
+        """The values that can be true, with latitude and longitude together as `position`."""
+        found: dict[str, Values] = {}
+        lat, lon = self.lat, self.lon
+        # Before its first fix, a receiver reports (0, 0).
+        if lat is not None and lon is not None and abs(lat) <= 90 and abs(lon) <= 360 and (lat or lon):
+            found["position"] = lat, lon
+        for name, (low, high) in _LIMITS.items():
+            if (value := getattr(self, name)) is not None and low <= value <= high:
+                found[name] = (value,)
+        return found
+
+
+class _Series:
+    """One quantity, from one instrument at a time: two would make the track zigzag between them."""
+
+    def __init__(self, name: str, stale_s: float) -> None:
+        self._name, self._stale_s, self._source = name, stale_s, ""
+        self.times: list[float] = []
+        self._values: list[Values] = []
+
+    def add(self, time: float, values: Values, source: str) -> None:
+        times = self.times
+        if times and source != self._source and time <= times[-1] + self._stale_s:
+            return
+        self._source, at = source, bisect_left(times, time)
+        if times and time < times[-1] - self._stale_s:
+            # The clock was set back, or the last time was wild. What lies ahead belongs to another run of it.
+            del times[at:], self._values[at:]
+        if at == len(times) or times[at] != time:
+            times.insert(at, time)
+            self._values.insert(at, values)
+        if len(times) > MAX_KEPT + MAX_KEPT // 8:
+            del times[:-MAX_KEPT], self._values[:-MAX_KEPT]
+
+    def at(self, time: float) -> Values | None:
+        times, after = self.times, bisect_left(self.times, time)
+        if 0 < after < len(times) and (gap_s := times[after] - times[after - 1]) <= self._stale_s:
+            share = (time - times[after - 1]) / gap_s
+            if values := self._between(self._values[after - 1], self._values[after], share, gap_s):
+                return values
+        near = [index for index in (after - 1, after) if 0 <= index < len(times) and abs(times[index] - time) <= HOLD_S]
+        if not near:
+            return None
+        values = self._values[min(near, key=lambda index: abs(times[index] - time))]
+        return self._between(values, values, 0.0, 0.0)
+
+    def _between(self, one: Values, other: Values, share: float, gap_s: float) -> Values | None:
+        if self._name == "heading_deg":
+            return ((one[0] + share * turn_deg(one[0], other[0])) % 360,)
+        first = one[0] + share * (other[0] - one[0])
+        if self._name != "position":
+            return (first,)
+        if distance_m(one[0], one[1], other[0], other[1]) > _JUMP_M + _MAX_SPEED_MPS * gap_s:
+            return None
+        lon = one[1] + share * turn_deg(one[1], other[1])
+        return first, lon if abs(lon) <= 180 else turn_deg(0.0, lon)
+
+
+class Interpolator:
+    """The recent navigation, in bounded memory. Messages may come late, twice, or a little out of order."""
+
+    def __init__(self, stale_s: float = STALE_S) -> None:
+        self._stale_s = stale_s
+        self._series = {name: _Series(name, stale_s) for name in _QUANTITIES}
+        self.latest = -math.inf
+
+    def add(self, message: Navigation) -> None:
+        if math.isfinite(message.time):
+            for name, values in message.quantities().items():
+                self._series[name].add(message.time, values, message.source)
+                self.latest = message.time
+
+    def is_in(self, swath: Swath) -> bool:
+        """Whether all that the swath lacks has come for its last ping, of the quantities that are still being sent."""
+        time = swath.time.item(-1)
+        if math.isnan(time):
+            return True
+        lacking = [name for name, fields in _QUANTITIES.items() if _lacks(swath, fields[0])]
+        ends = [times[-1] for name in lacking if (times := self._series[name].times)]
+        running = [end for end in ends if end >= self.latest - self._stale_s]
+        return min(running) >= time if running else "position" not in lacking or self.latest >= time
+
+    def fill(self, swath: Swath) -> Swath:
+        """The swath with what each of its pings lacks. A value that a ping brought with it is kept."""
+        changes = {}
+        for name, fields in _QUANTITIES.items():
+            if not (series := self._series[name]).times:
+                continue
+            own = [getattr(swath, field) for field in fields]
+            columns = [np.full(swath.pings, np.nan) if values is None else values.copy() for values in own]
+            for ping, (time, value) in enumerate(zip(swath.time.tolist(), columns[0].tolist(), strict=True)):
+                if math.isnan(value) and (values := series.at(time)):
+                    for field, column, found in zip(fields, columns, values, strict=True):
+                        column[ping], changes[field] = found, column
+        return swath.replace(**changes) if changes else swath
+
+
+def _lacks(swath: Swath, field: str) -> bool:
+    values = getattr(swath, field)
+    return values is None or math.isnan(values.item(-1))
+
+
+class Merger(Generic[Tag]):
+    """Holds one sonar's swaths, in order, until their navigation is in or their time is up. It has no clock.
+
+    Each has a tag of the caller's. None in place of a swath keeps only the tag's turn.
+    """
+
+    MAX_BYTES = 16 * 2**20
+    _ENTRY_BYTES = 2048
+
+    def __init__(self, interpolator: Interpolator) -> None:
+        self._interpolator, self._bytes = interpolator, 0
+        self.held: deque[tuple[Swath | None, Tag, float]] = deque()
+
+    def add(self, swath: Swath | None, tag: Tag, until: float) -> None:
+        self.held.append((swath, tag, until))
+        self._bytes += self._size(swath)
+
+    def release(self, now: float) -> list[tuple[Swath | None, Tag]]:
+        """Those whose turn has come, with their navigation filled in."""
+        released = []
+        while self.held:
+            swath, tag, until = self.held[0]
+            may_wait = now < until and self._bytes <= self.MAX_BYTES
+            if may_wait and swath is not None and not self._interpolator.is_in(swath):
+                break
+            self.held.popleft()
+            self._bytes -= self._size(swath)
+            released.append((None if swath is None else self._interpolator.fill(swath), tag))
+        return released
+
+    def _size(self, swath: Swath | None) -> int:
+        return self._ENTRY_BYTES + (0 if swath is None else 2 * swath.pings * swath.samples * int(swath.dtype[1]))

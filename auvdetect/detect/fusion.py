@@ -3,10 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
-from auvdetect.geometry import DRIFT_M, Point, from_earth, to_earth
+from auvdetect.detect.repeats import Sighting
+from auvdetect.geometry import DRIFT_M, Point, from_earth
 from auvdetect.records import Contact, Detection
 
 # Two looks match within this multiple of their combined 95% radii, which keeps 99% of true pairs together.
@@ -26,6 +28,8 @@ CLOCK_JUMP_PINGS = 30
 VARYING = 1.0 / 3.0
 # A contact is estimated from this many looks, so that the cost of one more has a bound.
 MAX_LOOKS = 32
+# A look remembers this many of its detections, to know them again in a second copy of the recording.
+MAX_SIGHTINGS = 8
 
 
 class _Look(NamedTuple):
@@ -41,10 +45,14 @@ class _Look(NamedTuple):
     width_m: float | None
     height_m: float | None
     depth_m: float | None
+    sightings: tuple[Sighting, ...]
+
+    def repeats(self, other: "_Look") -> bool:
+        return any(mine.repeats(theirs) for mine in self.sightings for theirs in other.sightings)
 
     def same_pass(self, other: "_Look") -> bool:
         if self.stream != other.stream:
-            return False
+            return self.repeats(other)
         pings = abs(self.ping - other.ping)
         if self.time is None or other.time is None or self.time == other.time:
             return pings <= PASS_PINGS
@@ -71,7 +79,7 @@ class _Object:
         apart_m = math.dist(self.point, other.point)
         if apart_m > MAX_GATE_M:
             return math.inf
-        touching = [a.touches(b) for a in self.looks for b in other.looks if a.same_pass(b)]
+        touching = [a.touches(b) or a.stream != b.stream for a in self.looks for b in other.looks if a.same_pass(b)]
         if touching:
             # Navigation error cancels within a pass, so one that saw both shows whether they are the same object.
             return apart_m / MAX_GATE_M - 1.0 if all(touching) else math.inf
@@ -87,7 +95,10 @@ class _Object:
                 looks.append(look)
             else:
                 self.count -= 1
-                looks[twin] = max(looks[twin], look, key=lambda item: item.score)
+                known = looks[twin]
+                if known.stream == look.stream:
+                    best = max(known, look, key=lambda item: item.score)
+                    looks[twin] = best._replace(sightings=(known.sightings + look.sightings)[:MAX_SIGHTINGS])
         self.looks = tuple(looks[-MAX_LOOKS:])
         self.detections += other.detections
         self.score = max(self.score, other.score)
@@ -144,25 +155,28 @@ class Fuser:
         self._last_id = 0
         self._all: dict[int, _Object | Contact] = {}
         self._cells: dict[tuple[int, ...], list[_Object]] = {}
+        # Spares a search through the detections of a contact that has thousands.
+        self._ids: set[int] = set()
+        self._unplaced: dict[tuple[object, ...], tuple[str, int]] = {}
 
     def __len__(self) -> int:
         return len(self._all)
 
     def add(self, detection: Detection) -> Contact:
-        """The contact that the detection starts or joins. One with a position is not counted twice if repeated."""
-        lat, lon = detection.lat, detection.lon
-        if lat is None or lon is None or not math.isfinite(lat + lon):
-            return self._add_unplaced(detection)
+        """The contact that the detection starts or joins. A second copy of a recording adds no look."""
+        seen = Sighting.of(detection)
+        if (point := seen.point) is None:
+            return self._add_unplaced(detection, seen)
         error_m = detection.position_error_m
         error_m = min(max(error_m, 0.01), 1e6) if error_m is not None and math.isfinite(error_m) else DRIFT_M
         sizes = detection.length_m, detection.width_m, detection.height_m, detection.depth_m
-        point = to_earth(lat, lon)
-        look = _Look(detection.stream, detection.ping, detection.time, point, error_m, detection.score, *sizes)
+        look = _Look(detection.stream, detection.ping, detection.time, point, error_m, detection.score, *sizes, (seen,))
         current = _Object(self._last_id + 1, detection.id, look)
-        near = self._near(point)
+        near, again = self._near(point), detection.id in self._ids
         for known in near:
-            if detection.id in known.detections and any(look.same_pass(other) for other in known.looks):
+            if again and detection.id in known.detections and any(look.same_pass(other) for other in known.looks):
                 return known.contact()
+        self._ids.add(detection.id)
 
         # Joining one contact moves it, which may show that another is the same object too.
         while near:
@@ -184,7 +198,14 @@ class Fuser:
         """The contacts that have not ended, by id."""
         return [item if isinstance(item, Contact) else item.contact() for _, item in sorted(self._all.items())]
 
-    def _add_unplaced(self, detection: Detection) -> Contact:
+    def _add_unplaced(self, detection: Detection, seen: Sighting) -> Contact:
+        stream, number = self._unplaced.setdefault(seen[1:], (seen.stream, self._last_id + 1))
+        if isinstance(known := self._all.get(number), Contact):
+            if detection.id in known.detections:
+                return known
+            if stream != seen.stream:
+                known = self._all[number] = replace(known, detections=(*known.detections, detection.id))
+                return known
         self._last_id += 1
         contact = self._all[self._last_id] = Contact(
             id=self._last_id,

@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -147,3 +148,43 @@ def test_a_contact_says_when_it_was_first_and_last_seen_and_how_deep_the_water_i
     unknown, unplaced = fuse([seen(0, time=None), seen(0, lat=None, depth_m=9.0)])
     assert (unknown.first_time, unknown.last_time, unknown.depth_m) == (None, None, None)
     assert (unplaced.first_time, unplaced.last_time, unplaced.depth_m) == (1.7e9, 1.7e9, 9.0)
+
+
+@pytest.mark.parametrize(
+    ("both", "shift_m", "second"),
+    [({}, 0, {}), ({}, 0.2, {"time": 1.7e9 + 0.05, "ping": 7000}), ({"time": None}, 0, {}), ({"lat": None}, 0, {})],
+)
+def test_a_second_copy_of_a_recording_adds_no_look_and_shrinks_no_radius(both, shift_m, second):
+    def dive(shift_m=0.0, **changes):
+        return [
+            seen(shift_m, **changes),
+            seen(shift_m + 1.2, score=2.0, **changes),
+            seen(shift_m + 9, sample=90, **changes),
+        ]
+
+    first, copy = dive(**both), dive(shift_m, stream="copy", **both | second)
+    once, twice = fuse(first), fuse(first + copy)
+    assert [replace(c, detections=(), last_time=0) for c in twice] == [
+        replace(c, detections=(), last_time=0) for c in once
+    ]
+    assert sorted(i for contact in twice for i in contact.detections) == [item.id for item in first + copy]
+
+
+@pytest.mark.parametrize("second", [{"on": 1}, {"side": "starboard"}, {"time": None, "score": 1.1}])
+def test_another_stream_that_saw_the_same_spot_otherwise_is_a_look(second):
+    assert fuse([seen(0), seen(0, stream="other", **second)])[0].looks == 2
+
+
+def test_the_work_for_a_sighting_does_not_grow_with_the_sightings_before_it():
+    class Counted(int):
+        compared = 0
+        __hash__ = int.__hash__
+
+        def __eq__(self, other):
+            Counted.compared += 1
+            return int(self) == other
+
+    fuser = Fuser()
+    for on in range(500):
+        contact = fuser.add(replace(seen(0, on=on), id=Counted(on)))
+    assert (contact.looks, Counted.compared) == (500, 0)

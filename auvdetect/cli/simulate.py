@@ -33,6 +33,17 @@ def _setting(name: str, kind: Any, text: str, default: str | None = None) -> Any
 @_setting("range_m", float, "Slant range of each side.")
 @_setting("samples", int, "Samples a ping on each side.")
 @_setting("ping_rate_hz", float, "Pings a second.", "20, or what the range allows")
+@_setting("date", str, "Day or time of the first ping, such as 2026-03-14.", "2025-06-01T09:00Z")
+@click.option("--route", metavar="NEXT.geojson", help="Fly these lines in order, in place of the pattern.")
+@click.option("--world-seed", type=int, help="Missions with the same one fly over the same seabed and objects.")
+@_setting("added_per_km2", float, "Density of mine-like objects newly laid in the world.", "0")
+@_setting("moved_share", float, "Share of the world's mine-like objects that have moved by 10 to 25 m.", "0")
+@_setting("removed_share", float, "Share of them that are gone.", "0")
+@click.option("--add", multiple=True, metavar="LAT,LON[,KIND]", help="Lay a mine-like object here. May be repeated.")
+@click.option(
+    "--move", multiple=True, metavar="LAT,LON,LAT,LON", help="Move the object here to there. May be repeated."
+)
+@click.option("--remove", multiple=True, metavar="LAT,LON", help="Take away the object here. May be repeated.")
 def command(output: str, **settings: Any) -> None:
     """Simulate a mission with planted objects.
 

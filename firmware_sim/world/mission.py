@@ -12,7 +12,8 @@ from auvdetect.errors import InputError
 from auvdetect.files import PathLike, atomic_writer, check_writable, write_atomic
 from auvdetect.records import Swath
 from firmware_sim.world import scene
-from firmware_sim.world.seabed import make_seabed
+from firmware_sim.world.ground import Ground, OwnGround, WorldGround
+from firmware_sim.world.lasting import World
 from firmware_sim.world.settings import FREQUENCY_HZ, Settings
 from firmware_sim.world.sonar import Sonar
 from firmware_sim.world.track import Track
@@ -29,9 +30,11 @@ class Mission:
         self.settings = settings
         self.pings = settings.pings
         self._track = Track(settings)
-        seabed = make_seabed(settings)
-        self._solids = scene.plant(settings, self._track, seabed)
-        self._sonar = Sonar(settings, self._track, seabed, self._solids)
+        self.world = None if settings.world_seed is None else World(settings)
+        self._ground: Ground = (
+            WorldGround(settings, self._track, self.world) if self.world else OwnGround(settings, self._track)
+        )
+        self._sonar = Sonar(settings, self._ground)
 
     def __len__(self) -> int:
         return self.pings
@@ -39,17 +42,18 @@ class Mission:
     @cached_property
     def truth(self) -> list[scene.PlantedObject]:
         """Every planted object, the mine-like ones first."""
-        return scene.describe(self._solids, self._track)
+        ground = self._ground
+        return ground.describe(scene.count_looks(ground.x, ground.y, self._track.lines(), self.settings))
 
     @cached_property
     def looks(self) -> list[scene.Look]:
         """Each object on each pass that saw it, in order of ping."""
-        settings, looks = self.settings, []
+        settings, ground, looks = self.settings, self._ground, []
         for line in self._track.lines():
-            seen = np.flatnonzero(scene.in_view(self._solids["x"], self._solids["y"], line, settings))
-            x, y = self._solids["x"][seen], self._solids["y"][seen]
-            seconds, across = self._track.abeam(line, x, y)
-            slant_m = np.hypot(across, self._track.poses(seconds).z - self._sonar.relief_m(x, y))
+            seen = np.flatnonzero(scene.in_view(ground.x, ground.y, line, settings))
+            seconds, across = self._track.abeam(line, ground.x[seen], ground.y[seen])
+            relief_m = self._sonar.relief_m(ground.solids["x"][seen], ground.solids["y"][seen])
+            slant_m = np.hypot(across, self._track.poses(seconds).z - relief_m)
             looks += [
                 scene.Look(
                     planted=self.truth[seen[i]],
@@ -89,12 +93,7 @@ class Mission:
                 stream.writelines(pings(swath, self.settings))
                 if progress:
                     progress(swath.first_ping + swath.pings, self.pings)
-        rows = [
-            f"{item.kind},{item.mine_like:d},{item.lat:.8f},{item.lon:.8f},"
-            f"{item.length_m:.3f},{item.width_m:.3f},{item.height_m:.3f},{item.looks}\n"
-            for item in self.truth
-        ]
-        write_atomic(truth_path(path), "kind,mine_like,lat,lon,length_m,width_m,height_m,looks\n" + "".join(rows))
+        write_atomic(truth_path(path), truth_table(self.truth, lasting=self.world is not None))
 
     def _render(self, first: int, count: int, stream: str) -> Swath:
         seconds = np.arange(first, first + count) / self.settings.ping_rate_hz
@@ -109,6 +108,17 @@ class Mission:
             frequency_hz=FREQUENCY_HZ,
             **navigation,
         )
+
+
+def truth_table(objects: list[scene.PlantedObject], lasting: bool) -> str:
+    rows = ["kind,mine_like,lat,lon,length_m,width_m,height_m,looks" + (",id,change" if lasting else "")]
+    rows += [
+        f"{item.kind},{item.mine_like:d},{item.lat:.8f},{item.lon:.8f},"
+        f"{item.length_m:.3f},{item.width_m:.3f},{item.height_m:.3f},{item.looks}"
+        + (f",{item.id},{item.change or ''}" if lasting else "")
+        for item in objects
+    ]
+    return "\n".join(rows) + "\n"
 
 
 def truth_path(log: PathLike) -> Path:

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auvdetect.errors import InputError
+from firmware_sim.world.course import Array, Line
 from firmware_sim.world.seabed import BROAD_CELL_M, TILE, Seabed
-from firmware_sim.world.settings import Settings, random_source
-from firmware_sim.world.track import Array, Line, Track
+from firmware_sim.world.settings import KINDS, Settings, random_source
+from firmware_sim.world.track import Track
 
-KINDS = ("cylinder", "truncated_cone", "wedge", "rock")
 CYLINDER, CONE, WEDGE, ROCK = range(4)
 MAX_OBJECTS = 500_000
 MINE_SEPARATION_M = 8.0
@@ -25,7 +25,10 @@ SOLID = np.dtype(
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class PlantedObject:
-    """One row of the truth. `heading_deg` is the long axis, and `looks` counts the straight passes that saw it."""
+    """One row of the truth. `heading_deg` is the long axis, and `looks` counts the straight passes that saw it.
+
+    In a lasting world `id` names the object in every mission, and `change` is "added", "moved" or None.
+    """
 
     kind: str
     mine_like: bool
@@ -36,6 +39,8 @@ class PlantedObject:
     height_m: float
     looks: int
     heading_deg: float
+    id: str | None = None
+    change: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -54,16 +59,15 @@ def plant(settings: Settings, track: Track, seabed: Seabed) -> NDArray[np.void]:
     lines = track.lines()
     margin = settings.range_m + settings.line_spacing_m
     low = np.array([-margin, -margin])
-    high = np.array([lines[-1].x + margin, lines[0].y_high + margin])
+    high = np.array([lines[-1].x + margin, lines[0].length_m + margin])
     area_km2 = float(np.prod(high - low)) / 1e6
-    if (wanted := area_km2 * (settings.mines_per_km2 + settings.rocks_per_km2)) > MAX_OBJECTS:
-        raise InputError(f"the mission would hold {wanted:,.0f} objects; the limit is {MAX_OBJECTS:,}")
+    check_count(area_km2 * (settings.mines_per_km2 + settings.rocks_per_km2))
 
     random = random_source(settings.seed, "mines")
     places = random.uniform(low, high, (round(area_km2 * settings.mines_per_km2), 2))
     taken = _Places(MINE_SEPARATION_M)
     seen = places[count_looks(places[:, 0], places[:, 1], lines, settings) > 0]
-    mines = [_mine(random, x, y) for x, y in seen.tolist() if taken.claim(x, y)]
+    mines = [mine(random, x, y) for x, y in seen.tolist() if taken.claim(x, y)]
 
     random = random_source(settings.seed, "rocks")
     count = round(area_km2 * settings.rocks_per_km2)
@@ -71,15 +75,20 @@ def plant(settings: Settings, track: Track, seabed: Seabed) -> NDArray[np.void]:
     column, row = (np.floor(places / BROAD_CELL_M).astype(int) % TILE).T
     # Rocks gather where the ground is rough: a weighted draw without replacement.
     order = np.argsort(random.exponential(size=len(places)) / seabed.bedform_strength[row, column])
-    rocks = [_rock(random, x, y) for x, y in places[order[:count]].tolist() if taken.clear(x, y, ROCK_CLEARANCE_M)]
+    rocks = [rock(random, x, y) for x, y in places[order[:count]].tolist() if taken.clear(x, y, ROCK_CLEARANCE_M)]
     return np.array(mines + rocks, SOLID)
+
+
+def check_count(wanted: float) -> None:
+    if wanted > MAX_OBJECTS:
+        raise InputError(f"the mission would hold {wanted:,.0f} objects; the limit is {MAX_OBJECTS:,}")
 
 
 def in_view(x: Array, y: Array, line: Line, settings: Settings) -> NDArray[np.bool_]:
     """Points abeam of a pass, 1 m inside its ends and its range, and outside the gap under the vehicle."""
     reach_m = math.sqrt(settings.range_m**2 - settings.altitude_m**2) - 1
-    across = abs(x - line.x)
-    return (across >= settings.altitude_m) & (across <= reach_m) & (y >= line.y_low + 1) & (y <= line.y_high - 1)
+    along, across = line.along(x, y), abs(line.across(x, y))
+    return (across >= settings.altitude_m) & (across <= reach_m) & (along >= 1) & (along <= line.length_m - 1)
 
 
 def count_looks(x: Array, y: Array, lines: list[Line], settings: Settings) -> NDArray[np.int64]:
@@ -89,8 +98,10 @@ def count_looks(x: Array, y: Array, lines: list[Line], settings: Settings) -> ND
     return looks
 
 
-def describe(solids: NDArray[np.void], track: Track) -> list[PlantedObject]:
-    looks = count_looks(solids["x"], solids["y"], track.lines(), track.settings)
+def describe(
+    solids: NDArray[np.void], looks: NDArray[np.int64], lats: Array, lons: Array, y_axes_deg: Array
+) -> list[PlantedObject]:
+    named = "id" in (solids.dtype.names or ())
     return [
         PlantedObject(
             kind=KINDS[solid["kind"]],
@@ -102,15 +113,15 @@ def describe(solids: NDArray[np.void], track: Track) -> list[PlantedObject]:
             height_m=float(solid["height"]),
             looks=int(seen),
             heading_deg=float(math.degrees(solid["yaw"]) + y_axis_deg) % 360,
+            id=str(solid["id"]) if named else None,
+            change=str(solid["change"]) or None if named else None,
         )
-        for solid, seen, lat, lon, y_axis_deg in zip(
-            solids, looks, *track.on_earth(solids["x"], solids["y"]), strict=True
-        )
+        for solid, seen, lat, lon, y_axis_deg in zip(solids, looks, lats, lons, y_axes_deg, strict=True)
     ]
 
 
-def _mine(random: np.random.Generator, x: float, y: float) -> tuple[float, ...]:
-    kind = int(random.integers(ROCK))
+def mine(random: np.random.Generator, x: float, y: float, kind: int | None = None) -> tuple[float, ...]:
+    kind = int(random.integers(ROCK)) if kind is None else kind
     if kind == CYLINDER:
         length, width = random.uniform(1.4, 2.4), random.uniform(0.42, 0.55)
         height = width * random.uniform(0.75, 1.0)  # up to a quarter buried
@@ -123,7 +134,7 @@ def _mine(random: np.random.Generator, x: float, y: float) -> tuple[float, ...]:
     return kind, x, y, random.uniform(0, 2 * math.pi), length, width, height, random.uniform(0.4, 1.2), 0.0
 
 
-def _rock(random: np.random.Generator, x: float, y: float) -> tuple[float, ...]:
+def rock(random: np.random.Generator, x: float, y: float) -> tuple[float, ...]:
     length = 0.3 / math.sqrt(random.uniform((0.3 / 2.0) ** 2, 1))  # a power law from 0.3 to 2 m
     width = length * random.uniform(0.55, 1.0)
     height = min(width * random.uniform(0.3, 0.7), 1.0)

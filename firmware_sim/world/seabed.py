@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_sim.world.settings import Settings, random_source
+from firmware_sim.world.settings import random_source
 
 Tile = NDArray[np.float32]
 Array = NDArray[np.float64]
@@ -28,8 +28,9 @@ class Seabed(NamedTuple):
     reflectivity: Tile
 
 
-def make_seabed(settings: Settings) -> Seabed:
-    random = random_source(settings.seed, "seabed")
+def make_seabed(seed: int, kind: str, relief_m: float) -> Seabed:
+    """`relief_m` is the standard deviation of the broad rise and fall."""
+    random = random_source(seed, "seabed")
 
     def field(cell_m: float, spectrum: Callable[[Array, Array], Array]) -> Array:
         """Gaussian noise of unit variance; `spectrum` gives the amplitude at each frequency, in cycles a metre."""
@@ -42,12 +43,12 @@ def make_seabed(settings: Settings) -> Seabed:
     def fractal(cell_m: float, longest_m: float, slope: float) -> Array:
         return field(cell_m, lambda fx, fy: (fx**2 + fy**2 + longest_m**-2) ** (-slope / 2))
 
-    relief = 0.03 * settings.altitude_m * fractal(BROAD_CELL_M, 90, 2.5)
+    relief = relief_m * fractal(BROAD_CELL_M, 90, 2.5)
     reflectivity = 10 ** (0.1 * fractal(BROAD_CELL_M, 40, 1.5))  # patches of 1 dB rms
     patches = fractal(BROAD_CELL_M, 50, 2)
-    grain = fractal(GRAIN_CELL_M, 0.6, 1.3) * (0.01 if settings.seabed == "rocky" else 0.005)
+    grain = fractal(GRAIN_CELL_M, 0.6, 1.3) * (0.01 if kind == "rocky" else 0.005)
     grain += 0.04 * np.maximum(fractal(GRAIN_CELL_M, 0.25, 2) - 2.4, 0)  # shells and pebbles
-    if settings.seabed == "rippled":
+    if kind == "rippled":
         wavelength_m, bearing = random.uniform(0.4, 1.0), random.uniform(0, math.pi)
 
         def ripples(fx: Array, fy: Array) -> Array:
@@ -58,7 +59,7 @@ def make_seabed(settings: Settings) -> Seabed:
         # Crest to trough is about a twelfth of the wavelength.
         bedform = 0.03 * wavelength_m * np.tanh(field(BEDFORM_CELL_M, ripples)) / 0.63
         strength = np.clip(0.8 + 0.3 * patches, 0.1, 1.2)
-    elif settings.seabed == "rocky":
+    elif kind == "rocky":
         bedform = 0.07 * np.maximum(fractal(BEDFORM_CELL_M, 1.2, 2.5) - 0.8, 0)  # cobbles and low outcrops
         strength = np.clip(0.6 + 0.6 * patches, 0.05, 1.6)
     else:

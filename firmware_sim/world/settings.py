@@ -2,7 +2,8 @@
 
 import math
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from datetime import UTC, date, datetime, time
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,16 +11,22 @@ import numpy as np
 
 from auvdetect.errors import InputError
 from auvdetect.records import MAX_SAMPLES
+from firmware_sim.world.course import PlannedCourse, Route
+from firmware_sim.world.route import route_of
 
+KINDS = ("cylinder", "truncated_cone", "wedge", "rock")
 SEABEDS = ("flat", "rippled", "rocky")
 PATTERNS = ("lawnmower", "line")
 NAVIGATIONS = ("exact", "noisy")
 SOUND_SPEED_MPS = 1500.0
 FREQUENCY_HZ = 900e3
-START_TIME = 1_748_768_400.0  # 2025-06-01 09:00 UTC
+START = datetime(2025, 6, 1, 9, tzinfo=UTC)
+YEARS = (2000, 2037)  # JSF holds the time in 31 bits
 
 _CHOICES = {"seabed": SEABEDS, "pattern": PATTERNS, "navigation": NAVIGATIONS}
-_WHOLE = ("seed", "samples")
+_WHOLE = ("seed", "world_seed", "samples")
+_EDITS = {"add": "LAT,LON or LAT,LON,KIND", "move": "LAT,LON,TO_LAT,TO_LON", "remove": "LAT,LON"}
+_CHANGES = ("added_per_km2", "moved_share", "removed_share", *_EDITS)
 _BOUNDS = {
     "seed": (0, 2**63 - 1),
     "minutes": (0.01, 2880),
@@ -37,6 +44,10 @@ _BOUNDS = {
     "ping_rate_hz": (1, 75),
     "mines_per_km2": (0, 10_000),
     "rocks_per_km2": (0, 200_000),
+    "world_seed": (0, 2**63 - 1),
+    "added_per_km2": (0, 10_000),
+    "moved_share": (0, 1),
+    "removed_share": (0, 1),
 }
 
 
@@ -63,11 +74,24 @@ class Settings:
     ping_rate_hz: float
     mines_per_km2: float = 1000.0
     rocks_per_km2: float
+    date: datetime = START
+    route: Route = ()
+    world_seed: int | None = None
+    added_per_km2: float = 0.0
+    moved_share: float = 0.0
+    removed_share: float = 0.0
+    add: tuple[tuple[float, float, str], ...] = ()
+    move: tuple[tuple[float, float, float, float], ...] = ()
+    remove: tuple[tuple[float, float], ...] = ()
 
     @classmethod
     def choose(cls, **options: Any) -> "Settings":
         """Check the options given, and fill in those left out or None with values that suit them."""
         given = {name: _checked(name, value) for name, value in options.items() if value is not None}
+        if "world_seed" not in given and (changes := [name for name in _CHANGES if given.get(name)]):
+            raise InputError(f"{changes[0]} changes a lasting world, so it needs world_seed")
+        if given.get("route"):
+            given |= _suited_to_route(given)
         seed, minutes, seabed, speed_mps, range_m = (
             given.get(name, getattr(cls, name)) for name in ("seed", "minutes", "seabed", "speed_mps", "range_m")
         )
@@ -86,6 +110,8 @@ class Settings:
             raise InputError(f"altitude_m must be at most half of range_m, here {range_m / 2:g}")
         if settings.ping_rate_hz > (fastest := SOUND_SPEED_MPS / 2 / range_m):
             raise InputError(f"ping_rate_hz must be at most {fastest:.4g} for the echo to return from {range_m:g} m")
+        if settings.moved_share + settings.removed_share > 1:
+            raise InputError("moved_share and removed_share must add up to at most 1")
         return settings
 
     @property
@@ -98,13 +124,59 @@ def random_source(seed: int, purpose: str) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(purpose.encode())])
 
 
+def _suited_to_route(given: dict[str, Any]) -> dict[str, Any]:
+    """A route sets the start and the heading, ends the mission, and needs a world that does not hang on them."""
+    course = PlannedCourse(given["route"])
+    minutes = min(course.length_m / given.get("speed_mps", Settings.speed_mps) / 60, given.get("minutes", math.inf))
+    if minutes > _BOUNDS["minutes"][1]:
+        raise InputError(f"the route takes {minutes:,.0f} minutes; the limit is {_BOUNDS['minutes'][1]:,}")
+    world_seed = given.get("world_seed", given.get("seed", Settings.seed))
+    return vars(course.frame) | {"minutes": minutes, "world_seed": world_seed}
+
+
+def _start(value: Any) -> datetime:
+    """A day starts at 09:00, and a time with no zone is UTC."""
+    try:
+        if isinstance(value, str):
+            value = date.fromisoformat(value) if len(value) <= 10 else datetime.fromisoformat(value)
+        if not isinstance(value, datetime):
+            value = datetime.combine(value, time(START.hour))
+    except (ValueError, TypeError):
+        raise InputError("date must be written like 2026-03-14 or 2026-03-14T06:30:00Z") from None
+    if not YEARS[0] <= value.year <= YEARS[1]:
+        raise InputError(f"date must lie in the years {YEARS[0]} to {YEARS[1]}")
+    return value if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+def _edit(name: str, value: Any) -> tuple[Any, ...]:
+    """One object to add, move or remove, from a sequence or from text with commas."""
+    try:
+        parts = [part.strip() for part in value.split(",")] if isinstance(value, str) else list(value)
+        kind = [parts.pop() if len(parts) == 3 else KINDS[0]] if name == "add" else []
+        numbers = [float(part) for part in parts]
+    except (ValueError, TypeError):
+        numbers = []
+    if len(numbers) != (4 if name == "move" else 2):
+        raise InputError(f"{name}: {value!r} is not {_EDITS[name]}")
+    if kind and kind[0] not in KINDS[:-1]:
+        raise InputError(f"add: the kind must be one of {', '.join(KINDS[:-1])}")
+    return *(_checked(("lat", "lon")[i % 2], number) for i, number in enumerate(numbers)), *kind
+
+
 def _checked(name: str, value: Any) -> Any:
+    if name == "date":
+        return _start(value)
+    if name == "route":
+        return () if value == () else route_of(value)
+    if name in _EDITS:
+        return tuple(_edit(name, one) for one in (value if isinstance(value, list | tuple) else [value]))
     if name in _CHOICES:
         if value not in _CHOICES[name]:
             raise InputError(f"{name} must be one of {', '.join(_CHOICES[name])}")
         return value
     if name not in _BOUNDS:
-        raise InputError(f"unknown setting {name!r}; the settings are {', '.join([*_CHOICES, *_BOUNDS])}")
+        known = ", ".join(field.name for field in fields(Settings))
+        raise InputError(f"unknown setting {name!r}; the settings are {known}")
     low, high = _BOUNDS[name]
     if name in _WHOLE:
         if not isinstance(value, Integral) or not low <= int(value) <= high:

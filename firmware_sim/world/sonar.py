@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_sim.world import rays
-from firmware_sim.world.seabed import Seabed
+from firmware_sim.world.ground import Ground
 from firmware_sim.world.settings import Settings, random_source
-from firmware_sim.world.track import Track, Wander
+from firmware_sim.world.track import Wander
 
 Array = NDArray[np.float64]
 
@@ -25,8 +25,8 @@ MAX_NEIGHBOURS = 12
 
 
 class Sonar:
-    def __init__(self, settings: Settings, track: Track, seabed: Seabed, solids: NDArray[np.void]) -> None:
-        self._settings, self._track, self._seabed, self._solids = settings, track, seabed, solids
+    def __init__(self, settings: Settings, ground: Ground) -> None:
+        self._settings, self._ground, self._seabed = settings, ground, ground.seabed
         self._bin_m = settings.range_m / settings.samples
         self._slant_m = (np.arange(settings.samples) + 0.5) * self._bin_m
         self._step_m = min(max(self._bin_m, 0.025), 0.05)
@@ -58,16 +58,16 @@ class Sonar:
         return relief
 
     def altitude_m(self, seconds: Array) -> Array:
-        poses = self._track.poses(seconds)
+        poses = self._ground.poses(seconds)
         return poses.z - self.relief_m(poses.x, poses.y)
 
     def ping(self, first: int, count: int) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
         """Port and starboard amplitudes, near to far. A ping is the same whichever call renders it."""
         halo = len(self._spread) // 2
         seconds = np.arange(first - halo, first + count + halo) / self._settings.ping_rate_hz
-        poses = self._track.poses(seconds)
+        poses = self._ground.poses(seconds)
         reach_m = self._settings.range_m + 3
-        near = self._solids
+        near = self._ground.solids
         for axis, along in (("x", poses.x), ("y", poses.y)):
             near = near[(near[axis] > along.min() - reach_m) & (near[axis] < along.max() + reach_m)]
         sides = []

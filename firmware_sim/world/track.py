@@ -1,25 +1,18 @@
-"""Where the vehicle is, and where it believes it is. Both are functions of time, so no ping depends on another.
-
-The survey frame is in metres: y runs along the first line from its start, and x to starboard of it.
-"""
+"""Where the vehicle is, and where it believes it is. Both are functions of time, so no ping depends on another."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-from pyproj import Geod
 
-from firmware_sim.world.settings import START_TIME, Settings, random_source
-
-Array = NDArray[np.float64]
+from firmware_sim.world.course import Array, Lawnmower, Line, PlannedCourse, SurveyFrame
+from firmware_sim.world.settings import Settings, random_source
 
 DRIFT_TIME_S = 120.0
 FIX_NOISE_M = 0.2
 HEADING_DRIFT_DEG = 0.7
 ALTIMETER_NOISE_M = 0.05
 SPEED_NOISE_MPS = 0.03
-_WGS84 = Geod(ellps="WGS84")
 
 
 class Wander:
@@ -55,25 +48,14 @@ class Poses:
     roll: Array
 
 
-@dataclass(frozen=True)
-class Line:
-    """One straight pass, as far as the mission runs it."""
-
-    x: float
-    y_low: float
-    y_high: float
-    start_s: float
-    back: bool
-
-
 class Track:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.distance_m = settings.pings / settings.ping_rate_hz * settings.speed_mps
         # A single line must also hold the pings just past its end, which the beam's width reaches.
-        self._length_m = settings.line_length_m if settings.pattern == "lawnmower" else self.distance_m + 1000
-        self._radius_m = settings.line_spacing_m / 2
-        self._lap_m = self._length_m + math.pi * self._radius_m
+        length_m = settings.line_length_m if settings.pattern == "lawnmower" else self.distance_m + 1000
+        self._course = PlannedCourse(settings.route) if settings.route else Lawnmower(length_m, settings.line_spacing_m)
+        self.frame = SurveyFrame(settings.lat, settings.lon, settings.heading_deg)
         random = random_source(settings.seed, "track")
         self._sway = Wander.swaying(random, 0.12, 40, 120)
         self._yaw = Wander.swaying(random, math.radians(0.3), 10, 40)
@@ -86,17 +68,11 @@ class Track:
         self._fix_noise = random.standard_normal((math.ceil(settings.pings / settings.ping_rate_hz) + 1, 4))
 
     def lines(self) -> list[Line]:
-        lines = []
-        for number in range(math.ceil(self.distance_m / self._lap_m)):
-            run = min(self.distance_m - number * self._lap_m, self._length_m)
-            ends = (self._length_m - run, self._length_m) if number % 2 else (0.0, run)
-            start_s = number * self._lap_m / self.settings.speed_mps
-            lines.append(Line(number * 2 * self._radius_m, *ends, start_s, back=number % 2 == 1))
-        return lines
+        return self._course.lines(self.distance_m)
 
     def abeam(self, line: Line, x: Array, y: Array) -> tuple[Array, Array]:
         """When the beam sweeps these points on a line, and how far to starboard they then lie."""
-        seconds = line.start_s + (line.y_high - y if line.back else y - line.y_low) / self.settings.speed_mps
+        seconds = line.start_m / self.settings.speed_mps + line.along(x, y) / self.settings.speed_mps
         for _ in range(4):  # yaw swings the beam ahead or astern
             poses = self.poses(seconds)
             ahead = (x - poses.x) * np.sin(poses.yaw) + (y - poses.y) * np.cos(poses.yaw)
@@ -104,17 +80,11 @@ class Track:
         return seconds, (x - poses.x) * np.cos(poses.yaw) - (y - poses.y) * np.sin(poses.yaw)
 
     def poses(self, seconds: Array) -> Poses:
-        travelled = seconds * self.settings.speed_mps
-        number = np.maximum(travelled // self._lap_m, 0)
-        along = travelled - number * self._lap_m
-        turned = np.maximum(along - self._length_m, 0) / self._radius_m
-        ahead = np.minimum(along, self._length_m) + self._radius_m * np.sin(turned)
-        back = number % 2 == 1
-        course = np.where(back, math.pi - turned, turned)
+        x, y, course = self._course.at(seconds * self.settings.speed_mps)
         sway = self._sway(seconds)
         return Poses(
-            x=self._radius_m * (2 * number + 1 - np.cos(turned)) + sway * np.cos(course),
-            y=np.where(back, self._length_m - ahead, ahead) - sway * np.sin(course),
+            x=x + sway * np.cos(course),
+            y=y - sway * np.sin(course),
             z=self.settings.altitude_m + self._climb(seconds) + self._heave(seconds),
             yaw=course + self._yaw(seconds),
             roll=self._roll(seconds),
@@ -133,21 +103,12 @@ class Track:
             yaw = yaw + self._compass(seconds)
             altitude_m = altitude_m + ALTIMETER_NOISE_M * noise[:, 2]
             speed += SPEED_NOISE_MPS * noise[:, 3]
-        lat, lon, y_axis_deg = self.on_earth(x, y)
+        lat, lon, y_axis_deg = self.frame.on_earth(x, y)
         return {
-            "time": START_TIME + seconds,
+            "time": self.settings.date.timestamp() + seconds,
             "lat": lat,
             "lon": lon,
             "heading_deg": (np.degrees(yaw) + y_axis_deg) % 360,
             "altitude_m": altitude_m,
             "speed_mps": speed,
         }
-
-    def on_earth(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
-        """Latitude, longitude and the true bearing of the y axis there. The frame is azimuthal equidistant."""
-        bearing = np.degrees(np.arctan2(x, y))
-        origin = np.full(len(x), self.settings.lon), np.full(len(x), self.settings.lat)
-        # Lists, because pyproj treats an array of one element as a scalar.
-        arguments = (*origin, bearing + self.settings.heading_deg, np.hypot(x, y))
-        lon, lat, back = (np.array(values) for values in _WGS84.fwd(*(values.tolist() for values in arguments)))
-        return lat, lon, back + 180 - bearing

@@ -1,0 +1,57 @@
+"""Clearance as a GeoTIFF, and gaps as GeoJSON."""
+
+import json
+from typing import Any
+
+import numpy as np
+import rasterio
+import shapely
+
+from auvdetect.errors import InputError
+from auvdetect.files import PathLike, write_atomic
+from auvdetect.survey.clearance.measure import Clearance
+from auvdetect.survey.clearance.unions import polygons_in
+
+NO_DATA = -1.0
+
+
+def write_map(clearance: Clearance, path: PathLike) -> None:
+    """One band of float32 on the area's own transverse Mercator map, with `NO_DATA` outside the area."""
+    if clearance.clearance is None:
+        raise InputError(f"{path}: the coverage states no Pd, so there is no map of it; write the gaps as .geojson")
+    grid = clearance.grid
+    with rasterio.MemoryFile() as memory:
+        layout = {"width": grid.columns, "height": grid.rows, "count": 1, "dtype": "float32", "nodata": NO_DATA}
+        place = {"crs": clearance.area.local.crs.to_wkt(), "transform": grid.transform}
+        with memory.open(driver="GTiff", tiled=True, compress="deflate", **layout, **place) as raster:
+            # Three decimals are all that a Pd means, and they compress well.
+            raster.write(np.nan_to_num(clearance.chances.round(3), copy=False, nan=NO_DATA), 1)
+            raster.set_band_description(1, "chance that a reference mine was reported")
+            raster.update_tags(TIFFTAG_SOFTWARE="auvdetect", CLEARANCE=f"{clearance.clearance:.4f}")
+        write_atomic(path, memory.read())
+
+
+def write_gaps(clearance: Clearance, path: PathLike) -> None:
+    features = [
+        {
+            "type": "Feature",
+            "geometry": shapely.geometry.mapping(shape),
+            "properties": {"kind": gap.kind, "area_m2": round(gap.area_m2, 2)},
+        }
+        for gap in clearance.gaps
+        if not (shape := _on_globe(gap.lon_lat)).is_empty
+    ]
+    write_atomic(
+        path, '{"type": "FeatureCollection", "features": [\n' + ",\n".join(map(json.dumps, features)) + "\n]}\n"
+    )
+
+
+def _on_globe(polygon: Any) -> Any:
+    """As RFC 7946 asks: cut at the antimeridian, and anticlockwise. Rounded to a millimetre, and still valid."""
+    parts = [polygon]
+    if polygon.bounds[2] - polygon.bounds[0] > 180:
+        eastward = shapely.make_valid(shapely.transform(polygon, lambda points: points + (points < 0) * (360, 0)))
+        west, east = (eastward.intersection(shapely.box(lon, -90, lon + 180, 90)) for lon in (0, 180))
+        parts = [west, shapely.transform(east, lambda points: points - (360, 0))]
+    rounded = polygons_in(shapely.set_precision(shapely.make_valid(parts), 1e-8))
+    return shapely.orient_polygons(rounded[0] if len(rounded) == 1 else shapely.MultiPolygon(list(rounded)))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from auvdetect.detect.coverage import Totals
+from auvdetect.detect.coverage.progress import NO_PROGRESS
 from auvdetect.detect.detector import Detector
 from auvdetect.detect.fusion import Fuser
 from auvdetect.files import PathLike
@@ -77,7 +78,7 @@ class Batch:
         self.failures = 0
         self._task = partial(_records_then_tally, model, self.threshold, inputs or InputOptions(), swath_pings)
         self._paths, self._jobs, self._on_error, self._on_progress = paths, jobs, on_error, on_progress
-        self._contacts: int | None = None
+        self._contacts: list[Contact] | None = None
         self._unplaced = 0
 
     def records(self, kind: type[Detection | Contact | Coverage]) -> Iterator[Detection | Contact | Coverage]:
@@ -90,8 +91,8 @@ class Batch:
             if isinstance(record, Detection):
                 fuser.add(record)
                 self._unplaced += record.lat is None
-        self._contacts = len(fuser)
-        yield from fuser.contacts()
+        self._contacts = fuser.contacts()
+        yield from self._contacts
 
     def _run(self, wanted: type) -> Iterator[Detection | Coverage]:
         self.results, self.failures = [], 0
@@ -115,21 +116,35 @@ class Batch:
             "candidate" if self.threshold == -math.inf else "detection",
         )
         found = count(alarms, noun) + ("" if noun == "candidate" else f" at threshold {self.threshold:.3g}")
+        inside = alarms - sum(len(result.outside) for result in good)
         if self._contacts is not None:
-            alarms, noun, found = self._contacts, "contact", f"{count(self._contacts, 'contact')} from {found}"
+            alarms, noun = len(self._contacts), "contact"
+            found = f"{count(alarms, noun)} from {found}"
+            outside = set[int]().union(*(result.outside for result in good))
+            inside = sum(not outside.issuperset(contact.detections) for contact in self._contacts)
         reasons = sorted(areas.not_searched_m2.items(), key=lambda item: -item[1])
-        why = ", ".join(f"{reason} {area(area_m2) if area_m2 else 'of unknown area'}" for reason, area_m2 in reasons)
+        why = ", ".join(
+            f"{reason} {area(area_m2) if area_m2 else 'of unknown area'}"
+            for reason, area_m2 in reasons
+            if reason not in NO_PROGRESS and (area_m2 or reason != "nadir")
+        )
         lines = [
             f"{count(len(good), 'file')}, {count(sum(result.pings for result in good), 'ping')}: {found}",
             f"Searched: {area(areas.searched_m2)}",
             f"Not searched: {area(areas.missed_m2)}" + (why and f" ({why})"),
         ]
-        if (rate := areas.per_km2(alarms)) is not None:
+        if idle := [reason for reason in NO_PROGRESS if reason in areas.not_searched_m2]:
+            lines.append(f"Some pings swept no new seabed: {', '.join(idle)}")
+        if (rate := areas.per_km2(inside)) is not None:
             lines.append(f"Alarms: {rate:,.{0 if rate >= 100 else 1}f} {noun}s per km² searched")
+            if inside < alarms:
+                lines.append(f"Outside searched seabed, and not in that rate: {count(alarms - inside, noun)}")
         if assumed := sum(result.assumed_scale for result in good):
             lines.append(f"Areas are assumed for {count(assumed, 'file')} with no position or speed")
         if self._unplaced:
             lines.append(f"Not fused, for want of a position: {count(self._unplaced, 'detection')}")
+        if repeated := len(self._paths) - len(good) - self.failures:
+            lines.append(f"Given before, and counted once: {count(repeated, 'file')}")
         if self.failures:
             lines.append(f"Not read, and not in these figures: {count(self.failures, 'file')}")
         return "\n".join(lines)

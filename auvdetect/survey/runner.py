@@ -4,15 +4,18 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
 
-from auvdetect.detect.coverage import Totals
+from auvdetect.detect.coverage import Totals, in_searched
 from auvdetect.detect.detector import Detector, search
-from auvdetect.errors import InputError
+from auvdetect.errors import InputError, InputWarning
 from auvdetect.formats import InputOptions, is_image, open_input
 from auvdetect.records import Coverage, Detection, Swath
+from auvdetect.survey.recordings import Recordings, Repeated, Sieve
 
 SWATH_PINGS = 256
 # Starting workers takes seconds, which less sonar than this does not repay.
@@ -36,13 +39,28 @@ def logs_motion(swath: Swath) -> bool:
 
 @dataclass
 class FileTally:
-    """The counts of one file. `assumed_scale` says that its areas rest on no logged position or speed."""
+    """The counts of one file. `assumed_scale` says that its areas rest on no logged position or speed.
+
+    `outside` has the ids of the alarms that lie in seabed that was not searched.
+    """
 
     path: str
     pings: int = 0
     alarms: int = 0
     areas: Totals = field(default_factory=Totals)
     assumed_scale: bool = True
+    outside: set[int] = field(default_factory=set)
+
+
+@dataclass
+class _Reading:
+    """The `reached` that `run_files` gives a task. Through it `search_file` learns what the earlier files held."""
+
+    report: Reached
+    sieve: Sieve | None
+
+    def __call__(self, offset: int) -> None:
+        self.report(offset)
 
 
 def search_file(
@@ -56,26 +74,41 @@ def search_file(
 ) -> Iterator[Detection | Coverage]:
     """Every record of the file at `tally.path` as it is finished, while `tally` keeps count.
 
-    `reached` is told how many bytes have been read. Detections in an image get their `x` and `y`.
+    `reached` is told how many bytes have been read. Detections in an image get their `x` and `y`. Given the
+    `reached` of `run_files`, it passes over the pings that an earlier file of that run held.
     """
     source = open_input(tally.path, inputs)
+    sieve = reached.sieve if isinstance(reached, _Reading) else None
 
-    def swaths() -> Iterator[Swath]:
+    def read() -> Iterator[Swath]:
         for swath in source.swaths(swath_pings):
-            tally.pings += swath.pings
-            tally.assumed_scale = tally.assumed_scale and not (inputs.ping_spacing_m or logs_motion(swath))
-            on_swath(swath)
             yield swath
             reached(source.offset)
 
-    for record in search(detector, swaths()):
+    def counted(swath: Swath) -> Swath:
+        tally.pings += swath.pings
+        tally.assumed_scale = tally.assumed_scale and not (inputs.ping_spacing_m or logs_motion(swath))
+        on_swath(swath)
+        return swath
+
+    # Each run of new pings is searched by itself, so that the pings between are not taken for lost.
+    runs = groupby(sieve.sift(read()) if sieve else ((0, swath) for swath in read()), itemgetter(0))
+    # A detection waits here for the coverage record that it lies in, which always comes after it.
+    waiting: list[Detection] = []
+    for record in (record for _, run in runs for record in search(detector, (counted(swath) for _, swath in run))):
         if isinstance(record, Coverage):
             tally.areas.add(record)
+            tally.outside.difference_update(seen.id for seen in in_searched(waiting, [record]))
+            waiting = [seen for seen in waiting if seen.side != record.side or seen.ping >= record.first_ping]
         else:
             tally.alarms += 1
+            tally.outside.add(record.id)
+            waiting.append(record)
             if pixel := source.pixel_of(record.side, record.ping, record.sample):
                 record = replace(record, x=pixel[0], y=pixel[1])
         yield record
+    if sieve:
+        sieve.finish(searched=tally.areas.searched_m2 > 0.0)
 
 
 def run_files(
@@ -91,6 +124,9 @@ def run_files(
 
     A fault in a file ends its items and goes to `on_error`; the other files go on. With one job nothing is held back,
     so memory does not grow with a file's length. `jobs=None` uses every core if there are `parallel_bytes` to read.
+
+    If the task passes `reached` on to `search_file`, a recording is searched once however often it is given. A file
+    that holds nothing new then gives a warning and no items.
     """
     sizes = [work_of(path) for path in paths]
     done, total = 0, sum(sizes)
@@ -99,15 +135,25 @@ def run_files(
         from joblib import Parallel, delayed
 
         finished = Parallel(workers, return_as="generator")(delayed(_in_worker)(task, path) for path in paths)
-    for path, size in zip(paths, sizes, strict=True):
-        if workers > 1:
-            items, errors, messages = next(finished)
+    recordings = Recordings()
+    for index, (path, size) in enumerate(zip(paths, sizes, strict=True)):
+        items, errors, messages, sieve = next(finished) if workers > 1 else ([], [], [], None)
+        if original := recordings.original_of(path):
+            errors, sieve = [], None
+            warnings.warn(f"{path}: the same file as {original}, so it is not counted again", InputWarning, 2)
+        elif sieve and not any(recordings.find(part)[1] for part in sieve.prints):
             for message in messages:
                 warnings.warn(message, stacklevel=2)
             yield from items
         else:
-            errors = []
-            yield from _guarded(task, path, errors, lambda at: on_progress(done + min(at, size), total))  # noqa: B023
+            # This is also the way for a file whose worker could not know that it repeats another.
+            errors, sieve = [], Sieve(recordings, remember=index + 1 < len(paths)) if len(paths) > 1 else None
+            reading = _Reading(lambda at: on_progress(done + min(at, size), total), sieve)  # noqa: B023
+            yield from _guarded(task, path, errors, reading)
+        if sieve and sieve.repeats and not errors:
+            warnings.warn(f"{path}: {sieve.repeats}", InputWarning, 2)
+        if sieve and sieve.finished and not errors:
+            recordings.add(path, sieve.prints)
         for error in errors:
             on_error(error)
         done += size
@@ -124,17 +170,20 @@ def _guarded(
 ) -> Iterator[T]:
     try:
         yield from task(path, reached)
+    except Repeated:
+        pass
     except InputError as error:
         errors.append(str(error) if path in str(error) else f"{path}: {error}")
 
 
-def _in_worker(task: Callable[[str, Reached], Iterable[T]], path: str) -> tuple[list[T], list[str], list[Any]]:
+def _in_worker(task: Callable[[str, Reached], Iterable[T]], path: str) -> tuple[list[T], list[str], list[Any], Sieve]:
     """A worker process cannot show warnings itself, so they travel back with its items and errors."""
     errors: list[str] = []
+    sieve = Sieve(Recordings(), remember=True)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        items = list(_guarded(task, path, errors, ignore))
-    return items, errors, [warning.message for warning in caught]
+        items = list(_guarded(task, path, errors, _Reading(ignore, sieve)))
+    return items, errors, [warning.message for warning in caught], sieve
 
 
 def _workers(jobs: int | None, files: int, large: bool) -> int:

@@ -104,7 +104,7 @@ def test_gdal_finds_the_planted_objects_across_the_antimeridian(dive, cli, tmp_p
 
 
 def test_contacts_are_fused_across_files_and_formats(dive, records, tmp_path):
-    simulate(tmp_path / "again.jsf", seed=1, lat=-16.5, lon=179.9996, heading_deg=90, **SETTINGS)
+    simulate(tmp_path / "again.jsf", seed=1, lat=-16.5, lon=179.9996, heading_deg=90, start=LATER, **SETTINGS)
     contacts, detections = records(dive[0], tmp_path, "--contacts"), records(dive[0], tmp_path)
     assert sorted(number for row in contacts for number in row["detections"]) == sorted(row["id"] for row in detections)
     assert max(contacts, key=lambda row: row["score"])["looks"] == 2
@@ -132,7 +132,7 @@ def test_the_summary_says_when_areas_are_assumed_and_nothing_can_be_fused(pictur
 
 def test_bad_files_are_named_and_the_rest_processed_the_same_on_two_cores(dive, picture, cli, tmp_path):
     (tmp_path / "empty.xtf").touch()
-    (tmp_path / "torn.xtf").write_bytes(dive[0].read_bytes()[:-100])
+    (tmp_path / "torn.xtf").write_bytes(dive[0].read_bytes()[: dive[0].stat().st_size // 2 + 100])
     shutil.copy(picture, tmp_path / "z.png")
     outputs = [
         cli("detect", tmp_path, "gone.jsf", dive[0], "--all", "--format", "jsonl", "--jobs", jobs) for jobs in (1, 2)

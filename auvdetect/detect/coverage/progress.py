@@ -7,7 +7,7 @@ from auvdetect.detect.coverage.border import Border
 from auvdetect.geometry import Plane
 from auvdetect.navigation.track import Track
 
-STATIONARY, SIDEWAYS, RETRACED = "stationary", "moving sideways", "retraced"
+NO_PROGRESS = STATIONARY, SIDEWAYS, RETRACED = "stationary", "moving sideways", "retraced"
 
 # Progress is measured over at least this much of the odometer, so that noise in the fixes does not decide it.
 LEAST_M = 3.0

@@ -78,9 +78,10 @@ class Track:
         """The runs of these pings, as (first, stop), in which nothing up to `horizon` shows that the vehicle moved."""
         if first_ping >= self._still_before.item():
             return []
-        held = self._rows[: self._state["rows"].item()]
-        rows = held[(held["ping"] >= first_ping) & (held["ping"] < stop)]
-        rows = rows[np.argsort(rows["ping"])]
+        # Each row has a later ping than the one before, which bounds how far back these lie.
+        count, behind = self._state["rows"].item(), int(self._state["last_ping"].item()) + 1 - first_ping
+        rows = self._rows[np.arange(count - min(behind, count, state.RING), count) & state.MASK]
+        rows = rows[(rows["ping"] >= first_ping) & (rows["ping"] < stop)]
         still = (rows["still_from"] <= horizon) & (horizon < rows["still_until"])
         edges = np.append(rows["ping"], stop)[np.flatnonzero(np.diff(still, prepend=False, append=False))]
         return [(int(start), int(end)) for start, end in edges.reshape(-1, 2)]

@@ -95,7 +95,7 @@ class Repeated(Exception):
 
 
 class Sieve:
-    """Takes the pings that earlier files held out of one file, and keeps the `prints` of the rest if it is to `remember`."""
+    """Takes out of one file the pings that earlier files held. To `remember` is to keep the `prints` of the rest."""
 
     def __init__(self, earlier: Recordings, *, remember: bool) -> None:
         self._earlier, self._remember = earlier, remember
@@ -125,7 +125,7 @@ class Sieve:
                     yield self._old, swath if stop - start == swath.pings else swath.part(start, stop)
 
     def finish(self, *, searched: bool) -> None:
-        """End the file. If it gave no search, another form of the same recording may yet, so its pings are forgotten."""
+        """End the file. If nothing was searched its pings are forgotten, as another form of them may do better."""
         if self._old and not self._new:
             raise Repeated
         self.finished, self.prints = True, self.prints if searched else []

@@ -104,7 +104,7 @@ def test_gdal_finds_the_planted_objects_across_the_antimeridian(dive, cli, tmp_p
 
 
 def test_contacts_are_fused_across_files_and_formats(dive, records, tmp_path):
-    simulate(tmp_path / "again.jsf", seed=1, lat=-16.5, lon=179.9996, heading_deg=90, start=LATER, **SETTINGS)
+    simulate(tmp_path / "again.jsf", seed=1, lat=-16.5, lon=179.9996, heading_deg=90, date="2031-05-06", **SETTINGS)
     contacts, detections = records(dive[0], tmp_path, "--contacts"), records(dive[0], tmp_path)
     assert sorted(number for row in contacts for number in row["detections"]) == sorted(row["id"] for row in detections)
     assert max(contacts, key=lambda row: row["score"])["looks"] == 2

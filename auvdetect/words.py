@@ -7,3 +7,8 @@ def count(number: int, noun: str) -> str:
 
 def area(area_m2: float) -> str:
     return f"{area_m2 / 1e6:,.3f} km²" if area_m2 >= 1e5 else f"{area_m2:,.0f} m²"
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, so that it can neither move a cursor nor break XML."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

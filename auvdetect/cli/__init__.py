@@ -1,15 +1,13 @@
 """The `auvdetect` command. Each subcommand is a module that defines `command`, loaded when it is asked for."""
 
-import os
 import sys
-import warnings
 from importlib import import_module
 from typing import Any
 
 import click
 
-from auvdetect import __version__
-from auvdetect.errors import InputError, InputWarning
+from auvdetect import __version__, console
+from auvdetect.errors import InputError
 
 COMMANDS = (
     "demo", "detect", "report", "info", "train", "evaluate", "calibrate", "simulate", "replay", "listen", "bench",
@@ -27,10 +25,11 @@ class _Commands(click.Group):
         try:
             result = super().invoke(ctx)
             sys.stdout.flush()
-        except BrokenPipeError:
-            # A reader such as `head` has all that it wants. Left to click, that would count as a failed check.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 0
+        except OSError as error:
+            if not console.is_closed_pipe(error):
+                raise
+            # An export to a reader such as `head`, which has all that it wants. Click would call that a failed check.
+            return 2 if console.failed() else 0
         return result
 
 
@@ -43,33 +42,22 @@ def cli() -> None:
     """
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"warning: {message}", err=True)
-
-
-def _fail(message: str) -> int:
-    click.echo(f"error: {' '.join(message.splitlines())}", err=True)
-    return 2
-
-
 def run(args: list[str] | None = None) -> int:
     """Run one command line and give its exit status. A command ends early with `click.exceptions.Exit(status)`."""
-    with warnings.catch_warnings():
-        warnings.showwarning = _show_warning
-        warnings.simplefilter("always", InputWarning)
+    with console.guarded():
         try:
             return cli.main(args, prog_name="auvdetect", standalone_mode=False) or 0
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             return 2
         except click.ClickException as error:
-            return _fail(error.format_message())
+            return console.error(error.format_message())
         except InputError as error:
-            return _fail(str(error))
+            return console.error(str(error))
         except click.Abort:
             return 130
         except OSError as error:
-            return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+            return console.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
 
 
 def main() -> None:

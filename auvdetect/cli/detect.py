@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from auvdetect.cli.journals import mission_option
 from auvdetect.cli.options import SwathPings, input_options, model_options
 from auvdetect.cli.progress import progress, report_error
 
 if TYPE_CHECKING:
     from auvdetect.formats import InputOptions
+    from auvdetect.reports.tables import Record
 
 
 @click.command("detect")
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", metavar="FILE", help="[default: standard output]")
 @click.option("--jobs", type=int, metavar="N", help="Files at once; -1 for one a core. [default: by the work to do]")
 @click.option("--swath-pings", type=SwathPings(), default=256, help="Pings read at once; results are the same for any.")
+@mission_option
 @input_options
 def command(
     paths: tuple[str, ...],
@@ -42,12 +45,13 @@ def command(
     output: str | None,
     jobs: int | None,
     swath_pings: int,
+    mission: str | None,
     inputs: "InputOptions",
 ) -> None:
     """Find mine-like objects in logs and images.
 
     Each INPUT is an XTF or JSF log, a waterfall image, or a folder of them. A summary of what was searched goes to
-    standard error.
+    standard error. Given a daemon's journal or state folder instead, it exports what the vehicle found.
     """
     if everything and threshold is not None:
         raise click.UsageError("give --threshold or --all, not both")
@@ -60,15 +64,23 @@ def command(
     from auvdetect.model import load_model
     from auvdetect.records import Contact, Coverage, Detection
     from auvdetect.reports.export import export, format_for
+    from auvdetect.survey.journals import are_journals
     from auvdetect.survey.process import Batch
 
-    files, output = find_inputs(paths), None if output == "-" else output
+    from_journal = are_journals(paths)
+    files, output = list(paths) if from_journal else find_inputs(paths), None if output == "-" else output
     if output is not None:
         if os.path.realpath(output) in {os.path.realpath(path) for path in (*files, model) if path}:
             raise click.UsageError(f"{output}: the output would replace an input")
         check_output(output)
     form = form or format_for(output)
     kind = Contact if contacts else Coverage if coverage else Detection
+    if from_journal:
+        if model is not None or everything or inputs != type(inputs)():
+            raise click.UsageError("a journal holds no pings, so --model, --all and the input options need the logs")
+        return _export_journal(files, mission, threshold, kind, form, output)
+    if mission is not None:
+        raise click.UsageError("--mission goes with a journal")
     with progress("Detecting", bar=output is not None or form == "table" or not sys.stdout.isatty()) as bar:
         batch = Batch(
             files,
@@ -93,3 +105,16 @@ def command(
     click.echo(batch.summary(), err=True)
     if batch.failures:
         raise click.exceptions.Exit(2)
+
+
+def _export_journal(
+    paths: list[str], mission: str | None, threshold: float | None, kind: "type[Record]", form: str, output: str | None
+) -> None:
+    from auvdetect.records import Contact, Coverage
+    from auvdetect.reports.export import export
+    from auvdetect.survey.journals import load_journal
+
+    found = load_journal(paths, mission, threshold=threshold, chips=False)
+    records = found.contacts if kind is Contact else found.coverage if kind is Coverage else found.detections
+    export(records, kind, form, output)
+    click.echo(found.summary(), err=True)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from auvdetect import console
 from auvdetect.cli.options import input_options
 from auvdetect.cli.progress import Failures
 from auvdetect.errors import InputError
@@ -29,4 +30,6 @@ def command(paths: tuple[str, ...], as_json: bool, inputs: "InputOptions") -> No
             failures(str(error))
         else:
             click.echo(json.dumps(description) if as_json else as_text(description))
+        if console.reader_gone():
+            break
     failures.exit_if_any()

@@ -1,4 +1,4 @@
-import itertools
+"""`auvdetect listen`."""
 
 import click
 
@@ -32,21 +32,12 @@ def command(
     keys: tuple[str, str] | None,
 ) -> None:
     """Print what a running daemon publishes, until interrupted."""
-    from auvdetect.onboard import listener, listener_text
+    from auvdetect.onboard import listener, text
     from auvdetect.onboard.sockets import ClientKeys
 
     own_keys = ClientKeys(*keys) if keys else None
     if no_follow:
-        stored = listener.records_since(queries, since or 0, keys=own_keys)
-        heard = (record for record in stored if record["type"] in topics)
+        heard = listener.stored(queries, since or 0, topics, own_keys)
     else:
         heard = listener.listen(events, queries, since=since, topics=topics, keys=own_keys)
-    try:
-        for number, event in enumerate(itertools.islice(heard, count)):
-            if form == "table" and not number:
-                click.echo(listener_text.HEADING)
-            click.echo(listener_text.table_line(event) if form == "table" else listener_text.json_line(event))
-    except KeyboardInterrupt:
-        pass
-    finally:
-        heard.close()
+    text.print_events(heard, form, count)

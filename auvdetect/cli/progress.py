@@ -7,6 +7,9 @@ from contextlib import contextmanager
 
 import click
 
+from auvdetect import console
+from auvdetect.words import printable
+
 _LINE_EVERY_S = 5.0
 
 
@@ -44,18 +47,22 @@ def progress(description: str, total: float | None = None, *, bar: bool = True) 
         rich.TaskProgressColumn(),
         rich.TimeRemainingColumn(),
     )
-    with rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
-        task = live.add_task(description, total=total)
+    with rich.Progress(
+        *columns, console=Console(file=console.unguarded(sys.stderr)), transient=True, redirect_stdout=False
+    ) as live:
+        task = live.add_task(printable(description), total=total)
         yield Progress(
             description,
             total,
-            lambda state: live.update(task, completed=state.done, total=state.total, description=state.description),
+            lambda state: live.update(
+                task, completed=state.done, total=state.total, description=printable(state.description)
+            ),
         )
 
 
 def report_error(message: str) -> None:
     """Name one bad file among many, on one line, and go on."""
-    print(f"error: {' '.join(message.splitlines())}", file=sys.stderr, flush=True)
+    console.error(message)
 
 
 class Failures:

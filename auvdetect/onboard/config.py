@@ -5,15 +5,23 @@ import difflib
 import os
 import re
 import tomllib
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike, read_at_most
+from auvdetect.navigation import merging
 from auvdetect.onboard import budget, wire
+from auvdetect.onboard.journal import check_name
 
 SOCKETS = ("swaths", "events", "queries")
+# The keys that a reload takes. Any other needs a restart.
+RELOADED = (
+    "model", "threshold", "mission", "mission_gap_s", "journal_limit_mib", "delete_old_missions", "modem_interval_s",
+    "modem_repeat", "modem_ack",
+)  # fmt: skip
 _MAX_BYTES = 2**20
 _Z85_KEY = re.compile(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
@@ -29,6 +37,10 @@ class Config:
     model: str | None = _setting(None, "path")
     threshold: float | None = _setting(None, "number", -float("inf"), 1e9)
     state_dir: str | None = _setting(None, "path")
+    mission: str | None = _setting(None, "name")
+    mission_gap_s: float | None = _setting(None, "number", 1, 1e8)
+    journal_limit_mib: float | None = _setting(None, "number", 0.1, 1e9)
+    delete_old_missions: bool = _setting(False, "switch")
     swaths: str = _setting(wire.SWATHS, "endpoint")
     events: str = _setting(wire.EVENTS, "endpoint")
     queries: str = _setting(wire.QUERIES, "endpoint")
@@ -38,14 +50,22 @@ class Config:
     layback_m: float = _setting(0.0, "number", 0, 10_000)
     nav_error_m: float | None = _setting(None, "number", 0.1, 1000)
     silence_s: float = _setting(10.0, "number", 0.1, 3600)
+    navigation_wait_s: float = _setting(merging.WAIT_S, "number", 0, 30)
+    navigation_stale_s: float = _setting(merging.STALE_S, "number", 0.1, 60)
     queue_mib: float = _setting(32.0, "number", 0.1, 4096)
     budget_percent: float = _setting(budget.BUDGET_PERCENT, "number", 0, 100)
     budget_min_ms: float = _setting(budget.BUDGET_MIN_MS, "number", 0, 60_000)
     modem_interval_s: float = _setting(30.0, "number", 0.1, 86_400)
+    modem_repeat: int = _setting(0, "count", 0, 1_000_000)
+    modem_ack: bool = _setting(False, "switch")
+    link_timeout_s: float = _setting(20.0, "number", 0.5, 3600)
     secret_key_file: str | None = _setting(None, "path")
     client_keys: tuple[str, ...] = _setting((), "keys")
     encrypted: tuple[str, ...] = _setting(SOCKETS, "sockets")
     allow_unencrypted: bool = _setting(False, "switch")
+
+    def reloaded(self, changed: "Config") -> Self:
+        return replace(self, **{key: getattr(changed, key) for key in RELOADED})
 
     def state_folder(self) -> Path:
         if chosen := self.state_dir or os.environ.get("STATE_DIRECTORY", "").split(":")[0]:
@@ -58,17 +78,30 @@ _SETTINGS = {item.name: item.metadata for item in fields(Config)}
 
 def load_config(path: PathLike | None = None, **overrides: Any) -> Config:
     """The defaults, then the file, then the `overrides` that are not None."""
-    values = _read(path) if path is not None else {}
+    values = read_settings(path, _SETTINGS) if path is not None else {}
     for key, value in overrides.items():
         if value is not None:
-            values[key] = _checked(key, value, f"--{key.replace('_', '-')}")
+            values[key] = check_setting(_SETTINGS[key], value, f"--{key.replace('_', '-')}")
     config = Config(**values)
     if bool(config.secret_key_file) != bool(config.client_keys):
         raise InputError(f"{path}: secret_key_file and client_keys must be set together")
+    if config.delete_old_missions and config.journal_limit_mib is None:
+        raise InputError(f"{path}: delete_old_missions needs journal_limit_mib")
     return config
 
 
-def _read(path: PathLike) -> dict[str, Any]:
+def installed_config() -> str | None:
+    """The file to read when none is given. The commands of a vehicle's installation name the service's own."""
+    return os.environ.get("AUVDETECT_CONFIG") or None
+
+
+def as_the_service_has_it(config: Config) -> Config:
+    """With the state folder that the installed unit gives the service, unless the settings choose one."""
+    return replace(config, state_dir=config.state_dir or os.environ.get("AUVDETECT_SERVICE_STATE") or None)
+
+
+def read_settings(path: PathLike, settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """The values of a flat TOML file. `settings` describes each key as `check_setting` needs."""
     text = _text(path)
     try:
         table = tomllib.loads(text)
@@ -81,14 +114,14 @@ def _read(path: PathLike) -> dict[str, Any]:
         found = re.search(rf"^[ \t\[\"']*{re.escape(key)}[\"' \t]*[=.\]]", text, re.MULTILINE)
         line = text.count("\n", 0, found.start()) + 1 if found else None
         where = f"{path}, line {line}" if line else str(path)
-        if key not in _SETTINGS:
-            close = difflib.get_close_matches(key.lower(), _SETTINGS, 1)
-            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(_SETTINGS)}"
+        if key not in settings:
+            close = difflib.get_close_matches(key.lower(), settings, 1)
+            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(settings)}"
             if isinstance(value, dict):
                 hint = "the file has no [sections]"
             raise InputError(f"{where}: unknown key {key!r}; {hint}")
-        values[key] = _checked(key, value, f"{where}: {key}")
-        if _SETTINGS[key]["kind"] == "path":
+        values[key] = check_setting(settings[key], value, f"{where}: {key}")
+        if settings[key]["kind"] == "path":
             # Under an ASCII locale, as a service may have, the name still means its UTF-8 bytes.
             name = os.path.expanduser(os.fsdecode(value.encode()))
             values[key] = os.path.join(os.path.dirname(os.path.abspath(path)), name)
@@ -114,12 +147,19 @@ def _text(path: PathLike) -> str:
     return "\n".join(lines)
 
 
-def _checked(key: str, value: Any, name: str) -> Any:
-    kind, low, high = (_SETTINGS[key][part] for part in ("kind", "low", "high"))
+def check_setting(setting: Mapping[str, Any], value: Any, name: str) -> Any:
+    """`value`, if it suits the setting's `kind`, `low` and `high`. A setting may bring a `check` of its own."""
+    if "check" in setting:
+        return setting["check"](value, name)
+    kind, low, high = (setting[part] for part in ("kind", "low", "high"))
     if kind == "number":
         if type(value) not in (int, float) or not low <= value <= high or -1e300 > value > -float("inf"):
             raise InputError(f"{name} must be a number from {low:g} to {high:g}, without quotes or unit")
         return float(value)
+    if kind == "count":
+        if type(value) is not int or not low <= value <= high:
+            raise InputError(f"{name} must be a whole number from {low} to {high}, without quotes")
+        return value
     if kind == "switch":
         if type(value) is not bool:
             raise InputError(f"{name} must be true or false, without quotes")
@@ -132,6 +172,11 @@ def _checked(key: str, value: Any, name: str) -> Any:
         return tuple(value)
     if type(value) is not str or not value or not value.replace("\xa0", " ").isprintable() or value != value.strip():
         raise InputError(f"{name} must be text in quotes, with no control character and no space at either end")
+    if kind == "name":
+        try:
+            return check_name(value)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
     return check_endpoint(value, name) if kind == "endpoint" else value
 
 

@@ -1,8 +1,9 @@
 """The loop that joins the sockets, the signals and the clock to the service."""
 
 import logging
-import os
+import math
 import signal
+import socket
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -13,9 +14,11 @@ import zmq
 from auvdetect.errors import InputError
 from auvdetect.model import Model
 from auvdetect.onboard import systemd, wire
+from auvdetect.onboard.config import Config
 from auvdetect.onboard.journal import Event
 from auvdetect.onboard.service import Service
 from auvdetect.onboard.sockets import Sockets
+from auvdetect.words import printable
 
 HEALTH_EVERY_S = 1.0
 TICK_S = 0.1
@@ -26,15 +29,16 @@ _MESSAGE_BYTES = 512
 _READS_A_TURN = 256
 # pyzmq's enums cost a microsecond each time they are used.
 _NOBLOCK, _MORE, _EVENTS, _POLLIN = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.EVENTS), int(zmq.POLLIN)
+_HANGUP = getattr(signal, "SIGHUP", None)
 _TOPICS = {topic: topic.encode() for topic in wire.TOPICS}
 log = logging.getLogger(__name__)
 
 
 class Daemon:
-    """`reload` gives the model and threshold to use after SIGHUP, or raises InputError."""
+    """`reload` gives the settings and the model to use after SIGHUP, or raises InputError."""
 
     def __init__(
-        self, sockets: Sockets, service: Service, queue_bytes: int, reload: Callable[[], tuple[Model, float | None]]
+        self, sockets: Sockets, service: Service, queue_bytes: int, reload: Callable[[], tuple[Config, Model]]
     ) -> None:
         self._sockets, self._service, self._limit, self._reload = sockets, service, queue_bytes, reload
         self._queue: deque[tuple[memoryview | wire.BadMessage, float, int]] = deque()
@@ -42,14 +46,20 @@ class Daemon:
         self._subscriptions: set[bytes] = set()
         self._tick_at = self._health_at = self._watchdog_at = 0.0
         self._watchdog_s = systemd.watchdog_interval_s()
-        self.stopping = self.reloading = False
+        self._stop_by = math.inf
+        self.reloading = False
+        service.breathe = self._breathe
+
+    @property
+    def stopping(self) -> bool:
+        return self._stop_by < math.inf
 
     def run(self) -> None:
         """Serve until SIGTERM or SIGINT, then flush."""
-        wakeup, waker = os.pipe()
-        os.set_blocking(waker, False)
-        signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        wakeup, waker = socket.socketpair()
+        waker.setblocking(False)
+        signal.set_wakeup_fd(waker.fileno(), warn_on_full_buffer=False)
+        for number in filter(None, (signal.SIGTERM, signal.SIGINT, _HANGUP)):
             signal.signal(number, self._on_signal)
         try:
             systemd.notify("READY=1")
@@ -58,21 +68,21 @@ class Daemon:
             self._drain()
         finally:
             signal.set_wakeup_fd(-1)
-            os.close(wakeup)
-            os.close(waker)
+            wakeup.close()
+            waker.close()
 
     def _on_signal(self, number: int, _frame: Any) -> None:
-        if number == signal.SIGHUP:
+        if number == _HANGUP:
             self.reloading = True
-        else:
-            self.stopping = True
+        elif self._stop_by == math.inf:
+            self._stop_by = time.monotonic() + DRAIN_S
 
-    def _serve(self, wakeup: int) -> None:
+    def _serve(self, wakeup: socket.socket) -> None:
         sockets = self._sockets
-        watched = [(item, _POLLIN) for item in (sockets.swaths, sockets.queries, sockets.events, wakeup)]
+        watched = [(item, _POLLIN) for item in (sockets.swaths, sockets.queries, sockets.events, wakeup.fileno())]
         while not self.stopping:
             if self.reloading:
-                self._load_model()
+                self._take_settings()
             if (now := time.monotonic()) >= self._tick_at:
                 self._tick(now)
             wait_ms = 0 if self._queue else int((self._tick_at - now) * 1000) + 1
@@ -85,8 +95,8 @@ class Daemon:
                 self._answer()
             if sockets.events in ready:
                 self._note_subscription()
-            if wakeup in ready:
-                os.read(wakeup, 4096)
+            if wakeup.fileno() in ready:
+                wakeup.recv(4096)
 
     def _receive(self) -> None:
         swaths = self._sockets.swaths
@@ -118,6 +128,12 @@ class Daemon:
         self._queued_bytes -= size
         self._publish(self._service.handle(frame, arrived))
 
+    def _breathe(self, events: list[Event]) -> bool:
+        """Between the parts of a long swath. Gives whether there is time for the rest."""
+        self._publish(events)
+        self._show_life(now := time.monotonic())
+        return now < self._stop_by
+
     def _publish(self, events: Iterable[Event]) -> None:
         send = self._sockets.events.send
         for topic, body in events:
@@ -129,52 +145,63 @@ class Daemon:
             query = self._sockets.queries.recv_multipart(_NOBLOCK)
         except zmq.Again:
             return  # It had no envelope to answer in.
-        self._sockets.queries.send(self._service.answer(query))
+        answer, events = self._service.answer(query)
+        self._publish(events)
+        self._sockets.queries.send(answer)
 
     def _note_subscription(self) -> None:
         while self._sockets.events.get(_EVENTS) & _POLLIN:
             change = self._sockets.events.recv()
             subscribed, prefix = change[:1] == b"\x01", change[1:]
-            if not subscribed:
-                self._subscriptions.discard(prefix)
-            elif b"modem".startswith(prefix):
+            if subscribed and b"modem".startswith(prefix):
                 self._subscriptions.add(prefix)
+            elif not subscribed and prefix in self._subscriptions:
+                self._subscriptions.remove(prefix)
+                # One that took every topic is no loss while the modem's own subscriber stays.
+                if prefix or not self._subscriptions:
+                    self._service.modem_left(time.monotonic())
             if subscribed and b"health".startswith(prefix):
                 self._health_at = 0.0
 
     def _tick(self, now: float) -> None:
         self._tick_at = now + TICK_S
         service = self._service
-        if self._watchdog_s is not None and now >= self._watchdog_at:
-            self._watchdog_at = now + self._watchdog_s - TICK_S
-            systemd.notify("WATCHDOG=1")
-        self._publish(service.settle())
+        self._publish(service.settle(now))
         # A daemon that was held up has not met silence: the swaths are waiting for it.
         if not self._queue and not self._sockets.swaths.get(_EVENTS) & _POLLIN:
             self._sockets.reconnect_if_dropped()
+            self._publish(service.release(now))
             self._publish(service.pause_silent(now))
         if self._subscriptions and (message := service.modem_message(now)):
             self._publish([message[0]])
-            service.modem_sent(message[1])
+            service.modem_sent(message[1], now)
+        self._show_life(now)
+
+    def _show_life(self, now: float) -> None:
+        if self._watchdog_s is not None and now >= self._watchdog_at:
+            self._watchdog_at = now + self._watchdog_s - TICK_S
+            systemd.notify("WATCHDOG=1")
         if now >= self._health_at:
             self._health_at = now + HEALTH_EVERY_S - TICK_S / 20
-            self._publish([*service.journal.retry(), service.health(now, self._queued_bytes)])
+            self._publish([*self._service.journal.retry(), self._service.health(now, self._queued_bytes)])
 
-    def _load_model(self) -> None:
-        self.reloading = False
-        try:
-            model, threshold = self._reload()
-        except InputError as error:
-            log.error("%s; keeping model %s", error, self._service.model_hash)
-            return
-        self._publish(self._service.use_model(model, threshold))
+    def _take_settings(self) -> None:
+        service, self.reloading = self._service, False
         self._tick_at = self._health_at = 0.0
-        log.info("now using model %s at threshold %g", self._service.model_hash, self._service.threshold)
+        try:
+            config, model = self._reload()
+        except InputError as error:
+            service.reload_error = printable(str(error))
+            log.error("%s; keeping model %s", error, service.model_hash)
+            return
+        self._publish(service.reload(config, model))
+        log.info("now using model %s at threshold %g", service.model_hash, service.threshold)
+        if waiting := [key for key, value in vars(config).items() if value != getattr(service.config, key)]:
+            log.warning("a restart is needed for the change of %s", ", ".join(waiting))
 
     def _drain(self) -> None:
-        deadline = time.monotonic() + DRAIN_S
         # Each turn takes in what had already reached ZeroMQ, which hands over a few messages at a time.
-        while time.monotonic() < deadline and (self._queue or self._sockets.swaths.poll(5)):
+        while time.monotonic() < self._stop_by and (self._queue or self._sockets.swaths.poll(5)):
             self._receive()
             if self._queue:
                 self._handle_next()

@@ -1,8 +1,9 @@
 """The counts and timings behind the `health` topic."""
 
-import os
-import resource
+import mmap
+import sys
 from collections import Counter, deque
+from contextlib import suppress
 from typing import Any
 
 from auvdetect.onboard.budget import percentiles
@@ -25,6 +26,7 @@ class Tally:
     def fields(self) -> dict[str, Any]:
         return {
             **{name: self.counts[name] for name in ("swaths", "rejected", "dropped", "over_budget", "detections")},
+            "clock_jumps": self.counts["clock_jumps"],
             **percentiles(self.latencies_ms),
             "searched_m2": self._areas_m2[True],
             "not_searched_m2": self._areas_m2[False],
@@ -32,10 +34,12 @@ class Tally:
         }
 
 
-def resident_mib() -> float:
-    """This process's resident memory; its peak, where the system does not tell."""
-    try:
-        with open("/proc/self/statm", "rb", buffering=0) as stream:
-            return int(stream.read().split()[1]) * resource.getpagesize() / 2**20
-    except OSError:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if os.uname().sysname == "Darwin" else 2**10)
+def resident_mib() -> float | None:
+    """This process's resident memory; its peak, where the system tells only that; else None."""
+    with suppress(OSError), open("/proc/self/statm", "rb", buffering=0) as stream:
+        return int(stream.read().split()[1]) * mmap.PAGESIZE / 2**20
+    with suppress(ImportError):
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return None

@@ -1,7 +1,8 @@
 """Following a daemon's events without losing a stored record."""
 
 import warnings
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import zmq
@@ -17,26 +18,58 @@ class NoAnswer(InputError):
     """No daemon answered in time."""
 
 
+def ask(
+    queries: str, kind: str, *, keys: ClientKeys | None = None, timeout_s: float = PATIENCE_S, **fields: Any
+) -> dict[str, Any]:
+    """The daemon's answer to one query. An answer that is an error is raised as an `InputError`."""
+    with _asker(queries, keys, timeout_s) as ask_daemon:
+        return ask_daemon(kind, fields)
+
+
+@contextmanager
+def _asker(
+    queries: str, keys: ClientKeys | None, timeout_s: float
+) -> Iterator[Callable[[str, dict[str, Any]], dict[str, Any]]]:
+    patience_ms = int(timeout_s * 1000)
+
+    def ask_daemon(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+        try:
+            sock.send(wire.pack(kind, fields))
+            answer = wire.unpack_event(sock.recv())
+        except zmq.Again:
+            raise NoAnswer(f"{queries}: no daemon answered within {timeout_s:g} s") from None
+        if "error" in answer:
+            raise InputError(f"{queries}: {answer['error']}")
+        return answer
+
+    with (
+        zmq.Context() as context,
+        client(context, zmq.REQ, queries, keys, sndtimeo=patience_ms, rcvtimeo=patience_ms) as sock,
+    ):
+        yield ask_daemon
+
+
 def records_since(
     queries: str, seq: int = 0, *, keys: ClientKeys | None = None, timeout_s: float = PATIENCE_S
 ) -> Iterator[dict[str, Any]]:
-    """The journal's records above `seq`, page by page."""
-    with zmq.Context() as context, client(context, zmq.REQ, queries, keys, sndtimeo=int(timeout_s * 1000)) as sock:
+    """The journal's records above `seq`, page by page. A warning tells of any that it no longer holds."""
+    with _asker(queries, keys, timeout_s) as ask_daemon:
         while True:
-            try:
-                sock.send(wire.pack("since", {"seq": seq}))
-                answered = sock.poll(int(timeout_s * 1000))
-            except zmq.Again:
-                answered = False
-            if not answered:
-                raise NoAnswer(f"{queries}: no daemon answered within {timeout_s:g} s")
-            page = wire.unpack(sock.recv())
-            if "records" not in page:
-                raise InputError(f"{queries}: {page.get('error', 'not an answer to the query')}")
-            yield from page["records"]
+            if "records" not in (page := ask_daemon("since", {"seq": seq})):
+                raise InputError(f"{queries}: not an answer to the query")
+            for record in page["records"]:
+                if record["seq"] > seq + 1:
+                    _warn_gone(seq + 1, record["seq"] - 1)
+                seq = record["seq"]
+                yield record
             if not page["more"] or not page["records"]:
+                if seq < page.get("last_seq", 0):
+                    _warn_gone(seq + 1, page["last_seq"])
                 return
-            seq = page["records"][-1]["seq"]
+
+
+def _warn_gone(first: int, last: int) -> None:
+    warnings.warn(f"records {first} to {last} are no longer in the journal: taken away, or damaged", InputWarning, 3)
 
 
 def listen(
@@ -51,9 +84,29 @@ def listen(
 
     A stored record comes once and in order. Those missed, as while the daemon restarts, are fetched from `queries`.
     """
-    cursor = _Cursor(queries, since, keys)
+    return follow(events, keys, Cursor(queries, since, keys), topics)
+
+
+def stored(
+    queries: str, seq: int, topics: Collection[str], keys: ClientKeys | None
+) -> Generator[dict[str, Any], None, None]:
+    return (record for record in records_since(queries, seq, keys=keys) if record["type"] in topics)
+
+
+def next_health(events: str, keys: ClientKeys | None = None) -> dict[str, Any]:
+    with zmq.Context() as context, client(context, zmq.SUB, events, keys, subscribe=b"health") as sock:
+        if not sock.poll(int(PATIENCE_S * 1000)):
+            raise NoAnswer(f"{events}: nothing from a daemon within {PATIENCE_S:g} s")
+        return wire.unpack_event(sock.recv_multipart()[-1])
+
+
+def follow(
+    events: str, keys: ClientKeys | None, cursor: "Cursor", topics: Collection[str]
+) -> Generator[dict[str, Any], None, None]:
+    """`listen`, for a daemon whose two sockets may take different keys."""
     trouble = None
-    with zmq.Context() as context, client(context, zmq.SUB, events, keys, rcvhwm=20_000, heartbeat_ivl=5000) as sock:
+    # No heartbeats: libzmq aborts if one falls due while the queue is full. The client's keep-alives find a dead link.
+    with zmq.Context() as context, client(context, zmq.SUB, events, keys, rcvhwm=20_000) as sock:
         # Every record moves the cursor, wanted or not.
         for topic in {*topics, *wire.RECORD_TOPICS, "health"}:
             sock.subscribe(topic)
@@ -63,7 +116,7 @@ def listen(
                 sock.poll()
             name, *frames = sock.recv_multipart()
             try:
-                body = wire.unpack(frames[0] if frames else b"") | {"type": name.decode("ascii", "replace")}
+                body = wire.unpack_event(frames[0] if frames else b"") | {"type": name.decode("ascii", "replace")}
             except InputError as error:
                 warnings.warn(f"{events}: passed over an event: {error}", InputWarning, 2)
                 continue
@@ -74,7 +127,7 @@ def listen(
             yield from (event for event in cursor.follow(body) if event["type"] in topics)
 
 
-class _Cursor:
+class Cursor:
     """The last stored record that was given out."""
 
     def __init__(self, queries: str, seq: int | None, keys: ClientKeys | None) -> None:

@@ -13,29 +13,40 @@ from typing import TYPE_CHECKING, NoReturn
 
 from auvdetect import __version__
 from auvdetect.errors import InputError
+from auvdetect.words import count, printable
 
 if TYPE_CHECKING:
     from auvdetect.model import Model
     from auvdetect.onboard.config import Config
 
 _SETTINGS = ("model", "threshold", "swaths", "events", "queries", "state_dir")
+_HANGUP = getattr(signal, "SIGHUP", None)
 log = logging.getLogger("auvdetect.onboard")
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
+    """Bad usage is one line and status 2, like any other bad input."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(message)
 
 
+class _LogFormat(logging.Formatter):
+    """Names of files and streams must not reach a terminal as escape codes."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return printable(super().formatMessage(record))
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+    parser = Parser(
         prog="auvdetectd",
         description="Search side-scan swaths from ZeroMQ for mine-like objects, and publish what is found.",
-        epilog="SIGTERM flushes and exits; SIGHUP loads the model again. "
-        "Exit status: 0 done, 1 a check failed, 2 bad input or usage.",
+        epilog="SIGTERM flushes and exits; SIGHUP loads the model and the settings again. "
+        "Exit status: 0 done, 1 a check failed or records could not be stored, 2 bad input or usage.",
     )
     add = parser.add_argument
-    add("--config", metavar="FILE.toml", help="settings; the options below override it")
+    add("--config", metavar="FILE.toml", help="settings, which the options below override; default: $AUVDETECT_CONFIG")
     add("--model", metavar="MODEL.npz", help="default: the shipped model")
     add("--threshold", metavar="T", type=float, help="lowest score reported; default: the model's")
     add("--swaths", metavar="EP", help="where swaths arrive; default: tcp://127.0.0.1:5560")
@@ -53,9 +64,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _config(args: argparse.Namespace) -> "Config":
-    from auvdetect.onboard.config import load_config
+    from auvdetect.onboard.config import as_the_service_has_it, installed_config, load_config
 
-    return load_config(args.config, **{key: getattr(args, key) for key in _SETTINGS})
+    config = load_config(args.config or installed_config(), **{key: getattr(args, key) for key in _SETTINGS})
+    return as_the_service_has_it(config) if args.check_config or args.self_check else config
 
 
 def _model(config: "Config") -> "Model":
@@ -92,15 +104,16 @@ def _serve(args: argparse.Namespace, config: "Config") -> int:
     model = _model(config)
     lock = lock_folder(config.state_folder())
     hangups: list[int] = []
-    signal.signal(signal.SIGHUP, lambda number, _: hangups.append(number))
+    if _HANGUP:
+        signal.signal(_HANGUP, lambda number, _: hangups.append(number))
     with Sockets(config) as sockets:
         _warm_up(config, model)
         from auvdetect.onboard.daemon import Daemon
         from auvdetect.onboard.service import Service
 
-        def reload() -> tuple["Model", float | None]:
+        def reload() -> tuple["Config", "Model"]:
             changed = _config(args)
-            return _model(changed), changed.threshold
+            return changed, _model(changed)
 
         os.close(lock)
         with Service(config, model) as service:
@@ -113,6 +126,10 @@ def _serve(args: argparse.Namespace, config: "Config") -> int:
                 *(model.hash, service.threshold, config.swaths, config.events, config.queries, service.journal.path),
             )
             daemon.run()
+    if unstored := service.journal.unstored_records:
+        cause = service.journal.error.strerror if service.journal.error else "the disk failed earlier in this run"
+        log.error("stopped with %s not stored: %s", count(unstored, "record"), cause)
+        return 1
     log.info("stopped")
     return 0
 
@@ -157,7 +174,7 @@ def run(argv: list[str] | None = None) -> int:
     try:
         return _run(_parser().parse_args(argv))
     except InputError as error:
-        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        print(f"error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -168,12 +185,25 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # numba loads scipy's BLAS wherever it is installed. Without it, this process is the same ashore as aboard.
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    if _HANGUP:
+        signal.signal(_HANGUP, signal.SIG_IGN)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    log.addHandler(logging.StreamHandler())
+    log.addHandler(handler := logging.StreamHandler())
+    handler.setFormatter(_LogFormat())
     log.setLevel(logging.INFO)
-    sys.exit(run())
+    status = run()
+    _ignore_signals()
+    sys.exit(status)
+
+
+def _ignore_signals() -> None:
+    """As it exits, Python puts back the default for each signal that it handled, and a late one would kill it."""
+    numbers = list(filter(None, (signal.SIGTERM, signal.SIGINT, _HANGUP)))
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+    for number in numbers:
+        signal.signal(number, signal.SIG_IGN)
 
 
 if __name__ == "__main__":

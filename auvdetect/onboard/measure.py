@@ -38,7 +38,7 @@ def measure(swaths: Iterable[Swath], model: Model, config: Config | None = None)
     covered_s = 0.0
     with (
         tempfile.TemporaryDirectory(prefix="self-check-", dir=folder if os.access(folder, os.W_OK) else None) as state,
-        Service(replace(config, state_dir=state), model) as service,
+        Service(replace(config, state_dir=state, journal_limit_mib=None), model) as service,
     ):
         for swath in swaths:
             frame = wire.encode(swath)
@@ -88,7 +88,7 @@ def describe(result: dict[str, Any]) -> str:
     lines = [
         "{swaths} synthetic swaths of 32 pings x 2 x 2,048 uint16 on {machine}, model {model}: {detections} detections",
         "latency: p50 {p50_ms:.2f} ms, p99 {p99_ms:.2f} ms, worst {worst_ms:.2f} ms; budget {budget_ms:.4g} ms",
-        "speed: {times_real_time:,.0f} times real time; memory {rss_mib:.0f} MiB",
+        "speed: {times_real_time:,.0f} times real time" + ("; memory {rss_mib:.0f} MiB" if result["rss_mib"] else ""),
         "passed"
         if result["passed"]
         else "FAILED: {journal_error}"

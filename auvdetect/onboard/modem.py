@@ -1,9 +1,8 @@
-"""Contacts for an acoustic modem: the 32-byte message, its decoder, and the choice of what to send next."""
+"""Contacts for an acoustic modem: the 32-byte message and its decoder."""
 
-import heapq
 import math
 from binascii import crc_hqx
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from auvdetect.errors import InputError
@@ -12,7 +11,7 @@ from auvdetect.records import Contact
 VERSION = 1
 CONTACTS_A_MESSAGE = 2
 _CONTACT_BYTES = 14
-_ID_BITS = 20
+ID_BITS = 20
 
 
 class _Field(NamedTuple):
@@ -42,7 +41,7 @@ def encode(contacts: Sequence[Contact]) -> bytes:
         raise InputError(f"a modem message holds 1 to {CONTACTS_A_MESSAGE} contacts")
     message = bytes([VERSION << 4 | len(contacts)])
     for contact in contacts:
-        bits = contact.id % 2**_ID_BITS
+        bits = contact.id % 2**ID_BITS
         for field in _FIELDS:
             bits = bits << field.bits | _code(field, getattr(contact, field.name))
         message += bits.to_bytes(_CONTACT_BYTES)
@@ -75,29 +74,3 @@ def decode(payload: bytes) -> list[dict[str, Any]]:
             values.append((field.name, None if code == 2**field.bits - 1 else round(field.low + code * field.step, 7)))
         contacts.append({"id": bits, **dict(reversed(values))})
     return contacts
-
-
-class Outbox:
-    """The contacts that have not been sent. Each is sent once, as it stands when its turn comes."""
-
-    def __init__(self) -> None:
-        self._unsent: dict[int, Contact] = {}
-        self._sent: set[int] = set()
-
-    def __len__(self) -> int:
-        return len(self._unsent)
-
-    def update(self, contact: Contact) -> None:
-        for ended in contact.replaces:
-            self._unsent.pop(ended, None)
-        if contact.id not in self._sent:
-            self._unsent[contact.id] = contact
-
-    def best(self) -> list[Contact]:
-        """What the next message should hold: the highest scores, among the contacts with a position first."""
-        return heapq.nlargest(CONTACTS_A_MESSAGE, self._unsent.values(), lambda one: (one.lat is not None, one.score))
-
-    def mark_sent(self, ids: Iterable[int]) -> None:
-        for sent in ids:
-            self._sent.add(sent)
-            self._unsent.pop(sent, None)

@@ -2,92 +2,133 @@
 
 import errno
 import logging
+import math
 import secrets
 import time
+from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
 from auvdetect import __version__
 from auvdetect.detect.detector import Detector
-from auvdetect.detect.fusion import Fuser
 from auvdetect.errors import InputError
 from auvdetect.jit import cache as jit_cache
 from auvdetect.model import Model
+from auvdetect.navigation.merging import Navigation
 from auvdetect.onboard import modem, wire
 from auvdetect.onboard.budget import budget_ms
 from auvdetect.onboard.config import Config
 from auvdetect.onboard.health import Tally
 from auvdetect.onboard.journal import Entry, Event, Journal
+from auvdetect.onboard.mission import Mission
+from auvdetect.onboard.queries import decode_query
 from auvdetect.onboard.streams import Handled, Streams
-from auvdetect.records import Contact, Detection
+from auvdetect.onboard.waiting import Message, Waiting
+from auvdetect.records import Swath
+from auvdetect.words import count
 
 _LOG_EVERY_S = 10.0
+# Counts of faults that find no other commit to join are stored this often, so that garbage cannot fill the disk.
+_FAULTS_EVERY_S = 10.0
+_NEARLY_FULL = 0.9
 log = logging.getLogger(__name__)
+
+Frame = bytes | memoryview | wire.BadMessage
 
 
 class Service:
-    """Each method that changes something gives the events to publish, in order."""
+    """Each method that changes something gives the events to publish, in order.
+
+    `breathe` is called between the parts of a long swath, with the events so far. It gives whether to search the rest.
+    """
 
     def __init__(self, config: Config, model: Model) -> None:
-        self._config = config
+        self.config = config
+        self.reload_error: str | None = None
+        self.breathe: Callable[[list[Event]], bool] | None = None
         self._mounting = {key: value for key in wire.MOUNTING if (value := getattr(config, key))}
         self._streams = Streams(self._detectors(model, config.threshold), config.silence_s)
-        self._fuser, self._outbox, self._tally = Fuser(), modem.Outbox(), Tally()
+        self._waiting = Waiting(config.navigation_wait_s, config.navigation_stale_s)
+        self._mission, self._tally = Mission(), Tally()
         self._run, self._started = secrets.token_hex(4), time.monotonic()
-        self._modem_at = self._log_at = 0.0
+        self._modem_at = self._log_at = self._faults_at = 0.0
+        self._recently_sent: deque[tuple[float, list[int]]] = deque()
+        self._noted_settings: dict[str, Any] = {}
+        self._noted_losses = 0
+        self._nearly_full = False
+        # Events that go out before those of the next commit.
+        self._early: list[Event] = []
         self._compiled = jit_cache.counts["compiled"] + jit_cache.counts["loaded"]
-        self.journal = Journal(config.state_folder(), self._recall)
+        self.journal = Journal(config.state_folder(), self._recall, config.mission)
         self._streams.recover()
         self._commit()
+        self._follow_config()
 
     def _detectors(self, model: Model, threshold: float | None) -> "partial[Detector]":
         self.model_hash, self.threshold = model.hash, model.threshold if threshold is None else threshold
         return partial(Detector, model, threshold=threshold)
 
     def _recall(self, body: dict[str, Any]) -> None:
-        if body["type"] == "detection":
-            self._fuse(Detection.from_dict(body | {"chip": None}))
-        elif body["type"] == "stream":
+        if body["type"] == "stream":
             self._streams.recall(body)
-        elif body["type"] == "modem":
-            self._outbox.mark_sent(body["contacts"])
+        elif body["type"] == "settings":
+            self._noted_settings = {key: value for key, value in body.items() if key not in ("v", "type")}
+        else:
+            self._mission.recall(body)
 
-    def _fuse(self, detection: Detection) -> Contact:
-        contact = self._fuser.add(detection)
-        self._outbox.update(contact)
-        return contact
-
-    def handle(self, frame: bytes | memoryview | wire.BadMessage, arrived: float) -> list[Event]:
+    def handle(self, frame: Frame, arrived: float) -> list[Event]:
         """Work through one message that was received at `arrived`, by `time.monotonic`."""
         began = time.monotonic()
-        receipt, duration_s = self._work(frame, began, overloaded=False)
+        ready = self._waiting.admit(self._decode(frame), began)
+        if len(ready) == 1:
+            return self._search(ready[0], arrived, began)
+        return self._search_released(ready)
+
+    def release(self, now: float) -> list[Event]:
+        """Search the swaths that have waited long enough for their navigation."""
+        return self._search_released(self._waiting.release(now))
+
+    def _search_released(self, messages: list[Message]) -> list[Event]:
+        """The wait for navigation is no part of a swath's latency."""
+        events: list[Event] = []
+        for message in messages:
+            self._early, now = events, time.monotonic()
+            events = self._search(message, now, now)
+        return events
+
+    def _decode(self, frame: Frame) -> Message | Navigation:
+        try:
+            return frame if isinstance(frame, wire.BadMessage) else wire.decode(frame, self._mounting)
+        except wire.BadMessage as error:
+            return error
+
+    def _search(self, message: Message, arrived: float, began: float) -> list[Event]:
+        receipt, duration_s = self._work(message, began, lambda: not self.breathe or self.breathe(self._commit()))
         # Coverage alone can wait for `settle`, which keeps the disk out of the receipt's way.
         events = self._commit(routine="end" in receipt)
         now = time.monotonic()
         receipt["compute_ms"] = (now - began) * 1000
         if duration_s is not None:
             latency_ms = (now - arrived) * 1000
-            allowed_ms = budget_ms(duration_s, self._config.budget_percent, self._config.budget_min_ms)
+            allowed_ms = budget_ms(duration_s, self.config.budget_percent, self.config.budget_min_ms)
             receipt["over_budget"] = latency_ms > allowed_ms
             self._tally.counts["over_budget"] += latency_ms > allowed_ms
             self._tally.latencies_ms.append(latency_ms)
         events.append(("receipt", wire.pack("receipt", receipt)))
         return events
 
-    def shed(self, frames: list[bytes | memoryview | wire.BadMessage]) -> list[Event]:
+    def shed(self, frames: list[Frame]) -> list[Event]:
         """Account for messages that there is no time to search, with one commit for them all."""
         now = time.monotonic()
         self._complain(now, "overload: %d messages were not searched", len(frames))
-        receipts = [self._work(frame, now, overloaded=True)[0] for frame in frames]
+        messages = [message for frame in frames for message in self._waiting.admit(self._decode(frame), now)]
+        receipts = [self._work(message, now, None)[0] for message in messages + self._waiting.release(math.inf)]
         return self._commit() + [("receipt", wire.pack("receipt", receipt)) for receipt in receipts]
 
     def _work(
-        self, frame: bytes | memoryview | wire.BadMessage, now: float, *, overloaded: bool
+        self, message: Message, now: float, go_on: Callable[[], bool] | None
     ) -> tuple[dict[str, Any], float | None]:
-        try:
-            message = frame if isinstance(frame, wire.BadMessage) else wire.decode(frame, self._mounting)
-        except wire.BadMessage as error:
-            message = error
         if isinstance(message, wire.End):
             self._streams.end(message)
             return {"status": "done", "reason": None, "stream": message.stream, "end": True}, None
@@ -97,9 +138,12 @@ class Service:
             known = {"stream": message.stream, "first_ping": message.first_ping, "pings": message.pings}
             if message.source:
                 known["source"] = message.source
-            status, reason, duration_s = self._streams.swath(message, now, overloaded=overloaded)
+            if self._begins_a_dive(message):
+                self._early = self._change_mission(None)
+            status, reason, duration_s = self._streams.swath(message, now, go_on)
         self._tally.counts["swaths" if status == "done" else status] += 1
         if status == "rejected":
+            self._mission.faults["rejected"] += 1
             self._complain(now, "rejected a message: %s", reason)
         return {"status": status, "reason": reason, **known}, duration_s
 
@@ -110,20 +154,36 @@ class Service:
             log.warning(text, *args)
 
     def _commit(self, *, routine: bool = True) -> list[Event]:
+        events, self._early = self._early, []
         if (findings := self._streams.take(routine=routine)) is None:
-            return []
+            return events
         records: list[Entry] = []
         for detection in findings.detections:
-            records += ("detection", detection.to_dict()), ("contact", self._fuse(detection).to_dict())
+            records += ("detection", detection.to_dict()), ("contact", self._mission.fuse(detection).to_dict())
         self._tally.counts["detections"] += len(findings.detections)
         for coverage in findings.coverage:
             records.append(("coverage", coverage.to_dict()))
             self._tally.add_coverage(coverage)
-        return self.journal.append(records, [("stream", note) for note in findings.notes])
+        notes = [*(("stream", note) for note in findings.notes), *self._faults_note()]
+        return events + self.journal.append(records, notes)
 
-    def settle(self) -> list[Event]:
+    def _faults_note(self) -> list[Entry]:
+        if faults := self._streams.take_faults():
+            self._mission.faults += faults
+            self._tally.counts += faults
+        return self._mission.faults_note()
+
+    def _note(self, notes: list[Entry]) -> None:
+        if notes:
+            self.journal.append([], notes)
+
+    def settle(self, now: float = 0.0) -> list[Event]:
         """Store the coverage that is waiting."""
-        return self._commit()
+        events = self._commit()
+        if now > self._faults_at:
+            self._faults_at = now + _FAULTS_EVERY_S
+            self._note(self._faults_note())
+        return events
 
     def pause_silent(self, now: float) -> list[Event]:
         self._streams.pause_silent(now)
@@ -131,49 +191,151 @@ class Service:
 
     def finish(self) -> list[Event]:
         """Flush every stream, before the daemon stops."""
-        self._streams.finish_all()
-        return self.journal.retry() + self._commit()
+        return self.release(math.inf) + self._flush()
 
-    def use_model(self, model: Model, threshold: float | None) -> list[Event]:
-        self._streams.replace_detectors(self._detectors(model, threshold))
-        return self._commit()
+    def _flush(self) -> list[Event]:
+        self._streams.finish_all()
+        events = self._commit() + self.journal.retry()
+        self._note(self._faults_note())
+        return events
+
+    def reload(self, config: Config, model: Model) -> list[Event]:
+        """Take the model, and those settings that can change while the daemon runs."""
+        events: list[Event] = []
+        before = self.model_hash, self.threshold
+        detectors = self._detectors(model, config.threshold)
+        # New detectors cut each stream in two, and the seabed at the cut is searched less well.
+        if (self.model_hash, self.threshold) != before:
+            self._streams.replace_detectors(detectors)
+            events = self._commit()
+        self.config, self.reload_error = self.config.reloaded(config), None
+        return events + self._follow_config()
+
+    def _follow_config(self) -> list[Event]:
+        config, journal = self.config, self.journal
+        journal.limit_bytes = int(config.journal_limit_mib * 2**20) if config.journal_limit_mib else None
+        journal.delete_old = config.delete_old_missions
+        events = journal.retry()
+        # The name starts a mission once, when it is first seen, and not again after a query has started another.
+        configured = self._noted_settings.get("mission")
+        if config.mission not in (None, configured, journal.mission.name):
+            events += self.start_mission(config.mission)
+        if config.mission in (None, journal.mission.name):
+            configured = config.mission
+        if (settings := self._settings(configured)) != self._noted_settings:
+            self._noted_settings = settings
+            self._note([("settings", settings)])
+        return events
+
+    def _settings(self, configured: str | None) -> dict[str, Any]:
+        return {"model": self.model_hash, "threshold": self.threshold, "version": __version__, "mission": configured}
+
+    def _begins_a_dive(self, swath: Swath) -> bool:
+        if self.config.mission_gap_s is None or self._streams.live:
+            return False
+        begun = self.journal.last_seq >= (self.journal.mission.first_seq or 1)
+        return begun and self.config.mission_gap_s < swath.time.item(0) - self._streams.last_time < math.inf
+
+    def start_mission(self, name: str | None) -> list[Event]:
+        """Flush every stream into the mission that ends. If the disk refuses, that mission goes on."""
+        return self.release(math.inf) + self._change_mission(name)
+
+    def _change_mission(self, name: str | None) -> list[Event]:
+        events, journal, ended = self._flush(), self.journal, self.journal.mission
+        self._mission.faults["unstored"] += journal.lost_records - self._noted_losses
+        self._noted_losses = journal.lost_records
+        mission = Mission(self._mission.last_contact)
+        settings = self._settings(name if name and name == self.config.mission else self._noted_settings.get("mission"))
+        closing: list[Entry] = [("faults", {"counts": dict(+self._mission.faults)})]
+        opening = [mission.opening_note(), ("settings", settings), *(("stream", one) for one in self._streams.notes())]
+        events += journal.start_mission(name, closing, opening)
+        if journal.mission is not ended:
+            unsent = f", with {count(len(self._mission.outbox), 'contact')} not sent by modem"
+            log.info("mission %s ended%s", ended.label, unsent if self._mission.outbox else "")
+            log.info("mission %s started", journal.mission.label)
+            self._mission, self._noted_settings = mission, settings
+        return events
 
     def modem_message(self, now: float) -> tuple[Event, list[int]] | None:
         """The next message for the modem and its contacts, if one is due. Call `modem_sent` once it is published."""
-        if now < self._modem_at or not self._outbox:
+        if now < self._modem_at:
             return None
-        self._modem_at = now + self._config.modem_interval_s
-        contacts = self._outbox.best()
+        if not (contacts := self._mission.outbox.best(math.inf if self.config.modem_ack else self.config.modem_repeat)):
+            return None
+        self._modem_at = now + self.config.modem_interval_s
         return ("modem", wire.pack("modem", {"payload": modem.encode(contacts)})), [one.id for one in contacts]
 
-    def modem_sent(self, contacts: list[int]) -> None:
-        self._outbox.mark_sent(contacts)
-        self.journal.append([], [("modem", {"contacts": contacts})])
+    def modem_sent(self, contacts: list[int], now: float = 0.0) -> None:
+        self._forget_old_sendings(now)
+        self._recently_sent.append((now, contacts))
+        if self._mission.outbox.mark_sent(contacts):
+            self._note([("modem", {"contacts": contacts})])
 
-    def answer(self, query: list[bytes]) -> bytes:
+    def modem_left(self, now: float) -> None:
+        """A subscriber has gone. If its link died, that happened a while ago, and what was sent since never arrived."""
+        self._forget_old_sendings(now)
+        if doubted := self._mission.outbox.doubt(number for _, sent in self._recently_sent for number in sent):
+            log.warning("the modem's subscriber has gone; %s will be sent again", count(len(doubted), "contact"))
+            self._note([("modem", {"contacts": [], "doubted": doubted})])
+        self._recently_sent.clear()
+
+    def _forget_old_sendings(self, now: float) -> None:
+        # The system gives up on a link only at one of its retransmissions, which come ever further apart.
+        while self._recently_sent and self._recently_sent[0][0] < now - 2 * self.config.link_timeout_s - 1:
+            self._recently_sent.popleft()
+
+    def answer(self, query: list[bytes]) -> tuple[bytes, list[Event]]:
+        """The answer to a query, and the events that it caused."""
+        events: list[Event] = []
         try:
-            if len(query) != 1:
-                raise InputError("a query is one frame")
-            return self.journal.since(wire.decode_query(query[0]))
+            kind, argument = decode_query(query)
+            if kind == "since":
+                return self.journal.since(argument), events
+            if kind == "ack":
+                if acknowledged := self._mission.outbox.acknowledge(argument):
+                    self._note([("modem", {"contacts": [], "acknowledged": acknowledged})])
+                return wire.pack("ack", {"contacts": acknowledged}), events
+            # A query that is sent again, because its answer was lost, must not start a second mission.
+            if kind == "start_mission" and (argument is None or argument != self.journal.mission.name):
+                ended, events = self.journal.mission, self.start_mission(argument)
+                if self.journal.mission is ended:
+                    raise InputError(f"cannot start a mission: {self._journal_error() or 'see the log'}")
+            missions = self.journal.missions() if kind == "missions" else [self.journal.current()]
+            return wire.pack("missions", {"journal": self.journal.id, "missions": missions}), events
         except (InputError, OSError) as error:
-            return wire.pack("error", {"error": str(error)})
+            return wire.pack("error", {"error": str(error)}), events
+
+    def _journal_error(self) -> str | None:
+        return (error.strerror or str(error)) if (error := self.journal.error) else None
 
     def health(self, now: float, queue_bytes: int) -> Event:
-        error = self.journal.error
+        journal, limit = self.journal, self.journal.limit_bytes
+        nearly_full = limit is not None and not journal.delete_old and journal.used_bytes > _NEARLY_FULL * limit
+        if nearly_full and not self._nearly_full:
+            log.warning("the journal is near journal_limit_mib: take ended missions away, or raise the limit")
+        self._nearly_full = nearly_full
         return "health", wire.pack("health", {
             **self._tally.fields(),
+            **self._waiting.health(now),
             "lost_pings": min(self._streams.lost_pings, 2**63 - 1),
-            "contacts": len(self._fuser),
-            "modem_unsent": len(self._outbox),
+            "contacts": self._mission.contacts,
+            "modem_unsent": len(self._mission.outbox),
+            "modem_unacknowledged": self._mission.outbox.unacknowledged,
             "sources": self._streams.live,
-            "silence_s": self._config.silence_s,
+            "silence_s": self.config.silence_s,
             "queue_bytes": queue_bytes,
-            "journal": self.journal.id,
-            "last_seq": self.journal.last_seq,
-            "journal_error": error and (error.strerror or str(error)),
-            "disk_full": error is not None and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
+            "journal": journal.id,
+            "last_seq": journal.last_seq,
+            "mission": journal.mission.number,
+            "mission_name": journal.mission.name,
+            "journal_mib": journal.used_bytes / 2**20,
+            "journal_limit_mib": self.config.journal_limit_mib,
+            "journal_error": self._journal_error(),
+            "unstored": journal.unstored_records,
+            "disk_full": journal.error is not None and journal.error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
             "model": self.model_hash,
             "threshold": self.threshold,
+            "reload_error": self.reload_error,
             "compiled_since_ready": jit_cache.counts["compiled"] + jit_cache.counts["loaded"] - self._compiled,
             "run": self._run,
             "uptime_s": now - self._started,

@@ -1,6 +1,5 @@
 """Opening ZeroMQ sockets safely: who may reach them, CURVE keys, and the traps of ipc paths."""
 
-import fcntl
 import ipaddress
 import os
 import socket
@@ -15,8 +14,11 @@ from zmq.utils.monitor import recv_monitor_message
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
-from auvdetect.onboard import wire
+from auvdetect.onboard import portable, wire
 from auvdetect.onboard.config import SOCKETS, Config, check_endpoint
+
+# Keep-alives find a peer that lost power, which a socket that only receives would wait on for ever.
+_USUAL = {"linger": 0, "tcp_keepalive": 1, "tcp_keepalive_idle": 10, "tcp_keepalive_intvl": 2, "tcp_keepalive_cnt": 5}
 
 
 class ClientKeys(NamedTuple):
@@ -106,7 +108,7 @@ def client(context: zmq.Context, kind: int, endpoint: str, keys: ClientKeys | No
     """A socket connected to a daemon. `options` are set before it connects."""
     sock = context.socket(kind)
     try:
-        for option, value in ({"linger": 0} | options).items():
+        for option, value in (_USUAL | options).items():
             setattr(sock, option, value)
         _connect(sock, endpoint, keys)
     except InputError:
@@ -143,12 +145,16 @@ class Sockets:
         with ExitStack() as self._stack:
             self._context = self._stack.enter_context(zmq.Context())
             if self._secret:
-                self._admit(config.client_keys)
+                # Whoever holds the daemon's own secret key, as the tools aboard do, is no stranger.
+                self._admit((*config.client_keys, zmq.curve_public(self._secret).decode()))
             # Few messages wait in ZeroMQ, which counts no bytes. The size limit is above the wire's, so that a message
             # somewhat over it earns a receipt and not a dropped connection.
             self.swaths = self._open("swaths", zmq.SUB, rcvhwm=8, maxmsgsize=2 * wire.MAX_MESSAGE_BYTES, subscribe=b"")
             # To a subscriber XPUB is PUB. It lets the daemon greet a newcomer, and hold modem messages for the modem.
-            self.events = self._open("events", zmq.XPUB, sndhwm=20_000, maxmsgsize=1024, xpub_verbose=1, linger=1000)
+            # Keep-alives stop while data waits to be acknowledged, so a dead link needs a limit on retransmission.
+            # ZeroMQ's own heartbeats would do, but they abort a subscriber whose queue is full when the link closes.
+            options = {"maxmsgsize": 1024, "xpub_verbose": 1, "tcp_maxrt": int(config.link_timeout_s * 1000)}
+            self.events = self._open("events", zmq.XPUB, sndhwm=20_000, linger=1000, **options)
             self.queries = self._open("queries", zmq.REP, rcvhwm=8, sndhwm=8, maxmsgsize=2**20)
             self._drops = None
             if config.connect_swaths:
@@ -170,10 +176,8 @@ class Sockets:
         if bind and endpoint.startswith("ipc://") and not endpoint.startswith("ipc://@"):
             self._claim(Path(os.fsdecode(endpoint.removeprefix("ipc://").encode())))
         sock = self._stack.enter_context(self._context.socket(kind))
-        # Keep-alives find a peer that lost power, which a socket that only receives would wait on for ever.
-        for option, value in ({"linger": 0, "tcp_keepalive": 1, "tcp_keepalive_idle": 10} | options).items():
+        for option, value in (_USUAL | options).items():
             setattr(sock, option, value)
-        sock.tcp_keepalive_intvl, sock.tcp_keepalive_cnt = 2, 5
         if self._secret and name in self._config.encrypted:
             sock.curve_secretkey, sock.curve_server = self._secret, True
         _attach(sock, endpoint, bind=bind)
@@ -186,7 +190,9 @@ class Sockets:
                 raise InputError(f"ipc://{path}: cannot bind: a file that is not a socket has this name")
             lock = os.open(f"{path}.lock", os.O_RDONLY | os.O_CREAT, 0o644)
             self._stack.callback(os.close, lock)
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            portable.lock(lock)
+            if not hasattr(socket, "AF_UNIX"):
+                return
             with socket.socket(socket.AF_UNIX) as probe:
                 probe.settimeout(1)
                 if probe.connect_ex(str(path)) == 0:

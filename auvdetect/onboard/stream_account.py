@@ -11,6 +11,8 @@ from auvdetect.records import SIDES, Coverage, Swath
 # This many old swaths and pings in a row, which their times do not show to be repeats, mean a restarted sonar.
 RESTART_SWATHS = 3
 RESTART_PINGS = 64
+# Times may be coarse, and drivers stamp pings in bursts, so only a step that is this far out counts as a jump.
+JUMP_BACK_S, JUMP_ON_S = 1.5, 5.0
 
 
 @dataclass(kw_only=True, eq=False)
@@ -30,6 +32,8 @@ class StreamAccount:
     latest: float = -math.inf
     pace: Pace = field(default_factory=Pace, init=False)
     old_run: list[int] = field(default_factory=list, init=False)
+    # The number and the time of the last ping that had one, unless the stream has paused since.
+    stamp: tuple[int, float] | None = field(default=None, init=False)
 
     @property
     def label(self) -> str:
@@ -47,6 +51,17 @@ class StreamAccount:
         self.next_ping = swath.first_ping + swath.pings
         self.old_run.clear()
         self._saw(swath)
+
+    def clock_jumps(self, swath: Swath, interval_s: float) -> int:
+        """How often the times of the next swath leap, either way. `interval_s` is the usual time between pings."""
+        jumps, last = 0, self.stamp
+        for ping, time in enumerate(swath.time.tolist(), swath.first_ping):
+            if time > 0:
+                if last and not -JUMP_BACK_S <= time - last[1] <= JUMP_ON_S + 3 * interval_s * (ping - last[0]):
+                    jumps += 1
+                last = ping, time
+        self.stamp = last
+        return jumps
 
     def _saw(self, swath: Swath) -> None:
         for time in (swath.time.item(0), swath.time.item(-1)):

@@ -1,6 +1,8 @@
 """Routes swaths to one detector for each sonar, and accounts for every ping whatever the stream does."""
 
 import logging
+import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +16,10 @@ if TYPE_CHECKING:
 
 REMEMBERED_STREAMS = 256
 SILENT_SWATHS = 3
+# The work of a swath grows with the seabed that it covers. One that may cover more than this on a side is searched
+# in parts, so that the daemon can show signs of life between them.
+PART_M2 = 100_000.0
+_WIDEST_SPACING_M = 5.0
 log = logging.getLogger(__name__)
 
 
@@ -53,12 +59,27 @@ class Streams:
         self._coverage: list[Coverage] = []
         self._changed: dict[StreamAccount, None] = {}
         self._state_changed = False
+        self._faults: Counter[str] = Counter()
         self.lost_pings = self._lost_when_taken = 0
 
     @property
     def live(self) -> int:
         """How many sonars are sending."""
         return sum(sonar.live for sonar in self._sonars.values())
+
+    @property
+    def last_time(self) -> float:
+        """The latest time in the newest stream, by the sonar's clock."""
+        return next((recording.latest for recording in reversed(self._recordings.values())), -math.inf)
+
+    def notes(self) -> list[dict[str, Any]]:
+        """All that `recall` needs to carry on from here."""
+        return [recording.to_note() for recording in self._recordings.values()]
+
+    def take_faults(self) -> Counter[str]:
+        """Counts of `repeated` swaths and `clock_jumps` since the last call."""
+        faults, self._faults = self._faults, Counter()
+        return faults
 
     def recall(self, note: dict[str, Any]) -> None:
         """Take in a note of an earlier run."""
@@ -85,8 +106,8 @@ class Streams:
         self._detections, self._coverage, self._changed, self._state_changed = [], [], {}, False
         return findings
 
-    def swath(self, swath: Swath, now: float, *, overloaded: bool = False) -> Handled:
-        """Search a swath or, when `overloaded`, only account for it."""
+    def swath(self, swath: Swath, now: float, go_on: Callable[[], bool] | None) -> Handled:
+        """Search a swath or, without `go_on`, only account for it. That is asked between the parts of a long one."""
         if (sonar := self._sonar_for(swath.source)) is None:
             return Handled("rejected", f"more than {wire.MAX_SOURCES} sources are sending")
         recording = self._recordings.get((swath.source, swath.stream)) or self._begin(swath, swath.first_ping)
@@ -101,9 +122,10 @@ class Streams:
                     self._coverage += overtaken
                     self._changed[recording] = None
                 if swath.first_ping + swath.pings <= recording.next_ping:
+                    self._faults["repeated"] += 1
                     return Handled("dropped", "repeated or late")
                 swath = swath.part(recording.next_ping - swath.first_ping, swath.pings)
-        self.lost_pings += swath.first_ping - recording.next_ping + (swath.pings if overloaded else 0)
+        self.lost_pings += swath.first_ping - recording.next_ping
         if sonar.recording is not recording:
             self._finish(sonar)
             self._pass_over(recording, swath.first_ping)
@@ -112,13 +134,28 @@ class Streams:
         recording.advance(swath)
         duration_s = recording.pace.duration_s(swath)
         sonar.silent_at = now + max(self._silence_s, SILENT_SWATHS * duration_s)
+        if jumps := recording.clock_jumps(swath, duration_s / swath.pings):
+            self._faults["clock_jumps"] += jumps
         swath.stream = recording.label
-        if overloaded:
-            self._run(sonar, sonar.detector.skip, swath.stream, swath.first_ping, swath.pings, "overload")
-            return Handled("dropped", "overload", duration_s)
-        if not self._run(sonar, sonar.detector.push, swath):
-            return Handled("rejected", "the detector failed", duration_s)
-        return Handled("done", None, duration_s)
+        return Handled(*self._search(sonar, recording, swath, go_on), duration_s)
+
+    def _search(
+        self, sonar: _Sonar, recording: StreamAccount, swath: Swath, go_on: Callable[[], bool] | None
+    ) -> tuple[str, str | None]:
+        step = int(PART_M2 / (swath.range_m * (swath.ping_spacing_m or _WIDEST_SPACING_M)))
+        for start in range(0, swath.pings, step):
+            overloaded = go_on is None or (start and not go_on())
+            # That may have stored the account, which the next part changes again.
+            self._changed[recording] = None
+            if overloaded:
+                left = swath.pings - start
+                self.lost_pings += left
+                self._run(sonar, sonar.detector.skip, swath.stream, swath.first_ping + start, left, "overload")
+                return "dropped", "overload"
+            part = swath if swath.pings <= step else swath.part(start, start + step)
+            if not self._run(sonar, sonar.detector.push, part):
+                return "rejected", "the detector failed"
+        return "done", None
 
     def end(self, end: wire.End) -> None:
         for recording in list(self._recordings.values()):
@@ -199,6 +236,7 @@ class Streams:
         self._changed[recording] = None
         if recording.state != state:
             recording.state, self._state_changed = state, True
+            recording.stamp = None
 
     def _finish(self, sonar: _Sonar) -> None:
         if (recording := sonar.recording) is not None:

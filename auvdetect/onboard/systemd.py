@@ -7,7 +7,7 @@ from contextlib import suppress
 
 def notify(state: str) -> None:
     """Tell the service manager, if there is one. This never blocks and never fails."""
-    if address := os.environ.get("NOTIFY_SOCKET"):
+    if (address := os.environ.get("NOTIFY_SOCKET")) and hasattr(socket, "AF_UNIX"):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
             manager.sendto(state.encode(), socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address)
 

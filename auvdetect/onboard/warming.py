@@ -28,7 +28,7 @@ def warm_up(model: Model) -> None:
 
 def warm_up_lean(model: Model) -> None:
     """`warm_up`, with any compiling done in a child process: the compiler never gives back its 100 MiB."""
-    jit_cache.KernelCache.load_only = any(map(_writable, jit_cache.folders()))
+    jit_cache.KernelCache.load_only = hasattr(os, "fork") and any(map(_writable, jit_cache.folders()))
     try:
         with suppress(jit_cache.NotCached):
             return warm_up(model)

@@ -9,6 +9,7 @@ import msgpack
 import numpy as np
 
 from auvdetect.errors import InputError
+from auvdetect.navigation.merging import Navigation
 from auvdetect.records import DTYPES, MAX_PING, MAX_SAMPLES, PER_PING, SIDES, Swath
 
 VERSION = 1
@@ -26,12 +27,13 @@ MOUNTING = ("offset_forward_m", "offset_starboard_m", "layback_m", "nav_error_m"
 
 _OPTIONS = ("start_m", "amplitude", "geometry", "ping_spacing_m", "frequency_hz", *MOUNTING)
 _NUMBERS = {int, float, type(None)}
-# The largest believable magnitude of each of PER_PING. Past it a value is unknown: bad navigation must not cost echoes.
+# The largest believable magnitude of a ping's values. Past it a value is unknown: bad navigation must not cost echoes.
 _LIMITS = {
     "time": 1e11, "lat": 90.0, "lon": 360.0, "heading_deg": 720.0, "altitude_m": 1e4, "speed_mps": 1e3,
     "depth_m": 1.2e4,
 }  # fmt: skip
-_BELIEVABLE = np.array([[_LIMITS[key]] for key in PER_PING])
+_ARRAYS = (*PER_PING, "depth_m")
+_BELIEVABLE = np.array([[_LIMITS[key]] for key in _ARRAYS])
 _SMALL_BYTES = 32 * 1024
 _MAX_VALUES = 100_000
 _ECHOES = re.compile(rb"(port|starboard)\xc6(.{4})|(port|starboard)\xc5(.{2})", re.DOTALL)
@@ -69,7 +71,10 @@ def _plain(value: Any) -> Any:
 
 def unpack(frame: bytes | memoryview) -> dict[str, Any]:
     """Any map of this version, with bounded work and memory."""
-    body = _unpack(frame)
+    return _versioned(unpack_any(frame))
+
+
+def _versioned(body: Any) -> dict[str, Any]:
     if not isinstance(body, dict):
         raise BadMessage("the message is not a map")
     if type(body.get("v")) is not int or body["v"] != VERSION:
@@ -77,7 +82,17 @@ def unpack(frame: bytes | memoryview) -> dict[str, Any]:
     return body
 
 
-def _unpack(frame: bytes | memoryview) -> Any:
+def unpack_event(frame: bytes) -> dict[str, Any]:
+    """An event or an answer. The daemon is trusted with longer arrays than a sonar, as a contact's `detections` are."""
+    try:
+        body = msgpack.unpackb(frame)
+    except (ValueError, TypeError, OverflowError, msgpack.UnpackException):
+        raise BadMessage("the message is not valid msgpack") from None
+    return _versioned(body)
+
+
+def unpack_any(frame: bytes | memoryview) -> Any:
+    """Any value, with bounded work and memory."""
     left = _MAX_VALUES
 
     def count(container: Any) -> Any:
@@ -128,7 +143,7 @@ def _unpack_in_place(frame: memoryview) -> dict[str, Any] | None:
     return body | echoes if all(body.get(side) == _TOKENS[side] for side in echoes) else None
 
 
-def decode(frame: bytes | memoryview, defaults: Mapping[str, float] | None = None) -> Swath | End:
+def decode(frame: bytes | memoryview, defaults: Mapping[str, float] | None = None) -> Swath | End | Navigation:
     """Check one message of the swaths socket. The samples of a large swath are read-only views of `frame`.
 
     `defaults` gives the optional keys that the message leaves out.
@@ -140,9 +155,11 @@ def decode(frame: bytes | memoryview, defaults: Mapping[str, float] | None = Non
         if body.get("type") == "swath":
             return _swath(body, defaults or {})
         if body.get("type") == "end":
-            next_ping = None if body.get("next_ping") is None else _whole(body, "next_ping", 0, MAX_PING - 1)
+            next_ping = None if body.get("next_ping") is None else whole(body, "next_ping", 0, MAX_PING - 1)
             return End(_name(body, "stream"), next_ping, _source(body))
-        raise InputError("type must be swath or end")
+        if body.get("type") == "navigation":
+            return _navigation_message(body)
+        raise InputError("type must be swath, navigation or end")
     except InputError as error:
         raise BadMessage(str(error), _known(body)) from None
 
@@ -151,7 +168,7 @@ def _swath(body: dict[str, Any], defaults: Mapping[str, float]) -> Swath:
     if type(body.get("time")) is not list or not body["time"]:
         raise InputError("time must be an array with one value a ping")
     pings = len(body["time"])
-    samples = _whole(body, "samples", 1, MAX_SAMPLES)
+    samples = whole(body, "samples", 1, MAX_SAMPLES)
     if type(body.get("dtype")) is not str or body["dtype"] not in DTYPES:
         raise InputError(f"dtype must be one of {', '.join(DTYPES)}")
     dtype: Any = DTYPES[body["dtype"]]
@@ -169,14 +186,16 @@ def _swath(body: dict[str, Any], defaults: Mapping[str, float]) -> Swath:
                 raise InputError(f"{key} must not be true or false")
             fields[key] = value
     fields.setdefault("range_m", None)
-    fields.update(zip(PER_PING, _navigation(body, pings), strict=True))
-    first_ping = _whole(body, "first_ping", 0, MAX_PING - 1 - pings)
+    fields.update(zip(_ARRAYS, _navigation(body, pings), strict=True))
+    if body.get("depth_m") is None:
+        del fields["depth_m"]
+    first_ping = whole(body, "first_ping", 0, MAX_PING - 1 - pings)
     return Swath(stream=_name(body, "stream"), source=_source(body) or "", first_ping=first_ping, **fields)
 
 
 def _navigation(body: dict[str, Any], pings: int) -> Any:
-    table = np.empty((len(PER_PING), pings))
-    for row, key in enumerate(PER_PING):
+    table = np.empty((len(_ARRAYS), pings))
+    for row, key in enumerate(_ARRAYS):
         values = body.get(key)
         if values is None:
             table[row] = np.nan
@@ -188,7 +207,17 @@ def _navigation(body: dict[str, Any], pings: int) -> Any:
     return table
 
 
-def _whole(body: dict[str, Any], key: str, low: int, high: int) -> int:
+def _navigation_message(body: dict[str, Any]) -> Navigation:
+    values: dict[str, Any] = {key: body.get(key) for key in Navigation._fields if key != "source"}
+    for key, value in values.items():
+        if type(value) not in _NUMBERS:
+            raise InputError(f"{key} must be a number or nil")
+    if values["time"] is None or not abs(values["time"]) <= _LIMITS["time"]:
+        raise InputError("time must be a number of seconds")
+    return Navigation(**values, source=_source(body) or "")
+
+
+def whole(body: dict[str, Any], key: str, low: int, high: int) -> int:
     value = body.get(key)
     if type(value) is not int or not low <= value <= high:
         raise InputError(f"{key} must be a whole number from {low} to {high}")
@@ -217,32 +246,25 @@ def _known(body: dict[str, Any]) -> dict[str, Any]:
     return known
 
 
-def decode_query(frame: bytes) -> int:
-    """The `seq` of a `since` query."""
-    body = _unpack(frame)
-    if not isinstance(body, dict) or body.get("type") != "since":
-        raise InputError('a query is a map with "type": "since"')
-    if body.get("v", VERSION) != VERSION:
-        raise InputError(f"v must be {VERSION}")
-    return _whole(body, "seq", 0, 2**64 - 1)
-
-
 def most_pings(swath: Swath) -> int:
     """How many pings of this size fit in one message."""
     sides = [side for side in (swath.port, swath.starboard) if side is not None]
-    ping_bytes = len(sides) * swath.samples * sides[0].itemsize + 9 * len(PER_PING)
+    ping_bytes = len(sides) * swath.samples * sides[0].itemsize + 9 * len(_ARRAYS)
     return min(MAX_PINGS, (MAX_MESSAGE_BYTES - 16 * MAX_NAME_CHARS) // ping_bytes)
 
 
-def encode(message: Swath | End) -> bytes:
+def encode(message: Swath | End | Navigation) -> bytes:
     """One message of the swaths socket. Samples come first and aligned, so that `decode` need not move them."""
-    if isinstance(message, End):
-        return pack("end", {key: value for key, value in message._asdict().items() if value is not None})
+    if isinstance(message, End | Navigation):
+        kind = "end" if isinstance(message, End) else "navigation"
+        return pack(kind, {key: value for key, value in message._asdict().items() if value is not None})
     fields = {key: getattr(message, key) for key in ("stream", "first_ping", "samples", "dtype", "range_m")}
     fields["type"] = "swath"
     fields |= {key: value for key in ("source", *_OPTIONS) if (value := getattr(message, key))}
-    for key in PER_PING:
-        values = [value if value == value else None for value in getattr(message, key).tolist()]
+    for key in _ARRAYS:
+        if (array := getattr(message, key)) is None:
+            continue
+        values = [value if value == value else None for value in array.tolist()]
         if key == "time" or values.count(None) < len(values):
             fields[key] = values
     sides = {side: array for side in SIDES if (array := getattr(message, side)) is not None}

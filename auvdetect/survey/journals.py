@@ -6,12 +6,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from auvdetect.detect.coverage import totals
 from auvdetect.detect.fusion import fuse
-from auvdetect.errors import InputWarning
+from auvdetect.detect.repeats import without_repeats
+from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
-from auvdetect.onboard.journal import MissionFile, find_missions, read_mission
+from auvdetect.formats import is_image, is_log
+from auvdetect.formats.folders import walk
+from auvdetect.onboard.journal import MissionFile, choose_missions, find_missions, is_journal, read_mission
 from auvdetect.records import Contact, Coverage, Detection
-from auvdetect.words import count
+from auvdetect.words import area, count
 
 # The reasons of coverage records that mean that pings never reached a detector, or died with it.
 _LOSSES = {
@@ -46,6 +50,7 @@ class JournalContents:
     models: list[str] = field(default_factory=list)
     thresholds: list[float] = field(default_factory=list)
     noted: bool = True
+    sent_twice: bool = False
     faults: Counter[str] = field(default_factory=Counter)
     lost_pings: Counter[str] = field(default_factory=Counter)
 
@@ -61,25 +66,63 @@ class JournalContents:
         lines += [text.format(count(self.faults[name], "time")) for name, text in _FAULTS.items() if self.faults[name]]
         if len(self.thresholds) > 1:
             lines.append(f"The threshold changed, between {self.thresholds[0]:.3g} and {self.thresholds[-1]:.3g}")
+        if self.sent_twice:
+            lines.append("A recording was sent twice, and is counted once")
         if not self.noted:
             lines.append("A journal of version 1 does not record its threshold, clock jumps or rejected messages")
         return lines
 
+    def summary(self) -> str:
+        """What was found, what was not searched and what went wrong, in a few lines."""
+        areas = totals(self.coverage)
+        reasons = sorted(areas.not_searched_m2.items(), key=lambda item: -item[1])
+        why = ", ".join(f"{reason} {area(area_m2) if area_m2 else 'of unknown area'}" for reason, area_m2 in reasons)
+        which = f"Mission {self.missions[0].label}" if len(self.missions) == 1 else count(len(self.missions), "mission")
+        lines = [
+            f"{which}: {count(len(self.contacts), 'contact')} from {count(len(self.detections), 'detection')}"
+            + ("" if self.threshold is None else f"; the vehicle's threshold was {self.threshold:.3g}"),
+            f"Searched: {area(areas.searched_m2)}",
+            f"Not searched: {area(areas.missed_m2)}" + (why and f" ({why})"),
+        ]
+        return "\n".join(lines + self.problems)
+
+
+def are_journals(paths: Sequence[PathLike]) -> bool:
+    """Whether these are journals, and not logs or images. A folder that holds both stands for its logs."""
+    journals = [path for path in paths if is_journal(path) and not (os.path.isdir(path) and _holds_pings(path))]
+    if 0 < len(journals) < len(paths):
+        raise InputError(f"{journals[0]}: a journal cannot be mixed with logs or images; give one kind")
+    return bool(journals)
+
+
+def _holds_pings(folder: PathLike) -> bool:
+    return any(is_log(path) or is_image(path) for path in walk(folder, []))
+
 
 def load_journal(
-    path: PathLike, mission: int | str | None = None, *, threshold: float | None = None, chips: bool = True
+    path: PathLike | Sequence[PathLike],
+    mission: int | str | None = None,
+    *,
+    threshold: float | None = None,
+    chips: bool = True,
 ) -> JournalContents:
-    """Read a state folder or one file of it. `mission` is a number, a name or "last"; without it, all are read.
+    """Read a state folder, or files of it. `mission` is a number, a name or "last"; without it, all are read.
 
     Contacts have the ids that the vehicle published. An object seen in several missions is one contact, under its
     first id. `threshold` leaves out weaker detections. Damage is passed over with an `InputWarning`.
     """
-    missions = find_missions(path, mission)
-    contents = JournalContents(path=os.fspath(path), journal=missions[-1].journal or os.fspath(path), missions=missions)
+    paths = [path] if isinstance(path, str | os.PathLike) else path
+    found = {file.path.resolve(): file for one in paths for file in find_missions(one)}
+    name = ", ".join(str(one) for one in paths)
+    missions = choose_missions(list(found.values()), mission, name)
+    contents = JournalContents(path=name, journal=missions[-1].journal or name, missions=missions)
     published = [contact for file in missions for contact in _add_mission(contents, file, chips)]
     # A swath that is sent again after a crash can give the same detection twice.
     stored = list({(seen.stream, seen.id): seen for seen in contents.detections}.values())
-    contents.detections = [seen for seen in stored if threshold is None or seen.score >= threshold]
+    fresh, coverage = without_repeats(stored, contents.coverage)
+    contents.sent_twice = len(fresh) < len(stored) or len(coverage) < len(contents.coverage)
+    contents.coverage = coverage
+    contents.detections = [seen for seen in fresh if threshold is None or seen.score >= threshold]
     if len(missions) == 1 and len(contents.detections) == len(stored):
         contents.contacts = _mended(published, stored)
     else:
@@ -88,7 +131,7 @@ def load_journal(
     contents.thresholds = sorted(set(contents.thresholds))
     contents.lost_pings = _lost_pings(contents.coverage)
     if threshold is not None and contents.thresholds and threshold < contents.thresholds[-1]:
-        message = f"{path}: the vehicle searched at threshold {contents.thresholds[-1]:.3g}, and kept nothing weaker"
+        message = f"{name}: the vehicle searched at threshold {contents.thresholds[-1]:.3g}, and kept nothing weaker"
         warnings.warn(message, InputWarning, 2)
     return contents
 

@@ -43,7 +43,7 @@ def play(daemon, inputs, **options):
 def essence(detections):
     """Detections without the stream's name and the id that follows from it."""
     dicts = [one if isinstance(one, dict) else one.to_dict() for one in detections]
-    left_out = ("id", "stream", "v", "type", "seq", "journal", "x", "y")
+    left_out = ("id", "stream", "v", "type", "seq", "journal", "mission", "x", "y")
     return [{key: value for key, value in one.items() if key not in left_out} for one in dicts]
 
 

@@ -7,7 +7,7 @@ import msgpack
 import pytest
 
 from auvdetect.errors import InputError, InputWarning
-from auvdetect.onboard.journal import Journal, describe_journal, is_journal, read_journal
+from auvdetect.onboard.journal import Journal, describe_journal, is_journal, pages, read_journal
 from auvdetect.onboard.journal import writer as module
 
 # Damage that a test does not expect is a failure.
@@ -101,11 +101,11 @@ def test_a_damaged_header_starts_a_new_journal_and_keeps_the_old_readable(tmp_pa
 
 
 def test_a_newer_journal_is_refused_and_left_alone(tmp_path):
-    head = b"AUVDJRNL\2\0\0\0" + b"0" * 16
+    head = b"AUVDJRNL\3\0\0\0" + b"0" * 16
     content = head + zlib.crc32(head).to_bytes(4, "little") + b"future"
     (tmp_path / "journal.auvj").write_bytes(content)
     for attempt in (Journal, stored):
-        with pytest.raises(InputError, match="version 2"):
+        with pytest.raises(InputError, match="version 3"):
             attempt(tmp_path)
     assert (tmp_path / "journal.auvj").read_bytes() == content
 
@@ -120,7 +120,7 @@ def test_pages_give_every_record_above_any_seq(tmp_path):
             while page["more"]:
                 answer = journal.since(seqs[-1] if seqs else start)
                 page = msgpack.unpackb(answer)
-                assert len(answer) < module.PAGE_BYTES + 4000 and page["journal"] == journal.id
+                assert len(answer) < pages.PAGE_BYTES + 4000 and page["journal"] == journal.id
                 seqs += [body["seq"] for body in page["records"]]
             assert seqs == list(range(start + 1, journal.last_seq + 1))
 

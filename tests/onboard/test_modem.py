@@ -5,6 +5,7 @@ from pyproj import Geod
 
 from auvdetect.errors import InputError
 from auvdetect.onboard import modem
+from auvdetect.onboard.outbox import Outbox
 from auvdetect.records import Contact
 
 
@@ -47,7 +48,7 @@ def test_every_flipped_bit_and_every_cut_is_noticed():
 
 
 def test_the_best_unsent_contacts_go_first_and_once():
-    outbox = modem.Outbox()
+    outbox = Outbox()
     for one in (contact(1, score=1), contact(2, score=3), contact(3, score=2), contact(4, score=9, lat=None)):
         outbox.update(one)
     assert [one.id for one in outbox.best()] == [2, 3]

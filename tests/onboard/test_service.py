@@ -260,7 +260,9 @@ def test_contacts_and_what_the_modem_sent_outlive_a_crash(bench):
     bench.crash()
     assert set(bench.service.modem_message(0.0)[1]) == {1, 2, 3, 4} - set(sent)
     bench.heard.clear()
-    bench.send(*sonar(stream="second pass"), wire.End("second pass"))
+    bench.send(
+        *(swath.replace(time=swath.time + 600) for swath in sonar(stream="second pass")), wire.End("second pass")
+    )
     assert [(body["id"], body["looks"]) for body in of_type(bench.heard, "contact")] == [(1, 2), (2, 2), (3, 2), (4, 2)]
 
 
@@ -295,18 +297,21 @@ def test_under_each_injected_fault_the_search_goes_on_and_every_ping_is_accounte
 def test_a_journal_of_version_1_is_read_and_carried_on(tmp_path):
     """Written by a daemon that died 31 swaths into `sonar()`, after one modem message."""
     shutil.copy(Path(__file__).parents[1] / "fixtures" / "journal-v1.auvj", tmp_path / "journal.auvj")
-    assert describe_journal(tmp_path) == {
-        "kind": "journal",
-        "version": 1,
-        "journal": "31346dd91e2af382",
-        "last_seq": 10,
-        "streams": ["synthetic"],
-        "detections": 3,
-        "contacts": 3,
-        "coverage_records": 4,
-        "searched_m2": 2115.0,
-        "not_searched_m2": 344.7,
-    }
+    assert (
+        describe_journal(tmp_path).items()
+        >= {
+            "kind": "journal",
+            "version": 1,
+            "journal": "31346dd91e2af382",
+            "last_seq": 10,
+            "streams": ["synthetic"],
+            "detections": 3,
+            "contacts": 3,
+            "coverage_records": 4,
+            "searched_m2": 2115.0,
+            "not_searched_m2": 344.7,
+        }.items()
+    )
     bench = Bench(tmp_path)
     with bench.service:
         assert bench.health().items() >= {"contacts": 3, "modem_unsent": 1}.items()

@@ -1,8 +1,9 @@
-"""The journal file, version 1: a header, then one checksummed frame for each commit."""
+"""The file of one mission: a header, then one checksummed frame for each commit."""
 
 import os
 import struct
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
@@ -11,7 +12,7 @@ import msgpack
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
 
-VERSION = 1
+VERSION = 2
 MAGIC = b"AUVDJRNL"
 _HEADER = struct.Struct("<8sI16s")  # magic, version, journal id; then a CRC-32 of these
 HEADER_BYTES = _HEADER.size + 4
@@ -33,6 +34,10 @@ class Frame(NamedTuple):
     @property
     def end(self) -> int:
         return self.offset + _FRAME_BYTES + len(self.payload)
+
+    def packed(self) -> bytes:
+        head = _FRAME.pack(_MARK, len(self.payload), self.first_seq, self.records)
+        return head + zlib.crc32(self.payload, zlib.crc32(head)).to_bytes(4, "little") + self.payload
 
     def bodies(self) -> list[dict[str, Any]]:
         """The records and the notes."""
@@ -72,9 +77,8 @@ def read_header(stream: BinaryIO, path: PathLike) -> tuple[int, str] | None:
 
 
 def pack_frame(first_seq: int, records: list[bytes], notes: list[bytes]) -> bytes:
-    payload = b"".join(records + notes)
-    head = _FRAME.pack(_MARK, len(payload), first_seq, len(records))
-    return head + zlib.crc32(payload, zlib.crc32(head)).to_bytes(4, "little") + payload
+    """A frame without records has the `first_seq` that the next record will get."""
+    return Frame(0, first_seq, len(records), b"".join(records + notes)).packed()
 
 
 def frames(stream: BinaryIO, offset: int = HEADER_BYTES, end: int | None = None) -> Iterator[Frame]:
@@ -95,3 +99,21 @@ def frames(stream: BinaryIO, offset: int = HEADER_BYTES, end: int | None = None)
         stream.seek(offset + 1)
         found = stream.read(_SEARCH_BYTES + len(_MARK)).find(_MARK)
         offset += 1 + (found if found >= 0 else _SEARCH_BYTES)
+
+
+def offset_before(stream: BinaryIO, seq: int, end: int) -> int:
+    """Where to start reading for the record `seq`. Found by bisection, so that a file needs no index."""
+    low, high = HEADER_BYTES, end
+    while high - low > _SEARCH_BYTES:
+        middle = (low + high) // 2
+        frame = next(frames(stream, middle, end), None)
+        if frame is not None and frame.offset < high and frame.first_seq <= seq:
+            low = frame.offset
+        else:
+            high = middle
+    return low
+
+
+def last_frame(stream: BinaryIO) -> Frame | None:
+    end = os.fstat(stream.fileno()).st_size
+    return next(iter(deque(frames(stream, offset_before(stream, 2**64, end), end), maxlen=1)), None)

@@ -1,5 +1,6 @@
 """The files of a state folder: the current mission, and those that have ended."""
 
+import itertools
 import os
 import re
 from contextlib import suppress
@@ -13,6 +14,7 @@ from auvdetect.onboard.journal import layout
 
 CURRENT = "journal.auvj"
 ENDED = "missions"
+MAX_NAME_CHARS = 64
 _NUMBERED = re.compile(r"(\d{1,9})(-.*)?\.auvj")
 
 
@@ -53,6 +55,22 @@ class MissionFile:
         return f"{self.number} ({self.name})" if self.name else str(self.number)
 
 
+def check_name(name: object) -> str:
+    """`name`, if it can be told from a mission's number and from "last"."""
+    if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_CHARS and name.isprintable() and name == name.strip()):
+        raise InputError(f"a mission's name is 1 to {MAX_NAME_CHARS} printable characters, with no space at either end")
+    if name == "last" or (name.isdecimal() and len(name) < 6):
+        raise InputError(f"{name} would be taken for a choice among the missions; give a name such as dive-{name}")
+    return name
+
+
+def unused_path(folder: PathLike, mission: MissionFile) -> Path:
+    """Where the current mission goes when it ends."""
+    stem = "-".join([f"{mission.number:04d}", *re.findall(r"[A-Za-z0-9]+", mission.name or "")])
+    paths = (Path(folder, ENDED, f"{stem}{f'-{copy}' if copy else ''}.auvj") for copy in itertools.count())
+    return next(path for path in paths if not os.path.lexists(path))
+
+
 def number_in_name(path: Path) -> int | None:
     match = _NUMBERED.fullmatch(path.name)
     return int(match[1]) if match and path.parent.name == ENDED else None
@@ -60,15 +78,20 @@ def number_in_name(path: Path) -> int | None:
 
 def ended_files(folder: PathLike) -> list[Path]:
     """The files of a state folder's ended missions, oldest first."""
-    files = [path for path in Path(folder, ENDED).glob("*.auvj") if number_in_name(path)]
+    try:
+        files = [path for path in Path(folder, ENDED).iterdir() if number_in_name(path)]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
     return sorted(files, key=lambda path: (number_in_name(path), path.name))
 
 
 def _files_of(path: PathLike) -> list[Path]:
     if not os.path.isdir(path):
         return [Path(path)]
+    if Path(path).name == ENDED and (ended := ended_files(Path(path).parent)):
+        return ended
     current = Path(path, CURRENT)
-    return [*ended_files(path), *([current] if current.exists() else [])]
+    return [*ended_files(path), *([current] if os.path.exists(current) else [])]
 
 
 def is_journal(path: PathLike) -> bool:
@@ -87,8 +110,17 @@ def find_missions(path: PathLike, mission: int | str | None = None) -> list[Miss
         empty = os.path.isfile(path) and not os.path.getsize(path)
         raise InputError(f"{path}: {'the file is empty' if empty else 'not a journal'}")
     found: list[MissionFile] = []
-    for file in _files_of(path):
-        found.append(MissionFile.at(file, found[-1].number + 1 if found else 1))
+    try:
+        for file in _files_of(path):
+            found.append(MissionFile.at(file, found[-1].number + 1 if found else 1))
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot read: {error.strerror}") from None
+    if not found:
+        raise InputError(f"{path}: holds no journal")
+    return choose_missions(found, mission, path)
+
+
+def choose_missions(found: list[MissionFile], mission: int | str | None, path: PathLike) -> list[MissionFile]:
     if mission is None:
         return found
     chosen = found[-1:] if mission == "last" else [one for one in found if str(mission) in (str(one.number), one.name)]

@@ -1,202 +1,261 @@
-"""The durable record of a mission: writing it aboard, paging through it, and reading it ashore."""
+"""The journal of a running daemon: its current mission, the change to the next, and the bound on its size."""
 
 import errno
 import logging
 import os
 import secrets
-from bisect import bisect_right
-from collections import deque
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
-import msgpack
-
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
-from auvdetect.onboard import wire
-from auvdetect.onboard.journal import layout
+from auvdetect.onboard import portable, wire
+from auvdetect.onboard.journal import layout, pages
+from auvdetect.onboard.journal.appender import Appender, Commit, Event
+from auvdetect.onboard.journal.archive import Archive
+from auvdetect.onboard.journal.id_lists import IdLists
+from auvdetect.onboard.journal.missions import CURRENT, MissionFile, unused_path
+from auvdetect.onboard.journal.summary import Summary, listing
 
-FILE_NAME = "journal.auvj"
-PAGE_RECORDS = 500
-PAGE_BYTES = 256 * 1024
 BACKLOG_BYTES = 16 * 2**20
-_INDEX_STEP_BYTES = 32 * 1024
+_NEXT = "journal.next"
 
 Entry = tuple[str, dict[str, Any]]
-Event = tuple[str, bytes]
 log = logging.getLogger(__name__)
 
 
 class Journal:
-    """The journal of a state folder, which it locks. `recall` is given each stored record and note, in order.
+    """The journal of a state folder, which it locks. `recall` is given each record and note of the current mission.
 
     When the disk refuses a write, commits wait in memory, in order, for `retry`. If they outgrow `BACKLOG_BYTES`,
-    nothing more is stored in this run: a later commit could show seabed as searched whose detections were lost.
+    nothing more is stored in this mission and run: a later commit could show seabed as searched whose detections were
+    lost. `name` is for the first mission of a new journal.
     """
 
-    def __init__(self, folder: PathLike, recall: Callable[[dict[str, Any]], None] = lambda body: None) -> None:
-        self.path = Path(folder, FILE_NAME)
+    def __init__(
+        self, folder: PathLike, recall: Callable[[dict[str, Any]], None] = lambda body: None, name: str | None = None
+    ) -> None:
+        self.path = Path(folder, CURRENT)
         self.id = secrets.token_hex(8)
-        self.last_seq = 0
-        self.error: OSError | None = None
-        self._size = 0
+        self.limit_bytes: int | None = None
+        self.delete_old = False
+        # Records that were left out for good, in this run.
+        self.lost_records = 0
+        self._overflow: OSError | None = None
         self._next_seq = 1
-        self._index: list[tuple[int, int]] = []
-        self._backlog: deque[tuple[bytes, list[Event]]] = deque()
-        self._backlog_bytes = 0
-        self._file: int | None = None
-        self._folder = lock_folder(folder)
+        self._lists, self._summary = IdLists(), Summary()
+        self._lock = lock_folder(folder)
         try:
-            with suppress(FileNotFoundError), open(self.path, "rb") as stream:
-                self._recover(stream, recall)
-            if not self._size:
-                self._hold(layout.pack_header(self.id), [])
-            self._store()
-            if isinstance(self.error, PermissionError):
-                raise self.error
+            self._open(recall, name)
         except (OSError, InputError) as error:
-            self.close()
+            os.close(self._lock)
             if isinstance(error, OSError):
                 raise InputError(f"{self.path}: cannot keep the journal here: {error.strerror}") from None
             raise
 
-    def _recover(self, stream: BinaryIO, recall: Callable[[dict[str, Any]], None]) -> None:
-        size = os.fstat(stream.fileno()).st_size
-        if (header := layout.read_header(stream, self.path)) is None:
-            if size > layout.HEADER_BYTES:
-                names = (self.path.with_suffix(f".damaged-{number}.auvj") for number in count(1))
-                aside = self.path.rename(next(name for name in names if not name.exists()))
-                log.warning("%s: the header is damaged; kept as %s, and a new journal started", self.path, aside.name)
-            return
-        self.id, self._size = header[1], layout.HEADER_BYTES
-        for frame in layout.frames(stream):
-            if frame.offset > self._size:
-                log.warning("%s: passed over %d damaged bytes", self.path, frame.offset - self._size)
-            self._size = frame.offset
-            self._stored(frame.end - frame.offset, frame.first_seq, frame.records)
-            for body in frame.bodies():
-                recall(body)
-        self._next_seq = self.last_seq + 1
-        if size > self._size:
-            log.warning("%s: cut off a torn tail of %d bytes", self.path, size - self._size)
+    def _open(self, recall: Callable[[dict[str, Any]], None], name: str | None) -> None:
+        if (upcoming := self.path.with_name(_NEXT)).exists():
+            # The last run died in `start_mission`, before or after it had put the old mission away.
+            upcoming.unlink() if self.path.exists() else upcoming.rename(self.path)
+        self._archive = Archive(self.path.parent)
+        tail = None
+        with suppress(FileNotFoundError), open(self.path, "rb") as stream:
+            tail = self._recover(stream, recall)
+        if tail:
+            self.mission = MissionFile.at(self.path, self._archive.last_number + 1)
+            self._file = Appender(self.path, b"", tail.first_seq - 1, tail, self._make_room)
+        else:
+            self._set_aside_if_damaged()
+            self.mission, self._file = self._new_file(self.path, self._archive.last_number + 1, name, ())
+        self._file.store()
+        if isinstance(self._file.error, PermissionError):
+            raise self._file.error
 
-    def _stored(self, size: int, first_seq: int, records: int) -> None:
-        if records and (not self._index or self._size - self._index[-1][1] >= _INDEX_STEP_BYTES):
-            self._index.append((first_seq, self._size))
-        self._size += size
-        self.last_seq = first_seq + records - 1
+    def _recover(self, stream: BinaryIO, recall: Callable[[dict[str, Any]], None]) -> layout.Frame | None:
+        """Read the current mission, and give its last frame."""
+        if (header := layout.read_header(stream, self.path)) is None:
+            return None
+        frame, end = None, layout.HEADER_BYTES
+        for frame in layout.frames(stream):
+            if frame.offset > end:
+                log.warning("%s: passed over %d damaged bytes", self.path, frame.offset - end)
+            self.id, self._next_seq, end = header[1], frame.first_seq + frame.records, frame.end
+            for body in frame.bodies():
+                self._lists.learn(body)
+                self._summary.add(body["type"], body)
+                if body["type"] not in ("mission", "summary"):
+                    recall(body)
+        if frame and (torn := os.fstat(stream.fileno()).st_size - end):
+            log.warning("%s: cut off a torn tail of %d bytes", self.path, torn)
+        return frame
+
+    def _set_aside_if_damaged(self) -> None:
+        if self.path.exists() and self.path.stat().st_size > layout.HEADER_BYTES:
+            names = (self.path.with_suffix(f".damaged-{number}.auvj") for number in count(1))
+            aside = self.path.rename(next(name for name in names if not name.exists()))
+            log.warning("%s: its start is damaged; kept as %s, and a new journal started", self.path, aside.name)
+
+    def _new_file(
+        self, path: Path, number: int, name: str | None, notes: Sequence[Entry]
+    ) -> tuple[MissionFile, Appender]:
+        opening: dict[str, Any] = {"number": number, "name": name, "started": time.time()}
+        file = Appender(path, layout.pack_header(self.id), self._next_seq - 1, None, self._make_room)
+        file.hold(Commit([], [wire.pack(*note) for note in (("mission", opening), *notes)], []))
+        place: dict[str, Any] = {"path": self.path, "version": layout.VERSION, "journal": self.id}
+        return MissionFile(**place, **opening, first_seq=self._next_seq), file
+
+    @property
+    def last_seq(self) -> int:
+        return self._file.last_seq
+
+    @property
+    def error(self) -> OSError | None:
+        return self._file.error or self._overflow
+
+    @property
+    def unstored_records(self) -> int:
+        """Those that wait for the disk, and those that were left out for good."""
+        return self._file.waiting_records + self.lost_records
+
+    @property
+    def used_bytes(self) -> int:
+        """The size of all its missions."""
+        return self._archive.size + self._file.size
 
     def append(self, records: Sequence[Entry], notes: Sequence[Entry] = ()) -> list[Event]:
         """Store all or none, with one write and one sync. Gives the records to publish, with no seq if not stored."""
-        if self._backlog_bytes <= BACKLOG_BYTES:
-            events = [self._event(entry, seq) for seq, entry in enumerate(records, self._next_seq)]
-            packed_notes = [wire.pack(*note) for note in notes]
-            self._hold(layout.pack_frame(self._next_seq, [body for _, body in events], packed_notes), events)
-            self._next_seq += len(events)
+        if self._file.waiting_bytes > BACKLOG_BYTES:
+            self._overflow = self.error
+        if self._overflow:
+            self.lost_records += len(records)
+        else:
+            self._hold(records, notes)
             if self.error is None:
-                stored = self._store()
+                stored = self._file.store()
                 if self.error is None:
                     return stored
-        return [self._event(entry, None) for entry in records]
+        return [(kind, wire.pack(kind, self._stamped(body, None))) for kind, body in records]
 
-    def _event(self, entry: Entry, seq: int | None) -> Event:
-        return entry[0], wire.pack(entry[0], entry[1] | {"journal": self.id, "seq": seq})
+    def _stamped(self, body: dict[str, Any], seq: int | None) -> dict[str, Any]:
+        return body | {"journal": self.id, "mission": self.mission.number, "seq": seq}
 
-    def _hold(self, content: bytes, events: list[Event]) -> None:
-        self._backlog.append((content, events))
-        self._backlog_bytes += 2 * len(content)
+    def _hold(self, records: Sequence[Entry], notes: Sequence[Entry]) -> None:
+        commit = Commit([], [wire.pack(*note) for note in notes], [])
+        for seq, (kind, body) in enumerate(records, self._next_seq):
+            published = self._stamped(body, seq)
+            commit.events.append((kind, packed := wire.pack(kind, published)))
+            # A file of version 1 stays one, which the release that began it can still read.
+            stored = self._lists.shorten(published) if self.mission.version != 1 else published
+            commit.records.append(packed if stored is published else wire.pack(kind, stored))
+        for entry in (*records, *notes):
+            self._summary.add(*entry)
+        self._next_seq += len(records)
+        self._file.hold(commit)
 
     def retry(self) -> list[Event]:
         """Try the disk again after an error. Gives the records that are now stored, to publish with their seq."""
-        if self.error is None:
+        if self._file.error is None:
             return []
-        overflowed = self._backlog_bytes > BACKLOG_BYTES
-        failure = self.error
-        stored = self._store()
-        if overflowed:
-            self._backlog_bytes = BACKLOG_BYTES + 1
-            self.error = self.error or failure
-        elif self.error is None:
+        stored = self._file.store()
+        if self.error is None:
             log.warning("%s: storing again", self.path)
         return stored
 
-    def _store(self) -> list[Event]:
-        error, written, at = None, 0, self._size
+    def _make_room(self, size: int) -> None:
+        if self.limit_bytes is None or self._archive.size + size <= self.limit_bytes:
+            return
+        self._archive.look()
+        # Nothing is deleted for a write that would not fit even then.
+        if self.delete_old and size <= self.limit_bytes:
+            self._archive.delete_oldest(self.limit_bytes - size)
+        if self._archive.size + size > self.limit_bytes:
+            raise OSError(errno.EDQUOT, "the journal has reached journal_limit_mib")
+
+    def start_mission(self, name: str | None, closing: Sequence[Entry], opening: Sequence[Entry]) -> list[Event]:
+        """End the mission with the notes `closing`, and start the next with `opening`. `mission` shows if it did.
+
+        Gives the records that were stored on the way. `error` or the log has the cause of a failure.
+        """
+        self._archive.look()
+        limit = self.limit_bytes
+        # A mission that has filled the journal must be able to end, or it could never be taken away. So the records
+        # that wait may pass the limit, but only once.
+        if self.delete_old or not self._file.waiting_records or self.used_bytes <= (limit or 0):
+            self.limit_bytes = None
         try:
-            file = self._file if self._file is not None else self._open()
-            try:
-                for content, _ in self._backlog:
-                    if os.pwrite(file, content, at) < len(content):
-                        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-                    written, at = written + 1, at + len(content)
-            except OSError as failure:
-                error = failure
-                with suppress(OSError):
-                    os.ftruncate(file, at)
-            if written:
-                os.fdatasync(file)
-                if not self._size:
-                    os.fsync(self._folder)
-        except OSError as failure:
-            # After a failed sync nothing is known of what was written: opening the file again cuts it off.
-            error, written = failure, 0
-            self._close_file()
-        if error is not None and self.error is None:
-            log.error("%s: cannot store: %s", self.path, error.strerror)
-        self.error = error
-        stored: list[Event] = []
-        for _ in range(written):
-            content, events = self._backlog.popleft()
-            self._backlog_bytes -= 2 * len(content)
-            self._stored(len(content), self.last_seq + 1, len(events))
-            stored += events
+            stored = self._file.store()
+            if self._file.error is None:
+                for note in closing:
+                    self._summary.add(*note)
+                self._hold([], [*closing, ("summary", {"totals": self._summary.totals()})])
+                self._file.store()
+            if self._file.error is None:
+                self._change_file(name, opening)
+        finally:
+            self.limit_bytes = limit
         return stored
 
-    def _open(self) -> int:
-        self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o644)
-        if os.fstat(self._file).st_size > self._size:
-            os.ftruncate(self._file, self._size)
-        # A killed daemon may have written its last commit and not synced it; it is about to be served.
-        with suppress(OSError):
-            os.fdatasync(self._file)
-        return self._file
+    def _change_file(self, name: str | None, notes: Sequence[Entry]) -> None:
+        """Wherever this is cut short, the folder holds both missions, or the old one alone."""
+        upcoming, ended = self.path.with_name(_NEXT), unused_path(self.path.parent, self.mission)
+        mission, file = self._new_file(upcoming, self.mission.number + 1, name, notes)
+        file.store()
+        file.close()
+        self._file.close()
+        try:
+            if file.error:
+                raise file.error
+            ended.parent.mkdir(exist_ok=True)
+            self.path.rename(ended)
+            try:
+                portable.sync_folder(ended.parent)
+                portable.sync_folder(self.path.parent)
+                upcoming.rename(self.path)
+            except OSError:
+                ended.rename(self.path)
+                raise
+        except OSError as error:
+            log.error("%s: cannot start a mission: %s", self.path.parent, error.strerror)
+            with suppress(OSError):
+                if self.path.exists():
+                    upcoming.unlink()
+            return
+        file.renamed(self.path)
+        self.mission, self._file, self._overflow = mission, file, None
+        self._lists, self._summary = IdLists(), Summary()
+        for note in notes:
+            self._summary.add(*note)
+        self._archive.look()
+
+    def missions(self) -> list[dict[str, Any]]:
+        """Each mission that is on the disk, oldest first; the last is the current one."""
+        return [*self._archive.listings(), self.current()]
+
+    def current(self) -> dict[str, Any]:
+        return listing(self.mission, self._file.size, self.last_seq, self._summary.totals())
 
     def since(self, seq: int) -> bytes:
         """The packed answer to a query: one page of the records above `seq`."""
-        page: list[bytes] = []
-        size, more = 0, False
-        for body in self._records_above(seq):
-            if more := len(page) >= PAGE_RECORDS or size >= PAGE_BYTES:
-                break
-            page.append(body)
-            size += len(body)
-        packer = msgpack.Packer()
-        pairs = ("v", wire.VERSION, "more", more, "journal", self.id, "records")
-        return b"".join(
-            [packer.pack_map_header(4), *map(packer.pack, pairs), packer.pack_array_header(len(page)), *page]
-        )
+        return pages.page_of(self._records_above(seq), journal=self.id, last_seq=self.last_seq)
 
     def _records_above(self, seq: int) -> Iterator[bytes]:
-        if seq >= self.last_seq or not self._index:
+        if seq >= self.last_seq:
             return
-        start = self._index[max(bisect_right(self._index, seq + 1, key=lambda entry: entry[0]) - 1, 0)][1]
-        with open(self.path, "rb") as stream:
-            for frame in layout.frames(stream, start, self._size):
-                if frame.first_seq + frame.records - 1 > seq:
-                    yield from (body for at, body in enumerate(frame.packed_records(), frame.first_seq) if at > seq)
-
-    def _close_file(self) -> None:
-        if self._file is not None:
-            with suppress(OSError):
-                os.close(self._file)
-            self._file = None
+        if seq + 1 < (self.mission.first_seq or 0):
+            ended = [one for one in self._archive.missions() if one.journal == self.id and one.first_seq]
+            for mission, following in zip(ended, [*ended[1:], self.mission], strict=False):
+                if seq + 1 < (following.first_seq or 0):
+                    with suppress(FileNotFoundError):
+                        yield from pages.records_above(seq, mission.path)
+        yield from pages.records_above(seq, self.path, self._file.size, self._lists)
 
     def close(self) -> None:
-        self._close_file()
-        os.close(self._folder)
+        self._file.close()
+        os.close(self._lock)
 
     def __enter__(self) -> Self:
         return self
@@ -206,16 +265,14 @@ class Journal:
 
 
 def lock_folder(folder: PathLike) -> int:
-    """Make the state folder and lock it. The lock is on the folder itself, so that it needs no free space."""
-    import fcntl  # Only the daemon writes. Windows, where journals are read too, has no such module.
-
+    """Make the state folder, and lock it until the file that is given is closed."""
     try:
         os.makedirs(folder, exist_ok=True)
-        handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        handle = portable.open_to_lock(folder)
     except OSError as error:
         raise InputError(f"{folder}: cannot use as the state folder: {error.strerror}") from None
     try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        portable.lock(handle)
     except OSError:
         os.close(handle)
         raise InputError(f"{folder}: another daemon is using this state folder") from None

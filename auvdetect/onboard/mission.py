@@ -1,0 +1,58 @@
+"""What the daemon knows of the current mission: its contacts, what the modem has had of them, and its faults."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from auvdetect.detect.fusion import Fuser
+from auvdetect.onboard.journal import Entry
+from auvdetect.onboard.outbox import Outbox
+from auvdetect.records import Contact, Detection
+
+
+class Mission:
+    """Contacts are numbered on from `last_contact`, so that an id means one object in the whole journal."""
+
+    def __init__(self, last_contact: int = 0) -> None:
+        self.outbox = Outbox()
+        self.faults: Counter[str] = Counter()
+        self.last_contact = self._base = last_contact
+        self._fuser = Fuser()
+        self._noted_faults = 0
+
+    @property
+    def contacts(self) -> int:
+        return len(self._fuser)
+
+    def opening_note(self) -> Entry:
+        return "numbering", {"last_contact": self._base}
+
+    def recall(self, body: dict[str, Any]) -> None:
+        """Take in a record or a note of an earlier run."""
+        match body["type"]:
+            case "numbering":
+                self.last_contact = self._base = body["last_contact"]
+            case "detection":
+                self.fuse(Detection.from_dict(body | {"chip": None}))
+            case "contact":
+                self.last_contact = max(self.last_contact, body["id"])
+            case "modem":
+                self.outbox.recall(body)
+            case "faults":
+                self.faults = Counter(body["counts"])
+                self._noted_faults = self.faults.total()
+
+    def fuse(self, detection: Detection) -> Contact:
+        contact = self._fuser.add(detection)
+        if base := self._base:
+            contact = replace(contact, id=base + contact.id, replaces=tuple(base + ended for ended in contact.replaces))
+        self.last_contact = max(self.last_contact, contact.id)
+        self.outbox.update(contact)
+        return contact
+
+    def faults_note(self) -> list[Entry]:
+        """The counts of faults, if they have changed since the last call."""
+        if self.faults.total() == self._noted_faults:
+            return []
+        self._noted_faults = self.faults.total()
+        return [("faults", {"counts": dict(+self.faults)})]

@@ -1,0 +1,154 @@
+"""Events, health and missions as text, for `auvdetect listen` and `auvdetectctl`."""
+
+import base64
+import itertools
+import json
+import math
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from auvdetect import console
+from auvdetect.errors import InputError
+from auvdetect.onboard import modem
+from auvdetect.words import area, count, printable
+
+HEADING = f"{'seq':>7}  {'type':<9}  {'score':>5}  {'lat':>11}  {'lon':>12}  details"
+_TIMES = ("time", "first_time", "last_time", "started")
+
+
+def print_events(heard: Generator[dict[str, Any], None, None], form: str, most: int | None) -> None:
+    """Print as a "table" or as "jsonl", until `most` are printed, the user interrupts or the reader goes."""
+    with closing(heard), suppress(KeyboardInterrupt):
+        for number, event in enumerate(itertools.islice(heard, most)):
+            if form == "table" and not number:
+                print(HEADING)
+            print(table_line(event) if form == "table" else json_line(event))
+            if console.reader_gone():
+                return
+
+
+def json_ready(body: dict[str, Any]) -> dict[str, Any]:
+    """As in files, times are ISO 8601, and a number that JSON cannot hold is null."""
+    fields = {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in body.items()
+    }
+    return fields | {key: _iso(time) for key in _TIMES if (time := fields.get(key)) is not None}
+
+
+def json_line(event: dict[str, Any]) -> str:
+    """Binaries are base64, and a modem message comes with its decoded `contacts`."""
+    fields = json_ready(event)
+    if event["type"] == "modem":
+        fields["contacts"] = _decoded(event)
+    return json.dumps(fields, default=lambda binary: base64.b64encode(binary).decode())
+
+
+def _iso(time: float) -> str | None:
+    try:
+        return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _decoded(event: dict[str, Any]) -> list[dict[str, Any]]:
+    try:
+        return modem.decode(event.get("payload", b""))
+    except InputError:
+        return []
+
+
+def table_line(event: dict[str, Any]) -> str:
+    """One row under `HEADING`."""
+    score, lat, lon = (
+        _number(event.get(key), form) for key, form in (("score", ".2f"), ("lat", ".6f"), ("lon", ".6f"))
+    )
+    details = "".join(letter if letter.isprintable() else "?" for letter in _details(event))
+    return f"{event.get('seq') or '-':>7}  {event['type']:<9}  {score:>5}  {lat:>11}  {lon:>12}  {details}"
+
+
+def _number(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _size(found: dict[str, Any]) -> str:
+    return " x ".join(_number(found.get(key), ".1f") for key in ("length_m", "width_m", "height_m"))
+
+
+def modem_contact(contact: dict[str, Any]) -> str:
+    place = "no position" if contact["lat"] is None else f"{contact['lat']:.6f} {_number(contact['lon'], '.6f')}"
+    return (
+        f"contact {contact['id']}: {place} within {_number(contact['position_error_m'], 'g')} m, "
+        f"score {_number(contact['score'], '.2f')}, {_size(contact)} m, looks {_number(contact['looks'], 'g')}"
+    )
+
+
+def _details(event: dict[str, Any]) -> str:
+    size = _size(event)
+    match event["type"]:
+        case "detection":
+            return "{stream} {side} ping {ping} sample {sample}, ".format_map(event) + f"{size} m"
+        case "contact":
+            ended = f", replaces {', '.join(map(str, event['replaces']))}" if event.get("replaces") else ""
+            return f"contact {event['id']}, looks {event['looks']}, {size} m{ended}"
+        case "coverage":
+            band = "" if event["far_m"] is None else f", {_number(event['near_m'], '.1f')}-{event['far_m']:.1f} m"
+            state = "searched" if event["searched"] else f"NOT SEARCHED ({event['reason']})"
+            return "{stream} {side} pings {first_ping}+{pings}".format_map(event) + f"{band}: {state}"
+        case "modem":
+            return "; ".join([*map(modem_contact, _decoded(event)), event["payload"].hex()])
+    shown = {key: value for key, value in event.items() if key not in ("v", "type") and value is not None}
+    return " ".join(f"{key}={round(value, 2) if isinstance(value, float) else value}" for key, value in shown.items())
+
+
+def troubles(health: dict[str, Any]) -> list[str]:
+    """What is wrong now, and needs someone's hand."""
+    found = [f"{side} is blind ({reason})" for side, reason in (health.get("blind_sides") or {}).items()]
+    if health.get("journal_error") or health.get("unstored"):
+        cause = health.get("journal_error") or "the disk failed earlier"
+        found.append(f"{count(health.get('unstored', 0), 'record')} not stored ({cause})")
+    if health.get("reload_error"):
+        found.append(f"the last reload was refused ({health['reload_error']})")
+    return found
+
+
+def status_line(health: dict[str, Any]) -> str:
+    name = f" ({health['mission_name']})" if health.get("mission_name") else ""
+    limit = f" of {health['journal_limit_mib']:g}" if health.get("journal_limit_mib") else ""
+    parts = [
+        *(f"TROUBLE: {trouble}" for trouble in troubles(health)),
+        f"searching, {count(health['sources'], 'sonar')}" if health["sources"] else "no sonar",
+        f"mission {health.get('mission', 1)}{name}: {count(health['contacts'], 'contact')}, "
+        f"{health['modem_unsent']} unsent",
+        f"in {health['uptime_s']:,.0f} s: {count(health['swaths'], 'swath')}, {area(health['searched_m2'])} searched, "
+        f"{count(health['lost_pings'], 'ping')} lost, {health['rejected']} rejected",
+        f"p99 {_number(health['p99_ms'], '.1f')} ms",
+        f"journal {_number(health.get('journal_mib'), '.1f')}{limit} MiB",
+        f"model {health['model']} at {health['threshold']:.3g}",
+    ]
+    return printable(" | ".join(parts))
+
+
+def missions_table(missions: Sequence[dict[str, Any]]) -> str:
+    """Of listings that are `json_ready`."""
+    rows: list[tuple[str, ...]]
+    rows = [("mission", "started", "detections", "contacts", "searched_m2", "last_seq", "MiB", "name")]
+    for one in missions:
+        figures = (_number(one[key], ".0f") for key in rows[0][2:6])
+        started = f"{one['started'][:19]}Z" if one["started"] else "-"
+        rows.append(
+            (str(one["number"]), started, *figures, f"{one['bytes'] / 2**20:.1f}", printable(one["name"] or "-"))
+        )
+    widths = [*(max(map(len, column)) for column in zip(*rows, strict=True))][:-1]
+    return "\n".join("  ".join([*map(str.rjust, row, widths), row[-1]]) for row in rows)
+
+
+def journal_summary(found: dict[str, Any]) -> str:
+    """Of what `describe_journal` gives, with its `path`."""
+    totals = (
+        f"{found['path']}: journal {found['journal']}, version {found['version']}: "
+        f"{count(found['detections'], 'detection')}, {count(found['contacts'], 'contact')}, "
+        f"{area(found['searched_m2'])} searched, {area(found['not_searched_m2'])} not"
+    )
+    return f"{printable(totals)}\n{missions_table(found['missions'])}"

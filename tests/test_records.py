@@ -49,3 +49,11 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
         stream.write(b"new")
         raise OSError(28, "No space left on device")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
+
+
+def test_depth_is_optional_and_is_cut_and_checked_like_the_other_values_of_a_ping():
+    swath = Swath(range_m=30, port=np.ones((3, 8)))
+    assert swath.depth_m is swath.part(1, 3).depth_m is None
+    np.testing.assert_array_equal(swath.replace(depth_m=[5, None, 7]).part(1, 3).depth_m, [np.nan, 7])
+    with pytest.raises(InputError, match="depth_m"):
+        swath.replace(depth_m=[5, 6])

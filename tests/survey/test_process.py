@@ -216,7 +216,7 @@ def test_a_log_ten_times_as_long_takes_no_more_memory(tmp_path, kind):
         finally:
             tracemalloc.stop()
 
-    _, short, long = map(peak_bytes, (0.25, 1, 10))
+    _, short, long = map(peak_bytes, (0.25, 2, 20))  # the short log must already fill the reader's buffers
     assert long - short < 200_000
 
 

@@ -15,7 +15,7 @@ from auvdetect.formats import is_image, is_log
 from auvdetect.formats.folders import walk
 from auvdetect.onboard.journal import MissionFile, choose_missions, find_missions, is_journal, read_mission
 from auvdetect.records import Contact, Coverage, Detection
-from auvdetect.words import area, count
+from auvdetect.words import count
 
 # The reasons of coverage records that mean that pings never reached a detector, or died with it.
 _LOSSES = {
@@ -74,15 +74,11 @@ class JournalContents:
 
     def summary(self) -> str:
         """What was found, what was not searched and what went wrong, in a few lines."""
-        areas = totals(self.coverage)
-        reasons = sorted(areas.not_searched_m2.items(), key=lambda item: -item[1])
-        why = ", ".join(f"{reason} {area(area_m2) if area_m2 else 'of unknown area'}" for reason, area_m2 in reasons)
         which = f"Mission {self.missions[0].label}" if len(self.missions) == 1 else count(len(self.missions), "mission")
         lines = [
             f"{which}: {count(len(self.contacts), 'contact')} from {count(len(self.detections), 'detection')}"
             + ("" if self.threshold is None else f"; the vehicle's threshold was {self.threshold:.3g}"),
-            f"Searched: {area(areas.searched_m2)}",
-            f"Not searched: {area(areas.missed_m2)}" + (why and f" ({why})"),
+            *totals(self.coverage).lines(),
         ]
         return "\n".join(lines + self.problems)
 

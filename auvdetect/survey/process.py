@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from auvdetect.detect.coverage import Totals
-from auvdetect.detect.coverage.progress import NO_PROGRESS
 from auvdetect.detect.detector import Detector
 from auvdetect.detect.fusion import Fuser
 from auvdetect.files import PathLike
@@ -15,7 +14,7 @@ from auvdetect.formats import InputOptions
 from auvdetect.model import Model, load_model
 from auvdetect.records import Contact, Coverage, Detection
 from auvdetect.survey.runner import SWATH_PINGS, FileTally, Progress, Reached, ignore, run_files, search_file
-from auvdetect.words import area, count
+from auvdetect.words import count
 
 
 @dataclass
@@ -122,19 +121,10 @@ class Batch:
             found = f"{count(alarms, noun)} from {found}"
             outside = set[int]().union(*(result.outside for result in good))
             inside = sum(not outside.issuperset(contact.detections) for contact in self._contacts)
-        reasons = sorted(areas.not_searched_m2.items(), key=lambda item: -item[1])
-        why = ", ".join(
-            f"{reason} {area(area_m2) if area_m2 else 'of unknown area'}"
-            for reason, area_m2 in reasons
-            if reason not in NO_PROGRESS and (area_m2 or reason != "nadir")
-        )
         lines = [
             f"{count(len(good), 'file')}, {count(sum(result.pings for result in good), 'ping')}: {found}",
-            f"Searched: {area(areas.searched_m2)}",
-            f"Not searched: {area(areas.missed_m2)}" + (why and f" ({why})"),
+            *areas.lines(),
         ]
-        if idle := [reason for reason in NO_PROGRESS if reason in areas.not_searched_m2]:
-            lines.append(f"Some pings swept no new seabed: {', '.join(idle)}")
         if (rate := areas.per_km2(inside)) is not None:
             lines.append(f"Alarms: {rate:,.{0 if rate >= 100 else 1}f} {noun}s per km² searched")
             if inside < alarms:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import firmware_sim
+from auvdetect.detect.coverage import totals
 from auvdetect.detect.coverage.builder import CoverageBuilder
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.navigation.track import Track
@@ -117,6 +118,11 @@ def test_new_seabed_counts_again_after_a_retrace_or_a_step_aside():
 def test_a_vehicle_under_way_ahead_or_astern_loses_nothing(noise, heading_deg):
     records = sweep(noisily(RUN, heading_deg=heading_deg, **noise))
     assert not any(record.reason in IDLE for record in records)
+
+
+def test_the_summary_names_a_rest_and_gives_it_no_area():
+    lines = totals(sweep(along(REST))).lines()
+    assert lines == ["Searched: 0 m²", "Not searched: 0 m²", "Some pings swept no new seabed: stationary"]
 
 
 def test_a_slow_vehicle_is_under_way():

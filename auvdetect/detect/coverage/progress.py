@@ -3,11 +3,10 @@
 from collections import deque
 from collections.abc import Callable
 
+from auvdetect.detect.coverage.areas import RETRACED, SIDEWAYS, STATIONARY
 from auvdetect.detect.coverage.border import Border
 from auvdetect.geometry import Plane
 from auvdetect.navigation.track import Track
-
-NO_PROGRESS = STATIONARY, SIDEWAYS, RETRACED = "stationary", "moving sideways", "retraced"
 
 # Progress is measured over at least this much of the odometer, so that noise in the fixes does not decide it.
 LEAST_M = 3.0

@@ -1,11 +1,11 @@
 """`python -m auvdetect`. A vehicle has none of the shore's libraries, and gets the commands of `auvdetectctl`."""
 
-import sys
-from importlib.util import find_spec
+try:
+    from auvdetect.cli import main
+except ImportError as missing:
+    if missing.name != "click":
+        raise
+    from auvdetect.onboard.control import main
 
 if __name__ == "__main__":
-    if find_spec("click"):
-        from auvdetect.cli import run
-    else:
-        from auvdetect.onboard.control import run  # type: ignore[assignment]
-    sys.exit(run())
+    main()

@@ -13,6 +13,7 @@ import pytest
 
 from auvdetect.model import load_model
 from auvdetect.onboard.config import load_config
+from tests.test_docs import broken_links
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the bundle is for Linux with glibc")
@@ -25,8 +26,21 @@ class load_model:
     def __init__(self, path=None): self.content = Path(path).read_bytes() if path else b"shipped"
     def save(self, path): Path(path).write_bytes(self.content)
 """,
+    "auvdetect/onboard/config.py": """
+import tomllib
+class load_config:
+    def __init__(self, path): self.model = tomllib.load(open(path, "rb")).get("model")
+""",
+    "auvdetect/onboard/control.py": """
+import os
+print(os.environ["AUVDETECT_CONFIG"], os.environ["AUVDETECT_SERVICE_STATE"])
+""",
     "auvdetect/onboard/main.py": """
 import importlib.util, os, pathlib, sys
+from auvdetect.onboard.config import load_config
+named = sys.argv[-1] if "--model" in sys.argv else load_config(os.environ["AUVDETECT_CONFIG"]).model
+if named and pathlib.Path(named).read_bytes() == b"damaged":
+    sys.exit(f"{named}: not a model")
 if "--warm-cache" in sys.argv:
     cache = pathlib.Path(os.environ["AUVDETECT_CACHE_DIR"])
     cache.mkdir(exist_ok=True)
@@ -91,6 +105,30 @@ def test_an_upgrade_brings_its_model_and_keeps_the_config_and_one_old_release(ma
     assert len(list(root.glob("opt/auvdetect/releases/*"))) == 2
     config.write_text("")
     assert "does not name this bundle's model" in install(bundle, root).stderr
+
+
+def test_the_installed_commands_see_the_settings_and_the_journal_of_the_service(make_bundle, tmp_path):
+    install(make_bundle(), root := tmp_path / "root")
+    seen = subprocess.check_output([root / "usr/local/bin/auvdetectctl"], text=True).split()
+    assert seen == [str(root / "etc/auvdetect/auvdetectd.toml"), str(root / "var/lib/auvdetect")]
+
+
+def test_a_damaged_model_blocks_an_upgrade_only_if_it_would_stay_in_use(make_bundle, tmp_path):
+    bundle, root = make_bundle(), tmp_path / "root"
+    install(bundle, root)
+    (root / "opt/auvdetect/current/model.npz").write_bytes(b"damaged")
+    done = install(bundle, root)
+    assert done.returncode == 0, done.stderr
+    assert (root / "opt/auvdetect/current/model.npz").read_bytes() == b"shipped"
+    (tmp_path / "site.npz").write_bytes(b"damaged")
+    (root / "etc/auvdetect/auvdetectd.toml").write_text(f'model = "{tmp_path}/site.npz"')
+    assert "site.npz: not a model" in install(bundle, root).stderr
+
+
+def test_the_bundled_docs_link_only_to_what_is_bundled(make_bundle):
+    pages = list(make_bundle().rglob("*.md"))
+    assert any("](" in page.read_text() for page in pages)
+    assert [(page.name, link) for page in pages for link in broken_links(page) if "#" not in link] == []
 
 
 def test_a_failed_upgrade_leaves_the_old_release(make_bundle, tmp_path):

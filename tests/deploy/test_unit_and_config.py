@@ -42,6 +42,11 @@ def test_the_unit_watches_the_daemon_and_lets_it_compile():
     assert not {"MemoryDenyWriteExecute", "ProcSubset"} & set(settings)
 
 
+def test_a_reload_fails_on_what_the_daemon_would_refuse():
+    start, check, signal = re.findall(r"(?m)^Exec(?:Start|Reload)=(.*)", UNIT)
+    assert (check, signal) == (f"{start} --check-config", "/bin/kill -HUP $MAINPID")
+
+
 def test_the_example_config_holds_the_defaults():
     assert load_config(DEPLOY / "auvdetectd.toml") == Config()
 

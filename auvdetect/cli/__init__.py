@@ -11,6 +11,7 @@ from auvdetect.errors import InputError
 
 COMMANDS = (
     "demo", "detect", "report", "info", "train", "evaluate", "calibrate", "simulate", "replay", "listen", "bench",
+    "assess", "plan",
 )  # fmt: skip
 
 

@@ -31,7 +31,7 @@ def planted(swath, swath_pings=None, **options):
 
 def share_found(swath, wanted=lambda plant: True):
     model = load_model()
-    outcomes = run_trial([swath], model, model.threshold, copies=2, every_m=10).outcomes
+    outcomes = run_trial([swath], model, model.threshold, Planter(copies=2)).outcomes
     chosen = [outcome.found(model.threshold) for outcome in outcomes if wanted(outcome.plant)]
     assert len(chosen) >= 8
     return np.mean(chosen)
@@ -65,7 +65,7 @@ def test_planting_does_not_depend_on_swath_size(sand, swath_pings):
 
 def test_a_trial_gives_the_records_of_a_plain_search_and_no_planted_object(sand):
     model = load_model()
-    trial = run_trial([sand], model, model.threshold, every_m=10)
+    trial = run_trial([sand], model, model.threshold, Planter())
     detections, coverage = search_all(Detector(model), [sand])
     assert [seen.id for seen in trial.detections] == [seen.id for seen in detections]
     assert trial.coverage == coverage

@@ -42,6 +42,11 @@ class TaskArea:
         return float(self.shape.area)
 
     @property
+    def holes(self) -> Any:
+        rings = [ring for polygon in shapely.get_parts(self.shape) for ring in polygon.interiors]
+        return shapely.union_all([shapely.Polygon(), *map(shapely.Polygon, rings)]).difference(self.shape)
+
+    @property
     def lon_lat(self) -> Any:
         return self.local.unproject(self.shape)
 

@@ -1,6 +1,10 @@
 """Clearance as a GeoTIFF, and gaps as GeoJSON."""
 
 import json
+import os
+import warnings
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,11 +12,32 @@ import rasterio
 import shapely
 
 from auvdetect.errors import InputError
-from auvdetect.files import PathLike, write_atomic
+from auvdetect.files import PathLike, check_writable, write_atomic
 from auvdetect.survey.clearance.measure import Clearance
 from auvdetect.survey.clearance.unions import polygons_in
 
 NO_DATA = -1.0
+
+
+def writer_for(path: PathLike) -> Callable[[Clearance, PathLike], None]:
+    """By the name's extension. A path that cannot or must not be written is refused here, before any work."""
+    check_writable(path)
+    if (suffix := Path(path).suffix.lower()) in (".geojson", ".json"):
+        return write_gaps
+    if suffix not in (".tif", ".tiff"):
+        raise InputError(f"{path}: the name must end in .tif for a map, or in .geojson for the gaps")
+    # A TIFF may be a sonar's waterfall, which nothing makes again.
+    if os.path.isfile(path) and os.path.getsize(path) and not _is_map(path):
+        raise InputError(f"{path}: it exists and is no map of clearance, so it will not be replaced")
+    return write_map
+
+
+def _is_map(path: PathLike) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"), rasterio.open(Path(path).resolve(), driver="GTiff") as raster:
+            return "CLEARANCE" in raster.tags()
+    except rasterio.errors.RasterioError:
+        return False
 
 
 def write_map(clearance: Clearance, path: PathLike) -> None:

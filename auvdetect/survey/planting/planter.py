@@ -66,7 +66,7 @@ class Planter:
         self, *, seed: int = 0, kinds: Sequence[str] = MINES, every_m: float = EVERY_M, copies: int = 1
     ) -> None:
         self.plants: list[Plant] = []
-        self._random, self._kinds, self._every_m, self._copies = np.random.default_rng(seed), kinds, every_m, copies
+        self._random, self._kinds, self._every_m, self.copies = np.random.default_rng(seed), kinds, every_m, copies
         self._held: deque[Swath] = deque()
         self._rows = np.zeros((2, 0))  # the ping and the altitude of each row that is in no stretch yet
         self._stretches: deque[Array] = deque()
@@ -108,7 +108,7 @@ class Planter:
         return swaths
 
     def _unplanted(self, swaths: Sequence[Swath]) -> Iterator[tuple[int, Swath]]:
-        return ((copy, swath) for copy in range(self._copies) for swath in swaths)
+        return ((copy, swath) for copy in range(self.copies) for swath in swaths)
 
     def _planted(self, stretch: Stretch) -> Iterator[tuple[int, Swath]]:
         first = stretch.first
@@ -116,7 +116,7 @@ class Planter:
             self._setting = setting
             self._sonars = {side: Sonar(first.start_m, first.range_m, first.samples) for side in SIDES}
         amplitudes: dict[str, Array] = {}
-        for copy in range(self._copies):
+        for copy in range(self.copies):
             sides: dict[str, Array] = {}
             for index, side in enumerate(SIDES):
                 places_m = np.arange(self._next_m[copy, index], stretch.length_m, self._every_m)

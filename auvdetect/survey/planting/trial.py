@@ -2,10 +2,10 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from auvdetect.detect.detector import Detector
+from auvdetect.detect.detector import Detector, search
 from auvdetect.detect.outlets import Outlets
 from auvdetect.model import Model
 from auvdetect.records import Coverage, Detection, Swath
@@ -13,6 +13,9 @@ from auvdetect.survey.planting.planter import EVERY_M, Plant, Planter
 
 # A model with the `rivals` feature scores an object lower for any other in the last 50 m, on either side.
 RIVALS_EVERY_M = 110.0
+# 400 mines give a Pd to within 0.05. A short input is searched in several copies, and a long one planted thinly.
+WANTED_PLANTS, MOST_PLANTS, MAX_COPIES = 400, 800, 16
+USUAL_PING_M = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +40,7 @@ def _reaches(score: float, threshold: float) -> bool:
 
 
 @dataclass
-class Trial:
+class Result:
     """`detections` and `coverage` are those of the untouched pings. No planted object is in either."""
 
     detections: list[Detection] = field(default_factory=list)
@@ -50,41 +53,76 @@ def spacing_m(model: Model) -> float:
     return RIVALS_EVERY_M if "rivals" in model.features else EVERY_M
 
 
+def planter_for(model: Model, input_bytes: int, seed: int, first: Swath) -> Planter:
+    """One that plants several hundred mines in this much input, however long or short that is.
+
+    The track's length is guessed from the size of a ping, as the choice must be made before the track is known.
+    """
+    sides = [side for side in (first.port, first.starboard) if side is not None]
+    track_m = input_bytes / sum(side[0].nbytes for side in sides) * (first.ping_spacing_m or USUAL_PING_M)
+    every_m = max(spacing_m(model), len(sides) * track_m / MOST_PLANTS)
+    copies = round(WANTED_PLANTS * every_m / max(len(sides) * track_m, 1.0))
+    return Planter(seed=seed, every_m=every_m, copies=min(max(copies, 1), MAX_COPIES))
+
+
+class Trial:
+    """Give each swath of one stream to `hold` and then to `detector`, flush that, and `finish` with its records.
+
+    The outcomes hold for `threshold` and for any higher one. `outlets` tap the search of the untouched pings.
+    """
+
+    def __init__(
+        self, model: Model, threshold: float, planter: Callable[[Swath], Planter], outlets: Outlets | None = None
+    ) -> None:
+        self._make_planter, self._planter = planter, Planter()
+        outlets = replace(outlets or Outlets(), rows=lambda block: self._planter.see(block))
+        self.detector = Detector(model, threshold=threshold, outlets=outlets)
+        self._planted: list[Detector] = []
+        self._seen: list[list[Detection]] = []
+
+    def hold(self, swath: Swath) -> None:
+        if not self._planted:
+            self._planter, real = self._make_planter(swath), self.detector
+            self._planted = [Detector(real.model, threshold=real.threshold) for _ in range(self._planter.copies)]
+            self._seen = [[] for _ in self._planted]
+        self._search_copies(last=False)
+        self._planter.hold(swath)
+
+    def finish(self, records: Iterable[Detection | Coverage]) -> Result:
+        result = Result()
+        for record in records:
+            if isinstance(record, Coverage):
+                result.coverage.append(record)
+            else:
+                result.detections += _without_chips([record])
+        self._search_copies(last=True)
+        after = [_Index(seen + detector.flush()) for seen, detector in zip(self._seen, self._planted, strict=True)]
+        before, bands = _Index(result.detections), _Records(result.coverage)
+        result.outcomes = [
+            Outcome(plant=plant, score=after[plant.copy].best(plant), score_before=before.best(plant), record=record)
+            for plant in self._planter.plants
+            if (record := bands.under(plant))
+        ]
+        return result
+
+    def _search_copies(self, last: bool) -> None:
+        for copy, swath in self._planter.take(last=last):
+            self._seen[copy] += _without_chips(self._planted[copy].push(swath))
+            self._planted[copy].take_coverage()
+
+
 def run_trial(
-    swaths: Iterable[Swath],
-    model: Model,
-    threshold: float,
-    *,
-    seed: int = 0,
-    copies: int = 1,
-    every_m: float | None = None,
-    outlets: Outlets | None = None,
-) -> Trial:
-    """Search one stream. The outcomes hold for `threshold` and for any higher one. `outlets` tap the real search."""
-    planter, trial = Planter(seed=seed, every_m=every_m or spacing_m(model), copies=copies), Trial()
-    real = Detector(model, threshold=threshold, outlets=replace(outlets or Outlets(), rows=planter.see))
-    planted = [Detector(model, threshold=threshold) for _ in range(copies)]
-    seen: list[list[Detection]] = [[] for _ in range(copies)]
+    swaths: Iterable[Swath], model: Model, threshold: float, planter: Planter, outlets: Outlets | None = None
+) -> Result:
+    """The trial of one stream that is not in a file."""
+    trial = Trial(model, threshold, lambda _: planter, outlets)
 
-    def advance(found: list[Detection], last: bool) -> None:
-        trial.detections += _without_chips(found)
-        trial.coverage += real.take_coverage()
-        for copy, swath in planter.take(last=last):
-            seen[copy] += _without_chips(planted[copy].push(swath))
-            planted[copy].take_coverage()
+    def held() -> Iterator[Swath]:
+        for swath in swaths:
+            trial.hold(swath)
+            yield swath
 
-    for swath in swaths:
-        planter.hold(swath)
-        advance(real.push(swath), False)
-    advance(real.flush(), True)
-    after = [_Index(found + planted[copy].flush()) for copy, found in enumerate(seen)]
-    before, records = _Index(trial.detections), _Records(trial.coverage)
-    trial.outcomes = [
-        Outcome(plant=plant, score=after[plant.copy].best(plant), score_before=before.best(plant), record=record)
-        for plant in planter.plants
-        if (record := records.under(plant))
-    ]
-    return trial
+    return trial.finish(search(trial.detector, held()))
 
 
 def _without_chips(detections: list[Detection]) -> list[Detection]:

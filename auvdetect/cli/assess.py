@@ -1,0 +1,79 @@
+"""`auvdetect assess`."""
+
+import json
+import os
+from typing import TYPE_CHECKING
+
+import click
+
+from auvdetect.cli.journals import mission_option
+from auvdetect.cli.options import input_options, model_options
+from auvdetect.cli.progress import Failures, progress
+from auvdetect.errors import InputError
+
+if TYPE_CHECKING:
+    from auvdetect.formats import InputOptions
+
+
+def check_not_input(output: str, *inputs: str | None) -> None:
+    if os.path.realpath(output) in {os.path.realpath(path) for path in inputs if path}:
+        raise InputError(f"{output}: the output would replace an input")
+
+
+def check_share(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1:
+        raise click.BadParameter("it must lie between 0 and 1, such as 0.95")
+    return value
+
+
+@click.command("assess")
+@click.argument("paths", metavar="INPUT...", nargs=-1, required=True)
+@click.option("--area", metavar="AREA", help="The task area: a polygon in GeoJSON or KML.")
+@click.option("--goal", type=float, metavar="P", callback=check_share, help="Exit with 1 if clearance is lower.")
+@model_options
+@click.option("-o", "--output", metavar="MAP.tif|GAPS.geojson", help="A map of the Pd, or the gaps as polygons.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Files at once. [default: by the work to do]")
+@mission_option
+@input_options
+def command(
+    paths: tuple[str, ...],
+    area: str | None,
+    goal: float | None,
+    model: str | None,
+    threshold: float | None,
+    output: str | None,
+    as_json: bool,
+    jobs: int | None,
+    mission: str | None,
+    inputs: "InputOptions",
+) -> None:
+    """Say how likely a mine was to be found.
+
+    Each INPUT is a log, a waterfall image, a folder of them, or a daemon's journal. Reference mines are planted in a
+    copy of the pings and counted, as a check on the Pd that the coverage claims. With --area, gives its clearance:
+    the chance that a mine anywhere in it was reported.
+    """
+    if goal is not None and area is None:
+        raise click.UsageError("--goal needs --area")
+    from auvdetect.model import load_model
+    from auvdetect.survey.assessment import assess, read_dives
+    from auvdetect.survey.clearance import clearance_of, read_area
+    from auvdetect.survey.clearance.files import writer_for
+
+    if output is not None:
+        check_not_input(output, *paths, area, model)
+        write = writer_for(output)
+    task_area, chosen, failures = read_area(area) if area is not None else None, model and load_model(model), Failures()
+    with progress("Assessing") as bar:
+        dives = read_dives(
+            paths, chosen or None, threshold, inputs, mission=mission, jobs=jobs, on_error=failures, on_progress=bar
+        )
+        result = assess(dives, task_area)
+        if output is not None:
+            write(result.clearance or clearance_of(result.trusted), output)
+    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result.to_text())
+    failures.exit_if_any()
+    if goal is not None and result.clearance and (result.clearance.clearance or 0.0) < goal:
+        click.echo(f"The clearance is under the goal of {goal:g}; `auvdetect plan` gives lines to raise it", err=True)
+        raise click.exceptions.Exit(1)

@@ -40,11 +40,15 @@ _INPUT_OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "M",
         "help": "How far the transducers are to starboard of it.",
     },
-    "layback_m": {"type": float, "metavar": "M", "help": "How far a tow-fish trails it. [default: as logged]"},
+    "layback_m": {
+        "type": float,
+        "metavar": "M",
+        "help": "How far a tow-fish trails it. [default: as logged, or from the cable out]",
+    },
     "nav_error_m": {"type": float, "metavar": "M", "help": "95% radius of the logged positions. [default: 2.5]"},
     "amplitude": {
         "type": click.Choice(["linear", "log", "display"], case_sensitive=False),
-        "help": "What samples hold. [default: display for an 8-bit image, else linear]",
+        "help": "What samples hold. [default: display for an 8-bit image, else linear unless clearly log]",
     },
     "geometry": {
         "type": click.Choice(["slant", "ground"], case_sensitive=False),
@@ -61,6 +65,13 @@ _INPUT_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "swap_sides": {"is_flag": True, "help": "For transducers wired to each other's channels."},
     "swap_lat_lon": {"is_flag": True, "help": "For a log with latitude and longitude in each other's fields."},
+    "topic": {
+        "multiple": True,
+        "metavar": "[SIDE=]NAME",
+        "help": "A topic to use, where a ROS 2 bag has several of a type; repeat it. "
+        "Prefix port= or starboard= to give its side.",
+    },
+    "datum": {"metavar": "LAT,LON", "help": "Where the origin of a ROS 2 bag's odometry lies."},
 }
 
 

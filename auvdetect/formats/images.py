@@ -12,7 +12,7 @@ from PIL import Image, UnidentifiedImageError
 
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
-from auvdetect.formats.base import Format
+from auvdetect.formats.decibels import Restorer, recognise
 from auvdetect.formats.folders import content_of, head_of
 from auvdetect.formats.nadir import nadir_of
 from auvdetect.formats.options import ReadOptions
@@ -87,6 +87,8 @@ class Waterfall:
         self.path, self.offset = path, 0
         self._options, self._width, self._bytes = options, grey.shape[1], os.path.getsize(path)
         self._whole = _swath_of(grey, path, options)
+        if not options.amplitude and self._whole.amplitude == "linear":
+            self._whole = _with_decibels_recognised(self._whole)
 
     def swaths(self, swath_pings: int) -> Iterator[Swath]:
         pings = self._whole.pings
@@ -102,13 +104,12 @@ class Waterfall:
             return {"format": image.format, "width": image.width, "height": image.height, "mode": image.mode}
 
 
-IMAGE = Format(
-    name="image",
-    kind="image",
-    suffixes=(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"),
-    recognises=lambda head: content_of(head).endswith("image"),
-    open=Waterfall,
-)
+def _with_decibels_recognised(image: Swath) -> Swath:
+    sides = {name: rows for name in SIDES if (rows := getattr(image, name)) is not None}
+    if (decibels := recognise(list(sides.values()))) is None:
+        return image
+    warnings.warn(f"{image.stream}: {decibels}", InputWarning, stacklevel=3)
+    return image.replace(amplitude="log", **{name: Restorer(decibels).restored(rows) for name, rows in sides.items()})
 
 
 def _doubt_of(grey: NDArray[Any], options: ReadOptions) -> str | None:

@@ -24,7 +24,7 @@ _ONLY_FOR = {
     "image": ("range_m", "invert", "side"),
     "log": (
         "crs", "frequency_khz", "port_order", "declination_deg", "offset_forward_m", "offset_starboard_m", "layback_m",
-        "nav_error_m", "swap_lat_lon",
+        "nav_error_m", "swap_lat_lon", "topic", "datum",
     ),
 }  # fmt: skip
 
@@ -53,6 +53,8 @@ class ReadOptions:
     side: str | None = None
     swap_sides: bool = False
     swap_lat_lon: bool = False
+    topic: tuple[str, ...] = ()
+    datum: str | None = None
 
     def __post_init__(self) -> None:
         for name, (low, high) in _BOUNDS.items():

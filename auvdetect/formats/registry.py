@@ -8,10 +8,23 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats.base import Format, Input
 from auvdetect.formats.folders import as_paths, content_of, head_of, walk
-from auvdetect.formats.images import IMAGE
 from auvdetect.formats.logs.file import JSF, XTF
 from auvdetect.formats.options import ReadOptions
 
+
+def _open_image(path: str, options: ReadOptions) -> Input:
+    from auvdetect.formats.images import Waterfall  # A vehicle reads logs, and has no Pillow.
+
+    return Waterfall(path, options)
+
+
+IMAGE = Format(
+    name="image",
+    kind="image",
+    suffixes=(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"),
+    recognises=lambda head: content_of(head).endswith("image"),
+    open=_open_image,
+)
 FORMATS: tuple[Format, ...] = (XTF, JSF, IMAGE)
 
 IMAGE_SUFFIXES = IMAGE.suffixes

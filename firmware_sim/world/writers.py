@@ -24,6 +24,13 @@ def _sides(swath: Swath, row: int) -> tuple[Any, Any]:
     return swath.port[row], swath.starboard[row]
 
 
+def _depth_m(swath: Swath, row: int, settings: Settings) -> float:
+    """Of the transducers. Without a logged one, the water is as deep as at the start."""
+    if swath.depth_m is not None:
+        return float(swath.depth_m[row])
+    return float(settings.depth_m + settings.altitude_m - swath.altitude_m[row])
+
+
 def xtf_header(settings: Settings) -> bytes:
     channels = [
         _block(
@@ -61,7 +68,7 @@ def xtf_pings(swath: Swath, settings: Settings) -> Iterator[bytes]:
             (120, "ffdd", knots, swath.heading_deg[row], *place),  # ship
             (152, "f", knots),
             (160, "dd", *place),  # sensor
-            (192, "ff", settings.depth_m + settings.altitude_m - swath.altitude_m[row], swath.altitude_m[row]),
+            (192, "ff", _depth_m(swath, row, settings), swath.altitude_m[row]),
             (212, "f", swath.heading_deg[row]),
         )
         port, starboard = _sides(swath, row)
@@ -85,7 +92,7 @@ def jsf_header(settings: Settings) -> bytes:
 def jsf_pings(swath: Swath, settings: Settings) -> Iterator[bytes]:
     interval_ns = round(2e9 * swath.range_m / swath.samples / SOUND_SPEED_MPS)
     high, low = divmod(round(FREQUENCY_HZ / 10), 65536)
-    valid = sum(1 << bit for bit in (0, 2, 3, 6, 14))  # position, speed, heading, altitude, sound speed
+    valid = sum(1 << bit for bit in (0, 2, 3, 6, 9, 14))  # position, speed, heading, altitude, depth, sound speed
     for row in range(swath.pings):
         seconds, milliseconds = divmod(round(float(swath.time[row]) * 1000), 1000)
         clock = datetime.fromtimestamp(seconds, UTC).timetuple()
@@ -93,21 +100,25 @@ def jsf_pings(swath: Swath, settings: Settings) -> Iterator[bytes]:
             240,
             (0, "iII", seconds, 0, swath.first_ping + row),
             (16, "H", high | high << 4),  # the top bits of the start and end frequency
-            (30, "H", valid),
+            (28, "hH", 1, valid),  # the ID code is always 1
             (80, "iih", round(swath.lon[row] * 600_000), round(swath.lat[row] * 600_000), 2),  # minutes x 10,000
             (114, "HI", swath.samples, interval_ns),
             (126, "HH", low, low),
+            (136, "i", round(_depth_m(swath, row, settings) * 1000)),
             (144, "if", round(swath.altitude_m[row] * 1000), SOUND_SPEED_MPS),
-            (156, "5h", clock.tm_year, clock.tm_yday, *clock[3:6]),
+            (156, "6h", clock.tm_year, clock.tm_yday, *clock[3:6], 3),  # the time basis is always 3
             (172, "H", round(swath.heading_deg[row] * 100) % 36_000),
             (194, "h", round(swath.speed_mps[row] / KNOT_MPS * 10)),
             (200, "I", seconds % 86_400 * 1000 + milliseconds),
+            (220, "H", 1),  # the first packet of its ping, and the only one
         )
         for channel, samples in enumerate(_sides(swath, row)):
             # Marker, protocol, session, type 80, command, subsystem, channel; then the size
             yield _block(16, (0, "HBBHBBB", 0x1601, 13, 0, 80, 2, 21, channel), (12, "I", 240 + 2 * swath.samples))
-            yield header
-            yield samples.tobytes()
+            # Some programs read the samples as signed, so a loud ping is halved and its weight of -1 restores it.
+            shift = int(samples.max() > 32_767)
+            yield header[:168] + struct.pack("<h", -shift) + header[170:]
+            yield (samples >> shift).tobytes()
 
 
 WRITERS = {".xtf": (xtf_header, xtf_pings), ".jsf": (jsf_header, jsf_pings)}

@@ -38,12 +38,29 @@ def test_pyxtf_reads_what_was_simulated(tmp_path):
 def test_the_readers_give_back_what_was_simulated(tmp_path, name):
     (expected,) = simulate(tmp_path / name, **OPTIONS).swaths(1000)
     swaths = list(read(tmp_path / name))
-    limits = {"port": 0, "starboard": 0, "time": 0.005, "lat": 1e-6, "lon": 1e-6, "heading_deg": 0.01}
+    lost = 0 if name.endswith("xtf") else 1  # A JSF ping that is loud is stored halved.
+    limits = {"port": lost, "starboard": lost, "time": 0.005, "lat": 1e-6, "lon": 1e-6, "heading_deg": 0.01}
     for field, limit in (limits | {"altitude_m": 0.001, "speed_mps": 0.03}).items():
         values = np.concatenate([getattr(swath, field) for swath in swaths])
         np.testing.assert_allclose(values, getattr(expected, field), rtol=0, atol=limit, err_msg=field)
     assert swaths[0].range_m == pytest.approx(30, abs=0.01)
     assert swaths[0].frequency_hz == pytest.approx(900e3)
+
+
+def test_both_formats_hold_the_same_depth(tmp_path):
+    for name in ("m.xtf", "m.jsf"):
+        simulate(tmp_path / name, **OPTIONS, depth_m=17)
+    xtf, jsf = (np.concatenate([swath.depth_m for swath in read(tmp_path / name)]) for name in ("m.xtf", "m.jsf"))
+    np.testing.assert_allclose(jsf, xtf, rtol=0, atol=0.001)
+    assert np.median(xtf) == pytest.approx(17, abs=1)
+
+
+def test_jsf_messages_have_the_fixed_fields_and_no_sample_that_reads_as_negative(tmp_path):
+    simulate(tmp_path / "m.jsf", **OPTIONS, mines_per_km2=10_000)
+    words = np.fromfile(tmp_path / "m.jsf", "<i2").reshape(600, -1)[:, 8:]
+    id_code, time_basis, packet_number = (set(words[:, offset // 2]) for offset in (28, 166, 220))
+    assert (id_code, time_basis, packet_number) == ({1}, {3}, {1})
+    assert set(words[:, 168 // 2]) == {0, -1} and words[:, 120:].min() >= 0
 
 
 def test_the_command_writes_the_log_and_the_truth(cli, tmp_path):

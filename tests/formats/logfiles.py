@@ -56,7 +56,7 @@ def xtf_packet(index, channels, *, claimed=None, pad=64, date=None, time=None, c
     moment = datetime.fromtimestamp(START_S + index / 10 + 0.001 if time is None else time + 0.001, UTC)
     date = date or (*moment.timetuple()[:6], moment.microsecond // 10_000)
     v = {"y": LAT + index * 9e-7, "x": LON, "ship_y": 0, "ship_x": 0, "knots": 1.944, "heading": 1.0, "gyro": 0}
-    v |= {"altitude": 6.0, "layback": 0, "sound": 1500} | values
+    v |= {"altitude": 6.0, "layback": 0, "sound": 1500, "cable": 0, "depth": 0} | values
     body = b"".join(channels)
     size = 256 + len(body) + -len(body) % pad
     header = block(
@@ -66,7 +66,7 @@ def xtf_packet(index, channels, *, claimed=None, pad=64, date=None, time=None, c
         (28, "If", index + 1000 if counter is None else counter, v["sound"]),
         (124, "fdd", v["gyro"], v["ship_y"], v["ship_x"]),
         (152, "f4xdd", v["knots"], v["y"], v["x"]),
-        (184, "f8xf12xf", v["layback"], v["altitude"], v["heading"]),
+        (182, "Hf4xff12xf", v["cable"], v["layback"], v["depth"], v["altitude"], v["heading"]),
     )
     return (header + body).ljust(size, b"\0")
 
@@ -92,7 +92,7 @@ def jsf_trace(index, side, samples, range_m=30.0, weight=0, *, subsystem=21, khz
     count = len(samples)
     v = {"x": round(LON * 6e5), "y": round((LAT + index * 9e-7) * 6e5), "unit": 2, "valid": 0b1001101, "sound": 1500}
     v |= {"altitude_mm": 6000, "seconds": int(START_S) + index // 10, "layback": 0, "count": count, "date": (0, 0)}
-    v |= {"ms": 80_000_000 + index * 100, "heading": 100} | values
+    v |= {"ms": 80_000_000 + index * 100, "heading": 100, "cable": 0, "depth": 0, "part": 0} | values
     dahz = khz * 100
     header = block(
         240,
@@ -106,7 +106,8 @@ def jsf_trace(index, side, samples, range_m=30.0, weight=0, *, subsystem=21, khz
         (156, "hh", *v["date"]),
         (168, "h2xH", weight, v["heading"]),
         (194, "h4xI", 19, v["ms"]),
-        (228, "f", v["layback"]),
+        (136, "i", round(1000 * v["depth"])),
+        (220, "H6xf4xH", v["part"], v["layback"], round(10 * v["cable"])),
     )
     return jsf_message(80, header + samples.tobytes(), subsystem, side)
 

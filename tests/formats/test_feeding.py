@@ -1,6 +1,8 @@
 """Logs fed as bytes: from a socket, from a growing file, and again after a restart."""
 
 import itertools
+import subprocess
+import sys
 import tracemalloc
 import warnings
 
@@ -80,6 +82,19 @@ def test_a_resumed_log_repeats_no_ping_and_loses_none(suffix, share):
     assert fed < (1.6 - share) * len(data)
 
 
+def test_a_ping_is_given_at_a_pause_as_soon_as_its_last_byte_has_come(suffix):
+    header, pings = parts_of(suffix, seabed(pings=6))
+    counters = []
+    reader = reader_of(suffix, counters=counters)
+    reader.feed(header)
+    for index, ping in enumerate(pings):
+        half = len(ping) // 2 if index else 0  # For JSF, the port side alone.
+        assert not reader.feed(ping[:half]) + reader.flush()
+        assert [(swath.first_ping, swath.pings) for swath in reader.feed(ping[half:]) + reader.flush()] == [(index, 1)]
+    assert not reader.finish()
+    assert counters == list(range(1000, 1006))
+
+
 def test_endless_junk_takes_no_memory(suffix):
     header, pings = parts_of(suffix, seabed())
     reader, junk = reader_of(suffix), b"junk" * 25_000
@@ -90,3 +105,12 @@ def test_endless_junk_takes_no_memory(suffix):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1 << 20
+
+
+def test_a_log_is_read_without_any_shore_side_library(tmp_path, suffix):
+    path = write(tmp_path / f"a.{suffix}", *parts_of(suffix, seabed()))
+    code = (
+        "import sys; sys.modules.update(dict.fromkeys(['PIL', 'scipy', 'pyproj', 'click', 'matplotlib']));"
+        "from auvdetect.formats import read; assert sum(map(len, read(sys.argv[1]))) == 40"
+    )
+    subprocess.run([sys.executable, "-c", code, path], check=True)

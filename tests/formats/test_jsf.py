@@ -145,10 +145,3 @@ def test_projected_units(log, unit, per_m):
 def test_time_falls_back_on_the_day_of_the_year(log):
     assert whole(log(jsf_pings(ECHOES, lambda i: {"seconds": 0, "date": (2023, 318)}))).time[0] == START_S
     assert np.isnan(whole(log(jsf_pings(ECHOES, lambda i: {"seconds": 0}))).time).all()
-
-
-def test_a_logged_layback_is_left_to_the_user(log):
-    path = log(jsf_pings(ECHOES, lambda i: {"layback": 40}))
-    with pytest.warns(InputWarning, match="--layback-m"):
-        assert whole(path).layback_m == 0
-    assert whole(path, layback_m=40).layback_m == 40

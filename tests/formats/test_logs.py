@@ -34,8 +34,8 @@ def quietly(path, swath_pings=32):
 
 def ping_by_ping(swaths):
     """Everything that a swath says about each of its pings."""
-    shared = ("stream", "dtype", "range_m", "start_m", "geometry", "layback_m", "frequency_hz")
-    arrays = (*SIDES, *PER_PING)
+    shared = ("stream", "dtype", "range_m", "start_m", "geometry", "layback_m", "frequency_hz", "nav_error_m")
+    arrays = (*SIDES, *PER_PING, "depth_m")
     return [
         (
             swath.first_ping + row,
@@ -261,7 +261,7 @@ def peak_bytes(path):
 
 def test_a_log_ten_times_as_long_takes_no_more_memory(log, suffix):
     header, pings = parts_of(suffix, seabed(pings=600, samples=1024))
-    (few, short), (many, long) = (peak_bytes(log(header, pings * times)) for times in (1, 10))
+    (few, short), (many, long) = (peak_bytes(log(header, pings * times)) for times in (5, 50))
     assert many == 10 * few
     assert long < 1.2 * short
 

@@ -5,7 +5,6 @@ import pyxtf
 from auvdetect import InputError, InputWarning, read
 from tests.formats.logfiles import (
     LAT,
-    LON,
     START_S,
     assert_echoes,
     channel_info,
@@ -346,22 +345,6 @@ def test_fields_left_at_zero_are_unknown(log):
 def test_north_is_a_heading_but_zero_throughout_is_not(log):
     assert whole(log(xtf_header(), xtf_pings(ECHOES, lambda i: {"heading": i % 2}))).heading_deg[0] == 0
     assert np.isnan(whole(log(xtf_header(), xtf_pings(ECHOES, lambda i: {"heading": 0}))).heading_deg).all()
-
-
-@pytest.mark.parametrize(
-    ("values", "lon", "layback_m"),
-    [
-        ({}, LON, 25),
-        ({"ship_x": LON, "ship_y": LAT}, LON, 25),
-        ({"ship_x": -5, "ship_y": LAT, "x": 0, "y": 0}, -5, 25),
-        ({"ship_x": -4.0001, "ship_y": LAT}, LON, 0),
-    ],
-)
-def test_logged_layback_applies_unless_the_fish_has_a_position_of_its_own(log, values, lon, layback_m):
-    path = log(xtf_header(), xtf_pings(ECHOES, lambda i: {"y": LAT, "layback": 25 + i % 2 / 10} | values))
-    assert (whole(path).lon[0], whole(path).layback_m) == (lon, layback_m)
-    assert whole(path, layback_m=7).layback_m == 7
-    assert whole(path, layback_m=0).layback_m == 0
 
 
 @pytest.mark.parametrize("nav_units", [0, 3])

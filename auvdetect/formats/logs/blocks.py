@@ -1,148 +1,160 @@
 """Turning decoded pings into swaths whose values do not depend on where they are cut."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from auvdetect.formats.logs.layout import MAX_WEIGHT, Layout
-from auvdetect.formats.logs.pings import Fix, Ping, Trace
+from auvdetect.formats.decibels import Restorer
+from auvdetect.formats.logs.binary import Array
+from auvdetect.formats.logs.layout import Layout
+from auvdetect.formats.logs.pings import MAX_WEIGHT, PORT, STARBOARD, Traces
 from auvdetect.records import MAX_SAMPLES, PER_PING, SIDES, Swath
 
 JITTER = 0.005
 _LAYBACK_STEP_M = 0.25
-_BLOCK_PINGS = 256
-_BLOCK_SAMPLES = 1 << 20
+# The doubt that a swath states is at least that of each ping, and at most this many times it.
+_DOUBT_STEP = 1.25
+_BLOCK_SAMPLES = 1 << 21
 
 
 class Sampling(NamedTuple):
     """How a ping was sampled, and all else that the pings of one swath must share."""
 
-    sides: tuple[bool, bool]
+    has_port: bool
+    has_starboard: bool
+    ground: bool
     samples: int
-    dtype: str
+    sample_bytes: int
     start_m: float
     range_m: float
-    ground: bool
     layback_m: float
+    doubt_m: float
 
 
 class Block(NamedTuple):
+    """The echoes of some of the pings that were given, near to far and weighted."""
+
     sampling: Sampling
-    port: NDArray[Any] | None
-    starboard: NDArray[Any] | None
-    fixes: list[Fix]
+    rows: slice
+    sides: list[Array | None]
 
 
 class BlockBuilder:
-    """Stacks pings of one sampling into arrays of a bounded size, near to far and weighted."""
+    """Stacks pings of one sampling into arrays of a bounded size."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout, self._weights = layout, [0, 0]
+        self._layout = layout
+        self._restorers = [Restorer(layout.decibels) for _ in SIDES] if layout.decibels else []
+        self._weights = [0, 0]  # each side's last believable one
         self._sampling: Sampling | None = None
-        self._shape: object = None
-        self._held: list[Ping] = []
 
-    @property
-    def pings(self) -> int:
-        """How many wait for a block."""
-        return len(self._held)
+    def blocks(self, pings: Traces, layback_m: Array, doubt_m: Array) -> Iterator[Block]:
+        for sampling, start, stop in self._runs(self._own_samplings(pings, layback_m, doubt_m)):
+            most = _BLOCK_SAMPLES // sampling.samples
+            for first in range(start, stop, most):
+                rows, sides = slice(first, min(stop, first + most)), (sampling.has_port, sampling.has_starboard)
+                echoes = [
+                    self._echoes(Traces(pings.table[rows, side], pings.buffers), side, sampling)
+                    if sides[side]
+                    else None
+                    for side in (PORT, STARBOARD)
+                ]
+                yield Block(sampling, rows, echoes)
 
-    def add(self, ping: Ping) -> list[Block]:
-        blocks, sampling, shape = [], self._sampling, (_shape_of(ping[0]), _shape_of(ping[1]))
-        if sampling is None or shape != self._shape:
-            sampling = _sampling_of(ping, sampling, self._layout)
-        if sampling != self._sampling or self.pings >= min(_BLOCK_PINGS, _BLOCK_SAMPLES // sampling.samples):
-            blocks = self.flush()
-        self._sampling, self._shape = sampling, shape
-        self._held.append(ping)
-        return blocks
+    @np.errstate(all="ignore")
+    def _own_samplings(self, pings: Traces, layback_m: Array, doubt_m: Array) -> Array:
+        """A row of `Sampling`'s fields for each ping taken alone. Sides that differ share the finer, longer grid."""
+        starts, ranges, counts, sizes = pings["start_m"].T, pings["range_m"].T, pings["count"].T, pings.sample_bytes.T
+        start_m, range_m, samples = np.minimum(*starts), np.maximum(*ranges), np.maximum(*counts)
+        if (unequal := abs(ranges[0] - ranges[1]) > JITTER * range_m).any():
+            samples = np.where(unequal, np.rint((range_m - start_m) * np.maximum(*counts / (ranges - starts))), samples)
+        sample_bytes = np.maximum(*sizes)
+        if self._layout.weighted:
+            weights = abs(pings["weight"].T)
+            sample_bytes[np.logical_or(*(weights > 0) & (weights <= MAX_WEIGHT)) | self._layout.floats] = 4
+        sides = pings["side"].T
+        has = sides[0] == PORT, sides[1] == STARBOARD
+        samples = samples // -(-samples // MAX_SAMPLES)
+        return np.array([*has, pings["ground"][:, 0], samples, sample_bytes, start_m, range_m, layback_m, doubt_m]).T
 
-    def flush(self) -> list[Block]:
-        held, self._held = self._held, []
-        return [_block(held, self._sampling, self._layout, self._weights)] if held and self._sampling else []
+    def _runs(self, own: Array) -> list[tuple[Sampling, int, int]]:
+        """Each sampling with its first ping and its end. Only a ping that differs from the one before can begin one."""
+        rows = np.append(0, (own[1:] != own[:-1]).any(axis=1).nonzero()[0] + 1)
+        starts: list[int] = []
+        samplings = []
+        for row, values in zip(rows.tolist(), own[rows].tolist(), strict=True):
+            sampling = _steadied(values, self._sampling)
+            if sampling is not self._sampling or not starts:
+                starts.append(row)
+                samplings.append(sampling)
+                self._sampling = sampling
+        return list(zip(samplings, starts, [*starts[1:], len(own)], strict=True))
+
+    @np.errstate(all="ignore")
+    def _echoes(self, traces: Traces, side: int, sampling: Sampling) -> Array:
+        step, layout = -1 if self._layout.far_first[side] else 1, self._layout
+        start_m, range_m = traces["start_m"], traces["range_m"]
+        slack_m = 2 * JITTER * sampling.range_m
+        same_span = (abs(range_m - sampling.range_m) <= slack_m) & (abs(start_m - sampling.start_m) <= slack_m)
+        on_grid = same_span & (traces["count"] == sampling.samples)
+        dtype = "f4" if sampling.sample_bytes == 4 else f"u{sampling.sample_bytes}"
+        echoes = np.empty((len(traces), sampling.samples), dtype)
+        spans = () if on_grid.all() else (np.where(on_grid, 0, start_m), np.where(on_grid, 0, range_m))
+        for run, stored in traces.samples(*spans):
+            first, samples = run.start, stored[:, ::step]
+            if not on_grid[first]:
+                samples = _resampled(samples, start_m[first], range_m[first], sampling, same_span[first])
+            echoes[run] = samples
+        if layout.weighted and (self._weights[side] or traces["weight"].any()):
+            weights = np.append(self._weights[side], traces["weight"])
+            last_believable = np.maximum.accumulate(np.where(abs(weights) <= MAX_WEIGHT, np.arange(len(weights)), 0))
+            weights = weights[last_believable[1:]]
+            self._weights[side] = int(weights[-1])
+            if weights.any():
+                echoes *= np.exp2(-weights).astype(np.float32)[:, None]
+        return self._restorers[side].restored(echoes) if self._restorers else echoes
 
 
-def _shape_of(trace: Trace | None) -> tuple[float, ...] | None:
-    """All that a trace adds to its ping's sampling, which most pings leave as it was."""
-    if trace is None:
-        return None
-    samples = trace.samples
-    return len(samples), samples.itemsize, trace.start_m, trace.range_m, trace.weight, trace.fix.layback_m
-
-
-def _sampling_of(ping: Ping, last: Sampling | None, layout: Layout) -> Sampling:
-    """The last sampling stays while the ping is within jitter of it. Sides that differ share the finer, longer grid."""
-    traces = [trace for trace in ping if trace]
-    one, other = traces[0], traces[-1]
-    start_m, range_m = min(one.start_m, other.start_m), max(one.range_m, other.range_m)
-    samples = max(len(one.samples), len(other.samples))
-    if abs(one.range_m - other.range_m) > JITTER * range_m:
-        samples = round((range_m - start_m) * max(len(t.samples) / (t.range_m - t.start_m) for t in traces))
-    if samples > MAX_SAMPLES:
-        samples //= -(-samples // MAX_SAMPLES)
-    sample_bytes = max(one.samples.itemsize, other.samples.itemsize)
-    if layout.floats or (layout.weighted and any(0 < abs(trace.weight) <= MAX_WEIGHT for trace in traces)):
-        sample_bytes = 4
-    layback_m = one.fix.layback_m if 0 < one.fix.layback_m <= 10_000 else 0.0
+def _steadied(own: list[float], last: Sampling | None) -> Sampling:
+    """A ping's sampling: `last` itself while the ping is within jitter of it."""
+    has_port, has_starboard, ground, samples, sample_bytes, start_m, range_m, layback_m, doubt_m = own
     if last:
-        if max(abs(range_m - last.range_m), abs(start_m - last.start_m)) <= JITTER * last.range_m:
+        jitter_m = JITTER * last.range_m
+        if abs(range_m - last.range_m) <= jitter_m and abs(start_m - last.start_m) <= jitter_m:
             start_m, range_m = last.start_m, last.range_m
-            if abs(samples - last.samples) <= max(2, JITTER * last.samples):
+            if samples == last.samples or abs(samples - last.samples) <= max(2, JITTER * last.samples):
                 samples = last.samples
         if abs(layback_m - last.layback_m) <= _LAYBACK_STEP_M:
             layback_m = last.layback_m
-        sample_bytes = max(sample_bytes, int(last.dtype[1]))
-    dtype = "f4" if sample_bytes == 4 else f"u{sample_bytes}"
-    return Sampling((ping[0] is not None, ping[1] is not None), samples, dtype, start_m, range_m, one.ground, layback_m)
+        if sample_bytes < last.sample_bytes:
+            sample_bytes = last.sample_bytes
+    # A margin on a new value, so that a doubt which creeps upward does not end a swath at every ping.
+    doubt_m = last.doubt_m if last and doubt_m <= last.doubt_m <= _DOUBT_STEP * doubt_m else doubt_m * _DOUBT_STEP**0.5
+    if last and last == (has_port, has_starboard, ground, samples, sample_bytes, start_m, range_m, layback_m, doubt_m):
+        return last
+    flags = bool(has_port), bool(has_starboard), bool(ground)
+    return Sampling(*flags, int(samples), int(sample_bytes), start_m, range_m, layback_m, doubt_m)
 
 
-def _block(pings: Sequence[Ping], sampling: Sampling, layout: Layout, weights: list[int]) -> Block:
-    """`weights` carries each side's last believable weight from block to block."""
-    sides: list[NDArray[Any] | None] = [None, None]
-    for side in (side for side in (0, 1) if sampling.sides[side]):
-        traces = [trace for ping in pings if (trace := ping[side])]
-        step = -1 if layout.far_first[side] else 1
-        slack_m = 2 * JITTER * sampling.range_m
-        stored, exponents = [], []
-        for trace in traces:
-            samples = trace.samples
-            same_span = max(abs(trace.range_m - sampling.range_m), abs(trace.start_m - sampling.start_m)) <= slack_m
-            if not same_span or len(samples) != sampling.samples:
-                samples = _on_grid(samples[::step], trace, sampling, same_span)[::step]
-            if layout.weighted and abs(trace.weight) <= MAX_WEIGHT:
-                weights[side] = trace.weight
-            stored.append(samples)
-            exponents.append(-weights[side])
-        rows = np.concatenate(stored, dtype=sampling.dtype, casting="unsafe").reshape(len(traces), -1)
-        if any(exponents):
-            with np.errstate(all="ignore"):
-                rows *= np.exp2(exponents).astype(np.float32)[:, None]
-        sides[side] = rows[:, ::step]
-    return Block(sampling, sides[0], sides[1], [trace.fix for ping in pings if (trace := ping[0] or ping[1])])
-
-
-def _on_grid(samples: NDArray[Any], trace: Trace, sampling: Sampling, same_span: bool) -> NDArray[Any]:
-    """`samples` at the sampling's ranges; zero where the trace does not reach."""
-    with np.errstate(all="ignore"):
-        if (factor := len(samples) // sampling.samples) > 1:
-            whole = samples[: len(samples) // factor * factor]
-            samples = whole.reshape(-1, factor).mean(axis=1, dtype=np.float64)
-        centres_m = sampling.start_m + (np.arange(sampling.samples) + 0.5) * (
-            (sampling.range_m - sampling.start_m) / sampling.samples
-        )
-        at = (centres_m - trace.start_m) / (trace.range_m - trace.start_m) * len(samples)
-        # The nearest sample keeps the speckle as it was; interpolation would smooth it unevenly along the ping.
-        values = samples[at.astype(np.int64).clip(0, len(samples) - 1)]
-        return values if same_span else np.where((at >= 0) & (at < len(samples)), values, 0)
+def _resampled(samples: Array, start_m: float, range_m: float, sampling: Sampling, same_span: bool) -> Array:
+    """Traces from `start_m` to `range_m` at the ranges of `sampling`; zero where they do not reach."""
+    if (factor := samples.shape[1] // sampling.samples) > 1:
+        whole = samples[:, : samples.shape[1] // factor * factor]
+        samples = whole.reshape(len(samples), -1, factor).mean(axis=2, dtype=np.float64)
+    count, sample_m = samples.shape[1], (sampling.range_m - sampling.start_m) / sampling.samples
+    centres_m = sampling.start_m + (np.arange(sampling.samples) + 0.5) * sample_m
+    at = (centres_m - start_m) / (range_m - start_m) * count
+    # The nearest sample keeps the speckle as it was; interpolation would smooth it unevenly along the ping.
+    values = samples[:, at.astype(np.int64).clip(0, count - 1)]
+    return values if same_span else np.where((at >= 0) & (at < count), values, 0)
 
 
 class SwathCutter:
     """Repacks blocks as swaths of `swath_pings`; fewer only before a change of sampling and at a `flush`."""
 
     def __init__(self, swath_pings: int) -> None:
-        self._swath_pings = self.room = swath_pings
+        self.swath_pings = self.room = swath_pings
         self._sampling: Sampling | None = None
         self._parts: list[Swath] = []
 
@@ -150,19 +162,24 @@ class SwathCutter:
         swaths = self.flush() if sampling != self._sampling else []
         self._sampling, start = sampling, 0
         while start < block.pings:
-            self._parts.append(part := block.part(start, min(block.pings, start + self.room)))
+            part = (
+                block
+                if not start and block.pings <= self.room
+                else block.part(start, min(block.pings, start + self.room))
+            )
+            self._parts.append(part)
             start, self.room = start + part.pings, self.room - part.pings
             if not self.room:
                 swaths += self.flush()
         return swaths
 
     def flush(self) -> list[Swath]:
-        parts, self._parts, self.room = self._parts, [], self._swath_pings
+        parts, self._parts, self.room = self._parts, [], self.swath_pings
         return [_joined(parts)] if parts else []
 
 
 def _joined(parts: Sequence[Swath]) -> Swath:
     if len(parts) == 1:
         return parts[0]
-    names = [name for name in (*SIDES, *PER_PING) if getattr(parts[0], name) is not None]
+    names = [name for name in (*SIDES, *PER_PING, "depth_m") if getattr(parts[0], name) is not None]
     return parts[0].replace(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})

@@ -1,10 +1,12 @@
 """A finished log on disk, whose layout can be chosen from all parts of it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, BinaryIO
+
+import numpy as np
 
 from auvdetect.errors import InputError
 from auvdetect.formats.base import Format
@@ -12,14 +14,14 @@ from auvdetect.formats.folders import head_of
 from auvdetect.formats.logs import jsf, xtf
 from auvdetect.formats.logs.layout import choose_layout
 from auvdetect.formats.logs.packets import Damage
-from auvdetect.formats.logs.pings import Decoder, Trace
+from auvdetect.formats.logs.pings import NO_TRACES, Decoder, Traces
 from auvdetect.formats.logs.reader import LogReader
 from auvdetect.formats.logs.traces import TraceStream, excerpt_of, no_ping
 from auvdetect.formats.options import ReadOptions
 from auvdetect.records import Swath
 
 _EXCERPTS = 8
-_HEAD_BYTES, _PROBE_BYTES, _CHUNK_BYTES = 1 << 16, 1 << 16, 1 << 19
+_HEAD_BYTES, _PROBE_BYTES, _CHUNK_BYTES = 1 << 16, 3 << 16, 1 << 21
 
 
 class LogFile:
@@ -31,7 +33,7 @@ class LogFile:
         with self._opened() as file:
             size = os.fstat(file.fileno()).st_size
             parts = [(size * part // _EXCERPTS, size * (part + 1) // _EXCERPTS) for part in range(_EXCERPTS)]
-            excerpts = [excerpt for start, stop in parts if (excerpt := self._excerpt(file, start, stop))]
+            excerpts = [excerpt for start, stop in parts if len(excerpt := self._excerpt(file, start, stop))]
         if not excerpts:
             raise InputError(f"{path}: {no_ping(self._decoder)}")
         self.layout = choose_layout(path, excerpts, self._decoder, options)
@@ -39,9 +41,10 @@ class LogFile:
     def swaths(self, swath_pings: int) -> Iterator[Swath]:
         reader = LogReader(type(self._decoder), self.path, self._options, swath_pings, layout=self.layout)
         with self._opened() as file:
-            while data := file.read(_CHUNK_BYTES):
+            size = min(_CHUNK_BYTES, os.fstat(file.fileno()).st_size + 1)
+            while data := file.read(size):
                 self.offset = file.tell()
-                yield from reader.feed(data)
+                yield from reader.feed_lazily(data)
         yield from reader.finish()
         self._damage = reader.damage
 
@@ -65,17 +68,18 @@ class LogFile:
         except OSError as error:
             raise InputError(f"{self.path}: cannot read: {error.strerror or error}") from None
 
-    def _excerpt(self, file: BinaryIO, start: int, stop: int) -> Sequence[Trace]:
+    @np.errstate(all="ignore")
+    def _excerpt(self, file: BinaryIO, start: int, stop: int) -> Traces:
         """The first traces of the packets that begin from byte `start` up to `stop`."""
-        stream = TraceStream(self._decoder, start, aligned=start <= self._decoder.first_offset)
-        traces: list[Trace] = []
+        aligned = start <= self._decoder.first_offset
+        stream, traces = TraceStream(self._decoder, self._options.swap_lat_lon, start, aligned), NO_TRACES
         file.seek(start)
         while True:
             data = file.read(_PROBE_BYTES)
-            traces += [trace for trace in (stream.feed(data) if data else stream.finish()) if trace.offset < stop]
+            traces += stream.feed(data) if data else stream.finish()
             excerpt, full = excerpt_of(traces)
-            if full or not data or stream.packets.offset >= stop:
-                return excerpt
+            if full or not data or stream.packets.offset >= stop + _PROBE_BYTES // 2:
+                return excerpt.take(slice(int(np.searchsorted(excerpt["offset"], stop))))
 
 
 XTF = Format(

@@ -1,44 +1,68 @@
 """EdgeTech's JSF (document 0023492). Written from descriptions of the format; it has not met a real file."""
 
-import math
 import struct
 from collections import Counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from auvdetect.formats.logs.pings import KNOT_MPS, Fix, Trace
+from auvdetect.formats.logs.binary import Array, Encoding, headers_at, layout_of
+from auvdetect.formats.logs.nmea import NMEA_RANK, nmea_fixes
+from auvdetect.formats.logs.packets import Packets
+from auvdetect.formats.logs.pings import FIX, KNOT_MPS, NO_FIXES, TRACE, Decoded, Traces, in_order, table_of
 
 _SONAR_DATA, _OLD_SIDE_SCAN = 80, 82
-_SIDE_SCAN_SUBSYSTEMS = range(20, 30)
-_SAMPLES_AT = 16 + 240
+_NMEA, _ATTITUDE, _SITUATION, _SITUATION_2, _CABLE_COUNTER = 2002, 2020, 2090, 2091, 2100
+_BODY_AT, _SAMPLES_AT = 16, 16 + 240
 _ENVELOPE, _ANALYTIC = 0, 1
-_POSITION, _SPEED, _HEADING, _ALTITUDE = 1 << 0, 1 << 2, 1 << 3, 1 << 6
+_POSITION, _SPEED, _HEADING, _ALTITUDE, _DEPTH, _CABLE = (1 << bit for bit in (0, 2, 3, 6, 9, 11))
 _ARC_MINUTES = 2
-_UNITS = {1: 1e-3, _ARC_MINUTES: 1 / 600_000, 3: 0.1, 4: 0.01}
+# Metres or degrees a count, by the code of the unit.
+_UNITS = np.array([np.nan, 1e-3, 1 / 600_000, 0.1, 0.01, np.nan])
 
-# Type at 4, subsystem at 7, channel at 8, size at 12
-_MESSAGE = struct.Struct("<4xHxBB3xI")
-# Window offset at 4, ping number at 8, high bits at 16, format at 34, samples at 114, interval at 116,
-# frequencies at 126, sound speed at 148, weight at 168
-_TRACE = struct.Struct("<4xII4xH16xH78xHI6xHH18xf16xh")
-# Seconds at 0, fine speed at 20, validity at 30, x, y and their unit at 80, altitude at 144, year and day at 156,
-# heading at 172, speed at 194, milliseconds of the day at 200, layback at 228
-_NAVIGATION = struct.Struct("<I16xH8xH48xiih54xi8xhh12xH20xh4xI24xf")
+_MESSAGE = layout_of(kind=(4, "u2"), subsystem=(7, "u1"), side=(8, "u1"))
+# The offsets below count from the end of the message header, as the specification's do.
+_TRACE = layout_of(
+    seconds=(0, "u4"), skipped=(4, "u4"), number=(8, "u4"), high_bits=(16, "u2"), fine_speed=(20, "u2"),
+    valid=(30, "u2"), form=(34, "u2"), x=(80, "i4"), y=(84, "i4"), unit=(88, "i2"), count=(114, "u2"),
+    interval_ns=(116, "u4"), start_dahz=(126, "u2"), end_dahz=(128, "u2"), depth_mm=(136, "i4"),
+    altitude_mm=(144, "i4"), sound_mps=(148, "f4"), year=(156, "i2"), day=(158, "i2"), weight=(168, "i2"),
+    heading=(172, "u2"), speed=(194, "i2"), milliseconds=(200, "u4"), part=(220, "u2"), layback_m=(228, "f4"),
+    cable_dm=(236, "u2"),
+)  # fmt: skip
+_CLOCK: dict[str, Any] = {"seconds": (0, "u4"), "milliseconds": (4, "u4")}
+_PLACE: dict[str, Any] = {**_CLOCK, "valid": (12, "u4"), "y": (28, "f8"), "x": (36, "f8")}
+# For each message of navigation: its fields, and for each value the bits that must be set and its unit.
+_FIXES: dict[int, tuple[np.dtype[Any], dict[str, tuple[int, float]]]] = {
+    _SITUATION: (
+        layout_of(**_PLACE, depth_m=(44, "f8"), heading_deg=(52, "f8")),
+        {"x": (0b110, 1), "y": (0b110, 1), "depth_m": (1 << 3, 1), "heading_deg": (1 << 4, 1)},
+    ),
+    _SITUATION_2: (
+        layout_of(**_PLACE, depth_m=(44, "f4"), altitude_m=(48, "f4"), heading_deg=(76, "f4")),
+        {"x": (0b110, 1), "y": (0b110, 1), "depth_m": (1 << 3, 1), "altitude_m": (1 << 4, 1),
+         "heading_deg": (1 << 10, 1)},
+    ),
+    _ATTITUDE: (layout_of(**_CLOCK, heading_deg=(34, "u2"), valid=(36, "u4")), {"heading_deg": (1 << 9, 0.01)}),
+    _CABLE_COUNTER: (layout_of(**_CLOCK, cable_m=(12, "f4"), valid=(20, "u2")), {"cable_m": (1, 1)}),
+    _NMEA: (layout_of(**_CLOCK), {}),
+}  # fmt: skip
+_RANKS = {_SITUATION: NMEA_RANK + 1, _SITUATION_2: NMEA_RANK + 2}
 
 
 class Jsf:
-    """Decodes messages. Each holds one side of one ping."""
+    """Decodes messages. Each holds one side of one ping, or a part of that."""
 
     name = "JSF"
     sonar = "EdgeTech"
     marker = b"\x01\x16"
-    header_bytes = _MESSAGE.size
+    # Marker, type, size of what follows
+    header = struct.Struct("<2s2xH6xI")
     first_offset = 0
     far_first = (False, False)
     weights_may_be_junk = False
-    applies_layback = False
+    layback_is_certain = False
+    splits_traces = True
 
     def __init__(self, path: str, head: bytes) -> None:
         self.refused: Counter[str] = Counter()
@@ -47,35 +71,34 @@ class Jsf:
     def head_bytes(head: bytes) -> int:
         return 0
 
-    def length_of(self, header: bytes) -> int:
-        kind, _, _, size = _MESSAGE.unpack(header)
-        length = self.header_bytes + size
-        return 0 if kind == _SONAR_DATA and length < _SAMPLES_AT else length
+    def length_of(self, header: tuple[Any, ...]) -> int:
+        _, kind, size = header
+        return 0 if kind == _SONAR_DATA and _BODY_AT + size < _SAMPLES_AT else _BODY_AT + int(size)
 
-    def holds_echoes(self, header: bytes) -> bool:
-        return _MESSAGE.unpack(header)[0] in (_SONAR_DATA, _OLD_SIDE_SCAN)
+    def holds_echoes(self, header: tuple[Any, ...]) -> bool:
+        return header[1] in (_SONAR_DATA, _OLD_SIDE_SCAN)
 
-    def traces(self, packet: bytes) -> list[Trace] | None:
-        kind, subsystem, side, _ = _MESSAGE.unpack_from(packet)
-        if subsystem not in _SIDE_SCAN_SUBSYSTEMS or side > 1:
-            return []
-        if kind == _OLD_SIDE_SCAN:
-            self.refused["the side-scan data is in the old message type 82; convert the log to type 80 or XTF"] += 1
-            return []
-        skipped, counter, high, form, count, interval_ns, start_dahz, end_dahz, sound_mps, weight = _TRACE.unpack_from(
-            packet, self.header_bytes
-        )
-        if form not in (_ENVELOPE, _ANALYTIC):
+    def decode(self, packets: Packets) -> Decoded:
+        heads = headers_at(packets.data, packets.starts, _MESSAGE)
+        kinds, side_scan = heads["kind"], (heads["subsystem"] // 10 == 2) & (heads["side"] <= 1)
+        chosen, fixes = (side_scan & (kinds == _SONAR_DATA)).nonzero()[0], NO_FIXES
+        if len(chosen) < len(heads):
+            fixes = _fixes(packets, kinds)
+            if old := int((side_scan & (kinds == _OLD_SIDE_SCAN)).sum()):
+                self.refused["the side-scan data is in the old message type 82; convert the log to type 80 or XTF"] += (
+                    old
+                )
+        starts = packets.starts[chosen]
+        body = headers_at(packets.data, starts + _BODY_AT, _TRACE)
+        table = _table_of(body, starts, packets.first)
+        table["band"], table["side"] = heads["subsystem"][chosen], heads["side"][chosen]
+        traces, readable = Traces.within(packets.data, table), body["form"] <= _ANALYTIC
+        fits = _SAMPLES_AT + table["count"] * traces.sample_bytes <= packets.lengths[chosen]
+        if (readable & fits).all():
+            return Decoded(traces, fixes, [])
+        for form in body["form"][~readable].tolist():
             self.refused[f"the samples are in JSF data format {form}, {_name_of_format(form)}"] += 1
-            return []
-        count |= (high >> 8 & 15) << 16
-        if _SAMPLES_AT + count * (4 if form == _ANALYTIC else 2) > len(packet):
-            return None
-        sample_m = interval_ns * 1e-9 * (sound_mps if 1300 < sound_mps < 1700 else 1500.0) / 2
-        hz = 5.0 * ((start_dahz | (high & 15) << 16) + (end_dahz | (high >> 4 & 15) << 16))
-        start_m, range_m = skipped * sample_m, (skipped + count) * sample_m
-        samples = _samples(packet, count, form)
-        return [Trace(subsystem, side, counter, samples, weight, start_m, range_m, hz, False, _fix_of(packet))]
+        return Decoded(traces.take(readable & fits), fixes, chosen[readable & ~fits].tolist())
 
 
 def _name_of_format(form: int) -> str:
@@ -84,30 +107,75 @@ def _name_of_format(form: int) -> str:
     return "which is proprietary to EdgeTech; convert it to envelope data" if form > 255 else "which is not supported"
 
 
-def _samples(packet: bytes, count: int, form: int) -> NDArray[Any]:
-    if form == _ENVELOPE:
-        return np.frombuffer(packet, "<u2", count, _SAMPLES_AT)
-    return np.abs(np.frombuffer(packet, "<i2", 2 * count, _SAMPLES_AT).astype(np.float32).view(np.complex64))
+def _table_of(body: Array, starts: Array, first: int) -> Array:
+    high, skipped = body["high_bits"].astype(np.int64), body["skipped"].astype(np.int64)
+    count, sound_mps = body["count"] | (high >> 8 & 15) << 16, body["sound_mps"].astype(float)
+    sample_m = body["interval_ns"] * 1e-9 * np.where(abs(sound_mps - 1500) < 200, sound_mps, 1500.0) / 2
+    flags = body["valid"]
+    unflagged = flags == 0
+
+    def known(bit: int, values: Array) -> Array:
+        """Old files and some converters set no flag at all. In those, a value that is not 0 was filled in."""
+        return np.where((flags & bit != 0) | (unflagged & (values != 0)), values, np.nan)
+
+    scale = _UNITS.take(body["unit"], mode="clip") * np.where((flags & _POSITION != 0) | unflagged, 1.0, np.nan)
+    return table_of(
+        TRACE,
+        len(body),
+        offset=first + starts,
+        last_offset=first + starts,
+        at=starts + _SAMPLES_AT,
+        count=count,
+        encoding=np.where(body["form"] == _ENVELOPE, Encoding.UINT16, Encoding.COMPLEX_INT16),
+        weight=body["weight"],
+        key=body["number"],
+        number=body["number"],
+        part=body["part"],
+        start_m=skipped * sample_m,
+        range_m=(skipped + count) * sample_m,
+        frequency_hz=5.0 * ((body["start_dahz"] | (high & 15) << 16) + (body["end_dahz"] | (high >> 4 & 15) << 16)),
+        time=_time_of(body),
+        unflagged=unflagged,
+        projected=body["unit"] != _ARC_MINUTES,
+        x=body["x"] * scale,
+        y=body["y"] * scale,
+        heading_deg=known(_HEADING, body["heading"] / 100),
+        altitude_m=known(_ALTITUDE, body["altitude_mm"] / 1000),
+        depth_m=known(_DEPTH, body["depth_mm"] / 1000),
+        speed_mps=known(_SPEED, (body["speed"] / 10 + np.minimum(body["fine_speed"] & 15, 9) / 100) * KNOT_MPS),
+        cable_m=known(_CABLE, body["cable_dm"] / 10),
+        layback_m=body["layback_m"],
+    )
 
 
-def _fix_of(packet: bytes) -> Fix:
-    seconds, fine, valid, x, y, unit, altitude_mm, year, day, heading, speed, milliseconds, layback_m = (
-        _NAVIGATION.unpack_from(packet, _MESSAGE.size)
-    )
-    if 86_400 < seconds < 2**32 - 1:
-        time = seconds + milliseconds % 1000 / 1000
-    elif 1970 < year < 2200 and 1 <= day <= 366 and milliseconds < 86_401_000:  # Old versions leave the seconds at 0.
-        time = (int(np.datetime64(str(year), "D").astype(np.int64)) + day - 1) * 86_400 + milliseconds / 1000
-    else:
-        time = math.nan
-    scale = _UNITS.get(unit, math.nan) if valid & _POSITION else math.nan
-    return Fix(
-        time,
-        x * scale,
-        y * scale,
-        unit != _ARC_MINUTES,
-        heading / 100 if valid & _HEADING else math.nan,
-        altitude_mm / 1000 if valid & _ALTITUDE else math.nan,
-        (speed / 10 + min(fine & 15, 9) / 100) * KNOT_MPS if valid & _SPEED else math.nan,
-        layback_m,
-    )
+def _time_of(body: Array) -> Array:
+    time, milliseconds = _stamp_of(body), body["milliseconds"]
+    if not np.isnan(time).any():
+        return time
+    # Old versions leave the seconds at 0.
+    year, day = body["year"].astype(np.int64), body["day"]
+    days = (year - 1970).astype("M8[Y]").astype("M8[D]").astype(np.int64) + day - 1
+    dated = (year > 1970) & (year < 2200) & (day >= 1) & (day <= 366) & (milliseconds < 86_401_000)
+    return np.where(np.isnan(time) & dated, days * 86_400 + milliseconds / 1000, time)
+
+
+def _stamp_of(body: Array) -> Array:
+    seconds = body["seconds"]
+    return np.where((seconds > 86_400) & (seconds < 2**32 - 1), seconds + body["milliseconds"] % 1000 / 1000, np.nan)
+
+
+def _fixes(packets: Packets, kinds: Array) -> Array:
+    tables = []
+    for kind in _FIXES.keys() & set(kinds.tolist()):
+        layout, values = _FIXES[kind]
+        chosen = (kinds == kind) & (packets.lengths >= _BODY_AT + layout.itemsize)
+        starts = packets.starts[chosen]
+        body = headers_at(packets.data, starts + _BODY_AT, layout)
+        if kind == _NMEA:
+            tables.append(nmea_fixes(packets, chosen, _stamp_of(body)))
+            continue
+        table = table_of(FIX, len(body), offset=packets.first + starts, time=_stamp_of(body), rank=_RANKS.get(kind, 0))
+        for name, (bits, unit) in values.items():
+            table[name] = np.where(body["valid"] & bits == bits, body[name] * unit, np.nan)
+        tables.append(table)
+    return in_order(tables)

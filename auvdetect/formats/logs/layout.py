@@ -1,40 +1,35 @@
 """Choices that hold for a whole log, made from a sample of its pings."""
 
-import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
-from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from auvdetect.errors import InputError
-from auvdetect.formats.logs.pings import PORT, STARBOARD, Decoder, Trace
+from auvdetect.formats.decibels import Decibels, recognise
+from auvdetect.formats.logs.binary import Array
+from auvdetect.formats.logs.coordinates import Coordinates, judge_coordinates
+from auvdetect.formats.logs.direction import amplitudes, far_first
+from auvdetect.formats.logs.pings import MAX_WEIGHT, PORT, STARBOARD, Decoder, Traces, stacked
 from auvdetect.formats.options import ReadOptions
-
-MAX_WEIGHT = 40
-_BINS, _STEP_BINS = 128, 4
-_MIN_STEP = math.log(1.5)
-
-Excerpt = Sequence[Trace]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How a log is read. Pairs are (port, starboard), and a frequency is 0 where it is not logged."""
+    """How a log is read. Pairs are (port, starboard), a band is -1 where there is none, and a frequency 0."""
 
-    bands: tuple[int | None, int | None]
+    bands: tuple[int, int]
     frequency_hz: float
     frequencies_hz: tuple[float, ...]
     far_first: tuple[bool, bool]
     keyed: bool
     weighted: bool
     floats: bool
+    decibels: Decibels | None
     has_heading: bool
-    projected: bool
+    layback_is_certain: bool
+    coordinates: Coordinates
 
 
 class _Band(NamedTuple):
@@ -46,48 +41,54 @@ class _Band(NamedTuple):
     number: int
 
 
-def choose_layout(path: str, excerpts: Sequence[Excerpt], decoder: Decoder, options: ReadOptions) -> Layout:
+@np.errstate(all="ignore")
+def choose_layout(path: str, excerpts: Sequence[Traces], decoder: Decoder, options: ReadOptions) -> Layout:
     """`excerpts` are runs of consecutive traces from several places in the file."""
-    held = [_bands_of([t for excerpt in excerpts for t in excerpt if t.side == side]) for side in (PORT, STARBOARD)]
+    buffers = {number: data for excerpt in excerpts for number, data in excerpt.buffers.items()}
+    every = Traces(stacked([excerpt.table for excerpt in excerpts]), buffers)
+    held = [_bands_of(every.take(every["side"] == side)) for side in (PORT, STARBOARD)]
     frequencies_hz = tuple(sorted({band.frequency_hz for bands in held for band in bands}))
     if options.frequency_khz is not None:
         held = _near(path, held, frequencies_hz, options.frequency_khz)
-    port, starboard = (max(bands).number if bands else None for bands in held)
+    port, starboard = (max(bands).number if bands else -1 for bands in held)
     runs = [
-        [[t for t in excerpt if (t.side, t.band) == chosen] for chosen in ((PORT, port), (STARBOARD, starboard))]
-        for excerpt in excerpts
+        [
+            traces.take((traces["side"] == side) & (traces["band"] == band))
+            for side, band in enumerate((port, starboard))
+        ]
+        for traces in excerpts
     ]
-    traces = [trace for pair in runs for run in pair for trace in run]
-    weighted = not decoder.weights_may_be_junk or _weights_are_real([run for pair in runs for run in pair])
-    far_first = _far_first(runs, decoder.far_first)
-    if options.port_order:
-        far_first = (options.port_order == "far-first", far_first[STARBOARD])
-    keys = [{trace.key for trace in traces if trace.side == side} for side in (PORT, STARBOARD)]
-    positions = [(abs(t.fix.x), abs(t.fix.y)) for t in traces if abs(t.fix.x) + abs(t.fix.y) > 0]
+    sides = [run for pair in runs for run in pair]
+    chosen = stacked([run.table for run in sides])
+    weights = abs(chosen["weight"])
+    weighted = not decoder.weights_may_be_junk or _weights_are_real(sides, weights)
+    floats = weighted and bool(((weights > 0) & (weights <= MAX_WEIGHT)).any())
+    order = far_first(runs, decoder.far_first)
+    keys = [set(chosen["key"][chosen["side"] == side].tolist()) for side in (PORT, STARBOARD)]
     return Layout(
         bands=(port, starboard),
         frequency_hz=max(max(bands).frequency_hz for bands in held if bands),
         frequencies_hz=frequencies_hz,
-        far_first=far_first,
+        far_first=(options.port_order == "far-first", order[STARBOARD]) if options.port_order else order,
         # A logger that numbers each side's packet anew leaves only their order to pair them by.
         keyed=bool(keys[PORT] & keys[STARBOARD]),
         weighted=weighted,
-        floats=weighted and any(0 < abs(trace.weight) <= MAX_WEIGHT for trace in traces),
+        floats=floats,
+        decibels=None if options.amplitude else recognise([rows for run in sides for rows in _scaled(run, floats)]),
         # A heading of exactly 0 throughout is a field that nobody filled in.
-        has_heading=any(trace.fix.heading_deg != 0 for trace in traces),
-        # Some headers say degrees over positions in metres.
-        projected=sum(x > 360 or y > 90 for x, y in positions) > len(positions) / 2,
+        has_heading=bool((chosen["heading_deg"] != 0).any()),
+        layback_is_certain=decoder.layback_is_certain,
+        coordinates=judge_coordinates([excerpt.table for excerpt in excerpts], chosen),
     )
 
 
-def _bands_of(traces: Sequence[Trace]) -> list[_Band]:
+def _bands_of(traces: Traces) -> list[_Band]:
     """The bands of one side, but for any so rare that it must be damage."""
-    counts = Counter(trace.band for trace in traces)
-    bands = []
-    for number in (number for number, count in counts.items() if count >= max(counts.values()) / 8):
-        own = [trace for trace in traces if trace.band == number]
-        frequency_hz, range_m = median_low(t.frequency_hz for t in own), median_low(t.range_m for t in own)
-        bands.append(_Band(any(trace.samples.any() for trace in own), frequency_hz, -round(range_m), number))
+    counts, bands = np.bincount(traces["band"]), []
+    for number in ((counts > 0) & (counts >= counts.max(initial=0) / 8)).nonzero()[0].tolist():
+        own = traces.take(traces["band"] == number)
+        frequency_hz, range_m = (float(np.sort(own[name])[(len(own) - 1) // 2]) for name in ("frequency_hz", "range_m"))
+        bands.append(_Band(any(samples.any() for _, samples in own.samples()), frequency_hz, -round(range_m), number))
     return bands
 
 
@@ -102,60 +103,28 @@ def _near(path: str, held: list[list[_Band]], frequencies_hz: Sequence[float], k
     return [[band for band in bands if abs(band.frequency_hz - nearest_hz) <= 0.15 * nearest_hz] for bands in held]
 
 
-def _weights_are_real(runs: Sequence[Excerpt]) -> bool:
+def _weights_are_real(runs: Sequence[Traces], sizes: Array) -> bool:
     """True weights undo jumps in level from one ping to the next, and junk adds them."""
-    weights = [trace.weight for run in runs for trace in run]
-    if sum(abs(weight) > MAX_WEIGHT for weight in weights) > len(weights) / 4:
+    if not sizes.any():
+        return True
+    if np.count_nonzero(sizes > MAX_WEIGHT) > len(sizes) / 4:
         return False
     raw_jumps = weighted_jumps = 0.0
     for run in runs:
-        kept = [trace for trace in run if abs(trace.weight) <= MAX_WEIGHT]
-        if len({trace.weight for trace in kept}) > 1:
-            levels = np.log2([_amplitudes(trace).mean() + 1e-30 for trace in kept])
+        kept = run.take(abs(run["weight"]) <= MAX_WEIGHT)
+        if len(set(kept["weight"].tolist())) > 1:
+            levels = np.log2(
+                np.concatenate([amplitudes(samples).mean(axis=1) for _, samples in kept.samples()]) + 1e-30
+            )
             raw_jumps += np.abs(np.diff(levels)).sum()
-            weighted_jumps += np.abs(np.diff(levels - [trace.weight for trace in kept])).sum()
+            weighted_jumps += np.abs(np.diff(levels - kept["weight"])).sum()
     return weighted_jumps <= raw_jumps
 
 
-def _amplitudes(trace: Trace) -> NDArray[np.float64]:
-    return np.abs(np.where(np.isfinite(trace.samples), trace.samples, 0), dtype=np.float64)
-
-
-def _far_first(runs: Sequence[Sequence[Excerpt]], usual: tuple[bool, bool]) -> tuple[bool, bool]:
-    """Which sides are stored far to near: the usual ones, unless the water column clearly lies at the other end.
-
-    The first bottom return is a sharp rise out of the dark at the same range on both sides. The far end may be as dark
-    as the water, but it fades slowly, or falls into a shadow on one side only.
-    """
-    orders = [(port, starboard) for port, starboard in product((False, True), repeat=2)]
-    evidence: dict[tuple[bool, bool], list[float]] = {order: [] for order in orders}
-    for pair in runs:
-        profiles = {side: profile for side, run in enumerate(pair) if (profile := _profile(run)) is not None}
-        for order in orders if profiles else ():
-            rises = [_rises(profile[::-1] if order[side] else profile) for side, profile in profiles.items()]
-            evidence[order].append(float(np.min(rises, axis=0).max()))
-    if not evidence[usual]:
-        return usual
-    typical = {order: float(np.median(values)) for order, values in evidence.items()}
-    best = max(orders, key=lambda order: (typical[order], sum(np.equal(order, usual))))
-    return best if typical[best] > max(_MIN_STEP, 2 * typical[usual]) else usual
-
-
-def _profile(run: Excerpt) -> NDArray[np.float64] | None:
-    """The log of the mean level against range, in `_BINS` bins."""
-    rows = []
-    for trace in run:
-        if not trace.ground and len(trace.samples) >= _BINS and (values := _amplitudes(trace)).any():
-            edges = np.arange(_BINS + 1) * len(values) // _BINS
-            rows.append(np.add.reduceat(values, edges[:-1]) / np.diff(edges) / values.mean())
-    return np.log(np.mean(rows, axis=0) + 0.05) if rows else None
-
-
-def _rises(profile: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For each bin, how much brighter the next few are than both the last few and most of what came before."""
-    means = np.convolve(profile, np.full(_STEP_BINS, 1 / _STEP_BINS), "valid")
-    bins = np.arange(_STEP_BINS, _BINS * 3 // 4)
-    before = np.cumsum(profile)[bins - 1] / bins
-    rises = means[bins] - np.maximum(means[bins - _STEP_BINS], before)
-    # Roll and slope move the return a little between the sides.
-    return np.lib.stride_tricks.sliding_window_view(rises, 5).max(axis=1)
+def _scaled(run: Traces, weighted: bool) -> list[Array]:
+    """Every few of the traces, as they will be in a swath."""
+    run = run.take(slice(None, None, max(1, len(run) // 16)))
+    if not weighted:
+        return [samples for _, samples in run.samples()]
+    scales = np.exp2(-run["weight"].clip(-MAX_WEIGHT, MAX_WEIGHT)).astype(np.float32)
+    return [samples * scales[rows, None] for rows, samples in run.samples()]

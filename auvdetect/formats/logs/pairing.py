@@ -2,42 +2,52 @@
 
 from collections import deque
 
-from auvdetect.formats.logs.pings import Ping, Trace
+import numpy as np
+
+from auvdetect.formats.logs.pings import NO_TRACES, PORT, Traces
 
 _PATIENCE_PINGS = 8
 
 
 class Pairer:
-    """Pairs by the traces' keys, or unless `keyed` by their order."""
+    """Pairs by the traces' keys, or unless `keyed` by their order.
+
+    Pings are given as a table of two columns, port and starboard. A ping of one side has that trace in both.
+    """
 
     def __init__(self, keyed: bool) -> None:
-        self._keyed = keyed
-        self._waiting: deque[list[Trace | None]] = deque()
-        self._two_sided = False
+        self._keyed, self._waiting, self._two_sided = keyed, NO_TRACES, False
+        self.ended_torn = False
 
-    @property
-    def idle(self) -> bool:
-        return not self._waiting
-
-    @property
-    def ends_torn(self) -> bool:
-        """Whether a log that ended here would end between the two sides of a ping."""
-        return self._two_sided and len(self._waiting) == 1
-
-    def add(self, trace: Trace) -> list[Ping]:
-        waiting, pings = self._waiting, []
-        for pair in reversed(waiting):
-            other = pair[1 - trace.side]
-            if other and not pair[trace.side] and (other.key == trace.key or not self._keyed):
-                pair[trace.side] = trace
-                break
+    def add(self, traces: Traces, last: bool = False) -> Traces:
+        """The pings that these traces complete. If they are the `last`, a ping cut off between its sides is dropped."""
+        traces = self._waiting + traces
+        side, key, even = traces["side"], traces["key"], len(traces) // 2 * 2
+        ones, others = slice(0, even, 2), slice(1, even, 2)
+        if ((side[ones] != side[others]) & ((key[ones] == key[others]) | (not self._keyed))).all():
+            port_first = side[ones] == PORT
+            pairs = np.arange(0, even, 2)[:, None] + np.stack([~port_first, port_first], axis=1)
+            waiting = [[even, even]] * (len(traces) - even)
         else:
-            waiting.append([None, trace] if trace.side else [trace, None])
-        while waiting and (all(waiting[0]) or len(waiting) > _PATIENCE_PINGS):
-            port, starboard = waiting.popleft()
-            self._two_sided = bool(port and starboard)
-            pings.append((port, starboard))
-        return pings
+            pairs, waiting = self._one_by_one(side.tolist(), key.tolist())
+        if len(pairs):
+            self._two_sided = pairs[-1, 0] != pairs[-1, 1]
+        if last:
+            self.ended_torn = self._two_sided and len(waiting) == 1
+            pairs, waiting = np.vstack([pairs, *([] if self.ended_torn else waiting)]), []
+        self._waiting = traces.take(np.array(sorted({row for pair in waiting for row in pair}), int))
+        return traces.take(pairs)
 
-    def finish(self) -> list[Ping]:
-        return [] if self.ends_torn else [(port, starboard) for port, starboard in self._waiting]
+    def _one_by_one(self, sides: list[int], keys: list[int]) -> tuple[np.ndarray, list[list[int]]]:
+        waiting: deque[list[int]] = deque()
+        pairs = []
+        for row, (side, key) in enumerate(zip(sides, keys, strict=True)):
+            for pair in reversed(waiting):
+                if pair[0] == pair[1] and sides[pair[0]] != side and (keys[pair[0]] == key or not self._keyed):
+                    pair[side] = row
+                    break
+            else:
+                waiting.append([row, row])
+            while waiting and (waiting[0][0] != waiting[0][1] or len(waiting) > _PATIENCE_PINGS):
+                pairs.append(waiting.popleft())
+        return np.array(pairs, int).reshape(-1, 2), list(waiting)

@@ -1,39 +1,43 @@
 """From the bytes of a log to swaths, whether they come from a finished file, a growing one or a socket."""
 
+import math
 import warnings
-from collections import deque
-from typing import NamedTuple
+from collections.abc import Iterator
+
+import numpy as np
 
 from auvdetect.errors import InputError, InputWarning
+from auvdetect.formats.logs.binary import Array
 from auvdetect.formats.logs.blocks import Block, BlockBuilder, SwathCutter
+from auvdetect.formats.logs.checkpoints import Boundaries, Checkpoint
 from auvdetect.formats.logs.layout import Layout, choose_layout
-from auvdetect.formats.logs.navigation import navigation_of
+from auvdetect.formats.logs.navigation import Navigator
 from auvdetect.formats.logs.packets import Damage
 from auvdetect.formats.logs.pairing import Pairer
-from auvdetect.formats.logs.pings import Decoder, Ping, Trace
-from auvdetect.formats.logs.traces import TraceStream, excerpt_of, no_ping
+from auvdetect.formats.logs.pings import NO_TRACES, Decoder, Traces
+from auvdetect.formats.logs.traces import TraceStream, commonest_refusals, excerpt_of, no_ping
 from auvdetect.formats.options import ReadOptions
 from auvdetect.records import Swath
 
+__all__ = ["Checkpoint", "LogReader"]
+
 _OTHER_BAND_TRACES = 64
-
-
-class Checkpoint(NamedTuple):
-    """Where to take up a log again: ping `ping` begins at byte `offset`, and `next_ping` is the first not yet given."""
-
-    offset: int
-    ping: int
-    next_ping: int
+# Pings wait as the bytes that they came in until they fill a swath, or until those bytes reach this.
+_WAITING_BYTES = 8 << 20
+# What the detector takes the 95% radius of logged positions to be, and the most that a swath may state.
+USUAL_NAV_ERROR_M, _MAX_NAV_ERROR_M = 2.5, 1000.0
 
 
 class LogReader:
     """One log, fed from its first byte. The swaths never depend on how the bytes are cut, and memory is bounded.
 
     Without a `layout`, one is chosen from the first few dozen pings, which are held back until then. A ping is given
-    once the header of the packet after it has come, since only that shows it to be whole.
+    only once the next has begun, since nothing else shows it to be whole.
 
     To continue a file, pass an earlier reader's `checkpoint` as `resume` and always feed from `next_offset`: the reader
     takes the start of the file, for its header and layout, and then asks for the checkpoint's offset.
+
+    The sonar's own number for each ping is appended to `counters`, no later than the ping is given.
     """
 
     def __init__(
@@ -45,20 +49,18 @@ class LogReader:
         *,
         layout: Layout | None = None,
         resume: Checkpoint | None = None,
+        counters: list[int] | None = None,
     ) -> None:
         self.stream, self.layout, self.next_offset = stream, layout, 0
-        self._vendor, self._options, self._resume = vendor, options, resume
+        self._vendor, self._options, self._start = vendor, options, resume or Checkpoint(0, 0, 0)
         self._head = b""
         self._traces: TraceStream | None = None
-        self._unsorted: list[Trace] = []
         self._pairer: Pairer | None = None
-        self._cutter = SwathCutter(swath_pings)
+        self._unjudged = self._waiting = NO_TRACES
+        self._cutter, self._boundaries = SwathCutter(swath_pings), Boundaries(self._start)
+        self._paired, self._built = self._start.ping, self._start.next_ping
+        self._counters, self._others = counters, 0
         self._warned: set[str] = set()
-        self._others = 0
-        start = resume or Checkpoint(0, 0, 0)
-        self._paired, self._built, self._given = start.ping, start.next_ping, start.next_ping
-        # (offset, ping) wherever no ping is half read, back to the last such place among the pings given.
-        self._boundaries = deque([(start.offset, start.ping)])
 
     @property
     def damage(self) -> Damage:
@@ -68,121 +70,141 @@ class LogReader:
     @property
     def checkpoint(self) -> Checkpoint:
         """The place just after the swaths given so far."""
-        return Checkpoint(*self._boundaries[0], self._given)
+        return self._boundaries.checkpoint
 
     def feed(self, data: bytes) -> list[Swath]:
         """The swaths that these bytes complete."""
+        return list(self.feed_lazily(data))
+
+    def feed_lazily(self, data: bytes) -> Iterator[Swath]:
+        """`feed`, with each swath made only when it is asked for. Take them all before feeding again."""
         self.next_offset += len(data)
         if self._traces is None:
             self._head += data
             if len(self._head) < self._vendor.head_bytes(self._head):
-                return []
-            self._traces, data, self._head = TraceStream(self._vendor(self.stream, self._head)), self._head, b""
-        blocks = self._sort(self._traces.feed(data))
-        if self._pairer and self._builder.pings >= self._cutter.room:
-            blocks += self._builder.flush()
-        return self._cut(blocks)
+                return iter(())
+            data = self._open()
+        assert self._traces
+        with np.errstate(all="ignore"):
+            self._take(self._traces.feed(data))
+        return self._swaths(everything=False)
 
     def flush(self) -> list[Swath]:
-        """The pings that wait only to fill a swath, for when the sonar pauses. Feeding may go on."""
-        blocks = self._sort([], settle=True)
-        return self._cut(blocks + self._builder.flush(), flush=True) if self._pairer else []
+        """Every ping whose bytes have all come, for when the sonar pauses. Feeding may go on."""
+        if self._traces:
+            with np.errstate(all="ignore"):
+                self._take(self._traces.flush(), settle=True)
+        return list(self._swaths(everything=True))
 
     def finish(self) -> list[Swath]:
         """The last swaths. Warns of all that was passed over, and raises `InputError` if there was no ping at all."""
-        if self._traces is None:
-            self._traces = TraceStream(self._vendor(self.stream, self._head))
-        decoder = self._traces.decoder
-        blocks = self._sort(self._traces.feed(self._head) + self._traces.finish(), settle=True)
-        if self._pairer:
-            if self._pairer.ends_torn:
-                self._warn("the last ping has only one of its sides and is left out")
-            blocks += self._build(self._pairer.finish()) + self._builder.flush()
-        swaths = self._cut(blocks, flush=True)
-        if not self._given:
-            raise InputError(f"{self.stream}: {no_ping(decoder)}")
+        data = self._open() if self._traces is None else b""
+        assert self._traces
+        with np.errstate(all="ignore"):
+            first = self._traces.feed(data) if data else NO_TRACES
+            self._take(first + self._traces.finish(), settle=True, last=True)
+        if self._pairer and self._pairer.ended_torn:
+            self._warn("the last ping has only one of its sides and is left out")
+        swaths = list(self._swaths(everything=True))
+        if not self._boundaries.given:
+            raise InputError(f"{self.stream}: {no_ping(self._traces.decoder)}")
+        if self._traces.fixes.has_positions and not self._navigator.has_positions:
+            self._warn("the navigation packets come after all the pings and are passed over, so positions are unknown")
         if self.damage.places:
             self._warn(f"damaged or cut short; skipped {self.damage}")
-        for cause, count in decoder.refused.most_common(3):
+        for cause, count in commonest_refusals(self._traces.decoder):
             self._warn(f"left out {count} one-sided {'trace' if count == 1 else 'traces'} where {cause}")
         return swaths
 
-    def _sort(self, traces: list[Trace], settle: bool = False) -> list[Block]:
-        """Takes traces to blocks, once there is a layout. `settle` chooses one from however few have come."""
-        if self._traces is None:
-            return []
+    def _open(self) -> bytes:
+        """Reads the file header, and gives back the bytes that were gathered for that."""
+        head, self._head = self._head, b""
+        self._traces = TraceStream(self._vendor(self.stream, head), self._options.swap_lat_lon)
+        return head
+
+    def _take(self, traces: Traces, settle: bool = False, last: bool = False) -> None:
+        """Pairs traces, once there is a layout. `settle` chooses one from however few have come."""
+        assert self._traces
         if self.layout is None:
-            self._unsorted += traces
-            excerpt, full = excerpt_of(self._unsorted)
-            if not (full or (settle and excerpt)):
-                return []
+            self._unjudged += traces
+            excerpt, full = excerpt_of(self._unjudged)
+            if not (full or (settle and len(excerpt))):
+                return
             self.layout = choose_layout(self.stream, [excerpt], self._traces.decoder, self._options)
-            traces, self._unsorted = self._unsorted, []
+            traces, self._unjudged = self._unjudged, NO_TRACES
         if self._pairer is None:
             self._pairer, self._builder = Pairer(self.layout.keyed), BlockBuilder(self.layout)
-            if self._resume and self._resume.offset and not settle:
-                self._traces, self.next_offset = (
-                    TraceStream(self._traces.decoder, self._resume.offset),
-                    self._resume.offset,
-                )
-                return []
-            if self._resume:
-                traces = [trace for trace in traces if trace.offset >= self._resume.offset]
-        blocks, last_offset = [], -1
-        for trace in traces:
-            self._others = 0 if trace.band == self.layout.bands[trace.side] else self._others + 1
-            if not self._others:
-                if self._pairer.idle and trace.offset != last_offset:
-                    self._boundaries.append((trace.offset, self._paired))
-                last_offset = trace.offset
-                blocks += self._build(self._pairer.add(trace))
-            elif self._others == _OTHER_BAND_TRACES:
-                self._warn("part of the log holds only another frequency and is not read; see --frequency-khz")
-        return blocks
+            self._navigator = Navigator(self.layout, self._options, self._warn)
+            if self.layout.decibels:
+                self._warn(str(self.layout.decibels))
+            if self._start.offset and not settle:
+                self.next_offset = self._start.offset
+                self._traces = TraceStream(self._traces.decoder, self._options.swap_lat_lon, self.next_offset)
+                return
+        if self._start.offset:
+            traces = traces.take(traces["offset"] >= self._start.offset)
+        if (len(traces) or last) and len(pings := self._pairer.add(self._chosen(traces), last)):
+            self._boundaries.add(pings, self._paired)
+            self._waiting += pings.take(slice(max(0, self._start.next_ping - self._paired), None))
+            self._paired += len(pings)
 
-    def _build(self, pings: list[Ping]) -> list[Block]:
-        blocks = []
-        for ping in pings:
-            self._paired += 1
-            if not self._resume or self._paired > self._resume.next_ping:
-                blocks += self._builder.add(ping)
-        return blocks
+    def _chosen(self, traces: Traces) -> Traces:
+        assert self.layout
+        chosen = traces["band"] == np.take(self.layout.bands, traces["side"])
+        if len(traces) and chosen.all():
+            self._others = 0
+            return traces
+        gaps = np.diff([-1 - self._others, *chosen.nonzero()[0].tolist(), len(traces)]) - 1
+        self._others = int(gaps[-1])
+        if gaps.max() >= _OTHER_BAND_TRACES:
+            self._warn("part of the log holds only another frequency and is not read; see --frequency-khz")
+        return traces.take(chosen)
 
-    def _cut(self, blocks: list[Block], flush: bool = False) -> list[Swath]:
-        swaths = []
-        for block in blocks:
-            swaths += self._cutter.add(block.sampling, self._swath_of(block))
-            self._built += len(block.fixes)
-        if flush:
-            swaths += self._cutter.flush()
-        self._given += sum(map(len, swaths))
-        while len(self._boundaries) > 1 and self._boundaries[1][1] <= self._given:
-            self._boundaries.popleft()
+    def _swaths(self, everything: bool) -> Iterator[Swath]:
+        cutter = self._cutter
+        while count := len(self._waiting):
+            # Whole swaths alone are built where possible, as a part would have to be copied again later.
+            if not everything and count >= cutter.room:
+                count -= (count - cutter.room) % cutter.swath_pings
+            elif not everything and sum(map(len, self._waiting.buffers.values())) < _WAITING_BYTES:
+                break
+            pings, self._waiting = self._waiting.take(slice(count)), self._waiting.take(slice(count, None))
+            if self._counters is not None:
+                self._counters += pings["number"][:, 0].tolist()
+            with np.errstate(all="ignore"):
+                values = self._navigator.values_of(pings.table[:, 0])
+                blocks = self._builder.blocks(pings, *self._navigator.layback_and_doubt(pings.table[:, 0]))
+            for block in blocks:
+                yield from self._given(cutter.add(block.sampling, self._swath_of(block, values)))
+        if everything:
+            yield from self._given(cutter.flush())
+
+    def _given(self, swaths: list[Swath]) -> list[Swath]:
+        self._boundaries.given += sum(map(len, swaths))
         return swaths
 
-    def _swath_of(self, block: Block) -> Swath:
+    def _swath_of(self, block: Block, values: dict[str, Array]) -> Swath:
         assert self.layout
-        options, sampling = self._options, block.sampling
-        layback_m = sampling.layback_m if options.layback_m is None else options.layback_m
-        if layback_m and options.layback_m is None and not self._vendor.applies_layback:
-            self._warn("the logged layback is not applied, as positions may hold it already; give --layback-m")
-            layback_m = 0.0
+        options, sampling, nav_error_m = self._options, block.sampling, self._options.nav_error_m
+        if sampling.doubt_m:
+            nav_error_m = min(math.hypot(nav_error_m or USUAL_NAV_ERROR_M, sampling.doubt_m), _MAX_NAV_ERROR_M)
+        first_ping, self._built = self._built, self._built + block.rows.stop - block.rows.start
         return Swath(
             stream=self.stream,
-            first_ping=self._built,
-            port=block.starboard if options.swap_sides else block.port,
-            starboard=block.port if options.swap_sides else block.starboard,
+            first_ping=first_ping,
+            port=block.sides[options.swap_sides],
+            starboard=block.sides[not options.swap_sides],
             start_m=sampling.start_m,
             range_m=sampling.range_m,
-            amplitude=options.amplitude or "linear",
+            amplitude=options.amplitude or ("log" if self.layout.decibels else "linear"),
             geometry=options.geometry or ("ground" if sampling.ground else "slant"),
             ping_spacing_m=options.ping_spacing_m,
             frequency_hz=self.layout.frequency_hz or None,
             offset_forward_m=options.offset_forward_m,
             offset_starboard_m=options.offset_starboard_m,
-            layback_m=layback_m,
-            nav_error_m=options.nav_error_m,
-            **navigation_of(block.fixes, self.layout, options, self._warn),  # type: ignore[arg-type]
+            layback_m=sampling.layback_m,
+            nav_error_m=nav_error_m,
+            **{name: column[block.rows] for name, column in values.items()},  # type: ignore[arg-type]
         )
 
     def _warn(self, message: str) -> None:

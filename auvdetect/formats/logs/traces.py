@@ -1,9 +1,12 @@
 """The usable traces in a stream of bytes."""
 
-from collections.abc import Sequence
+import numpy as np
 
-from auvdetect.formats.logs.packets import Packet, PacketStream
-from auvdetect.formats.logs.pings import Decoder, Trace
+from auvdetect.formats.logs.fixes import FixMerger
+from auvdetect.formats.logs.joining import Joiner
+from auvdetect.formats.logs.nmea import NMEA_RANK
+from auvdetect.formats.logs.packets import Damage, Packets, PacketStream
+from auvdetect.formats.logs.pings import NO_TRACES, Decoder, Traces
 from auvdetect.records import MAX_RANGE_M
 
 MIN_SAMPLES = 16
@@ -13,41 +16,69 @@ _EXCERPT_TRACES, _EXCERPT_BYTES = 64, 1 << 20
 class TraceStream:
     """Fed with a log's bytes from `offset` on. Unless `aligned`, that may be the middle of a packet."""
 
-    def __init__(self, decoder: Decoder, offset: int = 0, aligned: bool = True) -> None:
+    def __init__(self, decoder: Decoder, swap_lat_lon: bool, offset: int = 0, aligned: bool = True) -> None:
         self.decoder, self.packets = decoder, PacketStream(decoder, offset, aligned)
-        self.damage = self.packets.damage
+        self.damage, self.fixes = Damage(), FixMerger()
+        self._swap_lat_lon = swap_lat_lon
+        self._joiner = Joiner(decoder.refused) if decoder.splits_traces else None
 
-    def feed(self, data: bytes) -> list[Trace]:
-        return [trace for packet in self.packets.feed(data) for trace in self._usable(packet)]
+    def feed(self, data: bytes) -> Traces:
+        traces = self._decoded(self.packets.feed(data))
+        return self._usable(self._joiner.add(traces) if self._joiner and len(traces) else traces)
 
-    def finish(self) -> list[Trace]:
-        return [trace for packet in self.packets.finish() for trace in self._usable(packet)]
+    def flush(self) -> Traces:
+        traces = self._decoded(self.packets.flush())
+        return self._usable(self._joiner.flush(traces) if self._joiner else traces)
 
-    def _usable(self, packet: Packet) -> list[Trace]:
-        traces, usable = self.decoder.traces(packet.data), []
-        if traces is None:
-            self.damage.add(packet.offset, len(packet.data))
-        for trace in traces or ():
-            if len(trace.samples) < MIN_SAMPLES:
-                self.decoder.refused[f"the pings have fewer than {MIN_SAMPLES} samples"] += 1
-            elif not trace.start_m + 0.5 <= trace.range_m <= MAX_RANGE_M:
-                self.decoder.refused[f"the pings state no range from 0.5 to {MAX_RANGE_M:g} m"] += 1
-            else:
-                usable.append(trace._replace(offset=packet.offset))
-        return usable
+    def finish(self) -> Traces:
+        traces = self._decoded(self.packets.finish())
+        return self._usable(self._joiner.add(traces, last=True) if self._joiner else traces)
+
+    def _decoded(self, packets: Packets) -> Traces:
+        traces, skipped = NO_TRACES, packets.skipped
+        if len(packets.starts):
+            traces, fixes, damaged = self.decoder.decode(packets)
+            skipped += [(packets.first + int(packets.starts[at]), int(packets.lengths[at])) for at in damaged]
+            if self._swap_lat_lon:
+                _exchange(traces.table, "x", "y")
+                _exchange(traces.table, "ship_x", "ship_y")
+                _exchange(fixes, "x", "y", fixes["rank"] != NMEA_RANK)  # A sentence names its hemispheres.
+            self.fixes.merge(traces.table, fixes)
+        for offset, size in sorted(skipped):
+            self.damage.add(offset, size)
+        return traces
+
+    def _usable(self, traces: Traces) -> Traces:
+        short, range_m = traces["count"] < MIN_SAMPLES, traces["range_m"]
+        unranged = ~(short | ((traces["start_m"] + 0.5 <= range_m) & (range_m <= MAX_RANGE_M)))
+        if not (short.any() or unranged.any()):
+            return traces
+        causes = {
+            f"the pings have fewer than {MIN_SAMPLES} samples": int(short.sum()),
+            f"the pings state no range from 0.5 to {MAX_RANGE_M:g} m": int(unranged.sum()),
+        }
+        self.decoder.refused.update({cause: count for cause, count in causes.items() if count})
+        return traces.take(~(short | unranged))
 
 
-def excerpt_of(traces: Sequence[Trace]) -> tuple[Sequence[Trace], bool]:
+def _exchange(table: np.ndarray, one: str, other: str, where: np.ndarray | bool = True) -> None:
+    table[one], table[other] = np.where(where, table[other], table[one]), np.where(where, table[one], table[other])
+
+
+def excerpt_of(traces: Traces) -> tuple[Traces, bool]:
     """As many of the first traces as a layout is judged by, and whether there were enough."""
-    held = 0
-    for count, trace in enumerate(traces, 1):
-        held += trace.samples.nbytes
-        if count == _EXCERPT_TRACES or held > _EXCERPT_BYTES:
-            return traces[:count], True
-    return traces, False
+    first = traces.take(slice(_EXCERPT_TRACES))
+    count = min(
+        _EXCERPT_TRACES, int(np.searchsorted(np.cumsum(first["count"] * first.sample_bytes), _EXCERPT_BYTES)) + 1
+    )
+    return first.take(slice(count)), count <= len(first)
+
+
+def commonest_refusals(decoder: Decoder) -> list[tuple[str, int]]:
+    return sorted(decoder.refused.items(), key=lambda item: (-item[1], item[0]))[:3]
 
 
 def no_ping(decoder: Decoder) -> str:
     """Why a log gave nothing."""
-    causes = [cause for cause, _ in decoder.refused.most_common(1)]
-    return causes[0] if causes else f"the {decoder.name} log holds no whole side-scan ping"
+    causes = commonest_refusals(decoder)
+    return causes[0][0] if causes else f"the {decoder.name} log holds no whole side-scan ping"

@@ -1,8 +1,11 @@
-"""Time and memory of `auvdetect detect` on a simulated log and on one ten times as long, and the readers' speed.
+"""How `auvdetect detect` scales with a log's length, and its speed beside pyxtf's.
 
-    python -m benchmarks.scaling_logs [--minutes M]
+    python -m benchmarks.scaling_logs [--minutes M] [--only scaling|speed]
 
-Each log runs in a fresh process. Times are CPU seconds, with start-up measured apart, and the least of three runs.
+Scaling: a simulated log and one ten times as long, each in a fresh process. Speed: the time to read and search a log,
+over the time that pyxtf takes merely to load it; for JSF, to load the same mission's XTF. The real logs under
+AUVDETECT_DATA are measured too, but they hold a minute or less, so they mostly show the cost of opening a file.
+Times are CPU seconds without start-up, and the least of several runs.
 """
 
 import argparse
@@ -20,9 +23,10 @@ import auvdetect
 
 REPEATS = 3
 MAX_TIME_RATIO, MAX_MEMORY_RATIO = 12.0, 1.05
+MAX_PYXTF_RATIO, SPEED_ROUNDS = 1.0, 7
 
 
-def least_seconds(work: Callable[[], object], times: int = 10) -> float:
+def least_seconds(work: Callable[[], object], times: int = 10, repeats: int = REPEATS) -> float:
     """Short work is done several `times` in a run, so that it meets as much noise as long work does."""
 
     def once() -> float:
@@ -31,7 +35,7 @@ def least_seconds(work: Callable[[], object], times: int = 10) -> float:
             work()
         return (time.process_time() - started) / times
 
-    return min(once() for _ in range(REPEATS))
+    return min(once() for _ in range(repeats))
 
 
 def peak_mib() -> float:
@@ -55,36 +59,72 @@ def measure(log: Path, times: int) -> tuple[float, float, float]:
     return detect_s, read_s, peak_mib()
 
 
-def main() -> int:
+def scaling(folder: Path, minutes: float) -> bool:
+    from firmware_sim import simulate
+
+    passed = True
+    print("format  minutes    MiB  detect s  read s  peak MiB")
+    for suffix in ("xtf", "jsf"):
+        log, figures = folder / f"log.{suffix}", []
+        for length, times in ((10 * minutes, 1), (minutes, 10)):
+            simulate(log, minutes=length)
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                figures.append(pool.submit(measure, log, times).result())
+            detect_s, read_s, mib = figures[-1]
+            print(f"{suffix:<6}{length:9g}{log.stat().st_size >> 20:7}{detect_s:10.2f}{read_s:8.2f}{mib:10.1f}")
+        time_ratio, _, memory_ratio = (long / short for long, short in zip(*figures, strict=True))
+        print(f"{suffix}: ten times as long takes {time_ratio:.1f} times the time and {memory_ratio:.2f} the memory")
+        passed &= time_ratio <= MAX_TIME_RATIO and memory_ratio <= MAX_MEMORY_RATIO
+    return passed
+
+
+def beside_pyxtf(log: Path, xtf: Path) -> tuple[float, float, float]:
+    """(seconds for pyxtf to load `xtf`, to read `log`, to read and search it). They take turns, to share any noise."""
     import pyxtf
 
-    from auvdetect.detect.detector import warm_up
+    from auvdetect.detect.detector import Detector, search
+    from auvdetect.survey.runner import SWATH_PINGS
+
+    model = auvdetect.load_model()
+    works: list[Callable[[], object]] = [
+        lambda: pyxtf.xtf_read(str(xtf)),
+        lambda: sum(map(len, auvdetect.read(log, SWATH_PINGS))),
+        lambda: list(search(Detector(model), auvdetect.read(log, SWATH_PINGS))),
+    ]
+    rounds = [[least_seconds(work, 1, repeats=1) for work in works] for _ in range(SPEED_ROUNDS)]
+    pyxtf_s, read_s, both_s = map(min, zip(*rounds, strict=True))
+    return pyxtf_s, read_s, both_s
+
+
+def speed(folder: Path, minutes: float) -> bool:
     from firmware_sim import simulate
+
+    simulated = [folder / "simulated.xtf", folder / "simulated.jsf"]
+    for log in simulated:
+        simulate(log, minutes=minutes)
+    data = os.environ.get("AUVDETECT_DATA")
+    real = [Path(data, "logs", name) for name in ("scotsman-iver2.xtf", "000_1236.xtf")] if data else []
+    passed = True
+    print("log                 pyxtf ms  read/pyxtf  (read + search)/pyxtf")
+    for log in simulated + real:
+        pyxtf_s, read_s, both_s = beside_pyxtf(log, log.with_suffix(".xtf"))
+        print(f"{log.name:<20}{1000 * pyxtf_s:8.1f}{read_s / pyxtf_s:12.2f}{both_s / pyxtf_s:23.2f}")
+        passed &= log in real or both_s <= MAX_PYXTF_RATIO * pyxtf_s
+    return passed
+
+
+def main() -> int:
+    from auvdetect.detect.detector import warm_up
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--minutes", type=float, default=6.0, help="length of the shorter log")
-    minutes = parser.parse_args().minutes
+    parser.add_argument("--only", choices=("scaling", "speed"))
+    arguments = parser.parse_args()
     warm_up()  # Compiling would count as the first log's memory.
-    passed = True
-    print("format  minutes    MiB  detect s  read s  peak MiB")
     with tempfile.TemporaryDirectory() as folder:
-        for suffix in ("xtf", "jsf"):
-            log, figures = Path(folder, f"log.{suffix}"), []
-            for length, times in ((10 * minutes, 1), (minutes, 10)):
-                simulate(log, minutes=length)
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    figures.append(pool.submit(measure, log, times).result())
-                detect_s, read_s, mib = figures[-1]
-                print(f"{suffix:<6}{length:9g}{log.stat().st_size >> 20:7}{detect_s:10.2f}{read_s:8.2f}{mib:10.1f}")
-            time_ratio, _, memory_ratio = (long / short for long, short in zip(*figures, strict=True))
-            print(
-                f"{suffix}: ten times as long takes {time_ratio:.1f} times the time and {memory_ratio:.2f} the memory"
-            )
-            passed &= time_ratio <= MAX_TIME_RATIO and memory_ratio <= MAX_MEMORY_RATIO
-        pyxtf_s = least_seconds(lambda: pyxtf.xtf_read(f"{folder}/log.xtf"))
-        ours_s = least_seconds(lambda: list(auvdetect.read(f"{folder}/log.xtf", 256)))
-        print(f"Reading the shorter XTF log takes {ours_s / pyxtf_s:.1f} times as long as pyxtf takes")
-    return 0 if passed else 1
+        parts = [part for part in (scaling, speed) if arguments.only in (None, part.__name__)]
+        results = [part(Path(folder), arguments.minutes) for part in parts]
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":

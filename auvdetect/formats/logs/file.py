@@ -42,9 +42,13 @@ class LogFile:
         reader = LogReader(type(self._decoder), self.path, self._options, swath_pings, layout=self.layout)
         with self._opened() as file:
             size = min(_CHUNK_BYTES, os.fstat(file.fileno()).st_size + 1)
-            while data := file.read(size):
+            while True:
+                again = reader.unsettled if reader.unsettled < size // 8 else 0
+                file.seek(reader.next_offset - again)
+                if len(data := file.read(size)) <= again:
+                    break
                 self.offset = file.tell()
-                yield from reader.feed_lazily(data)
+                yield from reader.feed_lazily(data, again)
         yield from reader.finish()
         self._damage = reader.damage
 

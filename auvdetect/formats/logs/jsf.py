@@ -56,8 +56,8 @@ class Jsf:
     name = "JSF"
     sonar = "EdgeTech"
     marker = b"\x01\x16"
-    # Marker, type, size of what follows
     header = struct.Struct("<2s2xH6xI")
+    header_fields = layout_of(marker=(0, "u2"), kind=(4, "u2"), size=(12, "u4"))
     first_offset = 0
     far_first = (False, False)
     weights_may_be_junk = False

@@ -15,14 +15,18 @@ Header = tuple[Any, ...]
 MAX_PACKET_BYTES = 16 << 20
 _TORN_ZEROS = 32
 _LISTED = 3
-_MAX_USUAL = 4096
+_MAX_USUAL, _MANY = 4096, 32
 
 
 class Framing(Protocol):
-    """How a format marks its packets. `header` unpacks the marker, and then whatever decides the length."""
+    """How a format marks its packets. `header` unpacks the marker, and then whatever decides the length.
+
+    `header_fields` names the same fields for numpy.
+    """
 
     marker: bytes
     header: struct.Struct
+    header_fields: np.dtype[Any]
     first_offset: int
 
     def length_of(self, header: Header) -> int:
@@ -90,8 +94,16 @@ class PacketStream:
         self._skipped: list[tuple[int, int]] = []
         self._walk = self._packets(aligned)
 
-    def feed(self, data: bytes) -> Packets:
-        """The packets that these bytes complete."""
+    @property
+    def unsettled(self) -> int:
+        """How many of the last bytes fed are still needed."""
+        return self._fed_end - min(self.offset, self._end)
+
+    def feed(self, data: bytes, again: int = 0) -> Packets:
+        """The packets that these bytes complete. `data` may begin with the `unsettled` bytes `again`, to save a copy."""
+        if again:
+            self._first = self._end = self._fed_end = self._fed_end - again
+            self._data, self._fed, self._needed = b"", [], 0
         self._fed.append(bytes(data))
         self._fed_end += len(data)
         if self._fed_end >= self._needed or self._finished or self._pausing:
@@ -151,6 +163,14 @@ class PacketStream:
         unpack, usual, taken = self._framing.header.unpack_from, self._usual.get, len(starts)
         last = len(data) - self._framing.header.size
         length = usual(unpack(data, at)) if at <= last else None
+        # A log of nothing but like packets needs no loop at all.
+        if length and (count := (last - at) // length) > _MANY:
+            heads = np.ndarray(count + 1, self._framing.header_fields, data, at, (length,))
+            alike = np.logical_and.reduce([heads[name] == heads[name][0] for name in heads.dtype.names or ()])
+            count = count if alike.all() else int(alike.argmin()) - 1
+            starts += range(at, at + count * length, length)
+            lengths += [length] * count
+            at += count * length
         while length and (end := at + length) <= last and (following := usual(unpack(data, end))):
             starts.append(at)
             lengths.append(length)

@@ -76,9 +76,17 @@ class LogReader:
         """The swaths that these bytes complete."""
         return list(self.feed_lazily(data))
 
-    def feed_lazily(self, data: bytes) -> Iterator[Swath]:
-        """`feed`, with each swath made only when it is asked for. Take them all before feeding again."""
-        self.next_offset += len(data)
+    @property
+    def unsettled(self) -> int:
+        """How many of the last bytes fed belong to a packet that is not yet complete."""
+        return self._traces.packets.unsettled if self._traces else 0
+
+    def feed_lazily(self, data: bytes, again: int = 0) -> Iterator[Swath]:
+        """`feed`, with each swath made only when it is asked for. Take them all before feeding again.
+
+        `data` may begin with the `unsettled` bytes `again`, which saves copying it behind them.
+        """
+        self.next_offset += len(data) - again
         if self._traces is None:
             self._head += data
             if len(self._head) < self._vendor.head_bytes(self._head):
@@ -86,7 +94,7 @@ class LogReader:
             data = self._open()
         assert self._traces
         with np.errstate(all="ignore"):
-            self._take(self._traces.feed(data))
+            self._take(self._traces.feed(data, again))
         return self._swaths(everything=False)
 
     def flush(self) -> list[Swath]:

@@ -22,8 +22,8 @@ class TraceStream:
         self._swap_lat_lon = swap_lat_lon
         self._joiner = Joiner(decoder.refused) if decoder.splits_traces else None
 
-    def feed(self, data: bytes) -> Traces:
-        traces = self._decoded(self.packets.feed(data))
+    def feed(self, data: bytes, again: int = 0) -> Traces:
+        traces = self._decoded(self.packets.feed(data, again))
         return self._usable(self._joiner.add(traces) if self._joiner and len(traces) else traces)
 
     def flush(self) -> Traces:

@@ -26,7 +26,7 @@ _CHANINFO = struct.Struct("<BxH2xHI20xf38xB")
 _CHANNEL_COUNTS = struct.Struct("<166xHHBBHB")
 
 _CLOCK: dict[str, Any] = {"date": (14, "u4"), "hour": (18, "u1"), "minute": (19, "u1"), "second": (20, "u1")}
-_PACKET = layout_of(kind=(2, "u1"), channels=(4, "u2"))
+_PACKET = layout_of(marker=(0, "u2"), kind=(2, "u1"), channels=(4, "u2"), length=(10, "u4"))
 _PING = layout_of(
     **_CLOCK, hundredths=(21, "u1"), stamp=(14, "i8"), number=(28, "u4"), sound_mps=(32, "f4"), ship_knots=(120, "f4"),
     gyro_deg=(124, "f4"), ship_y=(128, "f8"), ship_x=(136, "f8"), knots=(152, "f4"), y=(160, "f8"), x=(168, "f8"),
@@ -74,8 +74,7 @@ class Xtf:
 
     name = "XTF"
     marker = b"\xce\xfa"
-    # Marker, header type, channels to follow, packet length
-    header = struct.Struct("<2sBxH4xI")
+    header, header_fields = struct.Struct("<2sBxH4xI"), _PACKET
     far_first = (True, False)
     weights_may_be_junk = True
     layback_is_certain = True

@@ -259,9 +259,10 @@ def peak_bytes(path):
         tracemalloc.stop()
 
 
-def test_a_log_ten_times_as_long_takes_no_more_memory(log, suffix):
+def test_a_log_ten_times_as_long_takes_no_more_memory(log, suffix, monkeypatch):
+    monkeypatch.setattr("auvdetect.formats.logs.file._CHUNK_BYTES", 1 << 18)  # so that the short log fills it too
     header, pings = parts_of(suffix, seabed(pings=600, samples=1024))
-    (few, short), (many, long) = (peak_bytes(log(header, pings * times)) for times in (5, 50))
+    (few, short), (many, long) = (peak_bytes(log(header, pings * times)) for times in (1, 10))
     assert many == 10 * few
     assert long < 1.2 * short
 

@@ -100,7 +100,7 @@ class PacketStream:
         return self._fed_end - min(self.offset, self._end)
 
     def feed(self, data: bytes, again: int = 0) -> Packets:
-        """The packets that these bytes complete. `data` may begin with the `unsettled` bytes `again`, to save a copy."""
+        """The packets that these bytes complete. To save a copy, they may repeat the `unsettled` ones, `again`."""
         if again:
             self._first = self._end = self._fed_end = self._fed_end - again
             self._data, self._fed, self._needed = b"", [], 0

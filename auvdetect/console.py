@@ -12,8 +12,8 @@ from typing import Any, TextIO
 from auvdetect.errors import InputWarning
 from auvdetect.words import printable
 
-# Control characters but for tab and newline, those that reorder text, and the bytes of a name that is not UTF-8.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters but for tabs and line ends, those that reorder text, and the bytes of a name that is not UTF-8.
+_UNSAFE = re.compile("\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class _Guarded:
@@ -21,6 +21,7 @@ class _Guarded:
 
     def __init__(self, stream: TextIO, *, essential: bool) -> None:
         self.unguarded, self._essential = stream, essential
+        self._failure: OSError | None = None
         self.gone = self.told_of_error = False
 
     def __getattr__(self, name: str) -> Any:
@@ -37,6 +38,9 @@ class _Guarded:
 
     @contextmanager
     def _forgiving(self) -> Iterator[None]:
+        if self._failure:
+            # The first may have met a library that only probed the stream, and passed over it.
+            raise self._failure
         try:
             yield
         except OSError as failure:
@@ -45,6 +49,7 @@ class _Guarded:
             with suppress(OSError, ValueError), open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), self.unguarded.fileno())
             if self._essential and not is_closed_pipe(failure):
+                self._failure = failure
                 raise
 
 

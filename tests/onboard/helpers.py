@@ -1,5 +1,6 @@
 """Sonar, sockets and checks that the daemon's tests share."""
 
+import dataclasses
 import itertools
 import time
 from collections import defaultdict
@@ -10,6 +11,11 @@ import msgpack
 import numpy as np
 import zmq
 
+from auvdetect import load_model
+from auvdetect.onboard import wire
+from auvdetect.onboard.config import Config
+from auvdetect.onboard.journal import read_journal
+from auvdetect.onboard.service import Service
 from auvdetect.onboard.sockets import client
 from auvdetect.onboard.synthetic import synthetic_swaths
 from firmware_sim import replay
@@ -25,6 +31,12 @@ def _swaths(count, samples):
 def sonar(count=32, samples=1024, **changes):
     """Swaths of 32 pings with an object on each side in every 16: port at ping 157, starboard at 357."""
     return [swath.replace(**changes) for swath in _swaths(count, samples)]
+
+
+def dive(number, **changes):
+    """The same run as `sonar` and its end, some days later and under a name of its own."""
+    swaths = sonar(stream=f"dive {number}", **changes)
+    return [*(swath.replace(time=swath.time + 86_400 * number) for swath in swaths), wire.End(f"dive {number}")]
 
 
 def message(pings=2, samples=8, **changes):
@@ -70,6 +82,55 @@ def assert_accounted(bodies, stream, next_ping, first_ping=0):
 def pings_with(bodies, reason, side="port"):
     records = [body for body in of_type(bodies, "coverage") if body["reason"] == reason and body["side"] == side]
     return {ping for body in records for ping in range(body["first_ping"], body["first_ping"] + body["pings"])}
+
+
+class Bench:
+    """A service, and all that it has published."""
+
+    def __init__(self, folder, **settings):
+        self.folder, self.config, self.heard = folder, Config(state_dir=str(folder), **settings), []
+        self.service = Service(self.config, load_model())
+
+    def hear(self, events):
+        self.heard += (bodies := [msgpack.unpackb(body) for _, body in events])
+        return bodies
+
+    def send(self, *messages):
+        """Gives the receipts."""
+        frames = [one if isinstance(one, bytes) else wire.encode(one) for one in messages]
+        return [self.hear(self.service.handle(frame, 0.0))[-1] for frame in frames]
+
+    def crash(self):
+        self.service.journal.close()
+        self.service = Service(self.config, load_model())
+
+    def ask(self, kind, **fields):
+        answer, events = self.service.answer([wire.pack(kind, fields)])
+        self.hear(events)
+        return msgpack.unpackb(answer)
+
+    def since(self, seq=0):
+        """What a client of release 0.1.0 is given."""
+        records, page = [], {"more": True}
+        while page["more"]:
+            page = self.ask("since", seq=records[-1]["seq"] if records else seq)
+            records += page["records"]
+        return records
+
+    def reload(self, **changes):
+        self.config = dataclasses.replace(self.config, **changes)
+        self.hear(self.service.reload(self.config, load_model()))
+
+    def health(self):
+        return msgpack.unpackb(self.service.health(0.0, 0)[1])
+
+    @property
+    def detections(self):
+        return of_type(self.heard, "detection")
+
+    @property
+    def journal(self):
+        return list(read_journal(self.folder))
 
 
 class Peer:

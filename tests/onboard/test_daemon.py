@@ -1,21 +1,27 @@
 """A real daemon process on real sockets."""
 
+import ctypes
 import dataclasses
 import itertools
 import json
 import os
 import random
 import resource
+import select
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import msgpack
+import numpy as np
 import pytest
 import zmq
+from zmq.utils.monitor import recv_monitor_message
 
 import auvdetect
 from auvdetect.errors import InputError
@@ -27,7 +33,7 @@ from auvdetect.onboard.sockets import ClientKeys, client, is_there, make_keys
 from auvdetect.onboard.synthetic import synthetic_swaths
 from benchmarks.endurance import survive_kills
 from firmware_sim.playback.daemon import running_daemon
-from tests.onboard.helpers import assert_accounted, essence, message, of_type, peer_of, pings_with, play, sonar
+from tests.onboard.helpers import Peer, assert_accounted, essence, message, of_type, peer_of, pings_with, play, sonar
 
 STREAM = "synthetic"
 
@@ -169,6 +175,77 @@ def test_a_full_disk_shows_in_health_and_detections_still_come():
         resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
         peer.wait("health", lambda body: not body["disk_full"])
         assert essence(of_type(records_since(daemon.queries, timeout_s=60), "detection")) == essence(result.detections)
+
+
+def test_stopping_with_records_unstored_says_how_many_and_fails():
+    with running_daemon() as daemon:
+        # The log is a file too, and far shorter.
+        play(daemon, sonar(16))
+        resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (daemon.journal.stat().st_size, resource.RLIM_INFINITY))
+        unstored = [body for _, body in play(daemon, sonar(16)).events if body.get("seq", 0) is None]
+        assert daemon.stop() == 1
+        assert f"stopped with {len(unstored)} records not stored: File too large" in daemon.log()
+
+
+def test_a_storm_of_signals_still_ends_with_0():
+    with running_daemon() as daemon:
+        for number in itertools.cycle((signal.SIGTERM, signal.SIGINT, signal.SIGHUP)):
+            if not daemon.running:
+                break
+            os.kill(daemon.pid, number)
+            time.sleep(0.0005)
+        assert (daemon.stop(), daemon.log().splitlines()[-1]) == (0, "stopped")
+
+
+def test_the_largest_swath_keeps_the_watchdog_fed_and_does_not_hold_up_a_stop():
+    echoes = np.random.default_rng(0).integers(60, 120, (wire.MAX_PINGS, 512), np.uint8)
+    settings = {"range_m": 1000, "ping_spacing_m": 5, "geometry": "ground", "altitude_m": 50}
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        address = f"auvdetect-test-long-{os.getpid()}"
+        manager.bind(f"\0{address}")
+        manager.settimeout(60)
+        watched = {"NOTIFY_SOCKET": f"@{address}", "WATCHDOG_USEC": "3000000"}
+        with running_daemon(env=watched) as daemon, peer_of(daemon) as peer:
+            peer.sender.send(wire.encode(auvdetect.Swath(stream="wide", port=echoes, starboard=echoes, **settings)))
+            peer.wait("health", lambda body: body["sources"])
+            while select.select([manager], [], [], 0)[0]:
+                manager.recv(99)
+            assert manager.recv(99) == b"WATCHDOG=1"
+            assert daemon.stop() == 0
+            assert peer.wait("receipt")["reason"] == "overload"
+            assert_accounted(list(read_journal(daemon.journal)), "wide", wire.MAX_PINGS)
+
+
+def go_deaf(descriptor):
+    """Drop every packet that reaches one socket, as when its cable is cut: nothing is acknowledged or refused."""
+    return_nothing, attach_filter = ctypes.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, 0)), 26
+    with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as link:
+        link.setsockopt(socket.SOL_SOCKET, attach_filter, struct.pack("HL", 1, ctypes.addressof(return_nothing)))
+
+
+def test_contacts_sent_into_a_dead_link_go_again(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        endpoints = [f"ipc://{tmp_path}/s", f"tcp://127.0.0.1:{spare.getsockname()[1]}", f"ipc://{tmp_path}/q"]
+    with (
+        configured(tmp_path, "modem_interval_s = 0.1\nlink_timeout_s = 3", endpoints=endpoints) as daemon,
+        zmq.Context() as context,
+        context.socket(zmq.SUB) as doomed,
+        doomed.get_monitor_socket(zmq.EVENT_CONNECTED) as monitor,
+    ):
+        doomed.linger, doomed.reconnect_ivl = 0, -1
+        doomed.subscribe("modem")
+        doomed.connect(daemon.events)
+        descriptor = recv_monitor_message(monitor)["value"]
+        doomed.disable_monitor()
+        play(daemon, sonar(16))
+        assert doomed.poll(60_000)
+        go_deaf(descriptor)
+        lost = {contact.id for contact in play(daemon, sonar(16, lon=7.0)).contacts}
+        with client(context, zmq.SUB, daemon.events, subscribe=b"health") as sock:
+            Peer(None, sock).wait("health", lambda body: "will be sent again" in daemon.log())
+            sock.subscribe("modem")
+            while lost:
+                lost -= {one["id"] for one in modem.decode(Peer(None, sock).wait("modem")["payload"])}
 
 
 def test_overload_silence_and_the_modem(tmp_path):

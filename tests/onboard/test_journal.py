@@ -1,4 +1,6 @@
+import contextlib
 import errno
+import itertools
 import os
 import random
 import zlib
@@ -163,15 +165,135 @@ def test_nothing_is_stored_after_something_had_to_be_left_out(tmp_path, full_dis
 
 
 def test_a_failed_sync_gives_no_seq(tmp_path, monkeypatch):
-    def fail(file):
-        raise OSError(errno.EIO, "Input/output error")
-
     with Journal(tmp_path) as journal:
         with monkeypatch.context() as patch:
-            patch.setattr(os, "fdatasync", fail)
+            patch.setattr(os, "fdatasync", fail_to_sync)
             assert bodies(journal.append(records(1)))[0]["seq"] is None
         journal.retry()
     assert stored(tmp_path) == [(1, 1)]
+
+
+def fail_to_sync(file):
+    raise OSError(errno.EIO, "Input/output error")
+
+
+def served(journal, seq=0):
+    return [body["id"] for body in msgpack.unpackb(journal.since(seq))["records"]]
+
+
+@pytest.mark.parametrize("mended", [False, True])
+def test_a_commit_whose_sync_failed_is_not_served_by_the_next_run(tmp_path, monkeypatch, mended):
+    with Journal(tmp_path) as journal:
+        journal.append(records(1))
+        monkeypatch.setattr(os, "fdatasync", fail_to_sync)
+        journal.append(records(2))
+        journal.retry()
+        assert journal.unstored_records == 1
+    if mended:
+        monkeypatch.undo()
+    with Journal(tmp_path) as again:
+        assert 2 not in served(again)
+        monkeypatch.undo()
+        again.retry()
+        assert (served(again), again.error) == ([1], None)
+
+
+def test_the_last_commit_of_a_killed_run_is_served_only_once_it_has_been_written_and_synced_again(
+    tmp_path, monkeypatch
+):
+    with Journal(tmp_path) as journal:
+        journal.append(records(1))
+        start = journal.path.stat().st_size
+        journal.append(records(2))
+    monkeypatch.setattr(os, "fdatasync", fail_to_sync)
+    with Journal(tmp_path) as again:
+        again.append(records(3))
+        assert (served(again), again.last_seq, again.error.errno) == ([1], 1, errno.EIO)
+        monkeypatch.undo()
+        offsets, pwrite = [], os.pwrite
+        monkeypatch.setattr(os, "pwrite", lambda *args: offsets.append(args[2]) or pwrite(*args))
+        again.retry()
+        assert (served(again), offsets[0]) == ([1, 2, 3], start)
+
+
+def sightings(journal, ids, first=1):
+    """Contact 1 grows by one detection at a time. Gives the records as published."""
+    contacts = [("contact", {"id": 1, "detections": ids[:count]}) for count in range(first, len(ids) + 1)]
+    return [body for at in range(0, len(contacts), 50) for body in bodies(journal.append(contacts[at : at + 50]))]
+
+
+def all_since(journal, seq=0):
+    found, page = [], {"more": True}
+    while page["more"]:
+        page = msgpack.unpackb(journal.since(found[-1]["seq"] if found else seq))
+        found += page["records"]
+    return found
+
+
+def test_a_contact_stores_each_id_once_and_is_given_back_as_published(tmp_path):
+    ids = [2**52 + number for number in range(600)]
+    with Journal(tmp_path) as journal:
+        published = sightings(journal, ids[:300])
+    with Journal(tmp_path) as journal:
+        published += sightings(journal, ids, first=301)
+        published += sightings(journal, ids[::-1], first=590)
+        assert journal.path.stat().st_size < 150 * len(published)
+        assert all_since(journal, 400) == published[400:]
+        journal.start_mission(None, [], [])
+        assert all_since(journal, 123) == published[123:]
+    assert list(read_journal(tmp_path)) == published
+
+
+def test_damage_takes_from_a_contact_only_the_ids_that_it_held(tmp_path):
+    with Journal(tmp_path) as journal:
+        sightings(journal, list(range(150)))
+    content = bytearray(journal.path.read_bytes())
+    content[len(content) // 2] ^= 1
+    journal.path.write_bytes(content)
+    with pytest.warns(InputWarning, match="damaged"):
+        assert list(read_journal(tmp_path))[-1]["detections"] == [*range(50), *range(100, 150)]
+
+
+@pytest.mark.parametrize("outcome", [OSError(errno.EIO, "Input/output error"), SystemExit()], ids=["fails", "dies"])
+@pytest.mark.parametrize("step", range(12))
+def test_a_change_of_mission_that_is_cut_short_at_any_step_loses_nothing(tmp_path, monkeypatch, step, outcome):
+    calls = itertools.count()
+
+    def cut_short(call):
+        def maybe(*args):
+            if next(calls) == step:
+                raise outcome
+            return call(*args)
+
+        return maybe
+
+    with Journal(tmp_path) as journal:
+        journal.append(records(1))
+        with monkeypatch.context() as patch, contextlib.suppress(SystemExit):
+            for name in ("pwrite", "fdatasync", "fsync", "rename"):
+                patch.setattr(os, name, cut_short(getattr(os, name)))
+            journal.start_mission("next", [], [])
+            assert next(calls) <= 11, "the change has more steps than are tried"
+            patch.undo()
+            journal.retry()
+            journal.append(records(2))
+            assert served(journal) == [1, 2]
+    with Journal(tmp_path) as again:
+        again.append(records(3))
+        assert again.id == journal.id and served(again) in ([1, 3], [1, 2, 3])
+        assert [one["number"] for one in again.missions()] in ([1], [1, 2])
+    assert [seq for seq, _ in stored(tmp_path)] == list(range(1, again.last_seq + 1))
+
+
+def test_a_start_opens_no_ended_mission(tmp_path, monkeypatch):
+    with Journal(tmp_path) as journal:
+        for name in range(3):
+            journal.append(records(name))
+            journal.start_mission(None, [], [])
+    opened, usual = [], open
+    monkeypatch.setattr("builtins.open", lambda path, *args: opened.append(path) or usual(path, *args))
+    with Journal(tmp_path) as again:
+        assert (again.mission.number, again.last_seq, set(opened)) == (4, 3, {again.path})
 
 
 def test_a_folder_has_one_writer(tmp_path):

@@ -55,3 +55,39 @@ def test_the_best_unsent_contacts_go_first_and_once():
     outbox.mark_sent([2, 3])
     outbox.update(contact(2, score=4, replaces=(1,)))
     assert [one.id for one in outbox.best()] == [4]
+
+
+def outbox_of(*scores):
+    outbox = Outbox()
+    for number, score in enumerate(scores, 1):
+        outbox.update(contact(number, score=score))
+    return outbox
+
+
+def send(outbox, repeat=0):
+    outbox.mark_sent(ids := [one.id for one in outbox.best(repeat)])
+    return ids
+
+
+def test_when_nothing_is_new_the_best_go_again_in_turn_until_they_are_acknowledged():
+    outbox = outbox_of(9, 8, 7, 6)
+    assert [send(outbox, repeat=3) for _ in range(4)] == [[1, 2], [3, 4], [1, 2], [3, 1]]
+    outbox.update(contact(5, score=0))
+    assert send(outbox, repeat=3) == [5, 2]
+    assert outbox.acknowledge([1, 2, 3, 4, 77]) == [1, 2, 3, 4]
+    outbox.update(contact(1, score=10))
+    assert (send(outbox, repeat=3), send(outbox)) == ([5], [])
+
+
+def test_contacts_in_doubt_go_again_after_the_new():
+    outbox = outbox_of(9, 8, 1)
+    outbox.doubt(send(outbox))
+    assert [send(outbox) for _ in range(3)] == [[3, 1], [2], []]
+
+
+def test_an_acknowledgement_takes_the_id_that_the_message_gave_and_only_of_what_was_sent():
+    outbox = Outbox()
+    outbox.update(far := contact(2**20 + 5))
+    assert outbox.acknowledge([5]) == []
+    send(outbox)
+    assert outbox.acknowledge([modem.decode(modem.encode([far]))[0]["id"]]) == [far.id]

@@ -9,48 +9,15 @@ from pathlib import Path
 import msgpack
 import pytest
 
-from auvdetect import Detector, load_model
+from auvdetect import Detector
 from auvdetect.onboard import modem, wire
-from auvdetect.onboard.config import Config
-from auvdetect.onboard.journal import describe_journal, read_journal
-from auvdetect.onboard.service import Service
+from auvdetect.onboard.journal import describe_journal
+from auvdetect.onboard.synthetic import synthetic_swaths
 from benchmarks.endurance import audit
 from firmware_sim.playback.faults import FAULTS, Injector, parse_faults
-from tests.onboard.helpers import assert_accounted, essence, of_type, pings_with, sonar, stretches
+from tests.onboard.helpers import Bench, assert_accounted, essence, of_type, pings_with, sonar, stretches
 
 STREAM = "synthetic"
-
-
-class Bench:
-    """A service, and all that it has published."""
-
-    def __init__(self, folder, **settings):
-        self.folder, self.config, self.heard = folder, Config(state_dir=str(folder), **settings), []
-        self.service = Service(self.config, load_model())
-
-    def hear(self, events):
-        self.heard += (bodies := [msgpack.unpackb(body) for _, body in events])
-        return bodies
-
-    def send(self, *messages):
-        """Gives the receipts."""
-        frames = [one if isinstance(one, bytes) else wire.encode(one) for one in messages]
-        return [self.hear(self.service.handle(frame, 0.0))[-1] for frame in frames]
-
-    def crash(self):
-        self.service.journal.close()
-        self.service = Service(self.config, load_model())
-
-    def health(self):
-        return msgpack.unpackb(self.service.health(0.0, 0)[1])
-
-    @property
-    def detections(self):
-        return of_type(self.heard, "detection")
-
-    @property
-    def journal(self):
-        return list(read_journal(self.folder))
 
 
 @pytest.fixture
@@ -292,6 +259,56 @@ def test_under_each_injected_fault_the_search_goes_on_and_every_ping_is_accounte
     if len(faults) == 1:
         pings = sum(last - first for (_, side), runs in spans.items() if side == "port" for first, last, _ in runs)
         assert pings == 96 * 32 * (2 if faults == ["two-sonars"] else 1)
+
+
+def test_a_swath_that_covers_much_seabed_is_searched_in_parts_with_the_same_result(bench, usual, monkeypatch):
+    monkeypatch.setattr("auvdetect.onboard.streams.PART_M2", 30 * 5 * 100)
+    breaths = []
+    bench.service.breathe = lambda events: breaths.append(bench.hear(events)) or True
+    assert statuses(bench.send(next(synthetic_swaths(1024, 1024)), wire.End(STREAM))) == ["done"] * 2
+    assert (len(breaths), essence(bench.detections)) == (10, usual)
+    assert any(of_type(events, "detection") for events in breaths)
+    assert_accounted(bench.journal, STREAM, 1024)
+
+
+def test_a_crash_between_the_parts_of_a_swath_leaves_no_ping_unaccounted(bench, monkeypatch):
+    monkeypatch.setattr("auvdetect.onboard.streams.PART_M2", 30 * 5 * 100)
+    lives = iter(range(7))
+    bench.service.breathe = lambda events: next(lives) is not None
+    with pytest.raises(StopIteration):
+        bench.send(next(synthetic_swaths(1024, 1024)))
+    bench.crash()
+    assert_accounted(bench.journal, STREAM, 1024)
+
+
+def test_a_reload_that_changes_nothing_does_not_cut_the_stream(bench, usual):
+    for swath in sonar():
+        bench.send(swath)
+        if swath.first_ping in (160, 352):
+            bench.reload()
+    bench.send(wire.End(STREAM))
+    assert essence(bench.detections) == usual
+
+
+def test_with_acknowledgements_contacts_go_until_they_are_heard_also_after_a_crash(bench):
+    bench.reload(modem_ack=True)
+    bench.send(*sonar(), wire.End(STREAM))
+    for now in (0.0, 30.0, 60.0):
+        bench.service.modem_sent(bench.service.modem_message(now)[1], now)
+    assert bench.ask("ack", contacts=[1, 2, 4])["contacts"] == [1, 2, 4]
+    bench.crash()
+    assert (bench.service.modem_message(0.0)[1], bench.health()["modem_unacknowledged"]) == ([3], 1)
+    bench.ask("ack", contacts=[3])
+    assert bench.service.modem_message(99.0) is None
+
+
+def test_only_what_was_sent_shortly_before_a_subscriber_went_is_sent_again_also_after_a_crash(bench):
+    bench.send(*sonar(), wire.End(STREAM))
+    for now in (0.0, 100.0):
+        bench.service.modem_sent(last := bench.service.modem_message(now)[1], now)
+    bench.service.modem_left(121.0)
+    bench.crash()
+    assert (bench.health()["modem_unsent"], bench.service.modem_message(0.0)[1]) == (2, last)
 
 
 def test_a_journal_of_version_1_is_read_and_carried_on(tmp_path):

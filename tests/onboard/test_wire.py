@@ -156,3 +156,14 @@ def test_the_most_pings_that_fit_do_fit():
     wide = Swath(port=np.zeros((130, 32_768), "f4"), range_m=30, time=1.5, lat=1.5, lon=1.5, stream="é" * 1024)
     assert wire.most_pings(wide) == 127
     assert wire.decode(wire.encode(wide.part(0, 127))).pings == 127
+
+
+def test_depth_travels_with_a_swath_only_if_it_has_one():
+    swath = wire.decode(msgpack.packb(message(pings=3, depth_m=[12.5, None, 1e9])))
+    np.testing.assert_array_equal(wire.decode(wire.encode(swath)).depth_m, [12.5, np.nan, np.nan])
+    assert wire.decode(wire.encode(swath.replace(depth_m=None))).depth_m is None
+
+
+def test_an_event_may_hold_longer_arrays_than_a_swath():
+    ids = list(range(2 * wire.MAX_PINGS))
+    assert wire.unpack_event(wire.pack("contact", {"detections": ids}))["detections"] == ids

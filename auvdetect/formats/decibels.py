@@ -98,7 +98,12 @@ def recognise(excerpts: Sequence[Array]) -> Decibels | None:
     chosen = [rows for rows in excerpts if rows.shape[1] == commonest]
     every = max(1, sum(map(len, chosen)) // _ROWS)
     stored = np.concatenate([rows[::every] for rows in chosen])
-    rows = stored[np.isfinite(stored).all(axis=1)].astype(np.float64)
+    stored = stored[np.isfinite(stored).all(axis=1)]
+    # Most logs hold amplitudes, and a few rows show that.
+    few = _pieces(stored[::5].astype(np.float64))
+    if len(few.skew) >= _MIN_PIECES and np.median(few.skew) > _MAX_SKEW + 0.15:
+        return None
+    rows = stored.astype(np.float64)
     pieces = _pieces(rows)
     if len(pieces.level) < _MIN_PIECES or not _is_additive(pieces):
         return None

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, TiffImagePlugin, UnidentifiedImageError
 
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
@@ -22,6 +22,7 @@ from auvdetect.records import MAX_SAMPLES, SIDES, Swath
 MAX_PIXELS = 160_000_000
 MIN_WIDTH = 32
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
+_GEO_KEYS = 34735
 _PLAIN = ReadOptions()
 _NADIRS = {None: "middle", "port": "right", "starboard": "left"}
 
@@ -30,6 +31,8 @@ _NADIRS = {None: "middle", "port": "right", "starboard": "left"}
 def open_image(path: PathLike) -> Iterator[Image.Image]:
     """The image with its pixels not yet decoded. A fault while it is open becomes an `InputError`."""
     content = content_of(head_of(path))
+    if content == "TIFF image" and is_geotiff(path):
+        raise InputError(f"{path}: a GeoTIFF is a map and not a waterfall; give the log that it was made from")
     too_large = f"{path}: the image has more than {MAX_PIXELS:,} pixels; cut it along the track"
     try:
         with warnings.catch_warnings():
@@ -48,6 +51,20 @@ def open_image(path: PathLike) -> Iterator[Image.Image]:
         raise InputError(f"{path}: not a PNG, JPEG, TIFF or BMP image{content and f' but a {content}'}") from None
     except Exception as error:  # Pillow's decoders raise many types on damaged data.
         raise InputError(f"{path}: the image is damaged: {error}") from None
+
+
+def is_geotiff(path: PathLike) -> bool:
+    """Only the tags are read, so the map may be of any size and pixel type."""
+    try:
+        with open(path, "rb") as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            head = file.read(16)
+            tags = TiffImagePlugin.ImageFileDirectory_v2(head if head[2] == 43 else head[:8])  # 43 marks a BigTIFF.
+            file.seek(tags.next)
+            tags.load(file)
+            return _GEO_KEYS in tags
+    except Exception:  # Whatever is wrong with it is named when it is opened as an image.
+        return False
 
 
 def size_of(path: PathLike) -> tuple[int, int]:

@@ -101,7 +101,16 @@ def find_inputs(paths: PathLike | Iterable[PathLike]) -> list[str]:
 
 
 def _is_sonar(path: str) -> bool:
-    return bool(_named_format(path) or _folder_format(path))
+    return bool(_named_format(path) or _folder_format(path)) and not is_map(path)
+
+
+def is_map(path: PathLike) -> bool:
+    """Whether this is a GeoTIFF, such as the mosaic that lies in a mission's folder beside its logs."""
+    if not os.fspath(path).lower().endswith((".tif", ".tiff")) or not os.path.isfile(path):
+        return False
+    from auvdetect.formats.images import is_geotiff
+
+    return is_geotiff(path)
 
 
 def _named_format(path: PathLike) -> Format | None:

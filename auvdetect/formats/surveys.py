@@ -13,7 +13,7 @@ from auvdetect.files import PathLike
 from auvdetect.formats.folders import as_paths, head_of, walk
 from auvdetect.formats.labels.finder import LABEL_FOLDERS, LabelFinder, is_part_of_layout
 from auvdetect.formats.labels.kinds import Box, KnownPosition
-from auvdetect.formats.registry import IMAGE_SUFFIXES, LOG_SUFFIXES, NO_SONAR, is_image
+from auvdetect.formats.registry import IMAGE_SUFFIXES, LOG_SUFFIXES, NO_SONAR, is_image, is_map
 
 __all__ = ["Box", "KnownPosition", "Recording", "Survey", "find_surveys"]
 
@@ -101,6 +101,8 @@ def _groups_in(path: Path) -> dict[Path, tuple[list[Path], list[Path]]]:
         place = path / folders[0] if folders and not is_part_of_layout(folders[0]) else path
         if _is_review(file):
             reviews[place].append(file)
+        elif is_map(file):
+            continue
         elif name.lower().endswith(LOG_SUFFIXES) or (
             name.lower().endswith(IMAGE_SUFFIXES) and not any(folder.lower() in _MASK_FOLDERS for folder in folders)
         ):

@@ -175,3 +175,13 @@ def test_folders_give_their_sonar_files_once_and_in_natural_order(tmp_path):
     (tmp_path / "b" / "loop").symlink_to(tmp_path)
     found = find_inputs([tmp_path, tmp_path / "b" / ".." / "line2.XTF", "missing.xtf"])
     assert found == [*(str(tmp_path / name) for name in names[:3]), "missing.xtf"]
+
+
+@pytest.mark.parametrize("bigtiff", [False, True])
+def test_a_geotiff_is_passed_over_in_a_folder_and_refused_by_name(tmp_path, bigtiff):
+    keys = [(34735, "H", 4, (1, 1, 0, 0))]
+    tifffile.imwrite(tmp_path / "mosaic.tif", np.zeros((64, 64, 2), "f4"), bigtiff=bigtiff, extratags=keys)
+    tifffile.imwrite(tmp_path / "waterfall.tif", GREY, bigtiff=bigtiff)
+    assert find_inputs(tmp_path) == [str(tmp_path / "waterfall.tif")]
+    with pytest.raises(InputError, match=r"mosaic\.tif: a GeoTIFF is a map"):
+        read(tmp_path / "mosaic.tif")

@@ -46,11 +46,13 @@ def _profile(run: Traces) -> Array:
         count = samples.shape[1]
         if count >= _BINS and not run["ground"][traces.start]:
             edges, values = np.arange(_BINS + 1) * count // _BINS, amplitudes(samples)
-            if values.dtype.kind == "f" and (samples < 0).mean() > 0.9:  # decibels below full scale
+            if values.dtype.kind == "u":
+                values = values.astype(np.float32)
+            elif (samples < 0).mean() > 0.9:  # decibels below full scale
                 values = values.max(axis=1, keepdims=True) - values
-            means = values.mean(axis=1, dtype=np.float64)
-            live = means > 0
-            total += np.add.reduceat(np.where(live, 1 / means, 0) @ values, edges[:-1]) / (edges[1:] - edges[:-1])
+            sums = values @ np.ones(count, values.dtype)
+            live = sums > 0
+            total += np.add.reduceat(np.where(live, count / sums, 0) @ values, edges[:-1]) / (edges[1:] - edges[:-1])
             rows += int(live.sum())
     return np.log(total / rows + 0.05) if rows else np.full(_BINS, np.nan)
 

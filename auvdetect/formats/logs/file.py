@@ -21,7 +21,8 @@ from auvdetect.formats.options import ReadOptions
 from auvdetect.records import Swath
 
 _EXCERPTS = 8
-_HEAD_BYTES, _PROBE_BYTES, _CHUNK_BYTES = 1 << 16, 3 << 16, 1 << 21
+# Each chunk costs a few hundred numpy calls however many pings it holds, so chunks are large.
+_HEAD_BYTES, _PROBE_BYTES, _CHUNK_BYTES = 1 << 16, 3 << 16, 1 << 22
 
 
 class LogFile:

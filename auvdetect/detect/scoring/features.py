@@ -63,9 +63,11 @@ class Features(NamedTuple):
 class Sonar(NamedTuple):
     full_scale: float  # of a sample
     slant: bool
+    sample_m: float = 0.0
+    centre_ping: Array = np.zeros(0, np.int64)  # the grid's ring, by row
 
 
-def allocate() -> Features:
+def allocate(version: int = 1) -> Features:
     values = np.zeros(len(FEATURES), np.float32)
     return Features(values, values.view(_FIELDS))
 

@@ -21,6 +21,7 @@ class PackedMLP(NamedTuple):
     weights: Array
     output: Array  # the last layer's weights, then the intercept
     values: Array
+    version: int  # of the model's format
 
 
 def pack(model: Model) -> PackedMLP:
@@ -35,6 +36,7 @@ def pack(model: Model) -> PackedMLP:
         weights=aligned(np.concatenate([np.zeros(0), *packed])),
         output=np.append(model.output, model.intercept).astype(np.float64),
         values=np.zeros((2, whole_blocks(widest)), np.float32),
+        version=model.recipe.version,
     )
 
 

@@ -219,6 +219,7 @@ class Contact(_Record):
     """One object, fused from its detections. `replaces` lists the contacts that ended by merging into it.
 
     `looks` passes saw it, of the `chances` that searched its place. `depth_m` is the depth of the water.
+    `rank` is its place among a survey's contacts, from 1; it is known only ashore.
     """
 
     id: int
@@ -236,6 +237,19 @@ class Contact(_Record):
     first_time: float | None = None
     last_time: float | None = None
     depth_m: float | None = None
+    rank: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change(Contact):
+    """A contact of a survey or of its baseline: `new`, `unchanged`, `missing`, or `unknown` for the given `reason`.
+
+    `seen_in` is `survey`, `baseline` or `both`. The other fields are the baseline's only for one of the baseline alone.
+    """
+
+    change: str
+    reason: str | None = None
+    seen_in: str
 
 
 @dataclass(frozen=True, kw_only=True)

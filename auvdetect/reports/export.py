@@ -7,15 +7,17 @@ from pathlib import Path
 
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike, atomic_writer
+from auvdetect.records import Coverage
 from auvdetect.reports.geojson import geojson
+from auvdetect.reports.gpx import gpx
 from auvdetect.reports.kml import kml
 from auvdetect.reports.tables import Record, Row, csv_text, jsonl, row_of, table
 
-_WRITERS = {"table": table, "jsonl": jsonl, "csv": csv_text, "geojson": geojson, "kml": kml}
+_WRITERS = {"table": table, "jsonl": jsonl, "csv": csv_text, "geojson": geojson, "kml": kml, "gpx": gpx}
 FORMATS = tuple(_WRITERS)
 _SUFFIXES = {
     "": "table", ".txt": "table", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".geojson": "geojson",
-    ".json": "geojson", ".kml": "kml",
+    ".json": "geojson", ".kml": "kml", ".gpx": "gpx",
 }  # fmt: skip
 
 
@@ -27,12 +29,18 @@ def format_for(path: PathLike | None) -> str:
     return _SUFFIXES[suffix]
 
 
-def render(records: Iterable[Record], kind: type[Record], format: str) -> Iterator[str]:
-    """The text of an export, piece by piece. Only the table holds its records in memory."""
+def check_format(format: str, kind: type[Record]) -> None:
     if format not in _WRITERS:
         raise InputError(f"the format must be one of {', '.join(FORMATS)}")
+    if format == "gpx" and kind is Coverage:
+        raise InputError("GPX holds no areas; write coverage as GeoJSON or KML")
+
+
+def render(records: Iterable[Record], kind: type[Record], format: str) -> Iterator[str]:
+    """The text of an export, piece by piece. Only the table and GPX, which are sorted, hold their records in memory."""
+    check_format(format, kind)
     rows: Iterable[Row] = map(row_of, records)
-    return _WRITERS[format](_counting_unplaced(rows) if format in ("geojson", "kml") else rows, kind)
+    return _WRITERS[format](_counting_unplaced(rows) if format in ("geojson", "kml", "gpx") else rows, kind)
 
 
 def export(records: Iterable[Record], kind: type[Record], format: str, path: PathLike | None = None) -> None:

@@ -4,16 +4,20 @@ from collections.abc import Iterable, Iterator
 from html import escape
 from typing import Any, get_args, get_type_hints
 
-from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.records import Change, Contact, Coverage, Detection
 from auvdetect.reports.geojson import Point, point_of, rings_of
-from auvdetect.reports.tables import Record, Row, columns_of, flat, printable, rounded
+from auvdetect.reports.tables import TIMES, Record, Row, columns_of, flat, rounded
+from auvdetect.words import printable
 
-_TITLES = {Detection: "detections", Contact: "contacts", Coverage: "coverage"}
+_TITLES = {Detection: "detections", Contact: "contacts", Coverage: "coverage", Change: "changes"}
 # Colours are alpha, blue, green, red. A viewer's own balloon would show each value as HTML, so ours replaces it.
 _BALLOON = "<BalloonStyle><text>$[description]</text></BalloonStyle>"
 _AREA = "<PolyStyle><color>{}</color><outline>0</outline></PolyStyle>"
 _STYLES = {
     "object": "<IconStyle><color>ff0080ff</color></IconStyle>",
+    "new": "<IconStyle><color>ff0000ff</color><scale>1.3</scale></IconStyle>",
+    "unchanged": "<IconStyle><color>ffb0b0b0</color><scale>0.7</scale></IconStyle>",
+    "missing": "<IconStyle><color>ffb27200</color></IconStyle>",
     "searched": _AREA.format("60b27200"),
     "not-searched": _AREA.format("a0005ed5"),
 }
@@ -50,7 +54,7 @@ def _type_of(kind: type[Record], name: str) -> str:
     """KML's integers have 32 bits, too few for an id, and it has no type for a time."""
     hint = get_type_hints(kind)[name]
     simple = {float: "double", int: "int", bool: "bool"}
-    if name in ("id", "time") or getattr(hint, "__origin__", None) is tuple:
+    if name in ("id", *TIMES) or getattr(hint, "__origin__", None) is tuple:
         return "string"
     return simple.get((get_args(hint) or (hint,))[0], "string")
 
@@ -58,6 +62,8 @@ def _type_of(kind: type[Record], name: str) -> str:
 def _label_of(row: Row) -> tuple[str, str]:
     if "searched" in row:
         return ("searched", "searched") if row["searched"] else (f"not searched: {row['reason']}", "not-searched")
+    if change := row.get("change"):
+        return f"{row['id']} ({change})", change if change in _STYLES else "object"
     score = "-" if row["score"] is None else f"{row['score']:.2f}"
     return f"{row['id']} ({score})" if "looks" in row else score, "object"
 

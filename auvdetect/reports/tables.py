@@ -10,14 +10,27 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.words import printable
 
 Record = Detection | Contact | Coverage
 Row = dict[str, Any]
 
+TIMES = ("time", "first_time", "last_time")
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-_DIGITS = {"lat": 7, "lon": 7, "score": 3, "position_error_m": 1, "ground_range_m": 1, "area_m2": 1}
-_NOT_IN_TABLE = ("model", "outline", "replaces", "detections")
+_DIGITS = {
+    "lat": 7,
+    "lon": 7,
+    "score": 3,
+    "position_error_m": 1,
+    "ground_range_m": 1,
+    "area_m2": 1,
+    "depth_m": 1,
+    "heading_deg": 0,
+}
+_FIRST_IN_TABLE = ("rank", "change")
+_NOT_IN_TABLE = ("model", "outline", "replaces", "detections", "first_time", "pd_by_range")
 
 
 def columns_of(kind: type[Record]) -> list[str]:
@@ -37,9 +50,7 @@ def iso_time(seconds: float | None) -> str | None:
 def row_of(record: Record) -> Row:
     """The record as it is written to files: time in ISO 8601, and None for whatever is not a finite number."""
     row = {name: _plain(value) for name, value in vars(record).items() if name != "chip"}
-    if "time" in row:
-        row["time"] = iso_time(row["time"])
-    return row
+    return row | {name: iso_time(row[name]) for name in TIMES if name in row}
 
 
 def _plain(value: Any) -> Any:
@@ -47,23 +58,24 @@ def _plain(value: Any) -> Any:
         return float(value) if math.isfinite(value) else None
     if isinstance(value, str):  # A file name need not be valid UTF-8.
         return value.encode("utf-8", "backslashreplace").decode()
+    if isinstance(value, tuple) and value and isinstance(value[0], float):
+        return tuple(map(_plain, value))
     return value
 
 
-def printable(text: str) -> str:
-    """`text` with its control characters spelt out, so that it can neither move a cursor nor break XML."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def flat(name: str, value: Any) -> str:
-    """A value as one piece of text: an outline as WKT, and ids with spaces between them."""
+    """A value as one piece of text: an outline as WKT, and a list with spaces between its items."""
     if value is None:
         return ""
     if isinstance(value, bool):
         return str(value).lower()
     if name == "outline":
         return "POLYGON ((" + ", ".join(f"{lon:.8f} {lat:.8f}" for lon, lat in (*value, value[0])) + "))"
-    return " ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    return (
+        " ".join("nan" if item is None else str(item) for item in value)
+        if isinstance(value, tuple | list)
+        else str(value)
+    )
 
 
 def jsonl(rows: Iterable[Row], kind: type[Record]) -> Iterator[str]:
@@ -92,11 +104,20 @@ def _csv_line(cells: Sequence[str]) -> str:
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
+def best_first(rows: Iterable[Row]) -> list[Row]:
+    """By rank where there is one, and else by score."""
+    return sorted(rows, key=lambda row: (row.get("rank") or math.inf, -(row.get("score") or 0)))
+
+
 def table(rows: Iterable[Row], kind: type[Record]) -> Iterator[str]:
-    """For reading: best score first, rounded, and without the columns that are empty throughout."""
-    listed = sorted(rows, key=lambda row: -(row.get("score") or 0))
+    """For reading: best first, rounded, and without the columns that are empty throughout."""
+    listed = best_first(rows)
     hidden = (*_NOT_IN_TABLE, "id") if kind is Detection else _NOT_IN_TABLE
     columns = [name for name in columns_of(kind) if name not in hidden and any(row[name] is not None for row in listed)]
+    columns.sort(key=lambda name: _FIRST_IN_TABLE.index(name) if name in _FIRST_IN_TABLE else len(_FIRST_IN_TABLE))
+    if "chances" in columns:
+        columns.remove("chances")
+        columns.insert(columns.index("looks") + 1, "chances")
     cells = [columns, *([rounded(name, row[name]) for name in columns] for row in listed)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     to_left = [any(isinstance(row[name], str | bool) for row in listed) for name in columns]

@@ -5,16 +5,20 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from types import UnionType
 
 from auvdetect.detect.coverage import Totals
 from auvdetect.detect.detector import Detector
-from auvdetect.detect.fusion import Fuser
+from auvdetect.detect.fusion import fuse
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions
 from auvdetect.model import Model, load_model
 from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.survey.ranking import ranked
 from auvdetect.survey.runner import SWATH_PINGS, FileTally, Progress, Reached, ignore, run_files, search_file
 from auvdetect.words import count
+
+Kinds = type | UnionType
 
 
 @dataclass
@@ -42,9 +46,9 @@ def process_file(
 
 
 def _records_then_tally(
-    model: Model, threshold: float, inputs: InputOptions, swath_pings: int, wanted: type, path: str, reached: Reached
+    model: Model, threshold: float, inputs: InputOptions, swath_pings: int, wanted: Kinds, path: str, reached: Reached
 ) -> Iterator[Detection | Coverage | FileTally]:
-    """A file's records of one type, without chips."""
+    """A file's records of the wanted types, without chips."""
     tally, detector = FileTally(path), Detector(model, threshold=threshold)
     for record in search_file(tally, detector, inputs, swath_pings=swath_pings, reached=reached):
         if isinstance(record, wanted):
@@ -85,15 +89,17 @@ class Batch:
         if kind is not Contact:
             yield from self._run(kind)
             return
-        fuser, self._unplaced = Fuser(), 0
-        for record in self._run(Detection):
-            if isinstance(record, Detection):
-                fuser.add(record)
-                self._unplaced += record.lat is None
-        self._contacts = fuser.contacts()
+        detections, coverage = self.detections_and_coverage()
+        self._unplaced = sum(seen.lat is None for seen in detections)
+        self._contacts = ranked(fuse(detections), detections, coverage, self.threshold)
         yield from self._contacts
 
-    def _run(self, wanted: type) -> Iterator[Detection | Coverage]:
+    def detections_and_coverage(self) -> tuple[list[Detection], list[Coverage]]:
+        """Run once, and hold both kinds."""
+        records = list(self._run(Detection | Coverage))
+        return [r for r in records if isinstance(r, Detection)], [r for r in records if isinstance(r, Coverage)]
+
+    def _run(self, wanted: Kinds) -> Iterator[Detection | Coverage]:
         self.results, self.failures = [], 0
         task = partial(self._task, wanted)
         for item in run_files(task, self._paths, jobs=self._jobs, on_error=self._fail, on_progress=self._on_progress):

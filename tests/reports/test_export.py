@@ -196,3 +196,25 @@ def test_an_export_that_fails_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         export(interrupted(), Detection, "csv", tmp_path / "a.csv")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.csv", "old")]
+
+
+def test_gpx_gives_a_plotter_the_contacts_by_rank(tmp_path):
+    best = replace(CONTACT, id=9, rank=1, chances=3, depth_m=18.24, length_m=2.0, width_m=0.5, last_time=1.7e9)
+    with pytest.warns(InputWarning, match="1 of 3 records have no position"):
+        export([replace(CONTACT, rank=2), replace(CONTACT, lat=None), best], Contact, "gpx", tmp_path / "a.gpx")
+    run = subprocess.run(["ogrinfo", "-ro", "-q", tmp_path / "a.gpx", "waypoints"], capture_output=True, text=True)
+    assert re.findall(r"  name \(String\) = (.*)", run.stdout) == ["9", "3"]
+    assert "Rank 1; within 2.0 m; depth 18.2 m; 2.0 x 0.5 x ? m; seen on 2 of 3 passes" in run.stdout
+    assert "2023/11/14 22:13:20" in run.stdout and "POINT (-4.125 50.25)" in run.stdout
+    with pytest.raises(InputError, match="GPX holds no areas"):
+        text_of([ACROSS], "gpx")
+
+
+def test_later_fields_follow_the_first_releases_columns():
+    header = text_of([CONTACT], "csv").split("\n")[0]
+    assert header.startswith("id,lat,lon,position_error_m,score,length_m,width_m,height_m,looks,detections,replaces,")
+
+
+def test_gdal_reads_times_and_pd_by_range(gdal):
+    assert gdal([replace(CONTACT, first_time=1.7e9)])[0][0]["first_time"][:10] in ("2023/11/14", "2023-11-14")
+    assert "0.25" in gdal([replace(ACROSS, pd=0.5, pd_by_range=(0.75, 0.25))])[0][0]["pd_by_range"]

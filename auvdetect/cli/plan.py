@@ -82,7 +82,9 @@ def command(
     write_plan(plan, output)
     click.echo(json.dumps(summary.as_dict(plan), indent=2) if as_json else f"{output}: {summary.as_text(plan)}")
     if plan.crosses_hole:
-        warnings.warn("the way between two lines crosses a hole in the area; route it by hand", InputWarning, 2)
+        warnings.warn(
+            "the route enters a hole in the area, and no way round was found; mend it by hand", InputWarning, 2
+        )
     failures.exit_if_any()
     if plan.after < goal:
         click.echo(f"No plan was found that reaches {goal:g}; try a shorter range or a lower threshold", err=True)

@@ -42,6 +42,12 @@ def _points(plan: Plan, places: Any = None) -> list[Point]:
     return list(zip(lons.round(8).tolist(), lats.round(8).tolist(), strict=True))
 
 
+def _waypoints_of(plan: Plan) -> list[tuple[int, Point]]:
+    """The points with their index, without a leg's start where the leg before ends on it."""
+    points = _points(plan)
+    return [(index, point) for index, point in enumerate(points) if not index or point != points[index - 1]]
+
+
 def _geojson(plan: Plan) -> str:
     points, features = _points(plan), []
     for number, leg in enumerate(plan.legs):
@@ -68,7 +74,7 @@ def _gpx(plan: Plan) -> str:
     ElementTree.SubElement(route, "name").text = "auvdetect plan"
     about = f"{plan.length_m:.0f} m at {plan.speed_mps:.2g} m/s, {plan.sweep.altitude_m:.1f} m over the seabed"
     ElementTree.SubElement(route, "desc").text = about
-    for index, (lon, lat) in enumerate(_points(plan)):
+    for index, (lon, lat) in _waypoints_of(plan):
         point = ElementTree.SubElement(route, "rtept", lat=f"{lat:.8f}", lon=f"{lon:.8f}")
         ElementTree.SubElement(point, "name").text = f"{index // 2 + 1:03}{'AB'[index % 2]}"
         ElementTree.SubElement(point, "type").text = plan.legs[index // 2].kind
@@ -86,7 +92,7 @@ def _home(plan: Plan) -> Point:
 def _waypoints(plan: Plan) -> str:
     rows = [
         (FRAME_GLOBAL, _home(plan), 0.0),
-        *((FRAME_TERRAIN, point, plan.sweep.altitude_m) for point in _points(plan)),
+        *((FRAME_TERRAIN, point, plan.sweep.altitude_m) for _, point in _waypoints_of(plan)),
     ]
     return "QGC WPL 110\n" + "".join(
         f"{index}\t{index == 0:d}\t{frame}\t{NAV_WAYPOINT}\t0\t0\t0\t0\t{lat:.8f}\t{lon:.8f}\t{altitude_m:.1f}\t1\n"
@@ -100,7 +106,7 @@ def _qgroundcontrol(plan: Plan) -> str:
         {"type": "SimpleItem", "command": NAV_WAYPOINT, "frame": FRAME_TERRAIN, "doJumpId": number}
         | {"autoContinue": True, "params": [0, 0, 0, None, lat, lon, altitude_m]}
         | {"Altitude": altitude_m, "AltitudeMode": TERRAIN_FRAME_MODE, "AMSLAltAboveTerrain": None}
-        for number, (lon, lat) in enumerate(_points(plan), 1)
+        for number, (_, (lon, lat)) in enumerate(_waypoints_of(plan), 1)
     ]
     mission = {"version": 2, "firmwareType": ARDUPILOT, "vehicleType": SUBMARINE, "items": items}
     mission |= {"cruiseSpeed": speed_mps, "hoverSpeed": speed_mps, "plannedHomePosition": [*_home(plan)[::-1], 0]}

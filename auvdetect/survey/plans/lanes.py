@@ -21,7 +21,7 @@ WORTH = 0.25
 MAX_LINES = 2000
 # Past this many passes over the whole area, more of the same sonar will not reach the goal.
 MAX_PASSES = 8
-MAX_POINTS = 150_000
+MAX_POINTS = 60_000
 # What a pass gains at a place is worked out for these values of its Pd, and interpolated between them.
 _LEVELS = np.array([0.0, 0.4, 0.7, 0.9, MAX_PD])
 
@@ -46,7 +46,7 @@ class Lanes:
         width_m, length_m = float(np.ptp(turned.imag)), float(np.ptp(turned.real))
         # A line may run beside the area and look into it.
         rows = math.ceil(width_m / self._row_m) + 2 * self._reach
-        columns = math.ceil(min(length_m / 1.5, max(MAX_POINTS / rows, 40)))
+        columns = math.ceil(min(length_m / (2 * self._row_m), max(MAX_POINTS / rows, 40)))
         self._column_m = length_m / columns
         self._corner = complex(turned.real.min(), turned.imag.max() + self._reach * self._row_m)
         self.places = self._place(np.arange(rows)[:, None], np.arange(columns) + 0.5)
@@ -98,16 +98,17 @@ class Lanes:
             return self.clearance() >= goal
 
         # Clearance does not rise steadily with the count, as it matters whether each line covers its neighbour's nadir.
-        fewest = width / max(self._pd.sum(), 1.0)
-        counts = np.unique(np.ceil(fewest * np.geomspace(0.2, MAX_PASSES, 150))).astype(int)
-        if not any(reaches(count) for count in counts[(counts >= goal * fewest) & (counts <= MAX_LINES)].tolist()):
+        most = min(MAX_PASSES * (width / len(self._pd) + 1), MAX_LINES)
+        counts = np.unique(np.ceil(np.geomspace(1, most, round(30 * math.log(most))))).astype(int)
+        enough = counts[counts * self._pd.sum() >= goal * width].tolist()
+        if not (enough and reaches(enough[-1]) and any(reaches(count) for count in enough)):
             self.restore()
 
     def fill(self, goal: float) -> None:
         """Add the most rewarding line until the goal is met or nothing more is to be had, and then tidy up."""
         self._refresh(0, len(self.looks))
         short = (goal - self.clearance()) * self._points
-        budget = MAX_PASSES * (self._points / max(self._pd.sum(), 1.0) + self.looks.shape[1])
+        budget = MAX_PASSES * (self._points / len(self._pd) + self.looks.shape[1])
         rate, count = float(self._gains.max()), len(self.lines)
         while short > 0 and len(self.lines) < MAX_LINES and sum(line.stop - line.start for line in self.lines) < budget:
             line, rate = self._best(rate)

@@ -15,6 +15,7 @@ from auvdetect.survey.clearance.bands import Bands
 from auvdetect.survey.clearance.measure import chances_of, mean_of
 from auvdetect.survey.clearance.raster import Grid, looks_by_tile
 from auvdetect.survey.plans import route
+from auvdetect.survey.plans.detours import around_holes
 from auvdetect.survey.plans.lanes import Lanes
 from auvdetect.survey.plans.route import RUN_IN_M, TURN_M, Leg
 from auvdetect.survey.plans.second_looks import second_looks
@@ -97,7 +98,7 @@ def make_plan(
             lanes.fill(goal_there)
             if sum(line.stop - line.start for line in lanes.lines) == count:
                 break
-    legs = route.in_order(legs, sweep.one_way)
+    legs = around_holes(route.in_order(legs, sweep.one_way), area.holes)
     return Plan(area=area, sweep=sweep, legs=legs, goal=goal, before=before, after=after, speed_mps=speed_mps)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from auvdetect.model.archive import Array
 
-SURVEY, SECOND_LOOK = "survey", "second look"
+SURVEY, SECOND_LOOK, TRANSIT = "survey", "second look", "transit"
 # Each leg starts and ends this far beyond the seabed that it is for, so that no turn spoils that.
 RUN_IN_M = 6.0
 # About what a turn between two legs adds to the straight way from one to the next.

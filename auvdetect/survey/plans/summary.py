@@ -3,18 +3,17 @@
 from typing import Any
 
 from auvdetect.survey.plans.planner import Plan
-from auvdetect.survey.plans.route import SURVEY
+from auvdetect.survey.plans.route import SECOND_LOOK, SURVEY, TRANSIT
 from auvdetect.survey.plans.sweep import ASSUMED_PD
 from auvdetect.words import count
 
 
 def as_dict(plan: Plan) -> dict[str, Any]:
-    lines = sum(leg.kind == SURVEY for leg in plan.legs)
     return {
-        "lines": lines,
-        "second_looks": len(plan.legs) - lines,
+        "lines": sum(leg.kind == SURVEY for leg in plan.legs),
+        "second_looks": sum(leg.kind == SECOND_LOOK for leg in plan.legs),
         "length_m": round(plan.length_m, 1),
-        "lines_m": round(sum(leg.length_m for leg in plan.legs), 1),
+        "lines_m": round(sum(leg.length_m for leg in plan.legs if leg.kind != TRANSIT), 1),
         "time_s": round(plan.seconds),
         "speed_mps": round(plan.speed_mps, 2),
         "altitude_m": round(plan.sweep.altitude_m, 1),

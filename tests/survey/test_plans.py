@@ -116,3 +116,20 @@ def test_gpx_and_mavlink_readers_find_the_same_waypoints(plan, tmp_path):
     items = json.loads((tmp_path / "next.plan").read_text())["mission"]["items"]
     np.testing.assert_allclose(metres(item["params"][5:3:-1] for item in items), expected, atol=0.01)
     assert {(item["command"], item["frame"], item["params"][6]) for item in items} == {(16, 10, 4.0)}
+
+
+def test_mavsdk_imports_the_plan_for_qgroundcontrol(plan, tmp_path):
+    mavsdk, mavlink = pytest.importorskip("mavsdk"), pytest.importorskip("pymavlink.dialects.v20.common")
+    from mavsdk.plugins.mission_raw import MissionRaw
+
+    write_plan(plan, tmp_path / "next.plan")
+    autopilot = mavlink.MAVLink(None, srcSystem=1, srcComponent=1)
+    with mavsdk.Mavsdk(mavsdk.Configuration.create_with_component_type(mavsdk.ComponentType.GROUND_STATION)) as station:
+        # Its importer needs a vehicle. A heartbeat, handed over as bytes, stands in for one.
+        station.add_any_connection("raw://")
+        station.pass_received_raw_bytes(bytes(autopilot.heartbeat_encode(12, 3, 0, 0, 3).pack(autopilot)))
+        items = MissionRaw(station.first_autopilot(30.0)).import_qgroundcontrol_mission(str(tmp_path / "next.plan"))
+    expected = np.concatenate(lines_of(plan, tmp_path))
+    found = items.mission_items[-len(expected) :]
+    np.testing.assert_allclose(metres((item.y / 1e7, item.x / 1e7) for item in found), expected, atol=0.02)
+    assert {(item.command, item.z) for item in found} == {(16, 4.0)}

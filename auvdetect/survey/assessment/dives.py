@@ -17,6 +17,7 @@ from auvdetect.onboard.journal import is_journal
 from auvdetect.records import Contact, Coverage, Detection, Swath
 from auvdetect.survey.journals import load_journal
 from auvdetect.survey.planting.trial import Outcome, Trial, planter_for
+from auvdetect.survey.ranking import ranked
 from auvdetect.survey.runner import FileTally, Progress, Reached, ignore, run_files, search_file, work_of
 
 
@@ -34,7 +35,7 @@ class Dives:
     failures: int = 0
 
     def contacts(self) -> list[Contact]:
-        return fuse(self.detections)
+        return ranked(fuse(self.detections), self.detections, self.coverage, self.threshold)
 
     def add(self, other: "Dives") -> None:
         for name in ("coverage", "detections", "outcomes", "speeds_mps", "tallies"):

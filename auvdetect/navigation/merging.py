@@ -23,6 +23,7 @@ HOLD_S = 0.15
 MAX_KEPT = 15_000
 # Fixes further apart than a vehicle can move mark a reset of the navigation, and it was at no point between them.
 _JUMP_M, _MAX_SPEED_MPS = 5.0, 15.0
+_MAX_RIVALS = 16
 _LIMITS = {
     "heading_deg": (-720.0, 720.0),
     "altitude_m": (0.01, 1e4),
@@ -70,11 +71,17 @@ class _Series:
         self._name, self._stale_s, self._source = name, stale_s, ""
         self.times: list[float] = []
         self._values: list[Values] = []
+        # For each other source, its first time since the one in use was last heard.
+        self._rivals: dict[str, float] = {}
 
     def add(self, time: float, values: Values, source: str) -> None:
         times = self.times
         if times and source != self._source and time <= times[-1] + self._stale_s:
-            return
+            # The other's own times measure the silence too, as the last of the one in use may lie in the future.
+            since = self._rivals.setdefault(source, time) if len(self._rivals) < _MAX_RIVALS else time
+            if abs(time - since) <= self._stale_s:
+                return
+        self._rivals.clear()
         self._source, at = source, bisect_left(times, time)
         if times and time < times[-1] - self._stale_s:
             # The clock was set back, or the last time was wild. What lies ahead belongs to another run of it.

@@ -122,3 +122,8 @@ def test_waiting_swaths_take_bounded_memory():
     waiting, swath = Waiting(2, 3), Swath(range_m=30, port=np.ones((64, 16384), "u1"), time=11.0)
     waiting.admit(fix(10), 0)
     assert sum(len(waiting.admit(swath, 0)) for _ in range(50)) >= 42
+
+
+def test_an_instrument_that_died_with_its_clock_ahead_locks_no_other_out():
+    messages = [Navigation(500, heading_deg=10, source="a"), *(Navigation(t, heading_deg=20) for t in range(8))]
+    assert filled(messages, 5.5).heading_deg.tolist() == [20]

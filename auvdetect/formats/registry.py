@@ -10,6 +10,8 @@ from auvdetect.formats.base import Format, Input
 from auvdetect.formats.folders import as_paths, content_of, head_of, walk
 from auvdetect.formats.logs.file import JSF, XTF
 from auvdetect.formats.options import ReadOptions
+from auvdetect.formats.vehicles.bags import BAG
+from auvdetect.formats.vehicles.files import LSF, SVLOG
 
 
 def _open_image(path: str, options: ReadOptions) -> Input:
@@ -25,7 +27,7 @@ IMAGE = Format(
     recognises=lambda head: content_of(head).endswith("image"),
     open=_open_image,
 )
-FORMATS: tuple[Format, ...] = (XTF, JSF, IMAGE)
+FORMATS: tuple[Format, ...] = (XTF, JSF, LSF, SVLOG, BAG, IMAGE)
 
 IMAGE_SUFFIXES = IMAGE.suffixes
 LOG_SUFFIXES = tuple(suffix for entry in FORMATS if entry.kind == "log" for suffix in entry.suffixes)

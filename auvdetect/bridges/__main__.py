@@ -1,0 +1,5 @@
+import sys
+
+from auvdetect.bridges.main import main
+
+sys.exit(main())

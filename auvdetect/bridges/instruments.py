@@ -1,0 +1,101 @@
+"""Navigation from NMEA and MAVLink, as a bridge of its own or beside a sonar's."""
+
+import math
+from typing import Any
+
+from auvdetect.bridges.links import link_to, parse_address
+from auvdetect.bridges.settings import Settings
+from auvdetect.bridges.source import Message, Source
+from auvdetect.bridges.state import State
+from auvdetect.errors import InputError
+from auvdetect.formats.vehicles.clocks import DeviceClock
+from auvdetect.formats.vehicles.mavlink import Mavlink
+from auvdetect.formats.vehicles.nmea import Nmea
+from auvdetect.formats.vehicles.pings import corrected
+from auvdetect.navigation.merging import Navigation
+
+
+class Instrument(Source):
+    """Only listens. `take` reads, and `read` then gives those messages, with their times on the clock of `now`."""
+
+    def __init__(self, settings: Settings, state: State, address: str, name: str) -> None:
+        super().__init__(settings, state)
+        self.links = [link_to(parse_address(address, name, schemes="tcp udp serial"))]
+        self._clock = DeviceClock()
+        self._taken: list[Navigation] = []
+
+    def take(self) -> None:
+        for data, last in self.links[0].read():
+            self._taken += self._decode(data, last)
+
+    def read(self, now: float) -> list[Message]:
+        taken, self._taken = self._taken, []
+        return [corrected(message, self.options) for message in self._place(taken, now)] if taken else []
+
+    def _decode(self, data: bytes, last: bool) -> list[Navigation]:
+        raise NotImplementedError
+
+    def _place(self, messages: list[Navigation], now: float) -> list[Navigation]:
+        return self._clock.place(messages, now)
+
+
+class NmeaInstrument(Instrument):
+    def __init__(self, settings: Settings, state: State, address: str) -> None:
+        super().__init__(settings, state, address, "the NMEA address")
+        self._nmea = Nmea()
+        # The last sentence's own time, and when it came.
+        self._last: tuple[float, float] | None = None
+
+    def _decode(self, data: bytes, last: bool) -> list[Navigation]:
+        # A serial server cuts its datagrams anywhere; one that ends in a checksum is whole.
+        return self._nmea.feed(data, last and (not data or data[-3:-2] == b"*"))
+
+    def _place(self, messages: list[Navigation], now: float) -> list[Navigation]:
+        if self.settings.clock != "own":
+            return super()._place(messages, now)
+        placed = []
+        for message in messages:
+            if math.isfinite(message.time):
+                self._last = self._nmea.dated(message.time, now), now
+            if self._last:
+                placed.append(message._replace(time=self._last[0] + now - self._last[1]))
+        return placed
+
+    def troubles(self) -> list[str]:
+        # The first may be the end of a sentence that began before the line was opened.
+        return ["NMEA sentences are left out that are damaged; is the baud rate right?"] * (self._nmea.damaged > 1)
+
+
+class MavlinkInstrument(Instrument):
+    def __init__(self, settings: Settings, state: State, address: str) -> None:
+        super().__init__(settings, state, address, "the MAVLink address")
+        try:
+            from pymavlink.dialects.v20 import common
+        except ImportError:
+            raise InputError("MAVLink needs the package pymavlink: pip install 'auvdetect[mavlink]'") from None
+        self._dialect, self._parser = common, self._new_parser(common)
+        self._mavlink = Mavlink(None if settings.bridge == "imc" else settings.system)
+
+    @staticmethod
+    def _new_parser(dialect: Any) -> Any:
+        parser = dialect.MAVLink(None)
+        parser.robust_parsing = True
+        return parser
+
+    def _decode(self, data: bytes, last: bool) -> list[Navigation]:
+        messages = []
+        for message in (self._parser.parse_buffer(data) or ()) if data else ():
+            sender = message.get_srcSystem(), message.get_srcComponent()
+            if found := self._mavlink.decode(message.get_type(), sender, vars(message)):
+                messages.append(found)
+        if last and self._parser.buf_len():
+            self._parser = self._new_parser(self._dialect)
+        return messages
+
+
+def instruments_of(settings: Settings, state: State) -> list[Instrument]:
+    addresses = {"nmea": settings.nmea, "mavlink": settings.mavlink}
+    if settings.bridge in addresses:
+        addresses[settings.bridge] = settings.one_address()
+    kinds = {"nmea": NmeaInstrument, "mavlink": MavlinkInstrument}
+    return [kinds[name](settings, state, address) for name, address in addresses.items() if address]

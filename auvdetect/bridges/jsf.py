@@ -1,0 +1,126 @@
+"""The bridge to an EdgeTech sonar, whose TCP stream has the framing of a JSF file."""
+
+import struct
+from contextlib import suppress
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from auvdetect.bridges.links import Address, TcpLink, parse_address
+from auvdetect.bridges.settings import Settings
+from auvdetect.bridges.source import LiveSonar, Message, navigation_of
+from auvdetect.bridges.state import State
+from auvdetect.errors import InputError
+from auvdetect.formats.logs.file import JSF
+from auvdetect.formats.vehicles.clocks import LIVE_SLEW, PingClock
+from auvdetect.formats.vehicles.pings import Decoder
+from auvdetect.records import Swath
+
+DATA_PORT = 1701
+_DATA_ACTIVE, _PING, _PING_RANGE = 83, 120, 128
+# A reader judges the sides and frequencies by the first few dozen pings. If they stop sooner, by those that came.
+_FIRST_PINGS_S = 3.0
+_ASSUMED_PERIOD_S = 0.05
+
+
+def _set(kind: int, subsystem: int, channel: int, value: int) -> bytes:
+    """Marker, version, session, type, command (0 sets), subsystem, channel; then the size of one value."""
+    return struct.pack("<HBBHBBB3xII", 0x1601, 11, 0, kind, 0, subsystem, channel, 4, value)
+
+
+class Bridge(LiveSonar):
+    def __init__(self, settings: Settings, state: State) -> None:
+        super().__init__(settings, state, Decoder(settings.read_options()))
+        address = parse_address(settings.one_address(), "the sonar's address", DATA_PORT, "tcp")
+        self._data = TcpLink(address)
+        self._commands = (
+            TcpLink(Address("tcp", address.host, settings.command_port)) if settings.start_pinging else None
+        )
+        self.links = [link for link in (self._data, self._commands) if link]
+        self._clock, self._own_time = PingClock(LIVE_SLEW), {"own": True, "host": False}.get(settings.clock)
+        self._started, self._heard_at = (0, 0), 0.0
+        self._begin()
+
+    def _begin(self) -> None:
+        self._counters: list[int] = []
+        new_reader: Any = JSF.reader
+        self._reader = new_reader(self.stream, self.options, 32, counters=self._counters)
+
+    def receive(self, now: float) -> list[Message]:
+        messages: list[Message] = []
+        for data, last in self._data.read():
+            self._heard_at = now
+            try:
+                messages += self._numbered(self._reader.feed(data), now) if not last else []
+                messages += self._numbered(self._reader.finish(), now) if last else []
+            except InputError as error:
+                if self._reader.next_offset:
+                    self.decoder.note(str(error).removeprefix(f"{self.stream}: "))
+                last = True
+            if last:
+                self._begin()
+        fresh = self._heard_at == now and self._reader.layout
+        if fresh or (not self._reader.layout and self._reader.next_offset and now - self._heard_at > _FIRST_PINGS_S):
+            messages += self.release(now)
+        if self._reader.damage.places:
+            self.decoder.damage = self._reader.damage
+        self._keep_pinging()
+        return messages
+
+    def release(self, now: float) -> list[Message]:
+        with suppress(InputError):
+            return self._numbered(self._reader.flush(), self._heard_at)
+        self._begin()
+        return []
+
+    def _numbered(self, swaths: list[Swath], now: float) -> list[Message]:
+        """The reader counts the pings that it gives. The sonar's own counter shows those that were lost."""
+        if not swaths:
+            return []
+        times = self._times_of(swaths, now)
+        counts, self._counters[: len(times)] = self._counters[: len(times)], []
+        numbering, pings, messages = self.decoder.numberings[0], iter(zip(times, counts, strict=True)), list[Message]()
+        for swath in swaths:
+            rows = [(row, *next(pings)) for row in range(swath.pings)]
+            numbered = [(row, time, numbering.next(time, count, swath.range_m)) for row, time, count in rows]
+            for shift, group in groupby(numbered, lambda ping: None if ping[2] is None else ping[2] - ping[0]):
+                run = list(group)
+                if shift is not None:
+                    part = swath if len(run) == swath.pings else swath.part(run[0][0], run[-1][0] + 1)
+                    part = part.replace(first_ping=run[0][2], time=[ping[1] for ping in run])
+                    messages += [*(navigation_of(part) if self.settings.share_navigation else ()), part]
+        return messages
+
+    def _times_of(self, swaths: list[Swath], now: float) -> list[float]:
+        """A sonar that is given navigation is given the time too. Otherwise its clock may be anywhere."""
+        own = np.concatenate([swath.time for swath in swaths])
+        numbering = self.decoder.numberings[0]
+        if not np.isfinite(own).all():
+            back_s = np.arange(len(own))[::-1] * (numbering.period_s or _ASSUMED_PERIOD_S)
+            after = numbering.time if abs(numbering.time - now) < 60 else -np.inf
+            return np.maximum(now - back_s, after + 1e-3 * np.arange(1, len(own) + 1)).tolist()
+        if self._own_time is None:
+            self._own_time = any(np.isfinite(swath.lat).any() for swath in swaths)
+        if self._own_time:
+            return own.tolist()
+        times = self._clock.times_of(own.tolist(), now)
+        self.lead_s = max(times[-1] - now, 0.0)
+        return times
+
+    def _keep_pinging(self) -> None:
+        if self._commands is None or self.settings.range_m is None:
+            return
+        self._commands.read()
+        subsystem, opened = self.settings.subsystem, (self._data.opened, self._commands.opened)
+        if opened != self._started and self._data.fileno() is not None:
+            commands = [_set(_PING_RANGE, subsystem, 0, round(self.settings.range_m * 1000))]
+            commands += [_set(_DATA_ACTIVE, subsystem, channel, 1) for channel in (0, 1)]
+            if self._commands.write(b"".join([*commands, _set(_PING, subsystem, 0, 1)])):
+                self._started = opened
+
+    def close(self) -> None:
+        if self._commands:
+            self._commands.write(_set(_PING, self.settings.subsystem, 0, 0))
+            self._commands.read()  # Closing with bytes unread resets the connection, and the command could be lost.
+        super().close()

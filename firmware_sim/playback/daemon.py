@@ -2,12 +2,13 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import zmq
@@ -79,7 +80,22 @@ class DaemonProcess:
             return self.kill()
 
     def kill(self) -> int | None:
-        return self.stop(signal.SIGKILL)
+        if self._process is None:
+            return None
+        self._process.kill()
+        return self._process.wait()
+
+
+def free_ports(count: int) -> list[int]:
+    """TCP ports of this computer that nothing uses just now."""
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+def _private_endpoints(folder: str) -> list[str]:
+    if hasattr(socket, "AF_UNIX"):
+        return [f"ipc://{folder}/{name}" for name in ("swaths", "events", "queries")]
+    return [f"tcp://127.0.0.1:{port}" for port in free_ports(3)]
 
 
 @contextmanager
@@ -106,7 +122,7 @@ def running_daemon(
     # The path of a unix socket may have about 100 bytes.
     with tempfile.TemporaryDirectory(prefix="auvd-", dir="/tmp" if len(tempfile.gettempdir()) > 60 else None) as folder:
         state = Path(state_dir or Path(folder, "state"))
-        endpoints = endpoints or [f"ipc://{folder}/{name}" for name in ("swaths", "events", "queries")]
+        endpoints = endpoints or _private_endpoints(folder)
         daemon = DaemonProcess(command, Path(folder), endpoints, state, {**os.environ, **(env or {})}, keys, ready_s)
         try:
             daemon.start()

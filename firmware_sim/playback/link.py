@@ -157,7 +157,7 @@ class Link:
         for name, packed, at in unread:
             topic = name.decode("ascii", "replace")
             try:
-                body = wire.unpack(packed)
+                body = wire.unpack_event(packed)
             except InputError as error:
                 raise InputError(f"{self._endpoints[1]}: not the events of a daemon: {error}") from None
             self._heard_at = at

@@ -45,14 +45,14 @@ def replay(
     lost at any speed, and no latency includes the time taken to read or simulate. Swaths over the wire's limits are
     split. A file that cannot be read is named in the result's `errors`, unless nothing at all could be played.
     """
-    rate = _rate(speed)
+    rate = rate_of(speed)
     if budget_ms is not None and not budget_ms >= 0:
         raise InputError("the budget must be 0 ms or more")
     if swath_pings < 1:
         raise InputError("a swath must have at least one ping")
     injector = Injector(parse_faults([faults] if isinstance(faults, str) else faults), seed)
     result = ReplayResult(suffix=f"@{secrets.token_hex(4)}")
-    steps = injector.steps(_read(inputs, swath_pings, options, result))
+    steps = injector.steps(read_inputs(inputs, swath_pings, options, result))
     if (first := next(steps, None)) is None:
         raise InputError("; ".join(result.errors) or "there is nothing to replay")
 
@@ -69,7 +69,7 @@ def replay(
     return result
 
 
-def _rate(speed: float | str) -> float:
+def rate_of(speed: float | str) -> float:
     try:
         rate = math.inf if str(speed).lower() == "max" else float(speed)
     except ValueError:
@@ -79,7 +79,7 @@ def _rate(speed: float | str) -> float:
     return rate
 
 
-def _read(inputs: Any, swath_pings: int, options: "InputOptions | None", result: ReplayResult) -> Iterator[Swath]:
+def read_inputs(inputs: Any, swath_pings: int, options: "InputOptions | None", result: ReplayResult) -> Iterator[Swath]:
     """Every input's swaths, each stream under a name that is new."""
     alone = isinstance(inputs, str | os.PathLike | Swath) or hasattr(inputs, "swaths")
     uses: dict[str, int] = defaultdict(int)

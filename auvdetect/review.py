@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
@@ -41,13 +42,25 @@ class Sighting:
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewedObject:
-    """A contact, or an object that the operator marked as `missed`. With a note alone, `verdict` is None."""
+    """A contact, or an object that the operator marked as `missed`. With a note alone, `verdict` is None.
+
+    `mark` is the number under which the report shows a mark.
+    """
 
     verdict: str | None
     note: str = ""
     missed: bool = False
+    mark: int | None = None
     lat: float | None = None
     lon: float | None = None
+    sightings: tuple[Sighting, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportedId:
+    """An id that has left a report in a list or an export, and the object that it must go on meaning."""
+
+    id: str
     sightings: tuple[Sighting, ...]
 
 
@@ -69,6 +82,7 @@ class ReviewedSighting:
 class Review:
     objects: tuple[ReviewedObject, ...]
     path: str = field(default="review", compare=False)
+    exported: tuple[ExportedId, ...] = ()
 
     def sightings_in(self, path: PathLike, swaths: Iterable[Swath] = ()) -> list[ReviewedSighting]:
         """The verdicts that fall in the recording at `path`, in its own ping numbers.
@@ -103,15 +117,22 @@ class Review:
         ]
 
     def save(self, path: PathLike) -> None:
-        objects = [asdict(item) for item in self.objects]
-        for seen in (seen for item in objects for seen in item["sightings"] if seen["time"] is not None):
+        objects, exported = [asdict(item) for item in self.objects], [asdict(item) for item in self.exported]
+        for seen in (seen for item in objects + exported for seen in item["sightings"] if seen["time"] is not None):
             seen["time"] = datetime.fromtimestamp(seen["time"], UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
-        write_atomic(path, json.dumps({"format": FORMAT, "version": VERSION, "objects": objects}, indent=1) + "\n")
+        document = {"format": FORMAT, "version": VERSION, "exported": exported, "objects": objects}
+        write_atomic(path, json.dumps(document, indent=1) + "\n")
 
 
 def fingerprint(path: PathLike) -> str:
-    """A hash of an image, or of the first 256 KiB of a log, so that a copy cut short is still that log."""
+    """A hash of an image, or of the first 256 KiB of a log, so that a copy cut short is still that log.
+
+    A log that is a folder is known by the start of its largest file.
+    """
     try:
+        if Path(path).is_dir() and (files := sorted(part for part in Path(path).iterdir() if part.is_file())):
+            start = read_at_most(max(files, key=lambda part: part.stat().st_size), _FINGERPRINT_BYTES)
+            return hashlib.sha256(start).hexdigest()[:16]
         with open(path, "rb") as stream:
             if Path(path).suffix.lower() in (".xtf", ".jsf"):
                 return hashlib.sha256(stream.read(_FINGERPRINT_BYTES)).hexdigest()[:16]
@@ -172,19 +193,32 @@ def load_review(path: PathLike) -> Review:
     top = _Fields(document, str(path))
     if (version := top.whole("version", 1, 10**6)) > VERSION:
         raise InputError(f"{path}: review version {version} is newer than this auvdetect reads ({VERSION}); upgrade it")
-    return Review(tuple(_object(item) for item in top.each("objects", "object")), str(path))
+    exported = top.each("exported", "exported id") if document.get("exported") is not None else ()
+    objects = tuple(_object(item) for item in top.each("objects", "object"))
+    return Review(objects, str(path), tuple(map(_exported_id, exported)))
+
+
+def _sightings(item: "_Fields") -> tuple[Sighting, ...]:
+    if not (sightings := tuple(_sighting(seen) for seen in item.each("sightings", "sighting"))):
+        raise item.fault("sightings", "a list of at least one")
+    return sightings
+
+
+def _exported_id(item: "_Fields") -> ExportedId:
+    if not re.fullmatch("M?[0-9]{1,15}", name := item.text("id") or ""):
+        raise item.fault("id", 'like "12" or "M3"')
+    return ExportedId(id=name, sightings=_sightings(item))
 
 
 def _object(item: "_Fields") -> ReviewedObject:
-    sightings = tuple(_sighting(seen) for seen in item.each("sightings", "sighting"))
-    if not sightings:
-        raise item.fault("sightings", "a list of at least one")
+    sightings, mark = _sightings(item), item.values.get("mark")
     if not isinstance(missed := item.values.get("missed", False), bool):
         raise item.fault("missed", "true or false")
     return ReviewedObject(
         verdict=None if item.values.get("verdict") is None else item.choice("verdict", VERDICTS),
         note=item.text("note") or "",
         missed=missed,
+        mark=mark if type(mark) is int and mark > 0 else None,
         lat=item.degrees("lat", 90),
         lon=item.degrees("lon", 180),
         sightings=sightings,

@@ -8,7 +8,7 @@ from playwright.sync_api import Browser, sync_playwright
 
 LAPTOP = {"width": 1366, "height": 768}
 _FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-_FLAGS += ["--disable-component-update", "--disable-sync"]
+_FLAGS += ["--disable-component-update", "--disable-sync", "--disable-breakpad", "--no-pings"]
 
 
 def find_chromium() -> str | None:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from auvdetect.cli.journals import mission_option
 from auvdetect.cli.options import input_options, model_options
 from auvdetect.cli.progress import progress, report_error
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 @click.argument("paths", nargs=-1, required=True, metavar="INPUT...")
 @click.option("-o", "--output", required=True, metavar="REPORT.html", help="The file to write.")
 @click.option("--title", metavar="TEXT", help="The report's heading. [default: from the input]")
+@click.option("--area", metavar="AREA", help="The task area, in GeoJSON or KML: adds its clearance and gaps.")
+@mission_option
 @model_options
 @click.option(
     "--jobs",
@@ -27,6 +30,8 @@ def command(
     paths: tuple[str, ...],
     output: str,
     title: str | None,
+    area: str | None,
+    mission: str | None,
     model: str | None,
     threshold: float | None,
     jobs: int | None,
@@ -42,7 +47,18 @@ def command(
 
     with progress("Reporting") as bar:
         chosen = None if model is None else load_model(model)
-        result = write_report(paths, output, chosen, threshold, title=title, inputs=inputs, jobs=jobs, progress=bar)
+        result = write_report(
+            paths,
+            output,
+            chosen,
+            threshold,
+            title=title,
+            mission=mission,
+            area=area,
+            inputs=inputs,
+            jobs=jobs,
+            progress=bar,
+        )
     for error in result.errors:
         report_error(error)
     click.echo(f"{output}: {result.contacts} contact{'' if result.contacts == 1 else 's'} to review")

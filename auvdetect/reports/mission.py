@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.reports.overlay import OverlayTile
+from auvdetect.reports.seabed import Seabed
 from auvdetect.reports.waterfall import Waterfall
 
+MAX_DETECTIONS = 20_000
 _YEAR_9999_S = 253_370_764_800
 
 
@@ -25,12 +28,16 @@ class TrackPoint:
     lon: float | None = None
     heading_deg: float | None = None
     altitude_m: float | None = None
+    water_depth_m: float | None = None
     position_error_m: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """A file, or one stream of a journal. A stream has no fingerprint and no waterfall."""
+    """A file, or one stream of a journal. A stream has no fingerprint and no waterfall.
+
+    An image has `columns`: for each side, the x of its first sample and the step in x to the next.
+    """
 
     stream: str
     fingerprint: str | None = None
@@ -38,6 +45,7 @@ class Source:
     coverage: Sequence[Coverage] = ()
     track: Sequence[TrackPoint] = ()
     waterfall: Waterfall = field(default_factory=lambda: Waterfall(()))
+    columns: dict[str, tuple[int, int]] | None = None
 
     @property
     def file(self) -> str | None:
@@ -60,7 +68,8 @@ class Source:
 class Mission:
     """Every detection from `lowest_score` up is present; the slider starts at `threshold`.
 
-    `stem` names the files that the page saves, and `problems` are shown to the operator.
+    `stem` names the files that the page saves, and `facts` and `problems` are shown to the operator.
+    `threshold_known` is false for a journal that does not record its threshold; then `threshold` is its lowest score.
     """
 
     title: str = "Mission report"
@@ -70,5 +79,9 @@ class Mission:
     model: str
     threshold: float
     lowest_score: float
+    threshold_known: bool = True
     journal: str | None = None
+    seabed: Seabed = field(default_factory=Seabed)
+    mosaic: Sequence[OverlayTile] = ()
+    facts: Sequence[tuple[str, str]] = ()
     problems: Sequence[str] = ()

@@ -14,7 +14,12 @@ from auvdetect.reports.page_data import names_of, page_data, tile_data
 from auvdetect.reports.page_summary import summarise
 
 MAX_BYTES = 45_000_000
-_SCRIPTS = ("common", "recordings", "review", "files", "contacts", "map", "waterfall", "main")
+# One script is made of these, in this order: the model, then the views, then what drives them.
+_SCRIPTS = [
+    *("common", "canvas", "gestures", "recordings", "picture", "review", "matching", "ids", "merge", "files"),
+    *("list", "threshold", "detail", "legend", "seabed", "map", "waterfall", "finder", "exports", "divers"),
+    *("app", "keys", "main"),
+]
 
 
 def render_report(mission: Mission, max_bytes: int = MAX_BYTES) -> str:
@@ -31,7 +36,7 @@ def render_report(mission: Mission, max_bytes: int = MAX_BYTES) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = compact
     script = "\n".join(['"use strict";', *(_source(f"{name}.js") for name in _SCRIPTS)])
-    style = _source("report.css")
+    style = _source("report.css") + _source("print.css")
     return environment.from_string(_source("report.html")).render(
         mission=mission,
         summary=summarise(mission, names),

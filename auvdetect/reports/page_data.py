@@ -5,22 +5,29 @@ import hashlib
 import io
 import math
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import asdict
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from auvdetect.records import Chip, Contact, Detection
+from auvdetect.detect.coverage.reasons import MEANINGS
+from auvdetect.records import Chip, Contact, Coverage, Detection
 from auvdetect.reports.mission import Mission, Source, usable_time
-from auvdetect.reports.seabed import centre_of, layers_of, reason_of
+from auvdetect.reports.page_map import map_data
+from auvdetect.reports.seabed import reason_of
 
 _DECIMALS = {"lat": 7, "lon": 7, "time": 3, "spacing_m": 6, "cell_m": 4, "range_m": 4, "start_m": 4}
-_CONTACT_FIELDS = ("id", "lat", "lon", "position_error_m", "score", "length_m", "width_m", "height_m", "looks")
-_SIGHTING_FIELDS = ("side", "ping", "sample", "x", "y", "score", "lat", "lon", "ground_range_m")
+_SIZES = ("length_m", "width_m", "height_m")
+_CONTACT_FIELDS = ("id", "lat", "lon", "position_error_m", "score", *_SIZES, "looks", "chances", "depth_m")
+_SIGHTING_FIELDS = ("side", "ping", "sample", "x", "y", "score", "lat", "lon", "ground_range_m", "length_m", "height_m")
+# A chip has its object this share of the way from its near edge, which leaves the more room for the shadow.
+_CHIP_NEAR = 24.5 / 64
+_MEANINGS = MEANINGS | {
+    "between lanes": "No swath reached it: it lies between lanes, or in the task area beyond them",
+    "outside the swath": "It is beyond the sonar's range, or so near its end that a shadow has no room",
+}
 
 
 def names_of(mission: Mission) -> list[str]:
@@ -43,7 +50,9 @@ def page_data(mission: Mission, names: list[str]) -> dict[str, Any]:
         for index, recording in enumerate(mission.recordings)
         for detection in recording.detections
     }
-    contacts = [_contact(contact, sightings) for contact in sorted(mission.contacts, key=lambda c: (-c.score, c.id))]
+    ranked = sorted(mission.contacts, key=lambda contact: (-contact.score, contact.id))
+    contacts = [_contact(contact, sightings) | {"rank": rank} for rank, contact in enumerate(ranked, 1)]
+    recorded = {reason_of(record) for recording in mission.recordings for record in recording.coverage}
     # The browser keeps verdicts under this key, so a report made again from the same data finds them.
     identity = mission.journal or " ".join(sorted(str(recording.fingerprint) for recording in mission.recordings))
     return {
@@ -54,7 +63,9 @@ def page_data(mission: Mission, names: list[str]) -> dict[str, Any]:
         "lowest_score": mission.lowest_score,
         "recordings": [_recording(recording, name) for recording, name in zip(mission.recordings, names, strict=True)],
         "contacts": contacts,
-        "map": _map(mission),
+        "reasons": sorted(filter(None, {*recorded, *mission.seabed.unrecorded})),
+        "meanings": _MEANINGS,
+        "map": map_data(mission),
     }
 
 
@@ -78,7 +89,8 @@ def _rounded(values: dict[str, Any]) -> dict[str, Any]:
 
 def _contact(contact: Contact, sightings: dict[int, tuple[int, Detection]]) -> dict[str, Any]:
     found = sorted((sightings[number] for number in contact.detections), key=lambda pair: -pair[1].score)
-    return _rounded({name: getattr(contact, name) for name in _CONTACT_FIELDS}) | {
+    times = {"first_time": usable_time(contact.first_time), "last_time": usable_time(contact.last_time)}
+    return _rounded({name: getattr(contact, name) for name in _CONTACT_FIELDS} | times) | {
         "sightings": [
             _rounded({name: getattr(seen, name) for name in _SIGHTING_FIELDS} | {"time": usable_time(seen.time)})
             | {"recording": index, "chip": seen.chip and _chip(seen.chip)}
@@ -90,7 +102,8 @@ def _contact(contact: Contact, sightings: dict[int, tuple[int, Detection]]) -> d
 def _chip(chip: Chip) -> dict[str, Any]:
     stream = io.BytesIO()
     Image.fromarray(chip.to_array()).save(stream, "JPEG", quality=85, optimize=True)
-    return {"cell_m": chip.cell_m, "jpeg": base64.b64encode(stream.getvalue()).decode()}
+    near_m = round(_CHIP_NEAR * chip.width * chip.cell_m, 3)
+    return {"cell_m": chip.cell_m, "near_m": near_m, "jpeg": base64.b64encode(stream.getvalue()).decode()}
 
 
 def _recording(recording: Source, name: str) -> dict[str, Any]:
@@ -102,43 +115,12 @@ def _recording(recording: Source, name: str) -> dict[str, Any]:
         "stream": None if recording.file else recording.stream,
         "times": recording.times,
         "poses": [_rounded(vars(point) | {"time": usable_time(point.time)}) for point in recording.track if drawn],
-        "gaps": list(_gaps(recording)) if drawn else [],
+        "bands": [_band(record) for record in recording.coverage if drawn],
+        "columns": recording.columns,
         "tiles": [],
     }
 
 
-def _gaps(recording: Source) -> Iterator[dict[str, Any]]:
-    """What was not searched, in the waterfall's slant range. The nadir is plain to see, and is left out."""
-    known = [(point.ping, point.altitude_m) for point in recording.track if point.altitude_m is not None]
-    pings, altitudes = np.array(known or [(0, 0.0)]).T
-    for record in recording.coverage:
-        if reason_of(record) not in (None, "nadir"):
-            altitude_m = float(np.interp(record.first_ping + record.pings / 2, pings, altitudes))
-            range_m = recording.waterfall.tiles[recording.waterfall.tile_index(record.first_ping)].range_m
-            near_m = min(math.hypot(record.near_m, altitude_m), range_m) if record.near_m else 0.0
-            far_m = min(math.hypot(record.far_m, altitude_m), range_m) if record.far_m else range_m
-            place = {"side": record.side, "first_ping": record.first_ping, "pings": record.pings}
-            yield _rounded(place | {"near_m": near_m, "far_m": far_m, "reason": reason_of(record)})
-
-
-def _map(mission: Mission) -> dict[str, Any] | None:
-    layers = layers_of(record for recording in mission.recordings for record in recording.coverage)
-    tracks: list[Any] = [
-        [(point.lon, point.lat) for point in run]
-        for recording in mission.recordings
-        for placed, run in groupby(recording.track, lambda point: point.lat is not None and point.lon is not None)
-        if placed
-    ]
-    points = [ring[0] for rings in layers.values() for ring in rings] + [track[0] for track in tracks]
-    centre = centre_of(points + [(c.lon, c.lat) for c in mission.contacts if c.lat is not None and c.lon is not None])
-    if centre is None:
-        return None
-
-    def short(shape: Any) -> Any:
-        return np.round(shape, 7).tolist()
-
-    return {
-        "centre": centre,
-        "layers": [{"reason": reason, "rings": [short(ring) for ring in rings]} for reason, rings in layers.items()],
-        "tracks": [short(track) for track in tracks],
-    }
+def _band(record: Coverage) -> dict[str, Any]:
+    place = {name: getattr(record, name) for name in ("side", "first_ping", "pings", "near_m", "far_m")}
+    return _rounded(place) | {"reason": reason_of(record)}

@@ -1,18 +1,53 @@
-"""Coverage of many passes brought together: the map's layers, and areas that count each place once."""
+"""Coverage of many passes brought together, as the map and the summary show it."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
-import shapely
-from pyproj import Proj
 
-from auvdetect.detect.coverage import Totals, totals
+from auvdetect.detect.coverage import Totals
 from auvdetect.records import Coverage
+from auvdetect.reports.overlay import OverlayTile
 
 Ring = Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskGap:
+    """`inside` is a (lon, lat) in the gap. Its `rings` are its outline and then its holes."""
+
+    kind: str
+    area_m2: float
+    inside: tuple[float, float]
+    rings: Sequence[Ring]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """The task area and how well it was searched. `gaps` are largest first, and `areas` add up to the whole."""
+
+    name: str
+    rings: Sequence[Ring]
+    areas: Totals
+    clearance: float | None
+    never_seen: float
+    gaps: Sequence[TaskGap]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seabed:
+    """`once` counts each place once. `unrecorded` outlines, by reason, the seabed that no record speaks of.
+
+    The levels of `pd` are the chance, in per cent, that some pass would have reported a reference mine.
+    """
+
+    once: Totals = field(default_factory=Totals)
+    unrecorded: dict[str, list[Ring]] = field(default_factory=dict)
+    pd: Sequence[OverlayTile] = ()
+    task: Task | None = None
 
 
 def reason_of(record: Coverage) -> str | None:
@@ -39,32 +74,5 @@ def layers_of(coverage: Iterable[Coverage]) -> dict[str | None, list[Ring]]:
             flat = [((lon - ring[0][0] + 180) % 360 - 180, lat - ring[0][1]) for lon, lat in ring]
             turn = sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in pairwise(flat))
             layers[reason_of(record)].append(ring if turn >= 0 else ring[::-1])
-    order = sorted(layers, key=lambda reason: (reason is None, reason not in ("nadir", "turn"), reason or ""))
+    order = sorted(layers, key=lambda reason: (reason is None, reason == "turn", reason == "nadir", reason or ""))
     return {reason: layers[reason] for reason in order}
-
-
-def distinct_areas(coverage: Sequence[Coverage]) -> Totals:
-    """Areas as the map shows them, with each place counted once. Records with no outline cannot overlap."""
-    unplaced, summed = totals(record for record in coverage if not record.outline), totals(coverage)
-    layers = layers_of(coverage)
-    centre = centre_of(ring[0] for rings in layers.values() for ring in rings)
-    if centre is None:
-        return unplaced
-    equal_area = Proj(proj="laea", lon_0=centre[0], lat_0=centre[1], ellps="WGS84")
-    taken, placed = shapely.Polygon(), {}
-    for reason, rings in reversed(layers.items()):
-        before_m2, taken = taken.area, taken.union(_union(rings, equal_area))
-        placed[reason] = max(taken.area - before_m2, 0.0)
-    once = unplaced + Totals(placed.get(None, 0.0), {reason: m2 for reason, m2 in placed.items() if reason})
-    # An outline is a little rougher than a record's own area, which must not show as more seabed.
-    return Totals(
-        min(once.searched_m2, summed.searched_m2),
-        {reason: min(m2, summed.not_searched_m2[reason]) for reason, m2 in once.not_searched_m2.items()},
-    )
-
-
-def _union(rings: Sequence[Ring], projection: Proj) -> shapely.Geometry:
-    corners = np.column_stack(projection(*np.concatenate(rings).T))
-    parts = np.split(corners, np.cumsum([len(ring) for ring in rings[:-1]]))
-    polygons = [shapely.Polygon(part) for part in parts if len(part) >= 3 and np.isfinite(part).all()]
-    return shapely.union_all(shapely.make_valid(polygons))

@@ -1,18 +1,50 @@
 """A daemon's journal as the makings of a report."""
 
+import math
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from auvdetect.errors import InputError
-from auvdetect.records import Contact, Coverage, Detection
-from auvdetect.reports.mission import Source, TrackPoint
+from auvdetect.errors import InputError, InputWarning
+from auvdetect.records import Coverage, Detection
+from auvdetect.reports.mission import MAX_DETECTIONS, Mission, Source, TrackPoint
 from auvdetect.survey.journals import JournalContents, load_journal
 
 
-def read_streams(path: str) -> tuple[str, list[Source], list[Contact]]:
-    """The journal's id, its streams, and its contacts under the ids that the vehicle published."""
-    contents = load_journal(path)
-    return contents.journal, sources_of(contents), contents.contacts
+def mission_of(path: str, threshold: float | None, mission: int | str | None) -> Mission:
+    """Contacts have the ids that the vehicle published."""
+    contents = load_journal(path, mission)
+    lowest_found = math.floor(100 * min((seen.score for seen in contents.detections), default=0.0)) / 100
+    aboard = contents.threshold if contents.threshold is not None and math.isfinite(contents.threshold) else None
+    lowest = lowest_found if aboard is None else aboard
+    if threshold is not None and threshold < lowest:
+        message = (
+            f"{path}: --threshold {threshold:g} shows nothing more, as the journal holds no score under {lowest:.2f}"
+        )
+        warnings.warn(message, InputWarning, stacklevel=2)
+    elif threshold is not None and len(contents.detections) > MAX_DETECTIONS:
+        contents, lowest = load_journal(path, mission, threshold=threshold), threshold
+    if len(contents.detections) > MAX_DETECTIONS:
+        raise InputError(
+            f"{path}: {len(contents.detections):,} detections are more than a report holds ({MAX_DETECTIONS:,}); "
+            "raise --threshold, or choose one --mission (auvdetect info lists them)"
+        )
+    facts = [("Missions", ", ".join(file.label for file in contents.missions))]
+    if aboard is not None:
+        facts.append(("Threshold aboard", ", ".join(f"{value:.2f}" for value in contents.thresholds)))
+    if contents.noted and not contents.problems:
+        facts.append(("Faults", "no lost pings, clock jumps or rejected messages"))
+    return Mission(
+        recordings=sources_of(contents),
+        contacts=contents.contacts,
+        model=", ".join(contents.models),
+        threshold=lowest if threshold is None else max(threshold, lowest),
+        lowest_score=lowest,
+        threshold_known=aboard is not None or (threshold is not None and threshold >= lowest),
+        journal=contents.journal,
+        facts=facts,
+        problems=contents.problems,
+    )
 
 
 def sources_of(contents: JournalContents) -> list[Source]:

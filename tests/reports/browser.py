@@ -1,67 +1,120 @@
-"""Fixtures that open a report in headless Chromium, and fail on any console error or network request."""
+"""Fixtures that open a report from a `file:` address. In Chromium, any console error or network request fails the test.
 
+A test runs on a laptop's screen in Chromium, unless it is marked with other `screens`.
+"""
+
+import gc
 import os
+import shutil
+from contextlib import ExitStack
 
 import pytest
+from marionette_driver.marionette import Marionette
 
+from auvdetect.reports.page import render_report
 from benchmarks.report_browser import LAPTOP, chromium, find_chromium
+from tests.reports import synthetic
+from tests.reports.tabs import PATIENCE_S, ChromiumTab, FirefoxTab
+
+SIZES = {"laptop": LAPTOP, "desktop": {"width": 1920, "height": 1080}, "tablet": {"width": 768, "height": 1024}}
+# Marionette's own settings turn off updates and telemetry. With no name resolution, nothing else gets out either.
+_FIREFOX = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "app.update.disabledForTesting": True,
+    "toolkit.telemetry.enabled": False,
+    "browser.download.folderList": 2,
+    "browser.download.alwaysOpenPanel": False,
+    "browser.download.always_ask_before_handling_new_types": False,
+    "dom.ipc.processPrelaunch.enabled": False,
+    # Headless, it would say that it has no mouse.
+    "ui.primaryPointerCapabilities": 6,
+}
+
+
+def screens(*names):
+    return pytest.mark.parametrize("screen", names)
+
+
+every_size = screens(*SIZES)
+everywhere = screens(*SIZES, "firefox")
+both_browsers = screens("laptop", "firefox")
+
+
+def _needs(program, path):
+    if path is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {program} on PATH")
+    return path
+
+
+@pytest.fixture
+def screen():
+    return "laptop"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if find_chromium() is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on PATH")
+    _needs("chromium", find_chromium())
     with chromium() as running:
         yield running
 
 
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    """The driver, and the folder that downloads go to."""
+    program = _needs("firefox-esr", shutil.which("firefox-esr") or shutil.which("firefox"))
+    workspace, downloads = tmp_path_factory.mktemp("firefox"), tmp_path_factory.mktemp("downloads")
+    files = {"workspace": str(workspace), "gecko_log": str(workspace / "gecko.log")}
+    prefs = _FIREFOX | {"browser.download.dir": str(downloads)}
+    driver = Marionette(port=0, app="fxdesktop", bin=program, headless=True, prefs=prefs, **files)
+    try:
+        driver.start_session()
+        driver.timeout.script = PATIENCE_S
+        frame = driver.execute_script("return [outerWidth - innerWidth, outerHeight - innerHeight]")
+        driver.set_window_rect(width=LAPTOP["width"] + frame[0], height=LAPTOP["height"] + frame[1])
+        yield driver, downloads
+    finally:
+        driver.cleanup()
+        # Left to the end of the process, the profile's own clean-up finds Python half shut down.
+        driver.instance = None
+        gc.collect()
+
+
 @pytest.fixture
-def open_page(browser):
-    """Opens a file in a tab of a browser profile that is new for each test."""
+def open_page(request, screen, tmp_path):
+    """Opens a file in a browser that holds no verdicts from other tests."""
     faults = []
 
-    def call(path):
+    def in_firefox(path):
+        driver, downloads = request.getfixturevalue("firefox")
+        driver.navigate(path.as_uri())
+        return FirefoxTab(driver, downloads, tmp_path)
+
+    def in_chromium(path):
         page = context.new_page()
         page.on("console", lambda message: faults.append(message.text) if message.type == "error" else None)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         local = (path.as_uri(), "data:", "blob:")
-        page.on("request", lambda request: None if request.url.startswith(local) else faults.append(request.url))
+        page.on("request", lambda sent: None if sent.url.startswith(local) else faults.append(sent.url))
         page.goto(path.as_uri())
-        return page
+        return ChromiumTab(page, tmp_path, screen == "tablet")
 
-    with browser.new_context(viewport=LAPTOP, offline=True) as context:
-        context.set_default_timeout(60_000)
-        yield call
+    with ExitStack() as stack:
+        if screen != "firefox":
+            settings = {"viewport": SIZES[screen], "has_touch": screen == "tablet", "offline": True}
+            context = stack.enter_context(request.getfixturevalue("browser").new_context(**settings))
+            context.set_default_timeout(1000 * PATIENCE_S)
+        yield in_firefox if screen == "firefox" else in_chromium
     assert faults == []
 
 
-def settle(page):
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+@pytest.fixture
+def show(open_page, tmp_path):
+    """Opens the report of a mission; by default, of the synthetic one."""
 
+    def call(mission=None, name="report.html"):
+        (tmp_path / name).write_text(render_report(mission or synthetic.mission(tmp_path)), encoding="utf-8")
+        return open_page(tmp_path / name)
 
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-    settle(page)
-
-
-def rows(page):
-    """(name, verdict) of the rows in view, from the top."""
-    settle(page)
-    script = "(rows) => rows.map((row) => [row.offsetTop, row.id.slice(4), row.dataset.verdict])"
-    return [(name, verdict) for _, name, verdict in sorted(page.locator(".row").evaluate_all(script))]
-
-
-def download(page, button, folder):
-    with page.expect_download() as pending:
-        page.click(button)
-    pending.value.save_as(path := folder / pending.value.suggested_filename)
-    return path
-
-
-def load(page, path):
-    """Loads a review file, and gives what the page says to that."""
-    page.evaluate("document.getElementById('toast').hidden = true")
-    page.set_input_files("#load-file", path)
-    return page.wait_for_selector("#toast").inner_text()
+    return call

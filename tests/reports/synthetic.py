@@ -8,8 +8,9 @@ from pyproj import Geod
 from auvdetect.detect.fusion import fuse
 from auvdetect.records import SIDES, Chip, Coverage, Detection, Swath
 from auvdetect.reports.mission import Mission, Source, TrackPoint
-from auvdetect.reports.waterfall import make_waterfall
+from auvdetect.reports.waterfall import Waterfall, make_waterfall
 from auvdetect.review import fingerprint
+from auvdetect.survey.report_seabed import seabed_of
 
 GEOD = Geod(ellps="WGS84")
 PINGS, SAMPLES, RANGE_M, ALTITUDE_M, SPACING_M, START = 1000, 300, 30.0, 3.0, 0.1, 1_777_885_200.0
@@ -28,8 +29,8 @@ def place(east_m, north_m, line_m=0):
     return "port" if north_m > line_m else "starboard", round(east_m / SPACING_M), int(slant_m / RANGE_M * SAMPLES)
 
 
-def recording(path, line_m, objects=OBJECTS):
-    path.write_text(f"pass at {line_m}")
+def recording(path, line_m, objects=OBJECTS, dive=""):
+    path.write_text(f"pass at {line_m}{dive}")
     stream, rng = str(path), np.random.default_rng(line_m)
     times = START + 20 * line_m + np.arange(PINGS) / 15
     echoes = {side: rng.gamma(8, 10, (PINGS, SAMPLES)) for side in SIDES}
@@ -64,8 +65,32 @@ def recording(path, line_m, objects=OBJECTS):
     return Source(stream=stream, fingerprint=fingerprint(path), **records)
 
 
-def mission(folder, names=("south.xtf", "north.xtf"), objects=OBJECTS, **changes):
-    recordings = [recording(folder / name, line_m, objects) for name, line_m in zip(names, (0, 10), strict=False)]
+def coverage_of(recordings):
+    return [record for part in recordings for record in part.coverage]
+
+
+def as_journal(mission):
+    streams = [
+        replace(part, stream=f"run-{index}", fingerprint=None, waterfall=Waterfall(()))
+        for index, part in enumerate(mission.recordings)
+    ]
+    return replace(mission, recordings=streams, journal="j1")
+
+
+def mission(folder, names=("south.xtf", "north.xtf"), objects=OBJECTS, dive="", **changes):
+    recordings = [recording(folder / name, line_m, objects, dive) for name, line_m in zip(names, (0, 10), strict=False)]
     found = sorted((seen for part in recordings for seen in part.detections), key=lambda seen: -seen.score)
     settings = {"title": "Dive", "stem": "dive", "model": "m1", "threshold": 0.5, "lowest_score": 0.0}
+    settings["seabed"] = seabed_of(coverage_of(recordings))
     return replace(Mission(recordings=recordings, contacts=fuse(found), **settings), **changes)
+
+
+def on_waterfall(tab, east_m, north_m):
+    """Scrolls a point of the first pass into view, and gives where it then is in the waterfall's box."""
+    side, _, sample = place(east_m, north_m)
+    scale, heading_m = tab.box("#ribbon")["width"] / (2 * RANGE_M), RANGE_M / 12
+    x = (RANGE_M + (sample + 0.5) * RANGE_M / SAMPLES * (-1 if side == "port" else 1)) * scale
+    y = (heading_m + east_m) * scale
+    left, top = tab.of("#waterfall-scroll", f"(it.scrollTo({x - 100}, {y - 100}), [it.scrollLeft, it.scrollTop])")
+    tab.settle()
+    return x - left, y - top

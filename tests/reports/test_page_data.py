@@ -6,16 +6,16 @@ from auvdetect.detect.coverage import Totals, totals
 from auvdetect.reports.page import render_report
 from auvdetect.reports.page_data import names_of
 from auvdetect.reports.page_summary import summarise
-from auvdetect.reports.seabed import distinct_areas
+from auvdetect.survey.report_seabed import seabed_of
 from tests.reports import synthetic
 
 
 def test_seabed_that_one_pass_missed_and_another_searched_is_searched_once(tmp_path):
     coverage = [record for part in synthetic.mission(tmp_path).recordings for record in part.coverage]
     lost = 20 * (10 + 6)
-    once = distinct_areas(coverage)
+    once = seabed_of(coverage).once
     assert once.searched_m2 == pytest.approx(100 * 68 - lost, abs=2)
-    assert once.not_searched_m2 == pytest.approx({"lost pings": lost, "nadir": 0}, abs=2)
+    assert once.not_searched_m2 == pytest.approx({"lost pings": 20 * 10, "nadir": 20 * 6}, abs=2)
     assert totals(coverage) == Totals(180 * 52, {"lost pings": 20 * 58, "nadir": 180 * 6})
 
 
@@ -24,7 +24,7 @@ def test_a_gap_of_unknown_size_is_not_shown_as_nothing(tmp_path):
     (part,) = mission.recordings
     gap = replace(part.coverage[0], outline=None, area_m2=None, reason="crash")
     summary = summarise(replace(mission, recordings=[replace(part, coverage=[*part.coverage, gap])]), ["a.xtf"])
-    assert summary.not_searched.startswith("≥ ")
+    assert dict(summary.headline)["Not searched"].startswith("≥ ")
     assert ("Not searched: crash", "0 m² and an unknown area", "0 m² and an unknown area") in summary.areas
 
 
@@ -40,4 +40,4 @@ def test_folders_show_only_where_file_names_repeat(tmp_path):
 def test_the_waterfall_gives_way_to_the_size_limit(tmp_path):
     mission = synthetic.mission(tmp_path)
     assert len(render_report(mission)) > 500_000
-    assert len(render_report(mission, max_bytes=250_000)) < 330_000
+    assert len(render_report(mission, max_bytes=300_000)) < 380_000

@@ -15,9 +15,10 @@ from auvdetect.formats import read
 from auvdetect.onboard.journal import Journal
 from auvdetect.records import Detection
 from auvdetect.review import load_review
+from auvdetect.survey import report_journal
 from auvdetect.survey.report_contacts import contacts_around
 from firmware_sim import simulate
-from tests.reports.browser import browser, download, open_page, press, rows  # noqa: F401
+from tests.reports.browser import browser, open_page, screen  # noqa: F401
 from tests.reports.synthetic import GEOD
 
 
@@ -73,7 +74,7 @@ def test_a_weak_detection_neither_moves_nor_merges_strong_contacts():
 def test_a_mark_by_hand_lands_where_the_detector_puts_the_same_echo(cli, log, open_page, tmp_path):
     cli("report", log, "-o", tmp_path / "r.html")
     page = open_page(tmp_path / "r.html")
-    apart_m = page.evaluate("""DATA.contacts.flatMap((contact) => contact.sightings).map(
+    apart_m = page.run("""DATA.contacts.flatMap((contact) => contact.sightings).map(
         (seen) => distanceM(seen, sightingAt(seen.recording, seen.side, seen.ping, seen.sample)))""")
     assert len(apart_m) > 5
     assert np.median(apart_m) < 0.2
@@ -85,9 +86,9 @@ def test_a_review_of_a_journal_labels_the_log(cli, log, records, open_page, tmp_
     page = open_page(tmp_path / "dive7.html")
     best = max((body for kind, body in records if kind == "detection"), key=lambda body: body["score"])
     published = [body for kind, body in records if kind == "contact" and best["id"] in body["detections"]][-1]
-    assert rows(page)[0][0] == str(published["id"])
-    press(page, "1")
-    saved = download(page, "#save", tmp_path)
+    assert page.rows()[0][0] == str(published["id"])
+    page.press("1")
+    saved = page.download("#save")
     assert saved.name == "dive7.review.json"
     seen = load_review(saved).sightings_in(log, read(log))[0]
     assert (seen.verdict, seen.side, seen.ping, seen.sample) == (
@@ -96,6 +97,34 @@ def test_a_review_of_a_journal_labels_the_log(cli, log, records, open_page, tmp_
         best["ping"],
         best["sample"],
     )
+
+
+def test_every_verdict_on_a_journal_reaches_the_export_of_the_log(cli, log, records, open_page, tmp_path):
+    """Though the log's report is made at a threshold at which it has few of those contacts."""
+    scores = sorted(body["score"] for kind, body in records if kind == "detection")
+    cli("report", journal_of(tmp_path, records), "-o", tmp_path / "journal.html")
+    cli("report", log, "-o", tmp_path / "log.html", "--threshold", scores[-2] + 1)
+    page = open_page(tmp_path / "journal.html")
+    page.run("app.shown.forEach((entry) => (entry.verdict = 'mine-like'))")
+    saved, before = page.download("#save"), json.loads(page.export("geojson").read_bytes())["features"]
+    page = open_page(tmp_path / "log.html")
+    assert page.load(saved) == f"Loaded {len(before)} objects."
+    after = json.loads(page.export("geojson").read_bytes())["features"]
+    assert len(after) == len(before) > 3 and any(item["properties"]["id"].startswith("M") for item in after)
+    for item in before:
+        assert (
+            min(GEOD.inv(*item["geometry"]["coordinates"], *same["geometry"]["coordinates"])[2] for same in after) < 2
+        )
+
+
+def test_a_journal_past_the_limit_is_reported_at_a_higher_threshold(cli, records, tmp_path, monkeypatch):
+    scores = sorted(body["score"] for kind, body in records if kind == "detection")
+    monkeypatch.setattr(report_journal, "MAX_DETECTIONS", 3)
+    state, out = journal_of(tmp_path, records), tmp_path / "r.html"
+    status, _, errors = cli("report", state, "-o", out)
+    assert status == 2 and "raise --threshold, or choose one --mission" in errors
+    assert cli("report", state, "-o", out, "--threshold", repr(scores[-3]), "--mission", "last")[0] == 0
+    assert sorted(seen["score"] for item in data_of(out)["contacts"] for seen in item["sightings"]) == scores[-3:]
 
 
 def test_the_track_of_a_journal_follows_the_vehicle(cli, log, records, tmp_path):
@@ -144,6 +173,8 @@ def test_bad_usage_gets_one_line_and_writes_nothing(cli, log, records, tmp_path)
         ((log, "-o", log), "ends in .html"),
         ((log, "-o", tmp_path / "none" / "r.html"), "does not exist"),
         ((log, state, "-o", out), "give it alone"),
+        ((log, "-o", out, "--mission", "1"), "goes with a journal"),
+        ((log, "-o", out, "--area", log.with_suffix(".kml")), "cannot read the area"),
         ((log, "-o", out, "--threshold=-inf"), "finite"),
         ((journal_of(tmp_path / "new", []), "-o", out), "holds no detections"),
     ]:
@@ -156,6 +187,6 @@ def test_bad_usage_gets_one_line_and_writes_nothing(cli, log, records, tmp_path)
 def test_a_real_log_opens_with_its_map_and_waterfall(cli, data, open_page, tmp_path, name):
     assert cli("report", data / "logs" / name, "-o", tmp_path / "r.html")[0] == 0
     page = open_page(tmp_path / "r.html")
-    press(page, "[", "ArrowDown", "l")
-    assert page.is_visible("#map") and page.is_visible("#waterfall")
-    assert "Searched" in page.inner_text("#legend")
+    page.press("[", "ArrowDown")
+    assert page.box("#map")["height"] > 150 and page.box("#waterfall")["height"] > 150
+    assert "Searched" in page.text("#legend")

@@ -1,49 +1,15 @@
-// The map: Mercator about the mission's own centre, so that north is up and the antimeridian is no edge.
-
-const SEARCHED_COLOUR = "#24506b";
-const REASON_COLOURS = {
-  nadir: "#8d7a45",
-  turn: "#6d5a96",
-  "lost pings": "#e0702f",
-  "lost bottom": "#d9b93c",
-  "dense clutter": "#b95f90",
-  "large shadow": "#a9b2bd",
-  "side missing": "#7fa84a",
-};
-const reasonColour = (reason) => (Object.hasOwn(REASON_COLOURS, reason) ? REASON_COLOURS[reason] : "#c8553d");
+// The map: a view that pans and zooms over the seabed, with the contacts on top.
 
 function mapView(app) {
   const canvas = $("map");
-  const [lon0, lat0] = DATA.map.centre;
-  const stretch = (lat) => Math.asinh(Math.tan(clamp(lat, -89.99, 89.99) * RADIANS));
-  const project = (lon, lat) => [wrap(lon - lon0) * RADIANS * EARTH_M, (stretch(lat0) - stretch(lat)) * EARTH_M];
-  const unproject = (x, y) => ({
-    lon: wrap(lon0 + x / EARTH_M / RADIANS),
-    lat: Math.atan(Math.sinh(stretch(lat0) - y / EARTH_M)) / RADIANS,
-  });
-
-  function boundsOf(points) {
-    const box = { left: Infinity, top: Infinity, right: -Infinity, bottom: -Infinity };
-    for (const [x, y] of points) {
-      [box.left, box.right] = [Math.min(box.left, x), Math.max(box.right, x)];
-      [box.top, box.bottom] = [Math.min(box.top, y), Math.max(box.bottom, y)];
-    }
-    return box;
-  }
-  function shapeOf(corners) {
-    const points = corners.map((corner) => project(...corner));
-    return { points, ...boundsOf(points) };
-  }
-  const layers = DATA.map.layers.map(({ reason, rings }) => ({ reason, shapes: rings.map(shapeOf) }));
-  const gaps = layers.filter((layer) => layer.reason !== null);
-  const tracks = DATA.map.tracks.map(shapeOf);
-  const whole = boundsOf([
-    ...[...layers.flatMap((layer) => layer.shapes), ...tracks].flatMap((box) => [[box.left, box.top], [box.right, box.bottom]]),
-    ...DATA.contacts.filter((contact) => known(contact.lat)).map((contact) => project(contact.lon, contact.lat)),
-  ]);
+  const layers = seabedLayers(() => repaint());
+  const whole = boundsOf([...layers.corners, ...DATA.contacts.filter(isPlaced).map((contact) => project(contact.lon, contact.lat))]);
 
   let view = null;
   let fitted = true;
+  // Where the mouse is, in pixels; and the place last clicked or tapped, which stays to be read and copied.
+  let pointer = null;
+  let pin = null;
   const seabed = { canvas: element("canvas"), view: null, timer: null };
   const toScreen = ([x, y]) => [(x - view.x) * view.scale + view.width / 2, (y - view.y) * view.scale + view.height / 2];
   const toWorld = (x, y) => [(x - view.width / 2) / view.scale + view.x, (y - view.height / 2) / view.scale + view.y];
@@ -69,32 +35,13 @@ function mapView(app) {
   }
 
   function paintSeabed() {
-    const context = freshContext(seabed.canvas, view.width, view.height);
-    const [[left, top], [right, bottom]] = [toWorld(0, 0), toWorld(view.width, view.height)];
-    function trace(shapes) {
-      context.beginPath();
-      for (const shape of shapes) {
-        if (shape.right < left || shape.left > right || shape.bottom < top || shape.top > bottom) continue;
-        shape.points.forEach((point, index) => context[index ? "lineTo" : "moveTo"](...toScreen(point)));
-      }
-    }
-    function fill({ reason, shapes }) {
-      context.fillStyle = reason === null ? SEARCHED_COLOUR : reasonColour(reason);
-      trace(shapes);
-      context.fill();
-    }
-    // Searched comes last, so a colour that still shows is seabed that no pass searched.
-    layers.forEach(fill);
-    context.globalAlpha = 0.45;
-    if ($("map-gaps").checked) gaps.forEach(fill);
-    Object.assign(context, { globalAlpha: 0.7, strokeStyle: "#cfe3f2", lineWidth: 1 });
-    trace(tracks);
-    context.stroke();
-    context.globalAlpha = 1;
+    const inView = boundsOf([toWorld(0, 0), toWorld(view.width, view.height)]);
+    layers.paint(seabed.canvas, view, inView, toScreen, $("map-mode").value, $("map-gaps").checked);
     seabed.view = view;
   }
 
   function draw() {
+    if (!canvas.clientWidth) return;
     const context = freshContext(canvas);
     if (!seabed.view) paintSeabed();
     clearTimeout(seabed.timer);
@@ -113,6 +60,11 @@ function mapView(app) {
       if (entry.verdict || radius > 2) context.stroke();
     }
     if (known(app.chosen?.lat)) drawChosen(context, app.chosen);
+    if (pin) {
+      traceMark(context, "false-alarm", ...toScreen(pin), 9);
+      strokeWithHalo(context, "#f3c05a", 2);
+    }
+    showReadout();
     scaleBar(context, 12, view.height - 10, pixelsPerM(), 120);
     label(context, "N ↑", view.width - 10, 18, "#fff", "right");
   }
@@ -135,31 +87,31 @@ function mapView(app) {
     redraw();
   }
 
-  function holds({ points, left, right, top, bottom }, x, y) {
-    if (x < left || x > right || y < top || y > bottom) return false;
-    return points.reduce((inside, [ax, ay], index) => {
-      const [bx, by] = points.at(index - 1);
-      return inside !== (ay > y !== by > y && x < ax + ((y - ay) / (by - ay)) * (bx - ax));
-    }, false);
+  // Worked out at every drawing, since the view may move under a pointer that does not.
+  function showReadout() {
+    const point = pointer ? toWorld(...pointer) : pin;
+    const place = point && unproject(...point);
+    const notations = $("map-readout").clientWidth > 380 ? [decimalDegrees, degreesAndMinutes] : [decimalDegrees];
+    const lines = point ? [notations.map((write) => write(place)).join(" · "), layers.describe(...point)] : ["Click or tap a place to read and copy it."];
+    // Writing the same text again would drop the operator's selection of it.
+    if ($("map-readout").textContent !== lines.join("")) $("map-readout").replaceChildren(...lines.map((line) => element("p", {}, line)));
+    $("map-copy").disabled = !pin;
   }
 
-  function describe(x, y) {
-    const reasons = layers.filter((layer) => layer.shapes.some((shape) => holds(shape, x, y))).map((layer) => layer.reason);
-    const why = reasons.filter(known).join(", ");
-    if (reasons.includes(null)) return why ? `Searched; another pass: ${why}` : "Searched";
-    return `Not searched: ${why || "outside the swath"}`;
-  }
-
-  onDragOrClick(
-    canvas,
-    (dx, dy) => move({ x: view.x - dx / view.scale, y: view.y - dy / view.scale }),
-    (event) => app.chooseNearest(event, 14, (entry) => (known(entry.lat) ? [screenOf(entry)] : []), "map"),
-  );
-  canvas.addEventListener("pointermove", (event) => {
-    const point = toWorld(event.offsetX, event.offsetY);
-    $("map-readout").textContent = `${describe(...point)} · ${decimalDegrees(unproject(...point))}`;
+  onGestures(canvas, canvas, {
+    pan: (dx, dy) => move({ x: view.x - dx / view.scale, y: view.y - dy / view.scale }),
+    zoom,
+    tap(point, reach) {
+      app.chooseNearest(point, reach, (entry) => (known(entry.lat) ? [screenOf(entry)] : []), "map");
+      pin = toWorld(...point);
+      redraw();
+    },
+    hover(point) {
+      pointer = point;
+      showReadout();
+    },
   });
-  canvas.addEventListener("pointerleave", () => ($("map-readout").textContent = ""));
+  $("map-copy").onclick = () => copy(decimalDegrees(unproject(...pin)));
   canvas.addEventListener("wheel", (event) => {
     event.preventDefault();
     zoom(wheelFactor(event), event.offsetX, event.offsetY);
@@ -171,21 +123,26 @@ function mapView(app) {
     [view, fitted] = [fittedView(), true];
     repaint();
   };
-  const key = (colour, text) => {
-    const swatch = element("i");
-    swatch.style.background = colour;
-    return element("span", {}, swatch, text);
+  $("map-mode").onchange = () => {
+    fillLegend($("map-mode").value, layers.reasons);
+    // Letters and arrows would go on choosing in the menu.
+    $("list").focus();
+    repaint();
   };
-  $("legend").append(key(SEARCHED_COLOUR, "Searched"), "Not searched:", key("#0b0f14", "outside the swath"));
-  $("legend").append(...gaps.map(({ reason }) => key(reasonColour(reason), reason)));
+  fillLegend($("map-mode").value, layers.reasons);
   view = fittedView();
   new ResizeObserver(() => {
+    if (!canvas.clientWidth) return;
     view = fitted ? fittedView() : { ...view, width: canvas.clientWidth, height: canvas.clientHeight };
     repaint();
   }).observe(canvas);
 
   return {
     redraw,
+    showPlace(lon, lat) {
+      pin = project(lon, lat);
+      move({ x: pin[0], y: pin[1], scale: Math.max(view.scale, 2) });
+    },
     reveal(entry) {
       if (!known(entry.lat)) return;
       // Recordings from sites far apart are specks when all are in view.

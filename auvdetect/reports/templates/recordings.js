@@ -12,6 +12,7 @@ const outward = (side) => (side === "port" ? -1 : 1);
 // A sighting made by hand. Its position is interpolated between the recording's poses, where it has any.
 function sightingAt(recording, side, ping, sample) {
   const sighting = { recording, side, ping, sample, time: null, lat: null, lon: null };
+  if (recording.columns) Object.assign(sighting, { x: recording.columns[side][0] + recording.columns[side][1] * sample, y: ping });
   const index = floorIndex(recording.poses, ping, (pose) => pose.ping);
   const a = recording.poses[index];
   if (!a || ping < a.ping) return sighting;
@@ -30,34 +31,27 @@ function sightingAt(recording, side, ping, sample) {
   const bearing = (heading + 90 * outward(side)) * RADIANS;
   sighting.lat = +(lat + (ground * Math.cos(bearing)) / north).toFixed(7);
   sighting.lon = +wrap(lon + (ground * Math.sin(bearing)) / east).toFixed(7);
-  sighting.position_error_m = a.position_error_m;
+  Object.assign(sighting, { position_error_m: a.position_error_m, depth_m: a.water_depth_m });
   return sighting;
 }
 
-// Paints the seabed around a sighting as the waterfall shows it: port shadows fall to the left.
-async function paintChip(canvas, sighting, across, down, withScale = false) {
-  canvas.sighting = sighting;
-  const { chip, recording } = sighting;
-  const tile = tileOf(recording, sighting.ping);
-  const near = chip || !tile ? [] : recording.tiles.filter((other) => Math.abs(other.top_m - tile.top_m) < other.length_m + tile.length_m + 5);
-  const pictures = await Promise.all(chip ? [chipPicture(chip)] : near.map(tilePicture));
-  if (canvas.sighting !== sighting) return;
-  const context = freshContext(canvas, across, down);
-  if (!pictures.length) return label(context, "No chip", across / 2, down / 2, "#9aa8b8", "center");
-  const scale = chip ? Math.max(across / pictures[0].width, down / pictures[0].height) / chip.cell_m : down / 5;
-  context.save();
-  context.imageSmoothingQuality = "high";
-  context.translate(across / 2, down / 2);
-  if (chip) {
-    const { width, height } = pictures[0];
-    context.scale(outward(sighting.side) * scale * chip.cell_m, scale * chip.cell_m);
-    context.drawImage(pictures[0], -width / 2, -height / 2);
-  } else {
-    const [x, y] = ribbonPoint(sighting);
-    near.forEach((other, index) => paintTile(context, other, pictures[index], -x * scale, (other.top_m - y) * scale, scale));
-  }
-  context.restore();
-  if (withScale) scaleBar(context, 8, down - 8, scale, across / 4);
+// The height above the seabed at a ping, to turn ground range into the waterfall's slant range.
+function altitudeAt(recording, ping) {
+  const poses = (recording.sounded ??= recording.poses.filter((pose) => known(pose.altitude_m)));
+  const index = floorIndex(poses, ping, (pose) => pose.ping);
+  const [a, b = a] = poses.slice(index, index + 2);
+  if (!a) return 0;
+  return a.altitude_m + (b.altitude_m - a.altitude_m) * clamp((ping - a.ping) / (b.ping - a.ping || 1), 0, 1);
+}
+
+// Why a sighting's place was not searched on its own pass; null if it was.
+function reasonAt({ recording, side, ping, sample }) {
+  const [slant, altitude] = [slantM(tileOf(recording, ping), sample), altitudeAt(recording, ping + 0.5)];
+  if (slant < altitude) return "nadir";
+  const ground = Math.sqrt(slant ** 2 - altitude ** 2);
+  const bands = recording.bands.filter((band) => band.side === side && ping >= band.first_ping && ping < band.first_ping + band.pings);
+  const band = bands.find(({ near_m, far_m }) => ground >= (near_m ?? 0) && ground <= (far_m || Infinity));
+  return band ? band.reason : "outside the swath";
 }
 
 // The ribbon is every recording's waterfall end to end, in metres: slant range across, and track down.

@@ -7,21 +7,16 @@ function waterfallView(app) {
   let magnification = 1;
   let scale = 1;
   let marking = false;
-  let marksHidden = false;
+  let pointer = null;
+  let tapped = null;
   let drawn = [];
 
   const toScreen = ([x, y]) => [(x + RIBBON.reach_m) * scale - box.scrollLeft, y * scale - box.scrollTop];
   const toRibbon = (x, y) => [(x + box.scrollLeft) / scale - RIBBON.reach_m, (y + box.scrollTop) / scale];
   const pointsOf = (entry) => (entry.ribbonPoints ??= entry.sightings.map(ribbonPoint)).map(toScreen);
   const markRadius = () => clamp(1.6 * scale, 11, 60);
-  function pointer(event) {
-    const { left, top } = box.getBoundingClientRect();
-    return { offsetX: event.clientX - left, offsetY: event.clientY - top };
-  }
-  function sightingUnder(event) {
-    const { offsetX, offsetY } = pointer(event);
-    return sightingOnRibbon(...toRibbon(offsetX, offsetY));
-  }
+  const sightingUnder = (point) => sightingOnRibbon(...toRibbon(...point));
+  const tint = element("canvas");
 
   function zoom(factor, x = box.clientWidth / 2, y = box.clientHeight / 2) {
     const [across, down] = toRibbon(x, y);
@@ -56,33 +51,59 @@ function waterfallView(app) {
     }
     for (const tile of drawn) if (!tiles.includes(tile)) tile.inView = null;
     drawn = tiles;
-    if (!marksHidden) {
-      drawGaps(context, new Set(tiles.map((tile) => tile.recording)), height);
+    if (!app.marksHidden) {
+      drawTint(context, tiles, height);
       drawMarks(context, height);
     }
-    label(context, "Port", 8, 16);
-    label(context, "Starboard", box.clientWidth - 8, 16, "#fff", "right");
+    const sideAt = (x) => (toRibbon(x, 0)[0] < 0 ? "Port" : "Starboard");
+    label(context, sideAt(8), 8, 16);
+    label(context, sideAt(box.clientWidth - 8), box.clientWidth - 8, 16, "#fff", "right");
+    canvas.setAttribute("aria-label", `Waterfall, from ${sideAt(8)} to ${sideAt(box.clientWidth - 8)}`);
+    showReadout();
     scaleBar(context, 12, box.clientHeight - 10, scale, 100);
   }
   const redraw = oncePerFrame(draw);
 
-  // What the detector did not search is where the operator's own eyes matter most.
-  // The reasons are named in a corner, where they hide nothing.
-  function drawGaps(context, recordings, height) {
-    const reasons = new Set();
-    context.beginPath();
-    for (const recording of recordings) {
-      for (const gap of recording.gaps) {
-        const [x, top] = toScreen([outward(gap.side) * gap.near_m, ribbonY(recording, gap.first_ping)]);
-        const [far, bottom] = toScreen([outward(gap.side) * gap.far_m, ribbonY(recording, gap.first_ping + gap.pings)]);
-        if (bottom < 0 || top > height || bottom <= top) continue;
-        context.rect(Math.min(x, far), top, Math.abs(far - x), bottom - top);
-        reasons.add(gap.reason);
+  // What the detector did not search is where the operator's own eyes matter most. All is tinted and the searched
+  // bands are then wiped clean, so that seabed which no record speaks of is not shown as searched.
+  function drawTint(context, tiles, height) {
+    const layer = freshContext(tint, canvas.clientWidth, height);
+    Object.assign(layer, { globalCompositeOperation: "source-over", fillStyle: "#2f7dff50" }).beginPath();
+    for (const tile of tiles) layer.rect(...toScreen([-tile.range_m, tile.top_m]), 2 * tile.range_m * scale, tile.length_m * scale);
+    layer.fill();
+    Object.assign(layer, { globalCompositeOperation: "destination-out", fillStyle: "#000" }).beginPath();
+    for (const recording of new Set(tiles.map((tile) => tile.recording))) {
+      const rowOf = (ping) => toScreen([0, ribbonY(recording, ping)])[1];
+      for (const band of recording.bands) {
+        if (band.reason === null && rowOf(band.first_ping + band.pings) >= 0 && rowOf(band.first_ping) <= height) traceBand(layer, recording, band);
       }
     }
-    Object.assign(context, { fillStyle: "#3c8cff38" }).fill();
-    const text = `Tinted is not searched: ${[...reasons].join(", ")}`;
-    if (reasons.size) label(context, text, box.clientWidth - 8, box.clientHeight - 9, "#bcd9ff", "right");
+    layer.fill();
+    context.drawImage(tint, 0, 0, canvas.clientWidth, height);
+  }
+
+  // A band has one ground range, so in slant range its edges follow the altitude.
+  function traceBand(context, recording, { side, first_ping, pings, near_m, far_m }) {
+    const steps = Math.min(Math.ceil(pings / 8), 64);
+    const edge = (ground) => Array.from({ length: steps + 1 }, (_, step) => {
+      const ping = first_ping + (pings * step) / steps;
+      // The last ping's own tile, since lost pings may follow it.
+      const y = step < steps ? ribbonY(recording, ping) : ribbonY(recording, ping - 0.001);
+      return toScreen([outward(side) * Math.hypot(ground, altitudeAt(recording, ping)), y]);
+    });
+    [...edge(near_m), ...edge(far_m).reverse()].forEach((point, index) => context[index ? "lineTo" : "moveTo"](...point));
+  }
+
+  // Worked out at every drawing, since the view may move under a pointer that does not.
+  function showReadout() {
+    const seen = pointer ? sightingUnder(pointer) : tapped;
+    const middle = RIBBON.tiles[floorIndex(RIBBON.tiles, toRibbon(0, box.clientHeight / 2)[1], (tile) => tile.top_m)];
+    let lines = [middle.recording.name, app.marksHidden ? "The tint is hidden" : "Tinted blue is not searched"];
+    if (seen) {
+      const [reason, range] = [reasonAt(seen), known(seen.ground_range_m) ? `, ${metres(seen.ground_range_m)} m out` : ""];
+      lines = [`Ping ${seen.ping}, ${seen.side}${range} · ${seen.recording.name}`, reason === null ? "Searched" : `Not searched: ${reason}`];
+    }
+    $("waterfall-readout").replaceChildren(...lines.map((line) => element("p", {}, line)));
   }
 
   function drawMarks(context, height) {
@@ -111,32 +132,40 @@ function waterfallView(app) {
     $("mark").setAttribute("aria-pressed", on);
   }
 
-  function mark(event) {
-    const sighting = sightingUnder(event);
+  function mark(point) {
+    const sighting = sightingUnder(point);
     if (!sighting) return;
     setMarking(false);
-    marksHidden = false;
+    app.hideMarks(false);
     app.markMissed(sighting);
   }
 
-  let hit = false;
-  onDragOrClick(ribbon, (dx, dy) => box.scrollBy(-dx, -dy), (event) => {
-    hit = marking || app.chooseNearest(pointer(event), markRadius() + 2, pointsOf, "waterfall");
-    if (marking) mark(event);
+  // Whether each of the last two taps did something. If one did, their double click is no mark.
+  let used = [];
+  onGestures(ribbon, box, {
+    pan: (dx, dy) => box.scrollBy(-dx, -dy),
+    zoom,
+    tap(point) {
+      used = [used.at(-1), marking || app.chooseNearest(point, markRadius() + 2, pointsOf, "waterfall")];
+      if (marking) mark(point);
+      tapped = sightingUnder(point);
+      showReadout();
+    },
+    hover(point) {
+      if (point) tapped = null;
+      pointer = point;
+      showReadout();
+    },
   });
-  ribbon.addEventListener("dblclick", (event) => hit || mark(event));
-  ribbon.addEventListener("pointermove", (event) => {
-    const seen = sightingUnder(event);
-    const range = known(seen?.ground_range_m) ? ` · ${metres(seen.ground_range_m)} m` : "";
-    $("waterfall-readout").textContent = seen ? `Ping ${seen.ping}${range} · ${seen.recording.name}` : "";
+  ribbon.addEventListener("dblclick", (event) => used.includes(true) || mark(pointIn(box, event)));
+  box.addEventListener("scroll", () => {
+    tapped = null;
+    redraw();
   });
-  ribbon.addEventListener("pointerleave", () => ($("waterfall-readout").textContent = ""));
-  box.addEventListener("scroll", redraw);
   box.addEventListener("wheel", (event) => {
     if (!event.ctrlKey) return;
     event.preventDefault();
-    const { offsetX, offsetY } = pointer(event);
-    zoom(wheelFactor(event), offsetX, offsetY);
+    zoom(wheelFactor(event), ...pointIn(box, event));
   }, { passive: false });
   $("waterfall-in").onclick = () => zoomByButton(2);
   $("waterfall-out").onclick = () => zoomByButton(0.5);
@@ -145,6 +174,7 @@ function waterfallView(app) {
   // What was in the middle stays there when the panel changes size.
   let size = [box.clientWidth, box.clientHeight];
   new ResizeObserver(() => {
+    if (!box.clientWidth) return;
     const [width, height] = size;
     size = [box.clientWidth, box.clientHeight];
     const [across, down] = toRibbon(width / 2, height / 2);
@@ -156,10 +186,8 @@ function waterfallView(app) {
   return {
     redraw,
     stopMarking: () => setMarking(false),
-    toggleMarks() {
-      marksHidden = !marksHidden;
-      if (marksHidden) toast("Marks are hidden. H shows them again.");
-      redraw();
+    showRecording(recording) {
+      box.scrollTo(box.scrollLeft, recording.tiles[0].top_m * scale - 24);
     },
     reveal(entry) {
       const [x, y] = pointsOf(entry)[app.look];

@@ -1,0 +1,47 @@
+// The colours of the seabed, and the key that says what each means.
+
+const SEARCHED_COLOUR = "#24506b";
+const UNSEEN_COLOUR = "#0b0f14";
+const TASK_COLOUR = "#ffffff";
+const GAP_COLOUR = "#ff4fd8";
+// By per cent, from a warning's red to the calm of searched seabed.
+const PD_STEPS = [[0, [168, 50, 60]], [50, [240, 160, 60]], [80, [150, 190, 150]], [90, [70, 135, 150]], [95, [36, 80, 107]]];
+const PD_COLOURS = Array.from({ length: 256 }, (_, level) => PD_STEPS.findLast(([from]) => level >= from)[1]).flat();
+const REASON_COLOURS = {
+  nadir: "#8d7a45",
+  turn: "#6d5a96",
+  "lost pings": "#e0702f",
+  "lost bottom": "#d9b93c",
+  "dense clutter": "#b95f90",
+  "large shadow": "#a9b2bd",
+  "side missing": "#7fa84a",
+  "between lanes": "#a8323c",
+};
+const SPARE_COLOURS = ["#c8553d", "#e39bb4", "#3fae8c", "#b58863", "#8f9bf0", "#d6d98a", "#b04ad1"];
+const OTHER_REASONS = DATA.reasons.filter((reason) => !Object.hasOwn(REASON_COLOURS, reason));
+
+function reasonColour(reason) {
+  if (reason === "outside the swath") return UNSEEN_COLOUR;
+  return Object.hasOwn(REASON_COLOURS, reason) ? REASON_COLOURS[reason] : SPARE_COLOURS[OTHER_REASONS.indexOf(reason) % SPARE_COLOURS.length];
+}
+
+function keyItem(colour, text) {
+  const swatch = element("i", { className: "swatch" });
+  swatch.style.background = colour;
+  return element("span", { title: meaningOf(text) }, swatch, text);
+}
+
+function fillLegend(mode, reasons) {
+  const items = mode === "pd"
+    ? ["Pd from", ...PD_STEPS.map(([from, colour]) => keyItem(`rgb(${colour})`, `${from / 100}`))]
+    : [keyItem(mode === "mosaic" ? "#b9772e" : SEARCHED_COLOUR, "Searched"), "Not:", ...reasons.map((reason) => keyItem(reasonColour(reason), reason))];
+  const task = DATA.map.task ? [keyItem(TASK_COLOUR, "task area"), keyItem(GAP_COLOUR, "gap")] : [];
+  $("legend").replaceChildren(element("u", {}, "Key"), ...items, ...task);
+}
+
+function fillKey() {
+  const row = (reason) => element("tr", {},
+    element("th", {}, DATA.map ? keyItem(reasonColour(reason), reason) : reason),
+    element("td", {}, meaningOf(reason) || "A reason that this version of the report does not know"));
+  $("key-rows").append(...[...DATA.reasons, "outside the swath"].map(row));
+}

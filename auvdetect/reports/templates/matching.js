@@ -1,0 +1,122 @@
+// Which stored sighting, or click, is which contact of this report.
+
+const SAME_OBJECT_M = 1;
+const SAME_PASS_S = 2;
+// The vehicle and a log of the same dive may filter the navigation differently, but not by more than this.
+const SAME_DIVE_M = 5;
+
+const isPlaced = (place) => known(place.lat) && known(place.lon);
+
+function recordingOf(stored) {
+  const copies = DATA.recordings.filter((recording) => {
+    if (!known(stored.file)) return recording.stream === stored.stream;
+    if (known(stored.fingerprint)) return recording.fingerprint === stored.fingerprint;
+    return recording.file?.toLowerCase() === stored.file.toLowerCase();
+  });
+  return copies.find((recording) => recording.file === stored.file) ?? copies[0];
+}
+
+// A journal's sighting in the logs of the same dive: at the ping sent at its time, if that puts it in the same place.
+function inLogs(seen) {
+  let best = null;
+  for (const recording of DATA.recordings) {
+    const { poses, times: [first, last] } = recording;
+    if (!poses.length || seen.time < first - SAME_PASS_S || seen.time > last + SAME_PASS_S) continue;
+    // A log with no clock still has the vehicle's ping numbers, if it began with the stream.
+    const pings = known(seen.time) && known(first) ? pingsAt(poses, seen.time) : isPlaced(seen) ? [seen.ping] : [];
+    for (const ping of pings) {
+      const there = sightingAt(recording, seen.side, ping, seen.sample);
+      const apart = isPlaced(seen) && isPlaced(there) ? distanceM(seen, there) : known(there.time) && known(seen.time) ? SAME_DIVE_M : Infinity;
+      if (seen.sample < tileOf(recording, ping).samples && apart <= (best?.apart ?? SAME_DIVE_M)) best = { recording, ping, apart };
+    }
+  }
+  return best && { recording: best.recording, ping: best.ping };
+}
+
+// More than one where the clock went back.
+function pingsAt(poses, time) {
+  const pings = [];
+  for (let index = 1; index < poses.length; index++) {
+    const [a, b] = [poses[index - 1], poses[index]];
+    if (!known(a.time) || !known(b.time) || time < a.time - 0.01 || time > b.time + 0.01) continue;
+    pings.push(Math.round(a.ping + (b.ping - a.ping) * clamp((time - a.time) / (b.time - a.time || 1), 0, 1)));
+  }
+  return pings;
+}
+
+// A stored sighting, with its recording if that is in this report.
+function located(stored) {
+  const time = known(stored.time) ? Date.parse(stored.time) / 1000 : null;
+  const seen = { lat: null, lon: null, ...stored, time, recording: recordingOf(stored), stored };
+  const tile = seen.recording && tileOf(seen.recording, seen.ping);
+  const outside = tile && (seen.ping < tile.first_ping || seen.ping >= tile.first_ping + tile.pings);
+  // A stream's name may be used again on another dive, whose contacts are not these.
+  const [first, last] = seen.recording?.times ?? [];
+  const otherDive = !known(stored.file) && known(time) && (time < first - 600 || time > last + 600);
+  if (outside || otherDive) seen.recording = undefined;
+  return seen.recording || known(stored.file) ? seen : { ...seen, ...inLogs(seen) };
+}
+
+// Metres between a stored sighting and one of this report, or Infinity where they cannot be the same.
+function separationM(seen, own) {
+  if (seen.side !== own.side) return Infinity;
+  const timed = known(seen.time) && known(own.time);
+  const sameTime = timed && Math.abs(seen.time - own.time) <= SAME_PASS_S;
+  if (seen.recording === own.recording) {
+    const [pings, samples] = [seen.ping - own.ping, seen.sample - own.sample];
+    const tile = tileOf(own.recording, own.ping);
+    if (tile) return Math.hypot(pings * tile.spacing_m, samples * sampleM(tile));
+    if (!pings && !samples && (sameTime || !timed)) return 0;
+  } else if (seen.recording || (known(seen.file) && known(own.recording.file))) return Infinity;
+  // A journal and the logs of the same dive share only time and place.
+  return sameTime && isPlaced(seen) && isPlaced(own) ? distanceM(seen, own) : Infinity;
+}
+
+// Pairs stored objects with entries, one to one and nearest first, so that no verdict spreads to a neighbour.
+function pairUp(objects, sameModel = false) {
+  const cells = new Map();
+  const keys = (seen, step) => [
+    `${seen.recording?.name} ${Math.floor(seen.ping / 128) + step}`,
+    ...(known(seen.time) ? [Math.floor(seen.time / SAME_PASS_S) + step] : []),
+  ];
+  for (const entry of entries()) {
+    for (const own of entry.sightings) {
+      for (const key of keys(own, 0)) (cells.get(key) ?? cells.set(key, []).get(key)).push([entry, own]);
+    }
+  }
+  const pairs = [];
+  for (const item of objects) {
+    for (const seen of item.seen) {
+      for (const [entry, own] of [-1, 0, 1].flatMap((step) => keys(seen, step)).flatMap((key) => cells.get(key) ?? [])) {
+        // What this model missed stays a mark; another model may have found it.
+        if (sameModel && Boolean(item.missed) !== Boolean(entry.missed)) continue;
+        const apart = separationM(seen, own);
+        if (apart <= SAME_OBJECT_M) pairs.push({ item, entry, apart });
+      }
+    }
+  }
+  const [matched, taken] = [new Map(), new Set()];
+  for (const { item, entry } of pairs.sort((a, b) => a.apart - b.apart)) {
+    if (matched.has(item) || taken.has(entry)) continue;
+    matched.set(item, entry);
+    taken.add(entry);
+  }
+  return matched;
+}
+
+
+// The entry that a click on the waterfall may mean, shown or not. `surely` if the click is on the object itself.
+function entryNear(click) {
+  let nearest = null;
+  for (const entry of entries()) {
+    const onPass = Math.min(...entry.sightings.map((own) => (own.recording === click.recording ? separationM(click, own) : Infinity)));
+    const surely = onPass <= Math.max(1.5, (entry.length_m ?? 0) / 2);
+    // Within a pass a click on the shadow is a few metres off. Between passes, so is the navigation.
+    const onMap = isPlaced(click) && isPlaced(entry) ? distanceM(click, entry) : Infinity;
+    const isStrong = isReviewed(entry) || entry.score >= DATA.threshold;
+    const maybe = isStrong && (onPass <= 3 || (onPass > 20 && onMap <= clamp(1.5 * (entry.position_error_m ?? 0), 3, 10)));
+    const found = { entry, surely, apart: Math.min(onPass, onMap) };
+    if ((surely || maybe) && (!nearest || (surely === nearest.surely ? found.apart < nearest.apart : surely))) nearest = found;
+  }
+  return nearest;
+}

@@ -1,0 +1,81 @@
+// A review file brought into the verdicts held.
+
+const sourceOf = (stored) => stored.file ?? stored.stream;
+const sourcesIn = (objects) => [...new Set(objects.flatMap((item) => item.sightings.map(sourceOf)))];
+
+// Where each object of a checked review belongs. Nothing is changed yet.
+function placeReview(parsed) {
+  const objects = parsed.objects.map((item) => ({ ...item, seen: item.sightings.map(located), stored: item }));
+  const matched = pairUp(objects, parsed.model === DATA.model);
+  // In a journal's report, the objects that match show which stream each log recorded, and so place the others.
+  const streams = new Map();
+  for (const [item, entry] of matched) {
+    for (const seen of item.seen) {
+      const own = entry.sightings.find((other) => !known(other.recording.file) && separationM(seen, other) <= SAME_OBJECT_M);
+      if (own && known(seen.file)) streams.set(seen.fingerprint ?? seen.file, own.recording);
+    }
+  }
+  for (const seen of objects.filter((item) => !matched.has(item)).flatMap((item) => item.seen)) {
+    seen.recording ??= streams.get(seen.fingerprint ?? seen.file);
+  }
+  return { objects, matched, exported: parsed.exported };
+}
+
+// Throws if the review is of another mission. A stream's name alone is no proof, as every dive may use it.
+function checkSameMission({ objects, matched }) {
+  if (!objects.length || matched.size || objects.some((item) => item.seen.some((seen) => known(seen.recording?.file)))) return;
+  const names = sourcesIn(objects);
+  const namesakes = names.filter((name) => DATA.recordings.some((recording) => sourceOf(recording) === name));
+  const cause = namesakes.length
+    ? `its ${someOf(namesakes)} is another recording than the one of that name here`
+    : `it was made for ${someOf(names)}, and none of its objects lies in this report's recordings`;
+  throw new Error(`it is the review of another mission: ${cause}`);
+}
+
+// Where both have a verdict or a note, the review's wins, and `replaced` says what went. Nothing in it is dropped.
+function mergeReview({ objects, matched, exported }) {
+  const identity = (stored) => JSON.stringify(["fingerprint", "file", "stream", "side", "ping", "sample"].map((key) => stored[key]));
+  const foreign = new Map(review.foreign.map((item) => [identity(item.sightings[0]), item]));
+  const tally = { applied: 0, replaced: [], foreign: [] };
+  for (const item of objects) {
+    const here = item.seen.filter((seen) => seen.recording).map(({ recording, side, ping, sample, time, lat, lon }) => (
+      { ...sightingAt(recording, side, ping, sample), ...(known(time) && { time }), ...(known(lat) && known(lon) && { lat, lon }) }
+    ));
+    const entry = matched.get(item) ?? (here.length ? addMark(here, item.missed ?? false, item.mark) : null);
+    if (!entry) {
+      foreign.set(identity(item.sightings[0]), item.stored);
+      tally.foreign.push(item.stored);
+      continue;
+    }
+    if (!matched.has(item) && isPlaced(item)) Object.assign(entry, { lat: item.lat, lon: item.lon });
+    for (const key of ["verdict", "note"]) {
+      if (entry[key] && item[key] && entry[key].trim() !== item[key]) tally.replaced.push({ entry, key, old: entry[key] });
+      entry[key] = item[key] || entry[key];
+    }
+    const away = item.seen.filter((seen) => !seen.recording && !entry.sightings.some((own) => separationM(seen, own) <= SAME_OBJECT_M));
+    const all = [...entry.elsewhere, ...away.map((seen) => seen.stored)];
+    entry.elsewhere = [...new Map(all.map((stored) => [identity(stored), stored])).values()];
+    tally.applied++;
+  }
+  review.foreign = [...foreign.values()];
+  tally.clashes = mergeExported(exported);
+  applyExportedIds();
+  return tally;
+}
+
+function replaceReview(parsed) {
+  Object.assign(review, { marks: [], foreign: [] });
+  for (const contact of review.contacts) Object.assign(contact, { verdict: null, note: "", elsewhere: [] });
+  mergeReview(placeReview(parsed));
+}
+
+// What the operator should know of a merge, beyond how many objects it brought.
+function remarksOn({ replaced, foreign, clashes }) {
+  const shown = (key, value) => (key === "verdict" ? VERDICTS[value] : `“${value}”`);
+  return [
+    ...replaced.map(({ entry, key, old }) => `${titleOf(entry)}: your ${key} ${shown(key, old)} is now ${shown(key, entry[key])}.`),
+    replaced.length && "Undo brings yours back.",
+    foreign.length && `Not in this report, but kept for the next save: ${plural(foreign.length, "object")} of ${someOf(sourcesIn(foreign))}.`,
+    clashes.length && `The file's author exported ${someOf(clashes)} for other objects than you did. Here yours hold; tell whoever has that list.`,
+  ].filter(Boolean);
+}

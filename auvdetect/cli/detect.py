@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["table", "jsonl", "csv", "geojson", "kml"], case_sensitive=False),
+    type=click.Choice(["table", "jsonl", "csv", "geojson", "kml", "gpx"], case_sensitive=False),
     help="[default: by the extension of -o, else table]",
 )
 @click.option("-o", "--output", metavar="FILE", help="[default: standard output]")
@@ -63,7 +63,7 @@ def command(
     from auvdetect.formats import find_inputs
     from auvdetect.model import load_model
     from auvdetect.records import Contact, Coverage, Detection
-    from auvdetect.reports.export import export, format_for
+    from auvdetect.reports.export import check_format, export, format_for
     from auvdetect.survey.journals import are_journals
     from auvdetect.survey.process import Batch
 
@@ -75,6 +75,7 @@ def command(
         check_output(output)
     form = form or format_for(output)
     kind = Contact if contacts else Coverage if coverage else Detection
+    check_format(form, kind)
     if from_journal:
         if model is not None or everything or inputs != type(inputs)():
             raise click.UsageError("a journal holds no pings, so --model, --all and the input options need the logs")

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from auvdetect.detect.coverage.chances import ChanceCounter
 from auvdetect.detect.fusion import Fuser
 from auvdetect.onboard.journal import Entry
 from auvdetect.onboard.outbox import Outbox
-from auvdetect.records import Contact, Detection
+from auvdetect.records import Contact, Coverage, Detection
 
 
 class Mission:
@@ -17,7 +18,7 @@ class Mission:
         self.outbox = Outbox()
         self.faults: Counter[str] = Counter()
         self.last_contact = self._base = last_contact
-        self._fuser = Fuser()
+        self._fuser, self._chances = Fuser(), ChanceCounter()
         self._noted_faults = 0
 
     @property
@@ -36,6 +37,8 @@ class Mission:
                 self.fuse(Detection.from_dict(body | {"chip": None}))
             case "contact":
                 self.last_contact = max(self.last_contact, body["id"])
+            case "coverage":
+                self.cover(Coverage.from_dict(body))
             case "modem":
                 self.outbox.recall(body)
             case "faults":
@@ -43,12 +46,15 @@ class Mission:
                 self._noted_faults = self.faults.total()
 
     def fuse(self, detection: Detection) -> Contact:
-        contact = self._fuser.add(detection)
+        contact = self._chances.counted(self._fuser.add(detection), detection)
         if base := self._base:
             contact = replace(contact, id=base + contact.id, replaces=tuple(base + ended for ended in contact.replaces))
         self.last_contact = max(self.last_contact, contact.id)
         self.outbox.update(contact)
         return contact
+
+    def cover(self, record: Coverage) -> None:
+        self._chances.add_coverage(record)
 
     def faults_note(self) -> list[Entry]:
         """The counts of faults, if they have changed since the last call."""

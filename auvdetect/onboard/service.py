@@ -164,6 +164,7 @@ class Service:
         for coverage in findings.coverage:
             records.append(("coverage", coverage.to_dict()))
             self._tally.add_coverage(coverage)
+            self._mission.cover(coverage)
         notes = [*(("stream", note) for note in findings.notes), *self._faults_note()]
         return events + self.journal.append(records, notes)
 

@@ -15,6 +15,7 @@ from auvdetect.formats import is_image, is_log
 from auvdetect.formats.folders import walk
 from auvdetect.onboard.journal import MissionFile, choose_missions, find_missions, is_journal, read_mission
 from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.survey.ranking import ranked
 from auvdetect.words import count
 
 # The reasons of coverage records that mean that pings never reached a detector, or died with it.
@@ -125,6 +126,8 @@ def load_journal(
         contents.contacts = _under_published_ids(fuse(contents.detections), published)
     contents.models = list(dict.fromkeys([*contents.models, *(seen.model for seen in stored)]))
     contents.thresholds = sorted(set(contents.thresholds))
+    in_use = max((value for value in (threshold, contents.threshold) if value is not None), default=None)
+    contents.contacts = ranked(contents.contacts, contents.detections, contents.coverage, in_use)
     contents.lost_pings = _lost_pings(contents.coverage)
     if threshold is not None and contents.thresholds and threshold < contents.thresholds[-1]:
         message = f"{name}: the vehicle searched at threshold {contents.thresholds[-1]:.3g}, and kept nothing weaker"

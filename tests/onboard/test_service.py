@@ -231,6 +231,7 @@ def test_contacts_and_what_the_modem_sent_outlive_a_crash(bench):
         *(swath.replace(time=swath.time + 600) for swath in sonar(stream="second pass")), wire.End("second pass")
     )
     assert [(body["id"], body["looks"]) for body in of_type(bench.heard, "contact")] == [(1, 2), (2, 2), (3, 2), (4, 2)]
+    assert {body["chances"] for body in of_type(bench.heard, "contact")} == {2}
 
 
 def test_a_failing_detector_costs_only_the_pings_that_it_held(bench, monkeypatch):

@@ -48,7 +48,7 @@ def test_an_object_of_two_missions_is_one_contact_under_its_first_id(season):
 def test_a_threshold_leaves_out_weaker_detections_and_cannot_bring_any_back(season):
     last = load_journal(season.folder, "last")
     best = max(last.contacts, key=lambda contact: contact.score)
-    assert load_journal(season.folder, "last", threshold=best.score).contacts == [best]
+    assert [one.id for one in load_journal(season.folder, "last", threshold=best.score).contacts] == [best.id]
     with pytest.warns(InputWarning, match="kept nothing weaker"):
         load_journal(season.folder, threshold=0.0)
 

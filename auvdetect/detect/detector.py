@@ -11,12 +11,13 @@ from auvdetect.detect.coverage.builder import CoverageBuilder
 from auvdetect.detect.image.rows import RING
 from auvdetect.detect.outlets import Candidate, Outlets
 from auvdetect.detect.scoring import cnn, mlp
-from auvdetect.detect.segment import Segment, Setting
+from auvdetect.detect.segment import Segment
+from auvdetect.detect.setting import Setting
 from auvdetect.detect.sighting import sighting
 from auvdetect.errors import InputError
 from auvdetect.model import Model, load_model
 from auvdetect.navigation.track import Track
-from auvdetect.records import DTYPES, Coverage, Detection, Swath
+from auvdetect.records import DTYPES, SIDES, Coverage, Detection, Swath
 
 # The picture runs on across a gap this short, so that an object on it is not cut in two.
 MAX_BRIDGE_M = 0.4
@@ -48,6 +49,7 @@ class Detector:
         self._next_origin = 0
         self._coverage: deque[Coverage] = deque(maxlen=MAX_WAITING_COVERAGE)
         self._segment: Segment | None = None
+        self._spare: Segment | None = None  # an earlier stream's, whose memory may serve again
         self._blocks: Blocks | None = None  # set while a segment is open
         self._far_m: float | None = None
         self._track = Track()
@@ -65,21 +67,22 @@ class Detector:
         while start < swath.pings:
             ping, missed = swath.first_ping + start, swath.first_ping + start - self.next_ping
             if self._segment and not self._segment.setting.matches(setting):
-                found += self._end_segment()
-                self._segment = None
+                found += self._change_setting(self._segment, setting, ping)
             # The ping after a gap goes alone, so that the track knows the same whatever the size of the swath.
             stop = start + 1 if missed else min(start + PINGS_AT_ONCE, swath.pings)
             steps_m = self._track.push(swath, start, stop)
             if self._outlets.lap:
                 self._outlets.lap("navigation")
             if missed and self._blocks and missed * steps_m[0] <= MAX_BRIDGE_M:
-                self._blocks.gaps.append((self.next_ping, ping))
+                self._blocks.leave_out((0, 1), self.next_ping, ping, "lost pings")
                 steps_m[0] *= missed + 1
             elif missed:
                 found += self._end_segment()
                 self._coverage += self._builder.add_gap(self.next_ping, missed, "lost pings", self._far_m, ping)
             segment = self._open_segment(setting, ping)
             self.next_ping = swath.first_ping + stop
+            if self._blocks and (swath.port is None or swath.starboard is None):
+                self._blocks.leave_out((int(swath.starboard is None),), ping, self.next_ping, "side missing")
             found += self._collect(segment, segment.take(swath, start, steps_m))
             start = stop
         return found
@@ -118,6 +121,14 @@ class Detector:
         self._coverage.clear()
         return records
 
+    def blind_sides(self) -> dict[str, str]:
+        """Each side that has searched almost nothing over the latest 4 m that were judged, with the reason.
+
+        The judgement trails the newest ping by 5 to 7 m of track.
+        """
+        alarms = self._segment.alarms() if self._segment and self.stream is not None else []
+        return {side: reason for side, reason in zip(SIDES, alarms, strict=False) if reason}
+
     def _enter(self, stream: str, first_ping: int) -> list[Detection]:
         if stream == self.stream:
             return []
@@ -125,11 +136,28 @@ class Detector:
         self.stream, self.next_ping, self._far_m = stream, first_ping, None
         self._track = Track()
         self._builder = CoverageBuilder(stream, self._track)
+        self._spare, self._segment = self._segment or self._spare, None
         return found
+
+    def _change_setting(self, segment: Segment, setting: Setting, ping: int) -> list[Detection]:
+        if self._blocks and segment.can_take(setting):
+            segment.rescale(setting, ping)
+            return []
+        range_m = segment.range_for(setting) if self._blocks else setting.range_m
+        found = self._end_segment()
+        self._segment = self._new_segment(setting, range_m)
+        return found
+
+    def _new_segment(self, setting: Setting, range_m: float) -> Segment:
+        before, segment, self._spare = self._segment, self._spare, None
+        if segment is None or not segment.is_as_new(setting, range_m):
+            segment = Segment(setting, range_m, self._cnn, self._mlp, self._outlets.lap)
+        segment.take_over_alarms(before)
+        return segment
 
     def _open_segment(self, setting: Setting, ping: int) -> Segment:
         if self._segment is None or (self._blocks is None and self._segment.setting != setting):
-            self._segment = Segment(setting, self._cnn, self._mlp, self._outlets.lap)
+            self._segment = self._new_segment(setting, setting.range_m)
         if self._blocks is None:
             self._segment.restart(self._next_origin)
             self._blocks = Blocks(self._segment, self._builder, ping)

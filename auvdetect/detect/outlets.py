@@ -75,7 +75,7 @@ class RowBlock:
         self._rows = np.arange(start, stop)
         self._ring = self._rows & MASK
         self.first_row, self.starts, self.ends = segment.origin + start, start == 0, stop == segment.end
-        self.slant, self.range_m, self.columns = segment.setting.slant, segment.setting.range_m, segment.rows.columns
+        self.slant, self.range_m, self.columns = segment.setting.slant, segment.range_m, segment.rows.columns
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -91,6 +91,10 @@ class RowBlock:
     def first_columns(self) -> Array:
         """Sides x rows: the first column of seabed, or `columns` where the row holds none."""
         return self._segment.rows.first[:, self._ring]
+
+    def far_columns(self) -> Array:
+        """By row: the column after the last that the pings reached. Under automatic ranging, the rest is filler."""
+        return self._segment.rows.far[self._ring]
 
     def picture(self, name: str = "contrast") -> Array:
         """Sides x rows x columns, near to far, of one stage's output, as `image.rows.Rows` names them.

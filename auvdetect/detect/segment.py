@@ -1,76 +1,75 @@
-"""A segment: an unbroken run of pings at one range setting, passed through the kernels in turn."""
+"""A segment: an unbroken run of pings on one grid, passed through the kernels in turn."""
 
+import bisect
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from auvdetect.amplitude import linear
-from auvdetect.detect.image import bottom, filters, foreground, gain, grid, hidden, peaks, rows
-from auvdetect.detect.image.rows import CHUNK, MASK, Array
+from auvdetect.detect.image import (
+    blind,
+    bottom,
+    evidence,
+    filters,
+    foreground,
+    gain,
+    grid,
+    hidden,
+    peaks,
+    rows,
+    samples,
+    signal,
+)
+from auvdetect.detect.image.rows import CHUNK, MASK, REASONS, RING, Array
 from auvdetect.detect.scoring import candidates, features
 from auvdetect.detect.scoring.cnn import PackedCNN
 from auvdetect.detect.scoring.mlp import PackedMLP
+from auvdetect.detect.setting import HEADROOM, JITTER, LEAST_SHARE, Setting
 from auvdetect.model.v1 import CELL_M
 from auvdetect.records import Swath
 
-# A range setting that moves less than this is jitter.
-RANGE_TOLERANCE = 0.002
+# A range that lasts for less track than this many rows is one of many, however large the steps between them.
+BRIEF_ROWS = 128
 _NO_END = 2**62
 
 
-class Setting(NamedTuple):
-    """What must stay the same for pings to share a grid."""
-
-    range_m: float
-    start_m: float
-    samples: int
-    dtype: str
-    amplitude: str
-    slant: bool
-    present: tuple[bool, bool]
-
-    @classmethod
-    def of(cls, swath: Swath) -> "Setting":
-        present = swath.port is not None, swath.starboard is not None
-        slant = swath.geometry == "slant"
-        return cls(swath.range_m, swath.start_m, swath.samples, swath.dtype, swath.amplitude, slant, present)
-
-    def matches(self, other: "Setting") -> bool:
-        moved = abs(self.range_m - other.range_m) + abs(self.start_m - other.start_m)
-        return self[2:] == other[2:] and moved <= RANGE_TOLERANCE * self.range_m
-
-    def sample_at(self, range_m: float) -> int:
-        sample = int((range_m - self.start_m) / (self.range_m - self.start_m) * self.samples)
-        return min(max(sample, 0), self.samples - 1)
-
-
-def _readable(samples: Array, setting: Setting) -> Array:
+def _readable(echoes: Array, setting: Setting) -> Array:
     """Linear amplitudes, read-only whatever they came as, so that each sample type compiles once."""
-    samples = linear(samples, setting.amplitude)
-    view = samples.view() if samples.flags.aligned and samples.flags.c_contiguous else samples.copy()
+    echoes = linear(echoes, setting.amplitude)
+    view = echoes.view() if echoes.flags.aligned and echoes.flags.c_contiguous else echoes.copy()
     view.flags.writeable = False
     return view
 
 
 class Segment:
-    """The kernels' memory for one setting. `restart` makes it ready for each segment."""
+    """The kernels' memory for one grid. `restart` makes it ready for each segment.
 
-    def __init__(self, setting: Setting, cnn: PackedCNN, mlp: PackedMLP, lap: Callable[[str], None] | None) -> None:
-        self.setting, self._lap = setting, lap
-        columns = int(setting.range_m / CELL_M + 1e-6)
+    `setting` is that of the latest pings. The grid reaches to `range_m`, which is farther if the range keeps changing.
+    """
+
+    def __init__(
+        self, setting: Setting, range_m: float, cnn: PackedCNN, mlp: PackedMLP, lap: Callable[[str], None] | None
+    ) -> None:
+        self.setting, self.range_m, self._lap = setting, range_m, lap
+        self._first_setting, self._elastic = setting, range_m > setting.range_m
+        columns = int(range_m / CELL_M + 1e-6)
+        nearest = math.ceil(setting.start_m / CELL_M)
         self.rows = rows.allocate(columns)
-        self.grid = grid.allocate(columns, setting.samples, setting.start_m, setting.range_m, setting.present)
-        self.bottom = bottom.allocate(columns, setting.slant, math.ceil(setting.start_m / CELL_M))
+        self.grid = grid.allocate(columns, setting.samples, setting.start_m, setting.range_m)
+        self.samples = samples.allocate(setting.amplitude == "log")
+        self.signal = signal.allocate(columns)
+        self.evidence = evidence.allocate(columns, setting.slant, setting.amplitude, setting.sample_m / CELL_M, nearest)
+        self.bottom = bottom.allocate(columns, setting.slant, nearest)
         self.gain = gain.allocate(columns)
         self.filters = filters.allocate(columns)
         self.foreground = foreground.allocate(columns)
         self.hidden = hidden.allocate(columns)
         self.peaks = peaks.allocate(columns)
         full_scale = 256.0 if setting.dtype == "u1" else 65536.0
-        self.scorer = candidates.Scorer(cnn, mlp, features.Sonar(full_scale, setting.slant), features.allocate())
+        sonar = features.Sonar(full_scale, setting.slant, setting.sample_m, self.grid.centre_ping)
+        self.scorer = candidates.Scorer(cnn, mlp, sonar, features.allocate(mlp.version))
         self._stages = (
             ("gain", partial(gain.level_out, self.gain, self.rows)),
             ("filters", partial(filters.apply, self.filters, self.rows)),
@@ -88,9 +87,62 @@ class Segment:
         gain.clear(self.gain)
         foreground.clear(self.foreground)
         hidden.clear(self.hidden)
+        samples.clear(self.samples)
+        signal.clear(self.signal)
+        evidence.clear(self.evidence)
+        self._settings = [(0, self.setting)]  # each with its first ping
         self.peaks.counts.fill(0)
         self.count = 0  # rows so far, padding included
         self.end = _NO_END  # the count of real rows, once the segment has ended
+
+    def is_as_new(self, setting: Setting, range_m: float) -> bool:
+        """Whether this memory is what a new segment for these pings would allocate."""
+        return self._first_setting == self.setting == setting and self.range_m == range_m
+
+    def take_over_alarms(self, before: "Segment | None") -> None:
+        """A sonar is no less blind at another setting."""
+        self.evidence.sides[:] = before.evidence.sides if before else 0
+
+    def can_take(self, setting: Setting) -> bool:
+        """Whether pings at another setting can go on this grid."""
+        follows = self.setting.is_rescaled(setting) if self._elastic else self.setting.is_small_step(setting)
+        return follows and LEAST_SHARE <= setting.range_m / self.range_m <= 1 + JITTER
+
+    def range_for(self, setting: Setting) -> float:
+        """How far the next grid should reach, for pings that this one cannot take."""
+        brief = self.count < BRIEF_ROWS and self.setting.is_rescaled(setting)
+        farthest_m = max(self.setting.range_m, setting.range_m) * HEADROOM
+        if (brief or self.setting.is_small_step(setting)) and setting.range_m >= LEAST_SHARE * farthest_m:
+            return farthest_m
+        return setting.range_m
+
+    def rescale(self, setting: Setting, first_ping: int) -> None:
+        old, self.setting = self.setting, setting
+        self.grid = grid.rescaled(
+            self.grid, self.rows.columns, setting.samples, setting.start_m, old.range_m, setting.range_m
+        )
+        if self.count >= RING:
+            del self._settings[: self._setting_index(self.last_ping(self.count - RING))]
+        self._settings.append((first_ping, setting))
+
+    def settings_of(self, first_ping: int, next_ping: int) -> list[Setting]:
+        """Those of some recent pings."""
+        if len(self._settings) == 1:
+            return [self.setting]
+        return [
+            own for _, own in self._settings[self._setting_index(first_ping) : self._setting_index(next_ping - 1) + 1]
+        ]
+
+    def _setting_index(self, ping: int) -> int:
+        return max(bisect.bisect_right(self._settings, ping, key=lambda item: item[0]) - 1, 0)
+
+    def sample_at(self, row: int, range_m: float) -> int:
+        ping = self.centre_ping(row)
+        return self.settings_of(ping, ping + 1)[0].sample_at(range_m)
+
+    def alarms(self) -> list[str | None]:
+        """For each side, why it is blind; None if it is not."""
+        return [REASONS[int(code)] for code in self.evidence.sides["alarm"]]
 
     def take(self, swath: Swath, start: int, steps_m: Array) -> Iterator[None]:
         """Take in one ping for each step, from row `start` of the swath. Yields whenever there are new rows."""
@@ -98,12 +150,15 @@ class Segment:
         sides = [
             _readable(side[start:stop], self.setting) for side in (swath.port, swath.starboard) if side is not None
         ]
+        self.grid.present[:] = swath.port is not None, swath.starboard is not None
         done = 0
         while done < len(steps_m):
             pings = np.array([steps_m[done:], swath.altitude_m[start + done : stop]])
             first_ping = swath.first_ping + start + done
             port, starboard = sides[0][done:], sides[-1][done:]
-            taken, count = grid.resample(self.grid, self.rows, port, starboard, pings, first_ping, self.count)
+            taken, count = grid.resample(
+                self.grid, self.samples, self.rows, port, starboard, pings, first_ping, self.count
+            )
             done += taken
             if count > self.count:
                 self._advance(count)
@@ -131,6 +186,9 @@ class Segment:
             run(start, stop)
             if lap:
                 lap(stage)
+        blind.check(self.evidence, self.signal, self.samples, self.rows, self.grid, start, stop, self.end)
+        if lap:
+            lap("signal checks")
 
     def score(self, singly: bool = False) -> int:
         return candidates.score_due(self.scorer, self.peaks, self.rows, self.grid.floor, self.count, singly)

@@ -27,7 +27,7 @@ def sighting(segment: Segment, slot: int, track: Track, stream: str, model: str,
     row, column, length, width, shadow_start, shadow_end = measure.measure(
         segment.rows, segment.peaks.table, slot, setting.slant
     )
-    side, ping, sample = SIDES[peak["side"]], segment.centre_ping(row), setting.sample_at(column * CELL_M)
+    side, ping, sample = SIDES[peak["side"]], segment.centre_ping(row), segment.sample_at(row, column * CELL_M)
     altitude_m = segment.altitude_m(row)
     below_m = altitude_m if setting.slant else None
     ground_range_m = geometry.ground_range(column * CELL_M, below_m or 0.0)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from auvdetect.detect.coverage import Totals, in_searched
+from auvdetect.detect.coverage.reasons import advice_for
 from auvdetect.detect.detector import Detector, search
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.formats import InputOptions, is_image, open_input
@@ -109,6 +110,8 @@ def search_file(
         yield record
     if sieve:
         sieve.finish(searched=tally.areas.searched_m2 > 0.0)
+    for advice in advice_for(tally.areas):
+        warnings.warn(f"{tally.path}: {advice}", InputWarning, stacklevel=2)
 
 
 def run_files(

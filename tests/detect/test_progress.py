@@ -158,9 +158,9 @@ def test_the_detector_claims_nothing_for_a_rest_before_the_line_however_the_ping
     rows = np.r_[np.zeros(200, int), : len(line)]
     fields = {name: getattr(line, name)[rows] for name in ("lat", "lon", "heading_deg", "altitude_m")}
     speckle = np.where(
-        np.arange(len(rows))[:, None] < 200, np.random.default_rng(0).lognormal(0, 0.2, (len(rows), 400)), 1
+        np.arange(len(rows))[:, None] < 200, np.random.default_rng(0).lognormal(0, 0.2, (2, len(rows), 400)), 1
     )
-    fields |= {side: getattr(line, side)[rows] * speckle for side in SIDES}
+    fields |= {side: getattr(line, side)[rows] * own for side, own in zip(SIDES, speckle, strict=True)}
     speed = np.r_[np.full(200, np.nan), line.speed_mps]
     rested = line.replace(time=line.time[0] + np.arange(-200, len(line)) / 20, speed_mps=speed, depth_m=10.0, **fields)
     found, records = search_all(Detector(threshold=-np.inf), [rested])

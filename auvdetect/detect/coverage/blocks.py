@@ -1,14 +1,26 @@
 """From grid rows to blocks of pings and bands of ground range, for the coverage records."""
 
 from collections import deque
+from collections.abc import Iterable
 
 import numpy as np
 
 from auvdetect.detect.coverage.builder import Band, CoverageBuilder
 from auvdetect.detect.image import hidden
 from auvdetect.detect.image.measure import MAX_SHIFT
-from auvdetect.detect.image.rows import REASONS, REPORT_LAG, SEARCHED, TILE, Array, assert_held
-from auvdetect.detect.segment import Segment, Setting
+from auvdetect.detect.image.rows import (
+    LOST_BOTTOM,
+    LOST_PINGS,
+    REASONS,
+    REPORT_LAG,
+    SEARCHED,
+    SIDE_MISSING,
+    TILE,
+    Array,
+    assert_held,
+)
+from auvdetect.detect.segment import Segment
+from auvdetect.detect.setting import Setting
 from auvdetect.geometry import ground_range
 from auvdetect.model.v1 import CELL_M
 from auvdetect.records import SIDES, Coverage
@@ -53,12 +65,18 @@ class Blocks:
         self._segment, self._builder = segment, builder
         self._row, self._ping = 0, first_ping
         self._tiles = np.zeros(segment.rows.hidden.shape[2], np.uint8)
-        rows, setting = segment.rows, segment.setting
-        self._sample_m = (setting.range_m - setting.start_m) / setting.samples
-        self._rings = [(rows.status[i], rows.altitude, rows.hidden[i], segment.hidden.counts) for i in range(2)]
+        rows = segment.rows
+        self._rings = [
+            (rows.status[i], rows.altitude, rows.hidden[i], rows.blind[i], segment.hidden.counts) for i in range(2)
+        ]
         self.far_m: float | None = None
-        # Short gaps that the segment runs across: first and next ping.
-        self.gaps: deque[tuple[int, int]] = deque()
+        # By side: pings that the picture runs across though they gave nothing, as first ping, next ping and reason.
+        self._gaps: tuple[deque[tuple[int, int, str]], ...] = deque(), deque()
+
+    def leave_out(self, sides: Iterable[int], first_ping: int, next_ping: int, reason: str) -> None:
+        for gaps in (self._gaps[side] for side in sides):
+            joins = gaps and gaps[-1][1:] == (first_ping, reason)
+            gaps.append((gaps.pop()[0] if joins else first_ping, next_ping, reason))
 
     def due(self, next_ping: int) -> list[Coverage]:
         """Record the blocks that are complete. The segment's last one runs up to `next_ping`."""
@@ -72,8 +90,9 @@ class Blocks:
             for side in range(2):
                 records += self._record_side(side, stop, end_ping, horizon)
             self._row, self._ping = stop, end_ping
-            while self.gaps and self.gaps[0][1] <= end_ping:
-                self.gaps.popleft()
+            for gaps in self._gaps:
+                while gaps and gaps[0][1] <= end_ping:
+                    gaps.popleft()
         return records
 
     def _record_side(self, side: int, stop: int, end_ping: int, horizon: int) -> list[Coverage]:
@@ -82,20 +101,22 @@ class Blocks:
             end, status, altitude, marked = hidden.next_run(*self._rings[side], row, stop, self._tiles)
             after = end_ping if end == stop else segment.last_ping(end - 1) + 1
             reason, step_m = REASONS[status], (end - row) * CELL_M / max(after - ping, 1)
-            if segment.end < LEAST_ROWS and (status == SEARCHED or row == stop):
+            settings = segment.settings_of(ping, max(after, ping + 1))
+            if segment.end < LEAST_ROWS and (status not in (LOST_PINGS, LOST_BOTTOM, SIDE_MISSING) or row == stop):
                 reason = "short stretch"
-            elif status == SEARCHED and max(step_m, self._sample_m) > MAX_STEP_M:
+            elif status == SEARCHED and max(step_m, *(setting.sample_m for setting in settings)) > MAX_STEP_M:
                 reason = "too coarse"
-            bands = _bands(segment.setting, altitude * CELL_M, reason, self._tiles if marked else None)
+            bands = _bands(min(settings), altitude * CELL_M, reason, self._tiles if marked else None)
             self.far_m = bands[-1][1] if bands else self.far_m
-            for first, beyond in self.gaps:
-                if ping <= first < after:
-                    lost: list[Band] = [(0.0, self.far_m or 0.0, "lost pings")]
-                    records += self._builder.add(
-                        SIDES[side], ping, first - ping, (first - ping) * step_m, bands, horizon
-                    )
-                    ping, count = beyond, beyond - first
-                    records += self._builder.add(SIDES[side], first, count, count * step_m, lost, horizon)
+            for first, beyond, why in self._gaps[side]:
+                if first >= after:
+                    break
+                if beyond > ping:
+                    first, beyond = max(first, ping), min(beyond, after)
+                    lost: list[Band] = [(0.0, self.far_m or 0.0, why)]
+                    for start, count, own in ((ping, first - ping, bands), (first, beyond - first, lost)):
+                        records += self._builder.add(SIDES[side], start, count, count * step_m, own, horizon)
+                    ping = beyond
             records += self._builder.add(SIDES[side], ping, after - ping, (after - ping) * step_m, bands, horizon)
             row, ping = end, after
         return records

@@ -1,7 +1,8 @@
 """The first return, tracked from the echoes; and rows too dark to be seabed.
 
 Each column is scored as a step up into echoes that stay strong, so thin stripes and things in the water column score
-nothing. A fixed-lag Viterbi search joins the steps into a line. Logged altitude only tips the balance.
+nothing. A fixed-lag Viterbi search joins the steps into a line. Logged altitude only tips the balance. Where
+the steps are too faint, or water follows the best of them, `onset` decides.
 """
 
 import math
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from auvdetect.detect.image import onset
 from auvdetect.detect.image.grid import Grid
 from auvdetect.detect.image.rows import (
     LOST_BOTTOM,
@@ -50,6 +52,9 @@ HINT_BONUS = UNIT // 8
 MIN_STEP = 0.4 * UNIT
 NEAREST = 5
 HISTORY = 8
+# `onset` is asked every so many rows while it is needed.
+ASK_EVERY = 2
+CHECK_EVERY = 8
 # A row is lost below this share of the recent amplitude on both sides, or below its square on one.
 DARK = 0.55
 
@@ -62,7 +67,10 @@ class Bottom(NamedTuple):
     scores: Array  # by recent row and column
     totals: Array  # by recent row and column, from 1: the best path that ends there, less the best of all
     best: Array  # by recent row
-    state: Array  # one record: the recent mean `step` along the path, and the last `altitude` that was found
+    state: Array  # one record: the recent mean `step` along the path, the last `altitude` that was found, the
+    # last answer of `onset`, and the `gate` before which steps are known to be in the water
+    profile: Array  # room for `onset`
+    profile_sums: Array
     usual: Array  # by side: the recent mean level of the seabed
     lit: Array  # by side and recent row
     edge: Array  # by recent row: the first column of seabed
@@ -78,7 +86,9 @@ def allocate(columns: int, slant: bool, nearest: int) -> Bottom:
         scores=zeros((HISTORY, width), np.int32),
         totals=np.zeros((HISTORY, width + 2), np.int32),
         best=np.zeros(HISTORY, np.int64),
-        state=record("step", "altitude"),
+        state=record("step", "altitude", "onset", "gate"),
+        profile=zeros(width, np.float32),
+        profile_sums=np.zeros(width + 1),
         usual=np.zeros(2),
         lit=np.zeros((2, HISTORY), np.bool_),
         edge=np.zeros(HISTORY, np.int64),
@@ -89,7 +99,7 @@ def clear(bottom: Bottom) -> None:
     for array in (bottom.scores, bottom.totals, bottom.best, bottom.usual, bottom.edge):
         array.fill(0)
     bottom.lit.fill(True)
-    bottom.state[0] = math.nan, math.nan
+    bottom.state[0] = math.nan, math.nan, math.nan, 0.0
 
 
 @step
@@ -121,7 +131,7 @@ def _score_steps(bottom: Bottom, one: Array, other: Array, columns: int, scores:
         total = running_sum(here - base, total)
         water = cast(total - (here - base), np.float32) / cast(greater(columns_from(c), 1), np.float32)
         store(scores, c, lesser(rise, cast(cast(after - 4 * base, np.float32) * 0.5 - 2 * water, np.int32)))
-    wipe(scores[: bottom.nearest + NEAREST])
+    wipe(scores[: max(bottom.nearest + NEAREST, int(bottom.state[0].gate))])
     wipe(scores[max(columns - 12, 0) :])
 
 
@@ -180,12 +190,60 @@ def _mark_dark(bottom: Bottom, rows: Rows, floor: float, row: int) -> None:
         bottom.lit[0, row % HISTORY] = bottom.lit[1, row % HISTORY] = False
 
 
+@step
+def _onsets(bottom: Bottom, grid: Grid, rows: Rows, row: int) -> tuple[int, int]:
+    """The nearer and the farther of the sides' first returns. Where only one side has one, it is both."""
+    nearer = farther = onset.NONE
+    for side in range(2):
+        column = onset.find(rows, side, row, bottom.nearest, grid.hint[row & MASK], bottom.profile, bottom.profile_sums)
+        if column != onset.NONE and not rows.stuck[side, row & MASK]:
+            nearer, farther = column if nearer == onset.NONE else min(nearer, column), max(farther, column)
+    return nearer, farther
+
+
+@step
+def _extend(bottom: Bottom, grid: Grid, rows: Rows, row: int) -> None:
+    r, scores = row & MASK, bottom.scores[row % HISTORY]
+    port, starboard = rows.status[0, r] == SEARCHED, rows.status[1, r] == SEARCHED
+    if port and starboard and rows.stuck[0, r] != rows.stuck[1, r]:
+        port, starboard = rows.stuck[1, r], rows.stuck[0, r]
+    if port or starboard:
+        one, other = rows.level[0 if port else 1, r], rows.level[1 if starboard else 0, r]
+        _score_steps(bottom, one, other, rows.columns, scores)
+    else:
+        wipe(scores)
+    before, totals = bottom.totals[(row - 1) % HISTORY], bottom.totals[row % HISTORY]
+    bottom.best[row % HISTORY] = _extend_paths(before, scores, grid.hint[r], totals)
+
+
+@inline
+def _check_for_water_beyond(bottom: Bottom, grid: Grid, rows: Rows, newest: int) -> None:
+    """Noise near the transducer, or a shoal, is a step too. If water follows it, gate it out and track again."""
+    row, state = newest - BOTTOM_LAG_ROWS, bottom.state[0]
+    column, scores = _trace_back(bottom, newest)[0], bottom.scores[row % HISTORY]
+    rival = load(scores, 0, N) * 0
+    for c in range(0, len(scores), N):
+        rival = greater(rival, between(load(scores, c, N), columns_from(c), column + onset.AFTER // 2, len(scores)))
+    if not state.gate and largest(rival) < MIN_STEP:
+        return
+    nearer, farther = _onsets(bottom, grid, rows, row)
+    gate = max(0.7 * nearer, nearer - 3.0 * onset.AFTER) if farther <= 1.25 * nearer else 0.0
+    if state.gate or column < gate:
+        state.gate = gate
+    if column < gate:
+        wipe(bottom.totals[(row - 1) % HISTORY])
+        for again in range(row, newest + 1):
+            _extend(bottom, grid, rows, again)
+
+
 @inline
 def _settle(bottom: Bottom, grid: Grid, rows: Rows, newest: int, end: int) -> None:
     row = newest - BOTTOM_LAG_ROWS
     r, state = row & MASK, bottom.state[0]
     found, altitude, edge = True, grid.hint[r], 0
     if bottom.slant:
+        if row % CHECK_EVERY == 0:
+            _check_for_water_beyond(bottom, grid, rows, newest)
         column, steps = _trace_back(bottom, newest)
         seen = 0
         for later in range(row, min(newest + 1, end)):
@@ -193,6 +251,16 @@ def _settle(bottom: Bottom, grid: Grid, rows: Rows, newest: int, end: int) -> No
         mean = steps / max(seen, 1)
         state.step = mean if math.isnan(state.step) else 0.75 * state.step + 0.25 * mean
         found = state.step >= MIN_STEP and bottom.scores[row % HISTORY, column] != 0
+        if found:
+            state.onset = math.nan
+        elif seen:
+            if row % ASK_EVERY == 0 or math.isnan(state.onset):
+                nearer, farther = _onsets(bottom, grid, rows, row)
+                # On a slope the nearer is the altitude. One that leaps away from the last is something in the water.
+                leaps = nearer < 0.7 * state.altitude and farther >= 0.85 * state.altitude
+                state.onset = farther if leaps else nearer
+            column = int(state.onset)
+            found = column != onset.NONE
         if found:
             state.altitude = altitude = column
         elif not altitude < rows.columns:
@@ -209,16 +277,8 @@ def _settle(bottom: Bottom, grid: Grid, rows: Rows, newest: int, end: int) -> No
 def track(bottom: Bottom, grid: Grid, rows: Rows, start: int, stop: int, end: int) -> None:
     """Set `altitude`, `first` and `status` behind the new rows. Rows from `end` on are padding."""
     for newest in range(start, stop):
-        r, scores = newest & MASK, bottom.scores[newest % HISTORY]
         if bottom.slant:
-            port, starboard = rows.status[0, r] == SEARCHED, rows.status[1, r] == SEARCHED
-            if port or starboard:
-                one, other = rows.level[0 if port else 1, r], rows.level[1 if starboard else 0, r]
-                _score_steps(bottom, one, other, rows.columns, scores)
-            else:
-                wipe(scores)
-            before, totals = bottom.totals[(newest - 1) % HISTORY], bottom.totals[newest % HISTORY]
-            bottom.best[newest % HISTORY] = _extend_paths(before, scores, grid.hint[r], totals)
+            _extend(bottom, grid, rows, newest)
         settled = newest - BOTTOM_LAG_ROWS
         if 0 <= settled < end:
             _settle(bottom, grid, rows, newest, end)

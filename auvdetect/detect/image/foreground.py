@@ -159,6 +159,6 @@ def extract(foreground: Foreground, rows: Rows, start: int, stop: int) -> None:
                 _clutter(sums, foreground.running, rows.clutter[side, (row // GROUP) & GROUP_MASK], weights)
             out, ranges, deviations = rows.foreground[side, r], rows.range[side, r], rows.deviation[side, r]
             if firsts[r] < columns:
-                _score(bands[r & KEPT_MASK], weights, ranges, deviations, firsts[r], columns, out)
+                _score(bands[r & KEPT_MASK], weights, ranges, deviations, firsts[r], rows.far[r], out)
             else:
                 wipe(out)

@@ -5,7 +5,7 @@ them with every error of the bottom line; positions and sizes are corrected one 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from auvdetect.detect.image.rows import (
     wipe,
     zeros,
 )
+from auvdetect.detect.image.samples import Samples, note_ping, note_row
 from auvdetect.jit import loops, step
 from auvdetect.jit.simd import N, add_pairs, cast, load, sqrt, store
 from auvdetect.model.v1 import CELL_M, MAX_HOLE_M, NOISE_FLOOR
@@ -30,44 +31,36 @@ from auvdetect.model.v1 import CELL_M, MAX_HOLE_M, NOISE_FLOOR
 MAX_AMPLITUDE = 1e30
 
 TWICE = 2 * N
+# Where pings lack a side for this many rows at most, its last row is repeated so that the picture runs on.
+MAX_HELD_ROWS = 3
 
 
 class Grid(NamedTuple):
-    present: Array  # by side
+    present: Array  # by side: whether the pings being taken in have it
+    far: int  # the columns that they reach
     max_hole: int
     starts: Array  # each column's first sample
     weights: Array  # by column, then sample from its first
     sums: Array  # by side and sample: the row being filled
-    known: Array  # by side: the share of that row that good pings filled
     mended: Array  # one ping of floats with its holes filled
     parts: Array  # four partial sums for each column
-    state: Array  # one record: the share of the row that is `filled`, the noise `floor`, the logged altitude `hint`
+    sides: Array  # by side: the shares of that row that were `known` and `absent`, and the rows `held` so far
+    # One record: the share of the row that is `filled`, the noise `floor` and the logged altitude `hint`. The rest is
+    # for `Rows.overlap`: sums of squared shares in this row and the last, and the product of the shared ping's shares.
+    state: Array
     floor: Array  # by row
     hint: Array  # by row: the logged altitude in cells
     centre_ping: Array  # by row
     last_ping: Array  # by row: the ping that completed it
 
 
-def allocate(columns: int, samples: int, start_m: float, range_m: float, present: tuple[bool, bool]) -> Grid:
-    sample_m = (range_m - start_m) / samples
-    edges = (np.arange(width_of(columns) + 1) * CELL_M - start_m) / sample_m
-    # A cell takes in at least a sample's width, which interpolates where samples are coarser than cells.
-    half = max(CELL_M / sample_m, 1.0) / 2
-    middle = (edges[:-1] + edges[1:]) / 2
-    near, far = np.clip(middle - half, 0, samples - 1), np.clip(middle + half, 1, samples)
-    starts = near.astype(np.uint32)
-    taps = starts[:, None] + np.arange(-(-int((np.ceil(far) - starts).max()) // 4) * 4)
-    weights = np.maximum(np.minimum(taps + 1, far[:, None]) - np.maximum(taps, near[:, None]), 0)
+def allocate(columns: int, samples: int, start_m: float, range_m: float) -> Grid:
     return Grid(
-        present=np.array(present),
-        max_hole=int(MAX_HOLE_M / sample_m),
-        starts=starts,
-        weights=(weights / weights.sum(axis=1, keepdims=True)).astype(np.float32),
-        sums=zeros((2, width_of(samples + taps.shape[1])), np.float32),
-        known=np.zeros(2),
-        mended=np.zeros(samples, np.float32),
-        parts=zeros(4 * len(starts), np.float32),
-        state=record("filled", "floor", "hint"),
+        present=np.ones(2, np.bool_),
+        **_binning(columns, samples, start_m, range_m),
+        parts=zeros(4 * width_of(columns), np.float32),
+        sides=np.repeat(record("known", "absent", "held"), 2),
+        state=record("filled", "floor", "hint", "squares", "last_squares", "shared"),
         floor=np.zeros(RING, np.float32),
         hint=np.zeros(RING, np.float32),
         centre_ping=np.zeros(RING, np.int64),
@@ -75,9 +68,43 @@ def allocate(columns: int, samples: int, start_m: float, range_m: float, present
     )
 
 
+def _binning(columns: int, samples: int, start_m: float, range_m: float) -> dict[str, Any]:
+    """The fields of a grid that depend on the pings' range and length."""
+    sample_m, far = (range_m - start_m) / samples, min(int(range_m / CELL_M + 1e-6), columns)
+    edges = (np.arange(width_of(columns) + 1) * CELL_M - start_m) / sample_m
+    # A cell takes in at least a sample's width, which interpolates where samples are coarser than cells.
+    half = max(CELL_M / sample_m, 1.0) / 2
+    middle = (edges[:-1] + edges[1:]) / 2
+    if far < columns:
+        # Columns past the pings' end mirror their last fifth, so that gain and clutter meet no edge there.
+        fold = max(far // 5, 1)
+        middle[far:] = middle[far - 1 - fold + np.abs(np.arange(len(middle) - far) % (2 * fold) - fold)]
+    near, beyond = np.clip(middle - half, 0, samples - 1), np.clip(middle + half, 1, samples)
+    starts = near.astype(np.uint32)
+    taps = starts[:, None] + np.arange(-(-int((np.ceil(beyond) - starts).max()) // 4) * 4)
+    weights = np.maximum(np.minimum(taps + 1, beyond[:, None]) - np.maximum(taps, near[:, None]), 0)
+    return {
+        "far": far,
+        "max_hole": int(MAX_HOLE_M / sample_m),
+        "starts": starts,
+        "weights": (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32),
+        "sums": zeros((2, width_of(samples + taps.shape[1])), np.float32),
+        "mended": np.zeros(samples, np.float32),
+    }
+
+
+def rescaled(grid: Grid, columns: int, samples: int, start_m: float, old_range_m: float, range_m: float) -> Grid:
+    """The same grid for pings of another range or length. The row being filled is carried over."""
+    new, old_samples = grid._replace(**_binning(columns, samples, start_m, range_m)), len(grid.mended)
+    at = (np.arange(samples) + 0.5) * ((range_m - start_m) / (old_range_m - start_m) * old_samples / samples)
+    new.sums[:, :samples] = grid.sums[:, np.minimum(at.astype(np.int64), old_samples - 1)]
+    return new
+
+
 def clear(grid: Grid) -> None:
-    for array in (grid.sums, grid.known, grid.state):
-        array.fill(0)
+    grid.sums.fill(0)
+    grid.state.fill(0)
+    grid.sides[:] = 0.0, 0.0, MAX_HELD_ROWS
 
 
 @step
@@ -127,66 +154,81 @@ def _bin(sums: Array, starts: Array, weights: Array, parts: Array, out: Array) -
 
 @step
 def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
-    r, total, count = row & MASK, 0.0, 0
+    r, total, count, state = row & MASK, 0.0, 0, grid.state[0]
     for side in range(2):
-        good = grid.known[side] > 0.3
-        rows.status[side, r] = SEARCHED if good else LOST_PINGS if grid.present[side] else SIDE_MISSING
-        if good:
+        own = grid.sides[side]
+        if own.known > (1e-6 if own.absent else 0.3):
             level = rows.level[side, r]
             _bin(grid.sums[side], grid.starts, grid.weights, grid.parts, level)
             part = np.float32(0)
             for c in range(0, rows.columns, 8):
                 part += level[c]
-            total, count = total + part / grid.known[side], count + (rows.columns + 7) // 8
-    floor, target = grid.state[0].floor, NOISE_FLOOR * total / max(count, 1)
+            total, count = total + part / own.known, count + (rows.columns + 7) // 8
+        else:
+            own.known = 0.0
+    floor, target = state.floor, NOISE_FLOOR * total / max(count, 1)
     if target > 0.0:
         floor = min(max(target, 0.98 * floor), 1.1 * floor) if floor > 0.0 else target
     for side in range(2):
-        level, sums = rows.level[side, r], grid.sums[side]
-        if rows.status[side, r] == SEARCHED:
-            scale, offset = np.float32(1.0 / grid.known[side]), np.float32(floor)
+        level, own, status = rows.level[side, r], grid.sides[side], SEARCHED
+        if own.known:
+            scale, offset, own.held = np.float32(1.0 / own.known), np.float32(floor), 0
             for c in range(0, len(level), N):
                 store(level, c, sqrt(load(level, c, N) * scale + offset))
+        elif own.absent and own.held < MAX_HELD_ROWS:
+            own.held += 1
+            for c in range(0, len(level), N):
+                store(level, c, load(rows.level[side, (row - 1) & MASK], c, N))
         else:
+            status, own.held = LOST_PINGS if grid.present[side] else SIDE_MISSING, MAX_HELD_ROWS
             wipe(level)
-        wipe(sums)
-        grid.known[side] = 0.0
-    grid.state[0].filled, grid.state[0].floor = 0.0, floor
-    grid.floor[r], grid.hint[r], grid.last_ping[r] = floor, grid.state[0].hint, ping
+        wipe(grid.sums[side])
+        rows.status[side, r], own.known, own.absent = status, 0.0, 0.0
+    rows.overlap[r] = state.shared / math.sqrt(state.squares * state.last_squares) if state.shared else 0.0
+    state.filled, state.floor, state.last_squares, state.squares, state.shared = 0.0, floor, state.squares, 0.0, 0.0
+    grid.floor[r], grid.hint[r], grid.last_ping[r], rows.far[r] = floor, state.hint, ping, grid.far
 
 
 @loops
 def resample(
-    grid: Grid, rows: Rows, port: Array, starboard: Array, pings: Array, first_ping: int, start: int
+    grid: Grid, samples: Samples, rows: Rows, port: Array, starboard: Array, pings: Array, first_ping: int, start: int
 ) -> tuple[int, int]:
     """Take in pings until `CHUNK` rows follow row `start`; gives the count of pings taken and the next row.
 
     `pings` holds each one's step along track and logged altitude, in metres.
     """
-    row = start
+    row, state = start, grid.state[0]
     for p in range(pings.shape[1]):
-        left = pings[0, p] / CELL_M
+        left, previous = pings[0, p] / CELL_M, 0.0
         if row + left + 1 > start + CHUNK:
             return p, row
-        grid.state[0].hint = pings[1, p] / CELL_M if 0.0 < pings[1, p] < 1e4 else math.nan
+        state.hint = pings[1, p] / CELL_M if 0.0 < pings[1, p] < 1e4 else math.nan
+        samples.count[0].pings += 1
+        for side in range(2):
+            if grid.present[side]:
+                note_ping(samples, side, starboard[p] if side else port[p], pings[0, p])
         while left > 1e-9:
-            share = min(left, 1.0 - grid.state[0].filled)
+            share = min(left, 1.0 - state.filled)
+            if state.filled <= 0.5:
+                grid.centre_ping[row & MASK] = first_ping + p
+            state.filled += share
+            state.squares += share * share
+            state.shared, previous = state.shared + share * previous, share
+            left -= share
+            full = state.filled > 1.0 - 1e-9
             for side in range(2):
-                ping = starboard[p] if side else port[p]
+                ping, own = starboard[p] if side else port[p], grid.sides[side]
+                if full:
+                    note_row(samples, rows, side, ping if grid.present[side] else ping[:0], row)
                 if not grid.present[side]:
-                    continue
-                if ping.itemsize < 4:
+                    own.absent += share
+                elif ping.itemsize < 4:
                     _add(grid.sums[side], ping, share)
+                    own.known += share
                 elif _mend(ping, grid.mended, grid.max_hole):
                     _add(grid.sums[side], grid.mended, share)
-                else:
-                    continue
-                grid.known[side] += share
-            if grid.state[0].filled <= 0.5:
-                grid.centre_ping[row & MASK] = first_ping + p
-            grid.state[0].filled += share
-            left -= share
-            if grid.state[0].filled > 1.0 - 1e-9:
+                    own.known += share
+            if full:
                 _finish_row(grid, rows, row, first_ping + p)
                 row += 1
     return pings.shape[1], row

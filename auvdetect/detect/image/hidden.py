@@ -18,6 +18,8 @@ from auvdetect.detect.image.rows import (
     LARGE_SHADOW,
     MASK,
     SEARCHED,
+    SLAB,
+    SLAB_MASK,
     TILE,
     UNEVEN,
     Array,
@@ -99,7 +101,6 @@ def mark(hidden: Hidden, rows: Rows, floors: Array, start: int, stop: int) -> No
 
 @step
 def _reasons(counts: Array, marks: Array, start: int, stop: int, out: Array) -> None:
-    out[:] = SEARCHED
     counts[:] = 0
     dark, uneven, structure = counts[0], counts[1], counts[2]
     first, beyond = start // GROUP, (stop + GROUP - 1) // GROUP
@@ -137,11 +138,11 @@ def _reasons(counts: Array, marks: Array, start: int, stop: int, out: Array) -> 
 
 @loops
 def next_run(
-    statuses: Array, altitudes: Array, marks: Array, counts: Array, start: int, stop: int, out: Array
+    statuses: Array, altitudes: Array, marks: Array, blind: Array, counts: Array, start: int, stop: int, out: Array
 ) -> tuple[int, int, float, bool]:
     """The rows of one side, from `start`, that share a status: where they end, the status and the greatest altitude.
 
-    The last value says whether `out` has been given a reason for each tile; if not, none is hidden.
+    The last value says whether `out` has been given a reason for each tile; if not, all of them were searched.
     """
     status, end, altitude, bits = statuses[start & MASK], start, 0.0, 0
     while end < stop and statuses[end & MASK] == status:
@@ -151,6 +152,10 @@ def next_run(
     for group in range(start // GROUP, (end + GROUP - 1) // GROUP):
         for mark in marks[group & GROUP_MASK]:
             bits |= mark
+    wipe(out)
     if bits:
         _reasons(counts, marks, start, end, out)
+    for slab in range(start // SLAB, (end + SLAB - 1) // SLAB):
+        for tile, verdict in enumerate(blind[slab & SLAB_MASK]):
+            out[tile], bits = out[tile] or verdict, bits | verdict
     return end, status, altitude, bits != 0

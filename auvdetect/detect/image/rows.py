@@ -24,6 +24,9 @@ PAD = 64
 GROUP = 4
 GROUP_MASK = RING // GROUP - 1
 TILE = 8
+# The signal is judged for slabs of this many rows: about 2 m of track.
+SLAB = 16
+SLAB_MASK = RING // SLAB - 1
 
 BOTTOM_LAG = recipe.BOTTOM_LAG_ROWS + 1
 RATIO_LAG = BOTTOM_LAG + recipe.GAIN_REACH_ROWS
@@ -36,8 +39,13 @@ PEAK_LAG = FOREGROUND_LAG + recipe.PEAK_REACH_ROWS
 SCORE_LAG = PEAK_LAG + recipe.RIVAL_REACH_ROWS
 REPORT_LAG = SCORE_LAG + recipe.OVERLAP_REACH_ROWS
 
-SEARCHED, LOST_PINGS, LOST_BOTTOM, SIDE_MISSING, DENSE_CLUTTER, LARGE_SHADOW = range(6)
-REASONS = (None, "lost pings", "lost bottom", "side missing", "dense clutter", "large shadow")
+REASONS = (
+    None, "lost pings", "lost bottom", "side missing", "dense clutter", "large shadow", "noise only", "no texture",
+    "stuck buffer", "samples reversed", "copy of other side", "constant samples", "clipped", "beyond reach",
+    "decibels as linear", "linear as decibels",
+)  # fmt: skip
+SEARCHED, LOST_PINGS, LOST_BOTTOM, SIDE_MISSING, DENSE_CLUTTER, LARGE_SHADOW, NOISE_ONLY, NO_TEXTURE = range(8)
+STUCK, REVERSED, COPY, CONSTANT, CLIPPED, BEYOND_REACH, DECIBELS, NOT_DECIBELS = range(8, len(REASONS))
 DARK, CLUTTERED, UNEVEN, CROWDED = 1, 2, 4, 8
 
 
@@ -48,6 +56,9 @@ class Rows(NamedTuple):
     level: Array  # float32: square root of the amplitude
     status: Array  # SEARCHED, or why the whole row of this side is not
     first: Array  # the first column of seabed; `columns` for a blank row
+    stuck: Array  # whether the row was made of pings that repeat earlier ones
+    overlap: Array  # by row alone: the correlation of its noise with the row before, through the ping that they share
+    far: Array  # by row alone: the column after the last one that the pings reached
     altitude: Array  # by row alone, in cells; NaN where unknown
     contrast: Array  # int8, padded; 0 off the seabed
     smooth: Array  # int8, padded
@@ -57,6 +68,7 @@ class Rows(NamedTuple):
     foreground: Array  # int16, padded, in 1/256
     clutter: Array  # by group of rows: the means of range, deviation and coarse, in steps of contrast
     hidden: Array  # by group of rows and tile: DARK, CLUTTERED, UNEVEN and CROWDED bits
+    blind: Array  # by slab and tile: SEARCHED, or what is wrong with the signal there
 
 
 def assert_held(rows_back: int) -> None:
@@ -89,6 +101,9 @@ def allocate(columns: int) -> Rows:
         level=zeros(plain, np.float32),
         status=zeros((2, RING), np.uint8),
         first=zeros((2, RING), np.int32),
+        stuck=zeros((2, RING), np.bool_),
+        overlap=zeros(RING, np.float32),
+        far=zeros(RING, np.int32),
         altitude=zeros(RING, np.float32),
         contrast=zeros(padded, np.int8),
         smooth=zeros(padded, np.int8),
@@ -98,6 +113,7 @@ def allocate(columns: int) -> Rows:
         foreground=zeros(padded, np.int16),
         clutter=zeros((2, RING // GROUP, 3, width), np.float32),
         hidden=zeros((2, RING // GROUP, width // TILE), np.uint8),
+        blind=zeros((2, RING // SLAB, width // TILE), np.uint8),
     )
 
 

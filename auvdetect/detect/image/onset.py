@@ -1,0 +1,85 @@
+"""A second opinion on the first return, from the mean of several rows of one side.
+
+The tracker in `bottom` wants a strong, sharp step. This finds a faint or a gradual one, and one that lies behind noise
+near the transducer: the place where a level water column turns into echoes that last. It costs far more for each row,
+so it is asked only when the tracker is in doubt.
+"""
+
+import math
+
+import numpy as np
+
+from auvdetect.detect.image.rows import LOST_PINGS, MASK, SIDE_MISSING, Array, Rows, wipe
+from auvdetect.jit import inline, step
+from auvdetect.jit.simd import N, load, store
+
+REACH_ROWS = 3
+# Windows, in columns, before and after a candidate.
+BEFORE, AFTER = 6, 16
+# In natural logs of amplitude.
+LEAST_RISE = 0.15
+# Ringing, wake and electrical noise lie within 3 m of the transducer. Brightness there says nothing of the seabed.
+NEAR_FIELD = 25
+NONE = -1
+
+
+@inline
+def _mean(sums: Array, start: int, stop: int) -> float:
+    return (sums[stop] - sums[start]) / (stop - start)
+
+
+@step
+def _log_profile(rows: Rows, side: int, row: int, logs: Array, sums: Array) -> bool:
+    """Fill `logs` with the log amplitude around a row, and `sums` with its running sum. False if too few rows."""
+    count = 0
+    wipe(logs)
+    for other in range(max(row - REACH_ROWS, 0), row + REACH_ROWS + 1):
+        status, level = rows.status[side, other & MASK], rows.level[side, other & MASK]
+        if status != LOST_PINGS and status != SIDE_MISSING:
+            count += 1
+            for c in range(0, len(level), N):
+                store(logs, c, load(logs, c, N) + load(level, c, N))
+    for c in range(rows.columns):
+        logs[c] = np.float32(2) * math.log(logs[c] + np.float32(1e-30))
+        sums[c + 1] = sums[c] + logs[c]
+    return count > REACH_ROWS
+
+
+@step
+def find(rows: Rows, side: int, row: int, nearest: int, hint: float, logs: Array, sums: Array) -> int:
+    """The column at which the seabed begins, or NONE. `hint` is the logged altitude in cells, or NaN."""
+    start, stop = nearest + 1 + BEFORE, rows.far[row & MASK] - AFTER
+    if stop <= start or not _log_profile(rows, side, row, logs, sums):
+        return NONE
+    water, seabed = math.inf, -math.inf
+    for c in range(start, stop):
+        water = min(water, _mean(sums, c - BEFORE, c))
+        seabed = max(seabed, _mean(sums, c, c + AFTER) - water)
+    best, best_cost, best_knee = NONE, math.inf, 0.0
+    # `cost` counts the bright columns less the dark ones before a candidate. It is least where the water column ends.
+    water, cost, rough, half = math.inf, 0.0, 0.0, max(0.3 * seabed, 0.5 * LEAST_RISE)
+    for c in range(start, stop):
+        before = _mean(sums, c - BEFORE, c)
+        water = min(water, before)
+        bright = min(max((logs[c - 1] - water) / half - 1.0, -1.0), 1.0)
+        cost += bright if c > NEAR_FIELD else min(bright, 0.0)
+        if bright < 0.0:
+            rough += (abs(logs[c - 1] - logs[c - 4]) - rough) / min(c - start + 1, 16)
+        rise = _mean(sums, c, c + AFTER) - before
+        if rise < max(LEAST_RISE, 3.0 * rough) or before - water > 0.35 * rise:
+            continue
+        # Noise under a time-varied gain rises too, but no faster than it did before.
+        earlier = max(c - 2 * BEFORE, nearest)
+        knee = rise - 1.8 * max(before - _mean(sums, earlier, earlier + BEFORE), 0.0)
+        if knee < max(LEAST_RISE, 0.4 * rise):
+            continue
+        # An object or the end of its shadow is an edge too, but leaves the seabed beyond it no brighter than before.
+        above = _mean(sums, min(NEAR_FIELD, c - BEFORE), c)
+        if _mean(sums, c, min(c + 3 * AFTER, stop + AFTER)) - above < 0.4 * rise:
+            continue
+        own = cost - (1e4 if 0.85 * hint <= c <= 1.3 * hint else 0.0)
+        # Neighbouring candidates describe one edge, whose place is that of the sharpest.
+        same_edge = best != NONE and c - best <= AFTER
+        if knee > best_knee if same_edge else own < best_cost:
+            best, best_knee, best_cost = c, knee, min(own, best_cost)
+    return best

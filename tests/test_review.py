@@ -106,3 +106,11 @@ def test_any_value_in_any_place_gives_a_review_or_one_line(tmp_path):
         else:
             review.sightings_in(FIXTURE, log())
     assert 200 < refused < 400
+
+
+def test_exported_ids_and_the_numbers_of_marks_outlive_a_save(tmp_path):
+    review = load_review(Path(__file__).parent / "fixtures" / "v1.exported.review.json")
+    assert [(item.id, item.sightings[0].ping) for item in review.exported] == [("12", 241), ("M2", 10)]
+    assert [item.mark for item in review.objects] == [None, 2, None, None]
+    review.save(tmp_path / "again.json")
+    assert load_review(tmp_path / "again.json") == review

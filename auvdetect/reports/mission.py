@@ -85,3 +85,11 @@ class Mission:
     mosaic: Sequence[OverlayTile] = ()
     facts: Sequence[tuple[str, str]] = ()
     problems: Sequence[str] = ()
+
+    @property
+    def detections(self) -> list[Detection]:
+        return [seen for recording in self.recordings for seen in recording.detections]
+
+    @property
+    def coverage(self) -> list[Coverage]:
+        return [record for recording in self.recordings for record in recording.coverage]

@@ -50,9 +50,9 @@ def page_data(mission: Mission, names: list[str]) -> dict[str, Any]:
         for index, recording in enumerate(mission.recordings)
         for detection in recording.detections
     }
-    ranked = sorted(mission.contacts, key=lambda contact: (-contact.score, contact.id))
+    ranked = sorted(mission.contacts, key=lambda contact: (contact.rank or 0, -contact.score, contact.id))
     contacts = [_contact(contact, sightings) | {"rank": rank} for rank, contact in enumerate(ranked, 1)]
-    recorded = {reason_of(record) for recording in mission.recordings for record in recording.coverage}
+    recorded = {reason_of(record) for record in mission.coverage}
     # The browser keeps verdicts under this key, so a report made again from the same data finds them.
     identity = mission.journal or " ".join(sorted(str(recording.fingerprint) for recording in mission.recordings))
     return {

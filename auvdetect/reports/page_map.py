@@ -15,7 +15,7 @@ from auvdetect.reports.seabed import Task, centre_of, layers_of
 def map_data(mission: Mission) -> dict[str, Any] | None:
     """None where nothing has a position."""
     seabed = mission.seabed
-    layers = layers_of(record for recording in mission.recordings for record in recording.coverage)
+    layers = layers_of(mission.coverage)
     tracks: list[Any] = [
         [(point.lon, point.lat) for point in run]
         for recording in mission.recordings

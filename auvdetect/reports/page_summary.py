@@ -26,7 +26,7 @@ class Summary:
 
 def summarise(mission: Mission, names: list[str]) -> Summary:
     """`names` are those shown for the recordings."""
-    coverage = [record for recording in mission.recordings for record in recording.coverage]
+    coverage = mission.coverage
     once, summed = mission.seabed.once, totals(coverage)
     count, noun = len(mission.recordings), "stream" if mission.journal else "file"
     source = f"{count} {noun}{'' if count == 1 else 's'}" + (" of a journal" if mission.journal else "")

@@ -17,6 +17,7 @@ from auvdetect.reports.mission import MAX_DETECTIONS, Mission, Source
 from auvdetect.reports.page import render_report
 from auvdetect.survey.clearance import read_area
 from auvdetect.survey.mosaic.preview import Preview
+from auvdetect.survey.ranking import ranked
 from auvdetect.survey.report_contacts import contacts_around
 from auvdetect.survey.report_journal import mission_of
 from auvdetect.survey.report_logs import Share, read_recording
@@ -79,8 +80,8 @@ def write_report(
         else:
             files, model = find_inputs(given), model or load_model()
             made, errors = _from_files(files, model, threshold, inputs or InputOptions(), jobs, progress)
-        coverage = [record for recording in made.recordings for record in recording.coverage]
-        made = replace(made, seabed=seabed_of(coverage, task_area))
+        contacts = ranked(made.contacts, made.detections, made.coverage, made.threshold)
+        made = replace(made, contacts=contacts, seabed=seabed_of(made.coverage, task_area))
     # The operator may never see the terminal, so every warning goes into the page as well.
     told = [str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)]
     problems = list(dict.fromkeys([*told, *made.problems]))

@@ -40,8 +40,9 @@ def records(log):
     return stored
 
 
-def journal_of(folder, records):
+def journal_of(folder, records, notes=()):
     with Journal(folder / "state") as journal:
+        journal.append([], notes)
         journal.append(records)
     return folder / "state"
 
@@ -60,7 +61,24 @@ def test_the_report_lists_the_contacts_that_detect_does(cli, log, tmp_path):
     for row in expected:
         item = strong[int(row["id"])]
         assert (item["lat"], item["looks"]) == pytest.approx((float(row["lat"]), int(row["looks"])), abs=1e-6)
+    assert [strong[int(row["id"])]["chances"] for row in expected] == [int(row["chances"]) for row in expected]
+    assert list(strong) == [int(row["id"]) for row in sorted(expected, key=lambda row: int(row["rank"]))]
     assert data["lowest_score"] < data["threshold"]
+
+
+def test_the_mosaic_lies_under_the_contacts_on_the_map(cli, log, open_page, tmp_path):
+    cli("report", log, "-o", tmp_path / "r.html")
+    page = open_page(tmp_path / "r.html")
+    page.click("#map-large")
+    page.run("views.map.showPlace(app.chosen.lon, app.chosen.lat)")
+    for _ in range(5):
+        page.click("#map-in")
+    page.run("app.choose(null), (app.shown = []), views.map.showPlace(review.contacts[0].lon, review.contacts[0].lat)")
+    # The picture at rest follows a moment after the last move. At 60 pixels a metre, the shadow is in the middle.
+    middle = "$('map').getContext('2d').getImageData($('map').width / 2 - 90, $('map').height / 2 - 90, 180, 180).data"
+    page.wait(f"{middle}.filter((red, index) => index % 4 === 0 && red < 70).length > 500")
+    image = page.picture("#map")
+    assert np.median(image[..., 0]) > 120 > np.median(image[..., 2])
 
 
 def test_a_weak_detection_neither_moves_nor_merges_strong_contacts():
@@ -84,9 +102,10 @@ def test_a_mark_by_hand_lands_where_the_detector_puts_the_same_echo(cli, log, op
 def test_a_review_of_a_journal_labels_the_log(cli, log, records, open_page, tmp_path):
     assert cli("report", journal_of(tmp_path, records), "-o", tmp_path / "dive7.html")[0] == 0
     page = open_page(tmp_path / "dive7.html")
-    best = max((body for kind, body in records if kind == "detection"), key=lambda body: body["score"])
-    published = [body for kind, body in records if kind == "contact" and best["id"] in body["detections"]][-1]
-    assert page.rows()[0][0] == str(published["id"])
+    name = page.rows()[0][0]
+    first = [body for kind, body in records if kind == "contact" and str(body["id"]) == name][-1]
+    looks = [body for kind, body in records if kind == "detection" and body["id"] in first["detections"]]
+    best = max(looks, key=lambda body: body["score"])
     page.press("1")
     saved = page.download("#save")
     assert saved.name == "dive7.review.json"
@@ -115,6 +134,23 @@ def test_every_verdict_on_a_journal_reaches_the_export_of_the_log(cli, log, reco
         assert (
             min(GEOD.inv(*item["geometry"]["coordinates"], *same["geometry"]["coordinates"])[2] for same in after) < 2
         )
+
+
+def test_a_journal_shows_the_threshold_that_it_was_run_at_and_its_faults(cli, records, tmp_path):
+    lost = next(body for kind, body in records if kind == "coverage") | {"searched": False, "reason": "lost pings"}
+    notes = [
+        ("settings", {"model": "m", "threshold": -0.25}),
+        ("faults", {"counts": {"clock_jumps": 2, "rejected": 3}}),
+    ]
+    out = tmp_path / "r.html"
+    assert cli("report", journal_of(tmp_path, [*records, ("coverage", lost)], notes), "-o", out)[0] == 0
+    page = out.read_text(encoding="utf-8")
+    assert data_of(out)["threshold"] == -0.25 and "at the threshold of -0.25" in page
+    banner = re.search('id="problems".*', page)[0]
+    assert all(words in banner for words in (f"{lost['pings']} pings lost", "jumped 2 times", "a message 3 times"))
+
+    cli("report", journal_of(tmp_path / "old", records), "-o", out)
+    assert "the journal does not record the threshold" in out.read_text(encoding="utf-8")
 
 
 def test_a_journal_past_the_limit_is_reported_at_a_higher_threshold(cli, records, tmp_path, monkeypatch):

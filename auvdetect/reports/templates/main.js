@@ -68,4 +68,4 @@ app.refresh();
 app.choose(app.shown.find(FILTERS.open) ?? app.shown[0]);
 $("list").focus();
 // Firefox's test driver sees only what is on the window.
-Object.assign(window, { $, app, review, RIBBON });
+Object.assign(window, { $, app, review, views, RIBBON });

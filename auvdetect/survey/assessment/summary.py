@@ -10,14 +10,12 @@ import numpy as np
 
 from auvdetect import words
 from auvdetect.detect.coverage import totals
-from auvdetect.model.archive import Array
+from auvdetect.detect.coverage.profile import USEFUL_PD, USEFUL_STEPS, Profile, steps_of, useful_range_m
 from auvdetect.records import Coverage
-from auvdetect.survey.assessment.by_range import Count, Profile, edges_for, steps_of
+from auvdetect.survey.assessment.by_range import Count, edges_for
 from auvdetect.survey.assessment.dives import Dives
 from auvdetect.survey.clearance import Clearance, TaskArea, clearance_of
 
-# A range is useful while a mine there is more likely found than missed.
-USEFUL_PD = 0.5
 # Fewer planted mines than this say too little to overrule a claim.
 FEWEST = 12
 SCOPE = "Pd holds for the reference mines lying proud of the seabed, and not for buried or smaller ones."
@@ -111,13 +109,12 @@ def assess(dives: Dives, area: TaskArea | None = None) -> Assessment:
         )
         for (near_m, far_m), share, pd in zip(pairwise(edges.tolist()), profile.searched_share, profile.pd, strict=True)
     ]
-    searched_m2, known_m2 = totals(dives.coverage).searched_m2, float(profile.known.sum())
     trusted, notes = _trusted(dives, steps, count)
     clearance = clearance_of(trusted, area) if area else None
     return Assessment(
         threshold=dives.threshold,
-        searched_m2=searched_m2,
-        pd=float(profile.by_pd.sum()) / known_m2 if known_m2 else None if searched_m2 else 0.0,
+        searched_m2=totals(dives.coverage).searched_m2,
+        pd=profile.mean_pd,
         count=count,
         steps=steps,
         useful_range_m=_useful_range_m(trusted, float(edges[-1])),
@@ -162,15 +159,8 @@ def _trusted(dives: Dives, steps: Sequence[Step], count: Count) -> tuple[list[Co
 
 
 def _useful_range_m(coverage: Sequence[Coverage], far_m: float) -> float | None:
-    """Where Pd, with seabed that could not be searched counted as 0, first falls too low beyond its peak."""
-    edges = np.linspace(0, far_m, 31)
-    profile = Profile.of(coverage, edges)
-    if profile.searched.any() and not profile.known.any():
-        return None
-    overall: Array = np.nan_to_num(profile.pd * profile.searched_share)
-    best = int(overall.argmax())
-    low = np.flatnonzero(overall[best:] < USEFUL_PD)
-    return 0.0 if overall[best] < USEFUL_PD else float(edges[best + low[0]] if len(low) else far_m)
+    profile = Profile.of(coverage, np.linspace(0, far_m, USEFUL_STEPS + 1))
+    return None if profile.mean_pd is None else useful_range_m(profile.overall, far_m)
 
 
 def _caveats(dives: Dives, clearance: Clearance | None) -> list[str]:

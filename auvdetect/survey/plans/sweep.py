@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from auvdetect.detect.coverage.profile import Profile
 from auvdetect.errors import InputError
 from auvdetect.geometry import DRIFT_M, RADIUS_95, ground_range
 from auvdetect.model.archive import Array
 from auvdetect.records import SIDES, Coverage
-from auvdetect.survey.assessment.by_range import Profile
 
 STEPS = 60
 # For a sonar that has not flown yet: its Pd, the share of its range out to which that holds, and its altitude.

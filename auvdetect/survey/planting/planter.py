@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -59,22 +60,30 @@ class Planter:
     """Makes `copies` of one stream, each with other objects in it, one every `every_m` of track on each side.
 
     Give each swath to `hold` before it is pushed to a detector whose `rows` outlet is `see`, and call `take` after.
+    Objects are drawn from `kinds`, unless `shapes` gives them in turn.
     The swaths given are never written to, and the result does not depend on how they are cut.
     """
 
     def __init__(
-        self, *, seed: int = 0, kinds: Sequence[str] = MINES, every_m: float = EVERY_M, copies: int = 1
+        self,
+        *,
+        seed: int = 0,
+        kinds: Sequence[str] = MINES,
+        every_m: float = EVERY_M,
+        copies: int = 1,
+        shapes: Iterator[Shape] | None = None,
     ) -> None:
         self.plants: list[Plant] = []
-        self._random, self._kinds, self._every_m, self.copies = np.random.default_rng(seed), kinds, every_m, copies
+        random, self._every_m, self.copies = np.random.default_rng(seed), every_m, copies
+        self._shapes = shapes or (draw(kinds[random.integers(len(kinds))], random) for _ in count())
         self._held: deque[Swath] = deque()
         self._rows = np.zeros((2, 0))  # the ping and the altitude of each row that is in no stretch yet
         self._stretches: deque[Array] = deque()
         self._sonars: dict[str, Sonar] = {}
         self._setting: tuple[int, ...] = ()
         # By copy and side: the track left before the next object, and its place between the nearest and farthest range.
-        self._next_m = (self._random.random((copies, 1)) + np.array([0.0, 0.5])) % 1 * every_m
-        self._share = self._random.random((copies, 2))
+        self._next_m = (random.random((copies, 1)) + np.array([0.0, 0.5])) % 1 * every_m
+        self._share = random.random((copies, 2))
 
     def hold(self, swath: Swath) -> None:
         self._held.append(swath)
@@ -99,11 +108,11 @@ class Planter:
     def _release(self, stop: int) -> list[Swath]:
         """The held pings before number `stop`."""
         swaths = []
-        while self._held and (count := stop - self._held[0].first_ping) > 0:
+        while self._held and (pings := stop - self._held[0].first_ping) > 0:
             swath = self._held.popleft()
-            if count < swath.pings:
-                self._held.appendleft(swath.part(count, swath.pings))
-                swath = swath.part(0, count)
+            if pings < swath.pings:
+                self._held.appendleft(swath.part(pings, swath.pings))
+                swath = swath.part(0, pings)
             swaths.append(swath)
         return swaths
 
@@ -141,7 +150,7 @@ class Planter:
     def _lay(
         self, stretch: Stretch, out: Array, amplitudes: Array, copy: int, side: str, view: View, along_m: float
     ) -> None:
-        shape, sonar = draw(self._kinds[self._random.integers(len(self._kinds))], self._random), self._sonars[side]
+        shape, sonar = next(self._shapes), self._sonars[side]
         margin_m = reach_m(shape, view.beam_m)
         if stretch.length_m < 2 * margin_m:
             return

@@ -264,7 +264,10 @@ def coco_of(categories, *annotations):
 
 @pytest.mark.parametrize("root", ["objects", "object", "rocks-and-mines"])
 def test_a_sole_class_under_a_root_category_is_milco(labels, root):
-    categories = [{"id": 0, "name": root, "supercategory": "none"}, {"id": 1, "name": "object", "supercategory": root}]
+    categories = [
+        {"id": 0, "name": root, "supercategory": "none"},
+        {"id": 1, "name": "object", "supercategory": f" {root.title()}"},
+    ]
     assert labels(coco_of(categories, {})) == BOXES[:1]
 
 

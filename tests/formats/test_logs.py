@@ -249,6 +249,20 @@ def test_mutated_logs_give_swaths_or_one_clear_line(log, suffix):
     assert usable > 0.7 * (seed + 1)
 
 
+def test_values_do_not_depend_on_the_size_of_the_chunks_that_are_read(log, suffix, monkeypatch):
+    header, pings = parts_of(suffix, seabed(pings=90, samples=130))
+    starts = [len(header) + i * len(pings[0]) for i in range(90)]
+    for seed in range(15):
+        path = log(header, mutated(b"".join(pings), np.random.default_rng(seed), starts))
+        results = []
+        for size in (1 << 22, 20_011, 3001):
+            monkeypatch.setattr("auvdetect.formats.logs.file._CHUNK_BYTES", size)
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                results.append((ping_by_ping(read(path)), sorted(str(warning.message) for warning in caught)))
+        assert results[0] == results[1] == results[2], seed
+
+
 def peak_bytes(path):
     tracemalloc.start()
     try:

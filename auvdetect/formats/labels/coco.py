@@ -49,8 +49,8 @@ class Coco:
         used = {_id(item.get("category_id")) for item in self._list(document, "annotations")}
         children = defaultdict(set)
         for item in categories:
-            children[str(item.get("supercategory"))].add(_id(item.get("id")))
-        return {key for key, name in self._names.items() if key not in used and children[name] - {key}}
+            children[folded(str(item.get("supercategory")).strip())].add(_id(item.get("id")))
+        return {key for key, name in self._names.items() if key not in used and children[folded(name.strip())] - {key}}
 
     def _list(self, document: Item, key: str) -> list[Item]:
         items = document.get(key) or []

@@ -1,5 +1,6 @@
 """What holds for both log formats: damage, changes of setting, options and limits."""
 
+import gc
 import os
 import time
 import tracemalloc
@@ -197,7 +198,7 @@ def test_the_name_does_not_matter_and_is_the_stream(tmp_path, suffix, name):
     ("content", "words"),
     [
         (b"", "the file is empty"),
-        (b'{"type": "FeatureCollection"}' * 99, "not an XTF or JSF log but a text file"),
+        (b'{"type": "FeatureCollection"}' * 99, "not an XTF.* log but a text file"),
         (b"PK\x03\x04" + bytes(2000), "but a ZIP archive"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (xtf_header()[:500], "ends inside its XTF header"),
@@ -279,6 +280,19 @@ def test_a_log_ten_times_as_long_takes_no_more_memory(log, suffix, monkeypatch):
     (few, short), (many, long) = (peak_bytes(log(header, pings * times)) for times in (1, 10))
     assert many == 10 * few
     assert long < 1.2 * short
+
+
+def test_a_log_that_has_been_read_leaves_nothing_for_the_garbage_collector(log, suffix):
+    path = log(*parts_of(suffix, seabed(pings=600, samples=1024)))
+    quietly(path)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        quietly(path)
+        assert tracemalloc.get_traced_memory()[0] < 100_000
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 def test_a_huge_claimed_count_allocates_nothing(log, suffix):

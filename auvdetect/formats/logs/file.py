@@ -84,6 +84,7 @@ class LogFile:
             traces += stream.feed(data) if data else stream.finish()
             excerpt, full = excerpt_of(traces)
             if full or not data or stream.packets.offset >= stop + _PROBE_BYTES // 2:
+                stream.packets.close()
                 return excerpt.take(slice(int(np.searchsorted(excerpt["offset"], stop))))
 
 

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -127,7 +127,11 @@ class PacketStream:
         self._finished = True
         return self.feed(b"")
 
-    def _packets(self, aligned: bool) -> Iterator[None]:
+    def close(self) -> None:
+        """For a stream that is not finished. Its paused walk would keep its bytes until the garbage collector runs."""
+        self._walk.close()
+
+    def _packets(self, aligned: bool) -> Generator[None, None, None]:
         if not aligned:
             yield from self._next_start(self.offset)
         while (yield from self._reach(self.offset + 1)):

@@ -60,7 +60,7 @@ class LogReader:
         self._cutter, self._boundaries = SwathCutter(swath_pings), Boundaries(self._start)
         self._paired, self._built = self._start.ping, self._start.next_ping
         self._counters, self._others = counters, 0
-        self._warned: set[str] = set()
+        self._warn = _WarnOnce(stream)
 
     @property
     def damage(self) -> Damage:
@@ -215,7 +215,13 @@ class LogReader:
             **{name: column[block.rows] for name, column in values.items()},  # type: ignore[arg-type]
         )
 
-    def _warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            warnings.warn(f"{self.stream}: {message}", InputWarning, stacklevel=2)
+
+class _WarnOnce:
+    def __init__(self, stream: str) -> None:
+        self._stream = stream
+        self._given: set[str] = set()
+
+    def __call__(self, message: str) -> None:
+        if message not in self._given:
+            self._given.add(message)
+            warnings.warn(f"{self._stream}: {message}", InputWarning, stacklevel=2)

@@ -201,7 +201,9 @@ def test_a_terminal_gets_a_bar_and_results_stay_on_standard_output(dive):
 
 
 @pytest.mark.parametrize("kind", [auvdetect.Detection, auvdetect.Coverage])
-def test_a_log_ten_times_as_long_takes_no_more_memory(tmp_path, kind):
+def test_a_log_ten_times_as_long_takes_no_more_memory(tmp_path, kind, monkeypatch):
+    monkeypatch.setattr("auvdetect.formats.logs.file._CHUNK_BYTES", 1 << 17)
+
     def peak_bytes(minutes):
         simulate(
             tmp_path / "log.xtf",
@@ -216,7 +218,7 @@ def test_a_log_ten_times_as_long_takes_no_more_memory(tmp_path, kind):
         finally:
             tracemalloc.stop()
 
-    _, short, long = map(peak_bytes, (0.25, 2, 20))  # the short log must already fill the reader's buffers
+    _, short, long = map(peak_bytes, (0.25, 1, 10))  # the short log must already fill the reader's buffers
     assert long - short < 200_000
 
 

@@ -131,6 +131,23 @@ def test_the_review_of_another_mission_is_refused_with_its_cause(show, tmp_path)
     assert load_review(tab.download("#save")).objects == ()
 
 
+@pytest.mark.parametrize("first", ["journal", "logs"])
+def test_verdicts_pass_though_the_vehicle_restarted_with_another_clock(show, tmp_path, first):
+    logs = synthetic.mission(tmp_path, names=("a.xtf",))
+    (stream,) = (journal := as_journal(logs)).recordings
+    late = [
+        replace(seen, time=seen.time + 3600, ping=seen.ping + 5000) if seen.ping > 300 else seen
+        for seen in stream.detections
+    ]
+    journal = replace(journal, recordings=[replace(stream, detections=late)])
+    tab = show(journal if first == "journal" else logs, "first.html")
+    tab.press("1", "2", "3")
+    saved, judged = tab.download("#save"), tab.work()
+    tab = show(logs if first == "journal" else journal, "second.html")
+    assert tab.load(saved) == "Loaded 3 objects."
+    assert tab.work() == judged
+
+
 def test_a_journal_of_another_dive_at_the_same_time_is_refused(show, tmp_path):
     journal = as_journal(synthetic.mission(tmp_path))
     tab = show(journal)

@@ -74,6 +74,8 @@ function ask(title, lines, answers = ["Close"]) {
     $("question-answers").replaceChildren(...answers.map(button));
     dialog.oncancel = () => resolve("");
     dialog.showModal();
+    // Not on a button, which a stray Enter would press.
+    $("question-title").focus();
   });
 }
 

@@ -16,7 +16,7 @@ function recordExported(sent) {
 
 // Id to entry, for those of these exported ids whose object is in this report.
 function ownersOf(exported) {
-  const pairs = exported.length ? pairUp(exported.map(({ id, sightings }) => ({ id, seen: sightings.map(located) }))) : [];
+  const pairs = exported.length ? placeObjects(exported).matched : [];
   return new Map([...pairs].map(([item, entry]) => [item.id, entry]));
 }
 

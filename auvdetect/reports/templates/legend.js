@@ -2,6 +2,7 @@
 
 const SEARCHED_COLOUR = "#24506b";
 const UNSEEN_COLOUR = "#0b0f14";
+const TINT_COLOUR = "#2f7dff";
 const TASK_COLOUR = "#ffffff";
 const GAP_COLOUR = "#ff4fd8";
 // By per cent, from a warning's red to the calm of searched seabed.
@@ -32,9 +33,11 @@ function keyItem(colour, text) {
 }
 
 function fillLegend(mode, reasons) {
-  const items = mode === "pd"
-    ? ["Pd from", ...PD_STEPS.map(([from, colour]) => keyItem(`rgb(${colour})`, `${from / 100}`))]
-    : [keyItem(mode === "mosaic" ? "#b9772e" : SEARCHED_COLOUR, "Searched"), "Not:", ...reasons.map((reason) => keyItem(reasonColour(reason), reason))];
+  const items = {
+    pd: ["Pd from", ...PD_STEPS.map(([from, colour]) => keyItem(`rgb(${colour})`, `${from / 100}`))],
+    mosaic: [keyItem("#b9772e", "Searched"), keyItem(TINT_COLOUR, "Not searched")],
+    coverage: [keyItem(SEARCHED_COLOUR, "Searched"), "Not:", ...reasons.map((reason) => keyItem(reasonColour(reason), reason))],
+  }[mode];
   const task = DATA.map.task ? [keyItem(TASK_COLOUR, "task area"), keyItem(GAP_COLOUR, "gap")] : [];
   $("legend").replaceChildren(element("u", {}, "Key"), ...items, ...task);
 }

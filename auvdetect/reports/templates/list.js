@@ -40,7 +40,7 @@ function listView(app) {
         element("span", {}, VERDICTS[entry.verdict] ?? ""),
         element("em", {}, entry.change && entry.change !== "unchanged" ? entry.change : ""),
         element("b", {}, entry.score?.toFixed(2) ?? "")),
-      element("p", {}, entry.isMark ? originOf(entry) : `${footprintOf(entry)} · ${passesOf(entry).replace("on ", "")}`),
+      element("p", {}, entry.isMark ? originOf(entry) : `${footprintOf(entry)} · ${passesOf(entry).replace("on ", "").replace(" of ", "/")}`),
       element("p", {}, entry.note.trim() ? `“${entry.note}”` : place),
     );
   }

@@ -16,21 +16,43 @@ function recordingOf(stored) {
   return copies.find((recording) => recording.file === stored.file) ?? copies[0];
 }
 
-// A journal's sighting in the logs of the same dive: at the ping sent at its time, if that puts it in the same place.
-function inLogs(seen) {
+// The best of these [recording, ping] for a journal's sighting, if it puts that within `limit` of its own position.
+function bestPing(seen, candidates, limit) {
   let best = null;
-  for (const recording of DATA.recordings) {
-    const { poses, times: [first, last] } = recording;
-    if (!poses.length || seen.time < first - SAME_PASS_S || seen.time > last + SAME_PASS_S) continue;
-    // A log with no clock still has the vehicle's ping numbers, if it began with the stream.
-    const pings = known(seen.time) && known(first) ? pingsAt(poses, seen.time) : isPlaced(seen) ? [seen.ping] : [];
-    for (const ping of pings) {
-      const there = sightingAt(recording, seen.side, ping, seen.sample);
-      const apart = isPlaced(seen) && isPlaced(there) ? distanceM(seen, there) : known(there.time) && known(seen.time) ? SAME_DIVE_M : Infinity;
-      if (seen.sample < tileOf(recording, ping).samples && apart <= (best?.apart ?? SAME_DIVE_M)) best = { recording, ping, apart };
-    }
+  for (const [recording, ping] of candidates) {
+    const there = sightingAt(recording, seen.side, ping, seen.sample);
+    const apart = isPlaced(seen) && isPlaced(there) ? distanceM(seen, there) : SAME_DIVE_M;
+    const tile = tileOf(recording, ping);
+    const exists = seen.sample < tile.samples && ping < tile.first_ping + tile.pings;
+    if (exists && apart <= (best?.apart ?? limit)) best = { apart, found: { recording, ping, time: there.time ?? seen.time } };
   }
-  return best && { recording: best.recording, ping: best.ping };
+  return best?.found;
+}
+
+const LOGS = DATA.recordings.filter((recording) => recording.poses.length);
+
+// A journal's sighting in the logs of the same dive: at the ping sent at its time or, as the clocks may differ,
+// at the ping of its number. Either must put it in the same place.
+function inLogs(seen) {
+  const spanning = LOGS.filter(({ times }) => known(seen.time) && seen.time >= times[0] - SAME_PASS_S && seen.time <= times[1] + SAME_PASS_S);
+  const timed = spanning.flatMap((log) => pingsAt(log.poses, seen.time).map((ping) => [log, ping]));
+  return bestPing(seen, timed, SAME_DIVE_M) ?? bestPing(seen, LOGS.map((log) => [log, seen.ping]), SAME_OBJECT_M);
+}
+
+// The same by its position alone, for a stream that is known to be of this dive: at a ping that had it abeam.
+function abeamInLogs(seen) {
+  if (!isPlaced(seen)) return undefined;
+  const [north, east] = degreeLengths(seen.lat);
+  const ahead = ({ lat, lon, heading_deg }) =>
+    (seen.lat - lat) * north * Math.cos(heading_deg * RADIANS) + wrap(seen.lon - lon) * east * Math.sin(heading_deg * RADIANS);
+  const candidates = LOGS.flatMap((log) => {
+    const near = log.poses.filter((pose) => isPlaced(pose) && Math.abs(pose.lat - seen.lat) * north <= RIBBON.reach_m);
+    return near.slice(1).flatMap((b, index) => {
+      const [a, before, after] = [near[index], ahead(near[index]), ahead(b)];
+      return before * after <= 0 && before !== after ? [[log, Math.round(a.ping + ((b.ping - a.ping) * before) / (before - after))]] : [];
+    });
+  });
+  return bestPing(seen, candidates, 2 * SAME_OBJECT_M);
 }
 
 // More than one where the clock went back.
@@ -67,17 +89,20 @@ function separationM(seen, own) {
     const tile = tileOf(own.recording, own.ping);
     if (tile) return Math.hypot(pings * tile.spacing_m, samples * sampleM(tile));
     if (!pings && !samples && (sameTime || !timed)) return 0;
+    // At one place and one range of a stream it is one object, whatever the clock did.
+    if (Math.abs(samples) <= 16 && isPlaced(seen) && isPlaced(own)) return distanceM(seen, own);
   } else if (seen.recording || (known(seen.file) && known(own.recording.file))) return Infinity;
   // A journal and the logs of the same dive share only time and place.
   return sameTime && isPlaced(seen) && isPlaced(own) ? distanceM(seen, own) : Infinity;
 }
 
 // Pairs stored objects with entries, one to one and nearest first, so that no verdict spreads to a neighbour.
-function pairUp(objects, sameModel = false) {
+function pairUp(objects, sameModel) {
   const cells = new Map();
   const keys = (seen, step) => [
     `${seen.recording?.name} ${Math.floor(seen.ping / 128) + step}`,
     ...(known(seen.time) ? [Math.floor(seen.time / SAME_PASS_S) + step] : []),
+    ...(known(seen.recording?.stream) && isPlaced(seen) ? [`at ${Math.floor(seen.lat * 5e4) + step}`] : []),
   ];
   for (const entry of entries()) {
     for (const own of entry.sightings) {

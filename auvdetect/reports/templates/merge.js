@@ -3,11 +3,15 @@
 const sourceOf = (stored) => stored.file ?? stored.stream;
 const sourcesIn = (objects) => [...new Set(objects.flatMap((item) => item.sightings.map(sourceOf)))];
 
-// Where each object of a checked review belongs. Nothing is changed yet.
-function placeReview(parsed) {
-  const objects = parsed.objects.map((item) => ({ ...item, seen: item.sightings.map(located), stored: item }));
-  const matched = pairUp(objects, parsed.model === DATA.model);
-  // In a journal's report, the objects that match show which stream each log recorded, and so place the others.
+// In a report of logs, one sighting of a stream that was found in them shows that its others belong there too.
+function placeStreamsInLogs(objects) {
+  const all = objects.flatMap((item) => item.seen).filter((seen) => !known(seen.file));
+  const ofThisDive = new Set(all.filter((seen) => known(seen.recording?.file)).map((seen) => seen.stream));
+  for (const seen of all) if (!seen.recording && ofThisDive.has(seen.stream)) Object.assign(seen, abeamInLogs(seen));
+}
+
+// In a journal's report, the objects that match show which stream each log recorded, and so place the others.
+function placeLogsInStreams(objects, matched) {
   const streams = new Map();
   for (const [item, entry] of matched) {
     for (const seen of item.seen) {
@@ -15,11 +19,19 @@ function placeReview(parsed) {
       if (own && known(seen.file)) streams.set(seen.fingerprint ?? seen.file, own.recording);
     }
   }
-  for (const seen of objects.filter((item) => !matched.has(item)).flatMap((item) => item.seen)) {
-    seen.recording ??= streams.get(seen.fingerprint ?? seen.file);
-  }
-  return { objects, matched, exported: parsed.exported };
+  for (const seen of objects.flatMap((item) => item.seen)) seen.recording ??= streams.get(seen.fingerprint ?? seen.file);
+  return streams.size > 0;
 }
+
+// Where each of a review's objects belongs, and the entry that it is. Nothing is changed yet.
+function placeObjects(stored, sameModel = false) {
+  const objects = stored.map((item) => ({ ...item, seen: item.sightings.map(located), stored: item }));
+  placeStreamsInLogs(objects);
+  const matched = pairUp(objects, sameModel);
+  return { objects, matched: placeLogsInStreams(objects, matched) ? pairUp(objects, sameModel) : matched };
+}
+
+const placeReview = (parsed) => ({ ...placeObjects(parsed.objects, parsed.model === DATA.model), exported: parsed.exported });
 
 // Throws if the review is of another mission. A stream's name alone is no proof, as every dive may use it.
 function checkSameMission({ objects, matched }) {

@@ -108,30 +108,36 @@ function seabedLayers(onReady) {
       trace(target, shapes);
       target.fill();
     }
-    function drawTiles(tiles, smooth) {
+    function drawTiles(target, tiles, smooth) {
       for (const tile of tiles.filter((other) => isVisible(other.box) && decoded(other))) {
-        context.save();
+        target.save();
         const { a, b, c, d, e, f } = matrixOf(tile, toScreen);
         // Half a screen pixel over, or a seam shows between tiles.
         const over = 0.5 / Math.hypot(a, b);
-        Object.assign(context, { imageSmoothingEnabled: smooth, imageSmoothingQuality: "medium" }).transform(a, b, c, d, e, f);
-        context.drawImage(tile.ready, 0, 0, tile.ready.width + over, tile.ready.height + over);
-        context.restore();
+        Object.assign(target, { imageSmoothingEnabled: smooth, imageSmoothingQuality: "medium" }).transform(a, b, c, d, e, f);
+        target.drawImage(tile.ready, 0, 0, tile.ready.width + over, tile.ready.height + over);
+        target.restore();
       }
+    }
+
+    // A picture of the seabed is no sign that it was searched. As on the waterfall, all but what was is tinted.
+    function drawMosaic() {
+      const over = Object.assign(freshContext(tint, width, height), { globalCompositeOperation: "source-over" });
+      const searched = layers.filter((layer) => layer.reason === null);
+      for (const target of [context, over]) drawTiles(target, mosaic, true);
+      for (const layer of layers) fill(over, layer);
+      Object.assign(over, { globalCompositeOperation: "source-in", fillStyle: TINT_COLOUR }).fillRect(0, 0, width, height);
+      over.globalCompositeOperation = "destination-out";
+      for (const layer of searched) fill(over, layer);
+      Object.assign(context, { globalAlpha: 0.5 }).drawImage(tint, 0, 0, width, height);
     }
 
     // Searched comes last, so a colour that still shows is seabed that no pass searched.
     context.globalAlpha = mode === "pd" ? 0.3 : 1;
-    for (const layer of layers) fill(context, layer);
+    if (mode === "mosaic") drawMosaic();
+    else for (const layer of layers) fill(context, layer);
     context.globalAlpha = 1;
-    if (mode === "pd") drawTiles(pd, false);
-    if (mode === "mosaic") {
-      // A picture of the seabed is no sign that it was searched, so the reasons are laid over it.
-      drawTiles(mosaic, true);
-      const over = freshContext(tint, width, height);
-      for (const layer of layers) fill(Object.assign(over, { globalCompositeOperation: layer.reason === null ? "destination-out" : "source-over" }), layer);
-      Object.assign(context, { globalAlpha: 0.6 }).drawImage(tint, 0, 0, width, height);
-    }
+    if (mode === "pd") drawTiles(context, pd, false);
     context.globalAlpha = 0.45;
     if (everyGap) for (const layer of recorded) if (layer.reason !== null) fill(context, layer);
     Object.assign(context, { globalAlpha: 0.7, strokeStyle: "#cfe3f2", lineWidth: 1 });

@@ -68,7 +68,7 @@ function waterfallView(app) {
   // bands are then wiped clean, so that seabed which no record speaks of is not shown as searched.
   function drawTint(context, tiles, height) {
     const layer = freshContext(tint, canvas.clientWidth, height);
-    Object.assign(layer, { globalCompositeOperation: "source-over", fillStyle: "#2f7dff50" }).beginPath();
+    Object.assign(layer, { globalCompositeOperation: "source-over", fillStyle: `${TINT_COLOUR}50` }).beginPath();
     for (const tile of tiles) layer.rect(...toScreen([-tile.range_m, tile.top_m]), 2 * tile.range_m * scale, tile.length_m * scale);
     layer.fill();
     Object.assign(layer, { globalCompositeOperation: "destination-out", fillStyle: "#000" }).beginPath();

@@ -26,6 +26,11 @@ MISSIONS: tuple[dict[str, Any], ...] = (
 )
 OWN_CACHE = ("env", "-u", "AUVDETECT_CACHE_DIR")  # the release must use the kernels that its installer left
 _STARTED = time.monotonic()
+LOAD_BRIDGES = """
+import fastcrc, pymavlink.dialects.v20.common
+from auvdetect.bridges import follow, imc, jsf, main, omniscan, ros2
+print(fastcrc.crc16.arc(b"123456789"))
+"""
 
 
 def step(message: str) -> None:
@@ -104,6 +109,7 @@ def main(python: str, prefix: Path) -> int:
         )
         native, probe = native_run.result(), json.loads(probe_run.result())
         compiled = [path.name for path in {*release.glob("jit/*/*"), *Path(state).glob("jit/*/*")} - kernels]
+        bridges = output_of(*OWN_CACHE, release / "bin/python", "-c", LOAD_BRIDGES).split()
     step("Done")
 
     worst = max((abs(a.score - b.score) for a, b in zip(native, emulated, strict=False)), default=math.nan)
@@ -111,6 +117,7 @@ def main(python: str, prefix: Path) -> int:
     results = [
         check(f"runs on {probe['machine']}", [] if probe["machine"] == "aarch64" else ["not aarch64"]),
         check("no scipy, scikit-image or scikit-learn", [f"{name} can be imported" for name in probe["shore"]]),
+        check("the bridges and their libraries load", [] if bridges == ["47933"] else ["a wrong checksum"]),
         check("nothing compiles after the install", compiled if kernels else ["the cache is empty"]),
         check(
             f"{len(native)} detections equal the native ones; scores differ by at most {worst:.1g}",

@@ -6,6 +6,7 @@ from collections import Counter, deque
 from contextlib import suppress
 from typing import Any
 
+from auvdetect.detect.coverage.profile import RecentPd
 from auvdetect.onboard.budget import percentiles
 from auvdetect.records import Coverage
 
@@ -19,9 +20,11 @@ class Tally:
         self.counts: Counter[str] = Counter()
         self.latencies_ms: deque[float] = deque(maxlen=RECENT_SWATHS)
         self._areas_m2 = {True: 0.0, False: 0.0}
+        self._recent = RecentPd()
 
     def add_coverage(self, record: Coverage) -> None:
         self._areas_m2[record.searched] += record.area_m2 or 0.0
+        self._recent.add(record)
 
     def fields(self) -> dict[str, Any]:
         return {
@@ -30,6 +33,7 @@ class Tally:
             **percentiles(self.latencies_ms),
             "searched_m2": self._areas_m2[True],
             "not_searched_m2": self._areas_m2[False],
+            **self._recent.fields(),
             "rss_mib": resident_mib(),
         }
 

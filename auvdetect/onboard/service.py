@@ -323,6 +323,7 @@ class Service:
             "modem_unsent": len(self._mission.outbox),
             "modem_unacknowledged": self._mission.outbox.unacknowledged,
             "sources": self._streams.live,
+            "blind_sides": self._streams.blind_sides(),
             "silence_s": self.config.silence_s,
             "queue_bytes": queue_bytes,
             "journal": journal.id,

@@ -114,4 +114,6 @@ class StreamAccount:
             area_m2=None,
             searched=False,
             reason=reason,
+            pd=0.0,
+            pd_by_range=(0.0,),
         )

@@ -4,9 +4,10 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from auvdetect.detect.coverage.reasons import explain
 from auvdetect.onboard import wire
 from auvdetect.onboard.stream_account import StreamAccount
 from auvdetect.records import SIDES, Coverage, Detection, Swath
@@ -42,10 +43,22 @@ class _Sonar:
     detector: "Detector"
     recording: StreamAccount | None = None
     silent_at: float = 0.0
+    blind: dict[str, str] = field(default_factory=dict)
 
     @property
     def live(self) -> bool:
         return self.recording is not None and self.recording.state == "open"
+
+
+def _watch_sides(sonar: _Sonar, stream: str) -> None:
+    before, sonar.blind = sonar.blind, sonar.detector.blind_sides()
+    for side in SIDES:
+        if (reason := sonar.blind.get(side)) == before.get(side):
+            continue
+        if reason:
+            log.warning("stream %r: %s is blind (%s): %s", stream, side, reason, explain(reason))
+        else:
+            log.warning("stream %r: %s is no longer blind", stream, side)
 
 
 class Streams:
@@ -66,6 +79,15 @@ class Streams:
     def live(self) -> int:
         """How many sonars are sending."""
         return sum(sonar.live for sonar in self._sonars.values())
+
+    def blind_sides(self) -> dict[str, str]:
+        """Each side of a sending sonar that searches nothing, as `side` or `source:side`, with the reason."""
+        sending = ((source, sonar) for source, sonar in self._sonars.items() if sonar.live)
+        return {
+            f"{source}:{side}" if source else side: reason
+            for source, sonar in sending
+            for side, reason in sonar.blind.items()
+        }
 
     @property
     def last_time(self) -> float:
@@ -155,6 +177,7 @@ class Streams:
             part = swath if swath.pings <= step else swath.part(start, start + step)
             if not self._run(sonar, sonar.detector.push, part):
                 return "rejected", "the detector failed"
+            _watch_sides(sonar, recording.name)
         return "done", None
 
     def end(self, end: wire.End) -> None:
@@ -242,7 +265,7 @@ class Streams:
         if (recording := sonar.recording) is not None:
             self._run(sonar, sonar.detector.flush, recording.next_ping)
             self._set_state(recording, "closed")
-            sonar.recording = None
+            sonar.recording, sonar.blind = None, {}
 
     def _run(self, sonar: _Sonar, call: Callable[..., list[Detection]], *args: Any) -> bool:
         recording = sonar.recording

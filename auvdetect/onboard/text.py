@@ -123,6 +123,7 @@ def status_line(health: dict[str, Any]) -> str:
         f"{health['modem_unsent']} unsent",
         f"in {health['uptime_s']:,.0f} s: {count(health['swaths'], 'swath')}, {area(health['searched_m2'])} searched, "
         f"{count(health['lost_pings'], 'ping')} lost, {health['rejected']} rejected",
+        f"Pd {_number(health.get('pd'), '.2f')}",
         f"p99 {_number(health['p99_ms'], '.1f')} ms",
         f"journal {_number(health.get('journal_mib'), '.1f')}{limit} MiB",
         f"model {health['model']} at {health['threshold']:.3g}",

@@ -31,6 +31,7 @@ import tomllib
 class load_config:
     def __init__(self, path): self.model = tomllib.load(open(path, "rb")).get("model")
 """,
+    "auvdetect/bridges/__main__.py": "print('bridge')",
     "auvdetect/onboard/control.py": """
 import os
 print(os.environ["AUVDETECT_CONFIG"], os.environ["AUVDETECT_SERVICE_STATE"])
@@ -111,6 +112,28 @@ def test_the_installed_commands_see_the_settings_and_the_journal_of_the_service(
     install(make_bundle(), root := tmp_path / "root")
     seen = subprocess.check_output([root / "usr/local/bin/auvdetectctl"], text=True).split()
     assert seen == [str(root / "etc/auvdetect/auvdetectd.toml"), str(root / "var/lib/auvdetect")]
+
+
+def test_the_bridges_are_installed_and_their_settings_outlast_an_upgrade(make_bundle, tmp_path):
+    install(bundle := make_bundle(), root := tmp_path / "root")
+    (settings := root / "etc/auvdetect/bridges/imc.toml").write_text(edited := settings.read_text() + "system = 30\n")
+    install(bundle, root)
+    assert settings.read_text() == edited
+    command = root / "opt/auvdetect/current/bin/auvdetect-bridge"
+    unit = (root / "etc/systemd/system/auvdetect-bridge@.service").read_text()
+    assert f"ExecStart={command} --config {settings.with_stem('%i')}\n" in unit
+    assert subprocess.check_output([root / "usr/local/bin/auvdetect-bridge"], text=True) == "bridge\n"
+
+
+def test_an_added_wheel_must_suit_the_vehicle(tmp_path):
+    script = runpy.run_path(str(DEPLOY / "bundle"))
+    for tags in ("cp311-cp311-linux_aarch64", "cp311-cp311-linux_x86_64", "cp312-cp312-linux_aarch64"):
+        zipfile.ZipFile(tmp_path / f"a-1-{tags}.whl", "w").close()
+    good, *bad = sorted(tmp_path.iterdir())
+    script["check_wheel"](good, "aarch64", "3.11")
+    for path in bad:
+        with pytest.raises(script["BundleError"], match="not a wheel for"):
+            script["check_wheel"](path, "aarch64", "3.11")
 
 
 def test_a_damaged_model_blocks_an_upgrade_only_if_it_would_stay_in_use(make_bundle, tmp_path):

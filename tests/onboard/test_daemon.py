@@ -24,9 +24,10 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 import auvdetect
+from auvdetect.detect.coverage.reasons import explain
 from auvdetect.errors import InputError
 from auvdetect.jit import cache as jit_cache
-from auvdetect.onboard import main, modem, wire
+from auvdetect.onboard import control, main, modem, wire
 from auvdetect.onboard.journal import read_journal
 from auvdetect.onboard.listener import records_since
 from auvdetect.onboard.sockets import ClientKeys, client, is_there, make_keys
@@ -214,6 +215,24 @@ def test_the_largest_swath_keeps_the_watchdog_fed_and_does_not_hold_up_a_stop():
             assert daemon.stop() == 0
             assert peer.wait("receipt")["reason"] == "overload"
             assert_accounted(list(read_journal(daemon.journal)), "wide", wire.MAX_PINGS)
+
+
+def test_a_side_that_goes_blind_shows_in_health_and_the_log_within_seconds_and_so_does_its_recovery():
+    swaths, noise = sonar(32), np.random.default_rng(0).integers(100, 200, (8, 32, 1024), np.uint16)
+    swaths[8:16] = [swath.replace(starboard=hiss) for swath, hiss in zip(swaths[8:16], noise, strict=True)]
+    with running_daemon() as daemon, peer_of(daemon) as peer:
+
+        def blind_after(count):
+            for swath in swaths[peer.wait("health")["swaths"] : count]:
+                peer.ask(wire.encode(swath))
+            return peer.wait("health", lambda body: body["swaths"] == count)["blind_sides"]
+
+        assert blind_after(8) == {} and "blind" not in daemon.log()
+        # Each swath is 1.6 s of sonar.
+        ((side, reason),) = blind_after(8 + 5).items()
+        assert side == "starboard" and daemon.log().count(f"starboard is blind ({reason}): {explain(reason)}") == 1
+        assert control.run(["status", "--events", daemon.events]) == 1
+        assert blind_after(16 + 8) == {} and "starboard is no longer blind" in daemon.log()
 
 
 def go_deaf(descriptor):

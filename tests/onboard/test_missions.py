@@ -153,6 +153,24 @@ def test_when_asked_the_oldest_missions_make_room(bench, caplog):
     assert bench.since() == bench.journal and "0001.auvj: deleted" in caplog.text
 
 
+def test_health_follows_missions_that_are_taken_away_and_warns_before_the_limit(bench, caplog):
+    fill(bench, 6)
+    bench.reload(journal_limit_mib=1.05 * used(bench) / 2**20)
+    assert bench.health()["journal_mib"] * 2**20 == used(bench) and "near journal_limit_mib" in caplog.text
+    for path in (bench.folder / "missions").iterdir():
+        path.unlink()
+    assert bench.health()["journal_mib"] * 2**20 == used(bench)
+
+
+def test_ended_missions_that_cannot_be_read_do_not_stop_the_search(bench, caplog):
+    (bench.folder / "missions").symlink_to("missions")
+    bench.crash()
+    bench.reload(mission_gap_s=10)
+    bench.send(*dive(1), *dive(2))
+    assert len(of_type(bench.since(), "detection")) == 8
+    assert "cannot read" in caplog.text and "cannot start a mission" in caplog.text
+
+
 def test_deleting_needs_a_limit(tmp_path):
     (tmp_path / "a.toml").write_text("delete_old_missions = true")
     with pytest.raises(InputError, match="needs journal_limit_mib"):

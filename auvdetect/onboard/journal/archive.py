@@ -8,7 +8,7 @@ from typing import Any
 
 from auvdetect.errors import InputError
 from auvdetect.onboard.journal import layout
-from auvdetect.onboard.journal.missions import MissionFile, ended_files, number_in_name
+from auvdetect.onboard.journal.missions import ENDED, MissionFile, ended_files, number_in_name
 from auvdetect.onboard.journal.summary import listing
 
 log = logging.getLogger(__name__)
@@ -22,16 +22,33 @@ class Archive:
         self._known: dict[Path, MissionFile | None] = {}
         self._listed: dict[Path, dict[str, Any]] = {}
         self.size = 0
+        self._unreadable = False
+        self._changed_ns = 0
         self.last_number = max((number_in_name(path) or 0 for path in self.look()), default=0)
 
     def look(self) -> list[Path]:
         """The files that are there now, oldest first. Brings `size` up to date."""
         sizes = {}
-        for path in ended_files(self._folder):
-            with suppress(FileNotFoundError):
-                sizes[path] = path.stat().st_size
+        try:
+            for path in ended_files(self._folder):
+                with suppress(FileNotFoundError):
+                    sizes[path] = path.stat().st_size
+        except OSError as error:
+            # Trouble with old missions must not stop the search.
+            if not self._unreadable:
+                log.warning("%s: cannot read: %s", error.filename, error.strerror)
+            self._unreadable = True
+            return []
         self.size = sum(sizes.values())
         return list(sizes)
+
+    def fresh_size(self) -> int:
+        """`size`, after a look if files have come or gone."""
+        with suppress(OSError):
+            if (changed_ns := (self._folder / ENDED).stat().st_mtime_ns) != self._changed_ns:
+                self._changed_ns = changed_ns
+                self.look()
+        return self.size
 
     def missions(self) -> list[MissionFile]:
         self._known = {path: self._known[path] if path in self._known else _opened(path) for path in self.look()}

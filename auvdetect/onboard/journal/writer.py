@@ -124,7 +124,7 @@ class Journal:
     @property
     def used_bytes(self) -> int:
         """The size of all its missions."""
-        return self._archive.size + self._file.size
+        return self._archive.fresh_size() + self._file.size
 
     def append(self, records: Sequence[Entry], notes: Sequence[Entry] = ()) -> list[Event]:
         """Store all or none, with one write and one sync. Gives the records to publish, with no seq if not stored."""

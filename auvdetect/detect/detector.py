@@ -8,6 +8,7 @@ import numpy as np
 
 from auvdetect.detect.coverage.blocks import BLOCK_LAG, Blocks
 from auvdetect.detect.coverage.builder import CoverageBuilder
+from auvdetect.detect.coverage.rating import Rater
 from auvdetect.detect.image.rows import RING
 from auvdetect.detect.outlets import Candidate, Outlets
 from auvdetect.detect.scoring import cnn, mlp
@@ -39,12 +40,11 @@ class Detector:
         if not isinstance(model, Model | None):
             raise InputError(f"{model}: a detector takes a Model; read the file with load_model first")
         self.model = load_model() if model is None else model
-        self.threshold = self.model.threshold if threshold is None else float(threshold)
-        if math.isnan(self.threshold):
-            raise InputError("the threshold must be a number")
+        self._outlets = outlets or Outlets()
+        self._rater = Rater(self.model, self._outlets.conditions)
+        self.threshold = self.model.threshold if threshold is None else threshold
         self.stream: str | None = None
         self.next_ping: int | None = None
-        self._outlets = outlets or Outlets()
         self._cnn, self._mlp = cnn.pack(self.model.cnn), mlp.pack(self.model)
         self._next_origin = 0
         self._coverage: deque[Coverage] = deque(maxlen=MAX_WAITING_COVERAGE)
@@ -54,6 +54,17 @@ class Detector:
         self._far_m: float | None = None
         self._track = Track()
         self._builder = CoverageBuilder("", self._track)
+
+    @property
+    def threshold(self) -> float:
+        return self._threshold
+
+    @threshold.setter
+    def threshold(self, threshold: float) -> None:
+        if math.isnan(threshold := float(threshold)):
+            raise InputError("the threshold must be a number")
+        self._threshold = threshold
+        self._rater.set_threshold(threshold)
 
     def push(self, swath: Swath) -> list[Detection]:
         """Take in a swath and give the detections that it completes.
@@ -135,7 +146,8 @@ class Detector:
         found = self.flush()
         self.stream, self.next_ping, self._far_m = stream, first_ping, None
         self._track = Track()
-        self._builder = CoverageBuilder(stream, self._track)
+        self._rater.restart()
+        self._builder = CoverageBuilder(stream, self._track, self._rater.rate)
         self._spare, self._segment = self._segment or self._spare, None
         return found
 
@@ -160,7 +172,7 @@ class Detector:
             self._segment = self._new_segment(setting, setting.range_m)
         if self._blocks is None:
             self._segment.restart(self._next_origin)
-            self._blocks = Blocks(self._segment, self._builder, ping)
+            self._blocks = Blocks(self._segment, self._builder, self._rater, ping)
         return self._segment
 
     def _end_segment(self) -> list[Detection]:

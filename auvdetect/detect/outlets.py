@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from auvdetect.detect.coverage.rating import Conditions
 from auvdetect.detect.image.peaks import survivors
 from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, REPORT_LAG, RING, SCORE_LAG, Array
 from auvdetect.detect.segment import Segment
@@ -128,12 +129,14 @@ class Outlets:
     """Whom to tell. `poses` is called about once a metre and at both ends of each segment.
 
     `lap` is called with a stage's name as that stage ends. The detector has no clock; whoever times it brings one.
+    `conditions` is told what the Pd of each searched band is predicted from; see `coverage.rating.Rater`.
     """
 
     candidates: Callable[[Candidate], None] | None = None
     rows: Callable[[RowBlock], None] | None = None
     poses: Callable[[TrackPose], None] | None = None
     lap: Callable[[str], None] | None = None
+    conditions: Conditions | None = None
 
     def hand_out_rows(self, segment: Segment, track: Track) -> None:
         """Pass on the rows that the last stage has finished since the last call."""

@@ -41,5 +41,5 @@ class LocalMap:
         a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
         # pyproj takes an array of one element for a number, so it is given lists of those.
         flat = (a.ravel().tolist(), b.ravel().tolist()) if a.size < 2 else (a, b)
-        first, second = self._proj(*flat, inverse=inverse)
+        first, second = self._proj(flat[0], flat[1], inverse=inverse)
         return np.reshape(first, a.shape), np.reshape(second, a.shape)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from auvdetect.detect.coverage.builder import Band, CoverageBuilder
+from auvdetect.detect.coverage.rating import Rater
 from auvdetect.detect.image import hidden
 from auvdetect.detect.image.measure import MAX_SHIFT
 from auvdetect.detect.image.rows import (
@@ -61,8 +62,8 @@ def _bands(setting: Setting, altitude_m: float, reason: str | None, tiles: Array
 class Blocks:
     """Accounts for every ping of one segment, on both sides."""
 
-    def __init__(self, segment: Segment, builder: CoverageBuilder, first_ping: int) -> None:
-        self._segment, self._builder = segment, builder
+    def __init__(self, segment: Segment, builder: CoverageBuilder, rater: Rater, first_ping: int) -> None:
+        self._segment, self._builder, self._rater = segment, builder, rater
         self._row, self._ping = 0, first_ping
         self._tiles = np.zeros(segment.rows.hidden.shape[2], np.uint8)
         rows = segment.rows
@@ -87,6 +88,7 @@ class Blocks:
                 break
             horizon = segment.last_ping(stop + BLOCK_LAG - 1)
             end_ping = next_ping if stop == segment.end else segment.last_ping(stop - 1) + 1
+            self._rater.note(segment, self._row, stop, self._ping, end_ping)
             for side in range(2):
                 records += self._record_side(side, stop, end_ping, horizon)
             self._row, self._ping = stop, end_ping

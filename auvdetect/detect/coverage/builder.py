@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from auvdetect.detect.coverage.border import Border
 from auvdetect.detect.coverage.progress import Progress
-from auvdetect.detect.coverage.strip import Band, Strip
+from auvdetect.detect.coverage.strip import UNSEARCHED, Band, Rate, Strip
 from auvdetect.geometry import Pose, turn_deg
 from auvdetect.navigation.track import Track
 from auvdetect.records import SIDES, Coverage
@@ -44,10 +44,11 @@ class CoverageBuilder:
     and where the vehicle made no progress.
 
     Each call gives the records that it finished. `horizon` is the last ping whose navigation may be used.
+    `rate` gives the Pd of a searched band, which without it is unknown.
     """
 
-    def __init__(self, stream: str, track: Track) -> None:
-        self.stream, self._track = stream, track
+    def __init__(self, stream: str, track: Track, rate: Rate | None = None) -> None:
+        self.stream, self._track, self._rate = stream, track, rate
         self._open: dict[str, Strip] = {}
         self._first_ping = math.inf
         # Neighbouring blocks and the two sides share a border, so their outlines meet exactly.
@@ -96,7 +97,8 @@ class CoverageBuilder:
                 near_m = None if far_m is None else 0.0
                 where = {"stream": self.stream, "side": side, "first_ping": first_ping, "pings": pings}
                 unknown = {"near_m": near_m, "far_m": far_m, "outline": None, "area_m2": None}
-                done.append(Coverage.from_dict(where | unknown | {"searched": False, "reason": reason}))
+                verdict = {"searched": False, "reason": reason, "pd": UNSEARCHED[0], "pd_by_range": UNSEARCHED[1]}
+                done.append(Coverage.from_dict(where | unknown | verdict))
             else:
                 bands = [(0.0, float(far_m), reason)]
                 strip = Strip(side, first_ping, bands, start if straight else None)
@@ -110,7 +112,7 @@ class CoverageBuilder:
 
     def _close(self, side: str) -> list[Coverage]:
         strip = self._open.pop(side, None)
-        return strip.records(self.stream) if strip else []
+        return strip.records(self.stream, self._rate) if strip else []
 
     def _border(self, ping: int, horizon: int) -> Border:
         """The place half a ping before `ping`."""

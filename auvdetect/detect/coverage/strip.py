@@ -1,13 +1,17 @@
 """Blocks of pings merged into the bands and outlines of coverage records."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from auvdetect.detect.coverage.border import Border
 from auvdetect.geometry import Plane
 from auvdetect.records import Coverage
 
 Band = tuple[float, float, str | None]
+# A band's `pd` and `pd_by_range`, and what gives them from its side, first ping, count of pings, `near_m` and `far_m`.
+Rating = tuple[float | None, tuple[float, ...] | None]
+Rate = Callable[[str, int, int, float, float], Rating]
+UNSEARCHED: Rating = 0.0, (0.0,)
 
 # How far the edge of a band may move within a strip. A record claims only what all its blocks searched.
 EDGE_SPREAD_M = 0.75
@@ -76,7 +80,7 @@ class Strip:
                 return False
         return True
 
-    def records(self, stream: str) -> list[Coverage]:
+    def records(self, stream: str, rate: Rate | None = None) -> list[Coverage]:
         # An edge that varied between blocks takes the value that makes the searched band narrowest.
         outside = [*self.reasons, "beyond"]
         edges = [
@@ -86,22 +90,29 @@ class Strip:
         for i in range(1, len(edges)):
             edges[i] = max(edges[i], edges[i - 1])
         bands = list(zip(edges, edges[1:], self.reasons, strict=False))
-        return [
-            Coverage(
-                stream=stream,
-                side=self.side,
-                first_ping=self.first_ping,
-                pings=self.pings,
-                near_m=near,
-                far_m=far,
-                outline=self._outline(near, far, reason is None),
-                area_m2=(far - near) * self.length_m,
-                searched=reason is None,
-                reason=reason,
-                position_error_m=round(self.error_m, 2) if self.plane else None,
+        records = []
+        for near, far, reason in [band for band in bands if band[1] > band[0]] or bands[:1]:
+            pd, pd_by_range = UNSEARCHED
+            if reason is None:
+                pd, pd_by_range = rate(self.side, self.first_ping, self.pings, near, far) if rate else (None, None)
+            records.append(
+                Coverage(
+                    stream=stream,
+                    side=self.side,
+                    first_ping=self.first_ping,
+                    pings=self.pings,
+                    near_m=near,
+                    far_m=far,
+                    outline=self._outline(near, far, reason is None),
+                    area_m2=(far - near) * self.length_m,
+                    searched=reason is None,
+                    reason=reason,
+                    pd=pd,
+                    pd_by_range=pd_by_range,
+                    position_error_m=round(self.error_m, 2) if self.plane else None,
+                )
             )
-            for near, far, reason in [band for band in bands if band[1] > band[0]] or bands[:1]
-        ]
+        return records
 
     def _outline(self, near: float, far: float, searched: bool) -> tuple[tuple[float, float], ...] | None:
         if self.plane is None:

@@ -3,6 +3,7 @@
 import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import shapely
@@ -154,7 +155,12 @@ def _bands_of(legs: Sequence[Leg], area: TaskArea, sweep: Sweep) -> Bands:
         for side, pd, sign in zip(SIDES, sweep.pd, (1, -1), strict=True):
             out = sign * 1j * ahead * sweep.far_m
             ring = np.array([start, end, end + out, start + out])[::sign]
-            band = {"near_m": 0.0, "far_m": sweep.far_m, "area_m2": None, "position_error_m": sweep.error_m}
+            band: dict[str, Any] = {
+                "near_m": 0.0,
+                "far_m": sweep.far_m,
+                "area_m2": None,
+                "position_error_m": sweep.error_m,
+            }
             band |= {"outline": list(zip(*area.local.to_lon_lat(ring.real, ring.imag), strict=True))}
             where = {"stream": str(number), "side": side, "first_ping": 0, "pings": 1}
             records.append(Coverage.from_dict(where | band | {"searched": True, "pd_by_range": pd.tolist()}))

@@ -75,7 +75,7 @@ def render(shape: Shape, view: View, pings_m: Array) -> Echo:
     near = view.sample_of(ground[inside.argmax(axis=1)] - FACET_M)
     shadow_end = altitude_m * np.tan(np.where(inside, horizon, 0).max(axis=1))
     far = view.sample_of(np.maximum(shadow_end, ground[len(ground) - 1 - inside[:, ::-1].argmax(axis=1)]))
-    crossed = inside.any(axis=1)
+    crossed = inside.max(axis=1)
 
     pulse = max(PULSE_M / view.sample_m, 0.4)
     first = int(np.clip(places.min(initial=near[crossed].min(initial=view.samples)) - 3 * pulse, 0, view.samples - 1))

@@ -16,7 +16,7 @@ from auvdetect.records import SIDES, Swath
 from auvdetect.survey.planting.echo import View, reach_m
 from auvdetect.survey.planting.shapes import MINES, Shape, draw
 from auvdetect.survey.planting.sonar import Sonar
-from auvdetect.survey.planting.stretch import Stretch
+from auvdetect.survey.planting.stretch import Stretch, runs_of_one_setting
 
 STRETCH_ROWS = 512
 # Farther than the detector's gain and clutter reach, so that objects on one side do not change each other's scores.
@@ -75,7 +75,7 @@ class Planter:
     ) -> None:
         self.plants: list[Plant] = []
         random, self._every_m, self.copies = np.random.default_rng(seed), every_m, copies
-        self._shapes = shapes or (draw(kinds[random.integers(len(kinds))], random) for _ in count())
+        self._shapes = shapes or (draw(kinds[int(random.integers(len(kinds)))], random) for _ in count())
         self._held: deque[Swath] = deque()
         self._rows = np.zeros((2, 0))  # the ping and the altitude of each row that is in no stretch yet
         self._stretches: deque[Array] = deque()
@@ -99,8 +99,13 @@ class Planter:
         while self._stretches:
             pings, altitudes_m = self._stretches.popleft()
             yield from self._unplanted(self._release(int(pings[0])))
-            if swaths := self._release(int(pings[-1]) + 1):
-                yield from self._planted(Stretch(swaths, pings, altitudes_m))
+            # The detector's picture runs on where the range steps or a side drops out, but an object needs one setting.
+            for swaths in runs_of_one_setting(self._release(int(pings[-1]) + 1)):
+                own = (pings >= swaths[0].first_ping) & (pings < swaths[-1].first_ping + swaths[-1].pings)
+                if own.sum() > 1:
+                    yield from self._planted(Stretch(swaths, pings[own], altitudes_m[own]))
+                else:
+                    yield from self._unplanted(swaths)
         if last or sum(swath.pings * swath.samples for swath in self._held) > MAX_HELD_SAMPLES:
             yield from self._unplanted(self._release(2**62))
             self._rows = self._rows[:, :0]

@@ -1,6 +1,6 @@
-"""What the pings of one side show about the sonar: its noise, and the width of its beam.
+"""What the pings of one side show about the sonar: its noise, the width of its beam, and where it clips.
 
-Both decide how an object would look. A shadow is no darker than the noise, and where the echo is all noise an object
+These decide how an object would look. A shadow is no darker than the noise, and where the echo is all noise an object
 leaves no mark.
 """
 
@@ -22,6 +22,9 @@ SEABED_CORRELATION = 0.05
 ENOUGH_PATCHES = 2500
 # Sums over earlier stretches of track fade by this factor with each new one.
 MEMORY = 0.9
+
+# Where this share of the samples has the very greatest value, the sonar clips there.
+CLIPPED_SHARE = 2e-4
 
 FINE_CELL_M = 0.1
 LAGS = np.arange(1, 7)
@@ -55,6 +58,7 @@ class Sonar:
         self._water_power = 0.0
         self._seabed_share, self._darkest = np.ones(BANDS), np.ones(BANDS)
         self.beam_deg = USUAL_BEAM_DEG
+        self.ceiling = math.inf
 
     def measure(self, amplitudes: Array, ping_m: float, first_return: tuple[int, int]) -> None:
         """Take in a stretch of pings, given the nearest and the farthest sample at which the seabed starts."""
@@ -62,6 +66,9 @@ class Sonar:
         water = amplitudes[:, nearest * 3 // 10 : nearest * 8 // 10]
         # The darker part, since the transmit pulse, fish and the surface echo are no noise.
         self._water_power = float(np.quantile((water * water).mean(axis=0), 0.3)) if water.size else 0.0
+        seabed = amplitudes[::4, farthest:]
+        greatest = float(seabed.max(initial=0))
+        self.ceiling = greatest if np.count_nonzero(seabed == greatest) > CLIPPED_SHARE * seabed.size + 2 else math.inf
         self._measure_noise(amplitudes, ping_m, farthest)
         self._measure_beam(amplitudes[:, max(amplitudes.shape[1] // 2, farthest) :], ping_m)
 
@@ -91,13 +98,13 @@ class Sonar:
             texture = _texture(part)
             texture -= texture.mean(axis=1, keepdims=True)
             products = [np.vdot(texture[lag:], texture[:-lag]) for lag in (1, 2)]
-            self._patches[:, band] += [*products, np.vdot(texture, texture), texture.size - len(texture)]
+            self._patches[:, band] += np.array([*products, np.vdot(texture, texture), texture.size - len(texture)])
         sums = self._patches.copy()
         if sums[-1, -1] < ENOUGH_PATCHES:
             sums[:, -1] += sums[:, -2]
-        *products, squares, count = sums
+        squares, count = sums[2:]
         # Ripples correlate either way. What chance alone could give is taken off.
-        correlation = np.abs(products).max(axis=0) / np.maximum(squares, 1e-20) - 2 / np.sqrt(np.maximum(count, 1))
+        correlation = abs(sums[:2]).max(axis=0) / np.maximum(squares, 1e-20) - 2 / np.sqrt(np.maximum(count, 1))
         # Noise takes over from the far end, so texture at one range vouches for those before it.
         shown = np.maximum.accumulate(correlation[::-1])[::-1]
         self._seabed_share = np.clip(shown / SEABED_CORRELATION, 0, 1)

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from auvdetect.amplitude import DECIBELS_A_COUNT, linear
+from auvdetect.detect.setting import Setting
 from auvdetect.geometry import ground_range
 from auvdetect.model.archive import Array
 from auvdetect.model.v1 import CELL_M
-from auvdetect.records import Swath
+from auvdetect.records import SIDES, Swath
 from auvdetect.survey.planting.echo import View, reach_m, render
 from auvdetect.survey.planting.shapes import Shape
 from auvdetect.survey.planting.sonar import Sonar
@@ -21,6 +22,18 @@ USUAL_ALTITUDE = 0.12
 LEVEL_REACH_M = 5.0
 # Speckle is what varies within this many pings and samples.
 SPECKLE_WINDOW = (3, 7)
+
+
+def runs_of_one_setting(swaths: Sequence[Swath]) -> list[list[Swath]]:
+    runs: list[list[Swath]] = []
+    for swath in swaths:
+        first = runs[-1][0] if runs else None
+        same = first and all((getattr(swath, side) is None) == (getattr(first, side) is None) for side in SIDES)
+        if first and same and Setting.of(first).matches(Setting.of(swath)):
+            runs[-1].append(swath)
+        else:
+            runs.append([swath])
+    return runs
 
 
 class Stretch:
@@ -86,7 +99,7 @@ class Stretch:
         speckle = before / np.maximum(uniform_filter(before, SPECKLE_WINDOW), 1e-6 * level)
         after = (1 - echo.hidden) * before + speckle * level * (echo.hidden * noise + echo.power * (1 - noise))
         changed = (echo.hidden + echo.power > 1e-3) & (before > 0)
-        out[rows, columns][changed] = self._stored(np.sqrt(after[changed]), out)
+        out[rows, columns][changed] = self._stored(np.minimum(np.sqrt(after[changed]), sonar.ceiling), out)
         return noise
 
     def _stored(self, amplitudes: Array, like: Array) -> Array:

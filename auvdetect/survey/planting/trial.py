@@ -99,9 +99,9 @@ class Trial:
         after = [_Index(seen + detector.flush()) for seen, detector in zip(self._seen, self._planted, strict=True)]
         before, bands = _Index(result.detections), _Records(result.coverage)
         result.outcomes = [
-            Outcome(plant=plant, score=after[plant.copy].best(plant), score_before=before.best(plant), record=record)
+            Outcome(plant=plant, score=after[plant.copy].best(plant), score_before=before.best(plant), record=band)
             for plant in self._planter.plants
-            if (record := bands.under(plant))
+            if (band := bands.under(plant))
         ]
         return result
 

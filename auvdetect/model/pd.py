@@ -1,0 +1,98 @@
+"""The predictor of a model's Pd: a small network fitted to planted mines, as arrays with no training code.
+
+It belongs to a model's weights and not to its threshold, and is no part of its hash. Those of the released models
+lie in `models/pd.json`; any other travels in its model's provenance.
+"""
+
+import base64
+import json
+import math
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from auvdetect.model import Model, shipped
+from auvdetect.model.archive import Array
+
+# A predictor is of use only with the conditions that it was fitted to. A change to them needs a new version.
+VERSION = 1
+CONDITIONS = (
+    "range", "sample", "clutter", "coarse", "spread", "grazing", "ping", "far_margin", "shadow_room", "noise",
+    "headroom", "peaks_near", "peaks_all", "length", "ceiling",
+)  # fmt: skip
+# The first few conditions say whether the predictor has seen the like. They are logarithms.
+BOUNDED, BOUND_MARGIN = 3, 0.5
+HIDDEN = 24
+KNOTS = 21
+OUTPUTS = 3
+KEY = "pd_predictor"
+_SHAPES = {
+    "bounds": (2, len(CONDITIONS)),
+    "hidden": (len(CONDITIONS) + 1, HIDDEN),
+    "output": (OUTPUTS, HIDDEN + 1),
+    "scores": (KNOTS,),
+}
+# The share of planted scores under each knot, as log odds.
+RANKS = np.linspace(-6.0, 6.0, KNOTS)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """With the conditions x clipped to `bounds`, h = softsign([x, 1] @ hidden) and (c, a, s) = output @ [h, 1],
+
+    Pd = sigmoid(c) * sigmoid(a - exp(s) * rank(threshold))
+
+    The first factor is the chance that a mine raises a candidate at all, and the second that its score is enough.
+    """
+
+    bounds: Array = field(repr=False)
+    hidden: Array = field(repr=False)
+    output: Array = field(repr=False)
+    scores: Array = field(repr=False)
+    mines: int
+
+    def rank(self, threshold: float) -> float:
+        """Where a threshold lies among the scores of the planted mines, as log odds. Infinite far outside them."""
+        if threshold > self.scores[-1]:
+            return math.inf
+        return float(np.interp(threshold, self.scores, RANKS, left=-math.inf if threshold == -math.inf else None))
+
+    def to_json(self, model: Model) -> dict[str, Any]:
+        numbers = np.concatenate([getattr(self, name).ravel() for name in _SHAPES]).astype("<f4")
+        facts = {"version": VERSION, "weights": weights_hash(model), "mines": self.mines}
+        return facts | {"numbers": base64.b64encode(numbers.tobytes()).decode()}
+
+    @classmethod
+    def from_json(cls, stored: Any, model: Model) -> "Predictor | None":
+        """None unless it is whole, of this version, and for these weights. The kernel checks no bounds."""
+        try:
+            if (stored["version"], stored["weights"]) != (VERSION, weights_hash(model)):
+                return None
+            numbers = np.frombuffer(base64.b64decode(stored["numbers"], validate=True), "<f4").astype(np.float32)
+            parts = np.split(numbers, np.cumsum([math.prod(shape) for shape in _SHAPES.values()])[:-1])
+            arrays = {name: part.reshape(shape) for (name, shape), part in zip(_SHAPES.items(), parts, strict=True)}
+            sound = (abs(numbers) < 1e6).all() and (np.diff(arrays["scores"]) >= 0).all()
+            return cls(**arrays, mines=int(stored["mines"])) if sound else None
+        except (KeyError, TypeError, ValueError, OverflowError):
+            return None
+
+
+def weights_hash(model: Model) -> str:
+    """Names all that decides a score, so a calibrated copy has the same."""
+    return replace(model, threshold=0.0).hash
+
+
+@lru_cache(maxsize=16)
+def predictor_of(model: Model) -> Predictor | None:
+    """None for a model on which no mines were planted; its Pd is unknown."""
+    own = Predictor.from_json(model.provenance.get(KEY), model)
+    return own or Predictor.from_json(released().get(weights_hash(model)), model)
+
+
+@cache
+def released() -> dict[str, Any]:
+    """The predictors of the released models, by the hash of their weights."""
+    path = shipped("pd.json")
+    return json.loads(path.read_bytes()) if path.exists() else {}

@@ -1,0 +1,88 @@
+"""The fit itself: the likelihood that each planted mine reaches each of several thresholds."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from auvdetect.model.archive import Array
+from auvdetect.model.pd import HIDDEN, OUTPUTS, RANKS, Predictor
+from auvdetect.training.pd.samples import Samples
+
+# The thresholds that are fitted, as ranks among the planted scores. The lowest stands for "any candidate".
+FITTED_RANKS = np.array([-6.0, -4.2, -3.0, -2.4, -1.8, -1.2, -0.6, 0.0, 0.6, 1.2, 2.4, 3.6], np.float32)
+# Against the summed loss, so that it weighs more the fewer the mines.
+RIDGE = 1.0
+ITERATIONS = 300
+
+
+def fit(samples: Samples, weights: Array | None = None, like: Predictor | None = None) -> Predictor:
+    """With `like`, keep that predictor's hidden layer and fit only the output, which a few hundred mines can do."""
+    x, seen = samples.conditions, samples.scores[np.isfinite(samples.scores)]
+    scores = np.quantile(seen, expit(RANKS)).astype(np.float32)
+    bounds = np.quantile(x, (0.001, 0.999), axis=0).astype(np.float32)
+    centre, spread = x.mean(axis=0), x.std(axis=0) + 0.02
+    inputs = np.column_stack([(np.clip(x, *bounds) - centre) / spread, np.ones(len(x))]).astype(np.float32)
+    thresholds = np.interp(FITTED_RANKS, RANKS, scores)
+    found = samples.scores[:, None] >= thresholds
+    # Where the seabed is reported anyway, a detection says nothing about the mine.
+    counts = (samples.before[:, None] < thresholds) * (1.0 if weights is None else weights[:, None]) / len(thresholds)
+
+    # The hidden layer is fitted on standard scores and stored for the conditions as they are.
+    standardise = np.diag(np.append(1 / spread, 1))
+    standardise[:-1, -1] = -centre / spread
+    if like:
+        hidden, output = np.linalg.solve(standardise.T, like.hidden), like.output.astype(np.float64)
+    else:
+        hidden = np.random.default_rng(0).normal(0, 0.25, (inputs.shape[1], HIDDEN))
+        output = np.zeros((OUTPUTS, HIDDEN + 1))
+        output[0, -1] = 4.0
+    loss = _Loss(inputs, found, counts.astype(np.float32), hidden, output, free_hidden=like is None)
+    best = minimize(
+        loss, np.zeros(hidden.size + output.size), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}
+    )
+    hidden, output = loss.layers(best.x)
+    return Predictor(bounds, (standardise.T @ hidden).astype(np.float32), output, scores, len(samples))
+
+
+def predict(predictor: Predictor, conditions: Array, threshold: float) -> Array:
+    """What the detector's kernel works out, for many rows at once and without its limits."""
+    units = np.clip(conditions, *predictor.bounds) @ predictor.hidden[:-1] + predictor.hidden[-1]
+    candidate, location, scale = predictor.output[:, :-1] @ (units / (1 + abs(units))).T + predictor.output[:, -1:]
+    return expit(candidate) * expit(location - np.exp(scale) * predictor.rank(threshold))
+
+
+class _Loss:
+    """Cross-entropy and its gradient, for a step away from the starting layers."""
+
+    def __init__(
+        self, inputs: Array, found: Array, counts: Array, hidden: Array, output: Array, free_hidden: bool
+    ) -> None:
+        self._inputs, self._found, self._counts = inputs, found, counts
+        self._hidden, self._output, self._free_hidden = hidden, output, free_hidden
+
+    def layers(self, step: Array) -> tuple[Array, Array]:
+        hidden, output = np.split(step, [self._hidden.size])
+        return (
+            (self._hidden + hidden.reshape(self._hidden.shape)).astype(np.float32),
+            (self._output + output.reshape(self._output.shape)).astype(np.float32),
+        )
+
+    def __call__(self, step: Array) -> tuple[float, Array]:
+        hidden, output = self.layers(step)
+        sums = self._inputs @ hidden
+        shrink = 1 / (1 + abs(sums))
+        units = np.column_stack([sums * shrink, np.ones(len(sums), np.float32)])
+        candidate, location, scale = (output @ units.T)[:, :, None]
+        stretched = np.exp(np.minimum(scale, 5)) * FITTED_RANKS
+        raised, enough = expit(candidate), expit(location - stretched)
+        pd = np.clip(raised * enough, 1e-6, 1 - 1e-6)
+        loss = -(self._counts * np.log(np.where(self._found, pd, 1 - pd))).sum(dtype=np.float64)
+
+        by_log_pd = self._counts * np.where(self._found, -1, pd / (1 - pd))
+        by_location = by_log_pd * (1 - enough)
+        by_output = np.array(
+            [by_log_pd.sum(1) * (1 - raised[:, 0]), by_location.sum(1), -(by_location * stretched).sum(1)]
+        )
+        by_hidden = self._inputs.T @ ((by_output.T @ output[:, :-1]) * shrink**2) * self._free_hidden
+        gradient = np.append(by_hidden, by_output @ units)
+        return float(loss + RIDGE / 2 * step @ step), gradient + RIDGE * step

@@ -1,0 +1,62 @@
+"""Planted mines as rows to fit: the conditions that the detector measured where each lay, and its score."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from auvdetect.detect.outlets import Outlets
+from auvdetect.model import Model
+from auvdetect.model.archive import Array
+from auvdetect.model.pd import CONDITIONS
+from auvdetect.records import Swath
+from auvdetect.survey.planting import Planter
+from auvdetect.survey.planting.trial import Outcome, run_trial, spacing_m
+
+
+@dataclass(frozen=True)
+class Samples:
+    """`scores` are the best with the mine and `before` without it; -inf where there was no candidate."""
+
+    conditions: Array
+    scores: Array
+    before: Array
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Samples"]) -> "Samples":
+        parts = [cls(np.zeros((0, len(CONDITIONS)), np.float32), np.zeros(0), np.zeros(0)), *parts]
+        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+class Collector:
+    """Gives the detector of one stream its `outlets`, and then pairs what they heard with a trial's outcomes."""
+
+    def __init__(self) -> None:
+        self._heard: dict[tuple[str, int, float | None], Array] = {}
+        self.outlets = Outlets(conditions=self._hear)
+
+    def _hear(self, side: str, first_ping: int, near_m: float, conditions: Array) -> None:
+        self._heard[side, first_ping, near_m] = conditions
+
+    def samples(self, outcomes: Iterable[Outcome]) -> Samples:
+        rows = []
+        for outcome in outcomes:
+            record = outcome.record
+            if (
+                record.searched
+                and (steps := self._heard.get((record.side, record.first_ping, record.near_m))) is not None
+            ):
+                near_m, far_m = record.near_m or 0.0, record.far_m or 0.0
+                share = (outcome.plant.ground_range_m - near_m) / (far_m - near_m)
+                rows.append([*steps[int(share * len(steps))], outcome.score, outcome.score_before])
+        table = np.array(rows).reshape(-1, len(CONDITIONS) + 2)
+        return Samples(table[:, :-2].astype(np.float32), table[:, -2], table[:, -1])
+
+
+def samples_of(swaths: Iterable[Swath], model: Model, seed: int, copies: int) -> Samples:
+    collector, planter = Collector(), Planter(seed=seed, every_m=spacing_m(model), copies=copies)
+    return collector.samples(run_trial(swaths, model, -math.inf, planter, collector.outlets).outcomes)

@@ -12,6 +12,7 @@ from auvdetect.files import PathLike
 from auvdetect.formats import Input, InputOptions, find_inputs, is_image, is_log, open_input
 from auvdetect.formats.folders import content_of, head_of, walk
 from auvdetect.onboard.journal import describe_journal, is_journal
+from auvdetect.onboard.text import missions_table
 from auvdetect.records import PER_PING, SIDES
 from auvdetect.reports.tables import iso_time, printable
 
@@ -124,7 +125,9 @@ def _west_and_east(lon: _Span, east: _Span) -> list[float] | None:
 
 def as_text(description: dict[str, Any]) -> str:
     """A description for the terminal."""
-    lines = list(_lines({name: value for name, value in description.items() if name != "path"}, "  "))
+    lines = list(_lines({name: value for name, value in description.items() if name not in ("path", "missions")}, "  "))
+    if "missions" in description:
+        lines += (f"  {line}" for line in missions_table(description["missions"]).splitlines())
     return "\n".join(map(printable, [description["path"], *lines]))
 
 

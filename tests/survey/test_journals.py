@@ -109,3 +109,8 @@ def test_a_folder_of_logs_is_still_searched_though_a_journal_lies_in_it(cli, tmp
     shutil.copy(V1, tmp_path / "journal.auvj")
     (tmp_path / "a.xtf").write_bytes(b"junk")
     assert "a.xtf" in cli("detect", tmp_path)[2]
+
+
+def test_info_lists_the_missions_one_a_line(cli, season):
+    rows = [line.split() for line in cli("info", season.folder)[1].splitlines()[-3:]]
+    assert [(row[0], row[2], row[-1]) for row in rows] == [("1", "4", "-"), ("2", "4", "rough"), ("3", "4", "-")]

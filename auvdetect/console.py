@@ -29,7 +29,12 @@ class _Guarded:
 
     def write(self, text: str) -> int:
         with self._forgiving():
-            self.unguarded.write(_UNSAFE.sub(lambda match: printable(match[0]), text))
+            safe = _UNSAFE.sub(lambda match: printable(match[0]), text)
+            try:
+                self.unguarded.write(safe)
+            except UnicodeEncodeError:
+                # A file or a pipe on Windows has a code page that lacks most letters.
+                self.unguarded.write(safe.encode("ascii", "backslashreplace").decode())
         return len(text)
 
     def flush(self) -> None:

@@ -57,3 +57,9 @@ def test_no_escape_code_in_a_name_reaches_the_terminal(cli, files, capsys, code)
     for text in (*outputs, capsys.readouterr().err):
         assert text.replace("\n", "").isprintable()
     assert f"junk{ascii(code)[1:-1]}.xtf" in outputs[0]
+
+
+def test_a_letter_that_the_code_page_lacks_is_spelt_out(files):
+    os.rename("good.png", "\u6d77.png")
+    command = [sys.executable, "-m", "auvdetect", "info", "\u6d77.png"]
+    assert subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).startswith(rb"\u6d77.png")

@@ -10,8 +10,8 @@ from auvdetect import __version__, console
 from auvdetect.errors import InputError
 
 COMMANDS = (
-    "demo", "detect", "report", "mosaic", "info", "train", "evaluate", "calibrate", "simulate", "replay", "listen",
-    "bench", "assess", "plan",
+    "demo", "detect", "report", "changes", "mosaic", "info", "train", "evaluate", "calibrate", "simulate", "replay",
+    "listen", "bench", "assess", "plan",
 )  # fmt: skip
 
 

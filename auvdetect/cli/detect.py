@@ -4,7 +4,7 @@ import math
 import os
 import sys
 from itertools import chain, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +15,7 @@ from auvdetect.cli.progress import progress, report_error
 if TYPE_CHECKING:
     from auvdetect.formats import InputOptions
     from auvdetect.reports.tables import Record
+    from auvdetect.survey.ids import Register
 
 
 @click.command("detect")
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", metavar="FILE", help="[default: standard output]")
 @click.option("--jobs", type=int, metavar="N", help="Files at once; -1 for one a core. [default: by the work to do]")
 @click.option("--swath-pings", type=SwathPings(), default=256, help="Pings read at once; results are the same for any.")
+@click.option("--ids", metavar="IDS.jsonl", help="With --contacts: the register that keeps each id with its object.")
 @mission_option
 @input_options
 def command(
@@ -45,6 +47,7 @@ def command(
     output: str | None,
     jobs: int | None,
     swath_pings: int,
+    ids: str | None,
     mission: str | None,
     inputs: "InputOptions",
 ) -> None:
@@ -57,6 +60,8 @@ def command(
         raise click.UsageError("give --threshold or --all, not both")
     if contacts and coverage:
         raise click.UsageError("give --contacts or --coverage, not both")
+    if ids is not None and not contacts:
+        raise click.UsageError("--ids goes with --contacts")
     if jobs is not None and jobs < 1 and jobs != -1:
         raise click.UsageError("--jobs must be at least 1, or -1 for one a core")
     from auvdetect.cli.outputs import check_output
@@ -64,22 +69,24 @@ def command(
     from auvdetect.model import load_model
     from auvdetect.records import Contact, Coverage, Detection
     from auvdetect.reports.export import check_format, export, format_for
+    from auvdetect.survey.ids import Register
     from auvdetect.survey.journals import are_journals
     from auvdetect.survey.process import Batch
 
     from_journal = are_journals(paths)
     files, output = list(paths) if from_journal else find_inputs(paths), None if output == "-" else output
     if output is not None:
-        if os.path.realpath(output) in {os.path.realpath(path) for path in (*files, model) if path}:
+        if os.path.realpath(output) in {os.path.realpath(path) for path in (*files, model, ids) if path}:
             raise click.UsageError(f"{output}: the output would replace an input")
         check_output(output)
     form = form or format_for(output)
     kind = Contact if contacts else Coverage if coverage else Detection
     check_format(form, kind)
+    register = None if ids is None else Register(ids)
     if from_journal:
         if model is not None or everything or inputs != type(inputs)():
             raise click.UsageError("a journal holds no pings, so --model, --all and the input options need the logs")
-        return _export_journal(files, mission, threshold, kind, form, output)
+        return _export_journal(files, mission, threshold, kind, form, output, register)
     if mission is not None:
         raise click.UsageError("--mission goes with a journal")
     with progress("Detecting", bar=output is not None or form == "table" or not sys.stdout.isatty()) as bar:
@@ -95,10 +102,11 @@ def command(
         )
         records = batch.records(kind)
         # A table is sorted, and so waits for the end in any case; the bar must be gone before it is printed.
-        first = list(islice(records, None if form == "table" else 1))
+        first = list(islice(records, None if form == "table" or register else 1))
         # When no file can be read, an empty export would say "nothing found", and replace the last good one.
         if batch.failures == len(files):
             raise click.exceptions.Exit(2)
+        first = _registered(first, register)
         if form != "table":
             export(chain(first, records), kind, form, output)
     if form == "table":
@@ -109,7 +117,13 @@ def command(
 
 
 def _export_journal(
-    paths: list[str], mission: str | None, threshold: float | None, kind: "type[Record]", form: str, output: str | None
+    paths: list[str],
+    mission: str | None,
+    threshold: float | None,
+    kind: "type[Record]",
+    form: str,
+    output: str | None,
+    register: "Register | None",
 ) -> None:
     from auvdetect.records import Contact, Coverage
     from auvdetect.reports.export import export
@@ -117,5 +131,12 @@ def _export_journal(
 
     found = load_journal(paths, mission, threshold=threshold, chips=False)
     records = found.contacts if kind is Contact else found.coverage if kind is Coverage else found.detections
-    export(records, kind, form, output)
+    export(_registered(records, register), kind, form, output)
     click.echo(found.summary(), err=True)
+
+
+def _registered(contacts: list[Any], register: "Register | None") -> list[Any]:
+    if register is not None:
+        contacts = register.named(contacts)
+        register.save()
+    return contacts

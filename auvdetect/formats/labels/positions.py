@@ -3,7 +3,9 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from auvdetect.errors import InputError
 from auvdetect.formats.labels.kinds import MILCO, NOMBO, Kinds, KnownPosition
@@ -44,23 +46,46 @@ def holds_positions(path: Path) -> bool:
 
 def read_positions(path: Path, kinds: Kinds) -> tuple[KnownPosition, ...]:
     """The header names `lat` and `lon`; a title may stand above it, and other columns are ignored."""
-    lines = read_text(path).split("\n")
-    start, separator, header = _find_header(path, lines)
-    columns = _columns_of(header, f"{path}: line {start + 1}")
     positions = []
-    for number, row in _rows(path, lines, start + 1, separator, len(header)):
-        where = f"{path}: line {number}"
-        if _names_of(row) == _names_of(header) or _is_furniture(row, columns["lat"]):
-            continue
-        if any(row[len(header) :]):
-            hint = "; with decimal commas, separate the columns with semicolons" if separator == "," else ""
-            raise InputError(f"{where}: {len(row)} values under {len(header)} column names{hint}")
-        cells = {name: row[at] for name, at in columns.items() if at < len(row) and row[at].lower() not in _BLANK}
+    for where, columns, row in _table(path, read_text(path)):
+        cells = {name: row[at] for name, at in columns.known.items() if at < len(row) and row[at].lower() not in _BLANK}
         if re.fullmatch(r"false\W?alarm", cells.get("kind", "").replace("_", " "), re.IGNORECASE):
             continue
-        lat, lon = _degrees(cells, "lat", "NS", 90, where), _degrees(cells, "lon", "EW", 180, where)
-        positions.append(KnownPosition(lat, lon, _radius(cells, where), _kind(cells, kinds, path, where)))
+        positions.append(
+            KnownPosition(*degrees_of(cells, where), _radius(cells, where), _kind(cells, kinds, path, where))
+        )
     return tuple(positions)
+
+
+def position_rows(path: Path, text: str) -> Iterator[tuple[str, dict[str, str | None]]]:
+    """Where each row of such a table stands, and all its cells by their columns' names, in bare lower case."""
+    for where, columns, row in _table(path, text):
+        cells = zip_longest(columns.names, row[: len(columns.names)], fillvalue="")
+        yield where, {name: None if cell.lower() in _BLANK else cell for name, cell in cells}
+
+
+def degrees_of(cells: dict[str, str], where: str) -> tuple[float, float]:
+    """The cells `lat` and `lon`, in any usual notation."""
+    return _degrees(cells, "lat", "NS", 90, where), _degrees(cells, "lon", "EW", 180, where)
+
+
+class _Header(NamedTuple):
+    names: list[str]
+    known: dict[str, int]
+
+
+def _table(path: Path, text: str) -> Iterator[tuple[str, _Header, list[str]]]:
+    lines = text.split("\n")
+    start, separator, cells = _find_header(path, lines)
+    header = _Header(_names_of(cells), _columns_of(cells, f"{path}: line {start + 1}"))
+    for number, row in _rows(path, lines, start + 1, separator, len(cells)):
+        where = f"{path}: line {number}"
+        if _names_of(row) == header.names or _is_furniture(row, header.known["lat"]):
+            continue
+        if any(row[len(cells) :]):
+            hint = "; with decimal commas, separate the columns with semicolons" if separator == "," else ""
+            raise InputError(f"{where}: {len(row)} values under {len(cells)} column names{hint}")
+        yield where, header, row
 
 
 def _rows(path: Path, lines: list[str], start: int, separator: str, columns: int) -> Iterator[tuple[int, list[str]]]:

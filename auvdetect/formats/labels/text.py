@@ -21,7 +21,7 @@ def read_text(path: PathLike, max_bytes: int = MAX_BYTES) -> str:
     """UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends and no byte-order marks or hard spaces."""
     content = read_at_most(path, max_bytes + 1)
     if len(content) > max_bytes:
-        raise InputError(f"{path}: the file is larger than the limit of {max_bytes >> 20} MiB for labels")
+        raise InputError(f"{path}: the file is larger than the limit of {max_bytes >> 20} MiB")
     try:
         text = content.decode(_encoding_of(content))
     except UnicodeDecodeError:

@@ -1,0 +1,252 @@
+"""Exported contacts, detections and coverage, read back from any of the export formats."""
+
+import cmath
+import csv
+import json
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import ElementTree
+
+from auvdetect.errors import InputError, InputWarning
+from auvdetect.files import PathLike
+from auvdetect.formats.labels.positions import degrees_of, position_rows
+from auvdetect.formats.labels.text import is_set, number_of, read_text
+from auvdetect.records import SIDES, Contact, Coverage, Detection
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".geojson", ".kml", ".gpx")
+MAX_BYTES = 128 << 20
+_SIZES = ("position_error_m", "length_m", "width_m", "height_m", "depth_m")
+_SPELLINGS = {"latitude": "lat", "longitude": "lon", "long": "lon", "lng": "lon"}
+
+
+@dataclass
+class Listed:
+    """What one file holds. A contact with no whole number for an id has id 0, and one with no score has NaN.
+
+    `last_id` is the highest id that the file has used, on any row.
+    """
+
+    contacts: list[Contact] = field(default_factory=list)
+    detections: list[Detection] = field(default_factory=list)
+    coverage: list[Coverage] = field(default_factory=list)
+    last_id: int = 0
+
+
+def is_list(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in SUFFIXES and not Path(path).is_dir()
+
+
+def read_list(path: PathLike, *, missing: bool = False) -> Listed:
+    """The format is known by the content. Rows that a comparison called `missing` are left out unless asked for."""
+    listed, unplaced = Listed(), 0
+    for row in _rows(Path(path)):
+        if "searched" in row.values:
+            listed.coverage.append(_coverage(row))
+        elif "ping" in row.values and not row.values.keys() & {"looks", "verdict"}:
+            listed.detections.append(_detection(row))
+        else:
+            contact = _contact(row)
+            listed.last_id = max(listed.last_id, contact.id, *contact.replaces)
+            unplaced += contact.lat is None
+            if missing or row.text("change").lower() != "missing":
+                listed.contacts.append(contact)
+    if unplaced and not missing:
+        warnings.warn(f"{path}: {unplaced} of its contacts have no position", InputWarning, 2)
+    return listed
+
+
+class _Row:
+    """One record's values. Names are compared without case, spaces or units, as a spreadsheet may have changed them."""
+
+    def __init__(self, where: str, values: Any) -> None:
+        if not isinstance(values, dict):
+            raise InputError(f"{where}: not a record with named fields")
+        self.where = where
+        self.values = {_key(name): value for name, value in values.items()}
+
+    def text(self, name: str) -> str:
+        value = self.values.get(_key(name))
+        return "" if value is None else " ".join(map(str, value)) if isinstance(value, list) else str(value).strip()
+
+    def number(self, name: str) -> float | None:
+        if not (text := self.text(name)):
+            return None
+        if (value := number_of(text.removesuffix("m") if name.endswith("_m") else text)) is None:
+            raise InputError(f"{self.where}: {name} must be a number, not {text[:40]!r}")
+        return value
+
+    def whole(self, name: str, default: int = 0) -> int:
+        value = self.number(name)
+        if value is not None and not (value.is_integer() and 0 <= value <= 2**53):
+            raise InputError(f"{self.where}: {name} must be a whole number, not {self.text(name)[:40]!r}")
+        return default if value is None else int(value)
+
+    def ids(self, name: str) -> tuple[int, ...]:
+        """A spreadsheet rounds long ids beyond recall, and then they are left out."""
+        parts = re.sub(r"[.,]0+$", "", self.text(name)).split()
+        return tuple(int(part) for part in parts if re.fullmatch(r"[0-9]{1,16}", part))
+
+    def time(self, name: str) -> float | None:
+        """Times only help to align, so one that a spreadsheet has rewritten is done without."""
+        try:
+            moment = datetime.fromisoformat(self.text(name))
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        except (ValueError, OverflowError):
+            return None
+
+    def shared(self) -> dict[str, Any]:
+        """The fields that contacts and detections have in common."""
+        if not self.values.keys() >= {"lat", "lon"}:
+            raise InputError(f"{self.where}: it has no lat and lon; give a list that auvdetect exported")
+        cells = {name: self.text(name) for name in ("lat", "lon") if self.text(name)}
+        place = degrees_of(cells, self.where) if cells else (None, None)
+        score = self.number("score")
+        sizes = {name: self.number(name) for name in _SIZES}
+        return sizes | {"lat": place[0], "lon": place[1], "score": math.nan if score is None else score}
+
+
+def _key(name: object) -> str:
+    key = re.sub(r"[\W_]+", "", re.sub(r"[\s_(\[]+m[)\]]?$", "", str(name).strip().lower()))
+    return _SPELLINGS.get(key, key)
+
+
+def _contact(row: _Row) -> Contact:
+    return Contact(
+        id=next(iter(row.ids("id")), 0),
+        looks=row.whole("looks", 1),
+        chances=row.whole("chances") or None,
+        detections=row.ids("detections"),
+        replaces=row.ids("replaces"),
+        first_time=row.time("first_time") or row.time("time"),
+        last_time=row.time("last_time") or row.time("time"),
+        **row.shared(),
+    )
+
+
+def _detection(row: _Row) -> Detection:
+    return Detection(
+        id=next(iter(row.ids("id")), 0),
+        stream=row.text("stream"),
+        side=row.text("side").lower(),
+        ping=row.whole("ping"),
+        sample=row.whole("sample"),
+        time=row.time("time"),
+        ground_range_m=row.number("ground_range_m"),
+        model=row.text("model"),
+        **row.shared(),
+    )
+
+
+def _coverage(row: _Row) -> Coverage:
+    numbers = [float(text) for text in re.findall(r"-?\d+(?:\.\d+)?(?:e-?\d+)?", row.text("outline"))]
+    ring = list(dict.fromkeys(zip(numbers[::2], numbers[1::2], strict=False)))
+    if row.text("side") not in SIDES or "outline" not in row.values:
+        raise InputError(f"{row.where}: a coverage record needs its side and outline")
+    return Coverage(
+        stream=row.text("stream"),
+        side=row.text("side"),
+        first_ping=row.whole("first_ping"),
+        pings=row.whole("pings"),
+        outline=tuple(ring) if 3 <= len(ring) <= 4 else None,
+        searched=is_set(row.text("searched")),
+        pd_by_range=tuple(number_of(part) or 0.0 for part in row.text("pd_by_range").split()) or None,
+        **{name: row.number(name) for name in ("near_m", "far_m", "area_m2", "pd", "position_error_m")},  # type: ignore[arg-type]
+    )
+
+
+def _rows(path: Path) -> Iterator[_Row]:
+    text = read_text(path, MAX_BYTES)
+    start = text.lstrip()[:1]
+    if start == "<":
+        yield from _xml_rows(path, text)
+    elif start in ("{", "["):
+        yield from _json_rows(path, text)
+    elif text.startswith("stream,side,first_ping,"):
+        try:
+            for number, cells in enumerate(csv.DictReader(text.splitlines(keepends=True)), 2):
+                yield _Row(f"{path}: line {number}", cells)
+        except csv.Error as error:
+            raise InputError(f"{path}: {error}") from None
+    # With no contacts, these two formats have no header either.
+    elif start or path.suffix.lower() not in (".jsonl", ".ndjson"):
+        yield from (_Row(where, cells) for where, cells in position_rows(path, text))
+
+
+def _json_rows(path: Path, text: str) -> Iterator[_Row]:
+    """One document, or one on each line."""
+    decoder, at, items, space = json.JSONDecoder(), 0, [], re.compile(r"\s*")
+    try:
+        while (at := space.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            document, at = decoder.raw_decode(text, at)
+            document = document.get("features", [document]) if isinstance(document, dict) else document
+            items += document if isinstance(document, list) else [document]
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: line {error.lineno}: not valid JSON: {error.msg}") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}: not valid JSON") from None
+    for number, item in enumerate(items, 1):
+        where = f"{path}: record {number}"
+        if isinstance(item, dict) and item.get("type") == "Feature":
+            try:
+                item = {"id": item.get("id")} | (item.get("properties") or {}) | _place_of(item.get("geometry"))
+            except (TypeError, LookupError, ValueError):
+                raise InputError(f"{where}: not a GeoJSON feature") from None
+        yield _Row(where, item)
+
+
+def _place_of(geometry: Any) -> dict[str, Any]:
+    """The geometry overrules the properties: it is what a GIS moves."""
+    if geometry and geometry["type"] == "Point":
+        return dict(zip(("lon", "lat"), geometry["coordinates"][:2], strict=True))
+    if geometry and geometry["type"] == "Polygon":
+        return {"outline": [value for corner in geometry["coordinates"][0] for value in corner[:2]]}
+    if geometry and geometry["type"] == "MultiPolygon":
+        return {"outline": _rejoined([polygon[0] for polygon in geometry["coordinates"]])}
+    return {"outline": None} if geometry else {"outline": None, "lat": None, "lon": None}
+
+
+def _rejoined(rings: list[Any]) -> list[Any]:
+    """The numbers of one ring. Of one that the antimeridian cut in two, the corners are all but those on the cut."""
+    if len(rings) == 1:
+        return [value for corner in rings[0] for value in corner[:2]]
+    corners = {
+        (number_of(str(x)) or 0.0, number_of(str(y)) or 0.0)
+        for ring in rings
+        for x, y, *_ in (corner for corner in ring if len(corner) > 1)
+    }
+    places = {complex(x % 360, y): (x, y) for x, y in corners if abs(x) != 180}
+    middle = sum(places) / max(len(places), 1)
+    return [value for place in sorted(places, key=lambda p: cmath.phase(p - middle)) for value in places[place]]
+
+
+def _xml_rows(path: Path, text: str) -> Iterator[_Row]:
+    try:
+        root = ElementTree.fromstring(re.sub(r"^\s*<\?xml[^>]*>", "", text))
+    except (ParseError, ValueError) as error:
+        raise InputError(f"{path}: not valid XML: {error}") from None
+    if _tag(root) not in ("kml", "gpx"):
+        raise InputError(f"{path}: this XML is neither KML nor GPX")
+    items = (item for item in root.iter() if _tag(item) in ("Placemark", "wpt"))
+    for number, item in enumerate(items, 1):
+        values: dict[str, Any] = {"id": item.findtext("{*}name"), "lat": None, "lon": None, "outline": None}
+        values |= {_tag(part): part.text for part in item.iterfind("{*}extensions/*")}
+        values |= {part.get("name", ""): part.text for part in item.iterfind(".//{*}SimpleData")}
+        values |= {part.get("name", ""): part.findtext("{*}value") for part in item.iterfind(".//{*}Data")}
+        values |= {name: item.get(name) for name in ("lat", "lon") if name in item.attrib}
+        if point := item.findtext("{*}Point/{*}coordinates"):
+            values |= dict(zip(("lon", "lat"), point.strip().split(","), strict=False))
+        if rings := [part.text or "" for part in item.iterfind(".//{*}Polygon//{*}coordinates")]:
+            values["outline"] = _rejoined([[corner.split(",") for corner in ring.split()] for ring in rings])
+        yield _Row(f"{path}: record {number}", values)
+
+
+def _tag(element: Element) -> str:
+    return element.tag.rpartition("}")[2]

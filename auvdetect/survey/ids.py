@@ -1,5 +1,6 @@
 """The register of exported contacts, through which an id stays with its object from one export to the next."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -45,6 +46,10 @@ class Register:
             for contact in listed.contacts:
                 self._enter(contact)
 
+    @property
+    def last_id(self) -> int:
+        return self._last_id
+
     def reserve(self, last_id: int) -> None:
         """Ids up to this one have been exported elsewhere."""
         self._last_id = max(self._last_id, last_id)
@@ -71,6 +76,9 @@ class Register:
         ids = {self._by_detection[number] for number in contact.detections if number in self._by_detection}
         seconds = {time // 1 + shift for time in _times(contact) for shift in (-1, 0, 1)}
         near = {number for second in seconds for number in self._by_second.get(second, ())}
+        # A list that has lost its detections and times still has the id and the place.
+        if not contact.detections and (entry := self._entries.get(contact.id)) and _apart_m(contact, entry) <= SAME_M:
+            return {contact.id}
         return ids or {number for number in near if _same_sighting(contact, self._entries[number])}
 
     def enter(self, contact: C, ids: Sequence[int] = ()) -> C:
@@ -103,10 +111,13 @@ def _times(contact: Contact) -> Iterable[float]:
     return {time for time in (contact.first_time, contact.last_time) if time is not None}
 
 
-def _same_sighting(a: Contact, b: Contact) -> bool:
+def _apart_m(a: Contact, b: Contact) -> float:
     if a.lat is None or a.lon is None or b.lat is None or b.lon is None:
-        return False
-    # More looks move a contact within the navigation's error.
-    reach_m = SAME_M if a.looks == b.looks == 1 else DRIFT_M
+        return math.inf
+    return distance_m(a.lat, a.lon, b.lat, b.lon)
+
+
+def _same_sighting(a: Contact, b: Contact) -> bool:
     same_moment = any(abs(one - other) <= SAME_S for one in _times(a) for other in _times(b))
-    return same_moment and distance_m(a.lat, a.lon, b.lat, b.lon) <= reach_m
+    # More looks move a contact within the navigation's error.
+    return same_moment and _apart_m(a, b) <= (SAME_M if a.looks == b.looks == 1 else DRIFT_M)

@@ -8,13 +8,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import auvdetect
 from auvdetect.detect.fusion import fuse
 from auvdetect.geometry import Plane, distance_m
 from auvdetect.records import Contact, Coverage, Detection
 from auvdetect.reports.export import export
 from auvdetect.survey.changes import Survey, before_and_after, compare, load_baselines, load_survey
+from auvdetect.survey.ids import Register
+from auvdetect.survey.journals import load_journal
 from auvdetect.survey.ranking import ranked
 from firmware_sim import simulate
+from tests.onboard.helpers import Bench
 
 PLANE = Plane(-16.5, 179.9999)
 THRESHOLD = 0.5
@@ -211,3 +215,42 @@ def test_bad_input_is_named(world, cli, tmp_path):
         in cli("changes", after, "--baseline", tmp_path / "bad.csv", "-o", tmp_path / "bad.csv")[2]
     )
     assert "must be logs or a journal" in cli("changes", tmp_path / "bad.csv", "--baseline", before)[2]
+
+
+def test_two_missions_of_one_journal_are_compared(world, cli, tmp_path):
+    bench = Bench(tmp_path)
+    with bench.service:
+        for log in world[:2]:
+            bench.ask("start_mission", name=log.stem)
+            bench.send(*auvdetect.read(log))
+    options = "--mission", "after", "--baseline", bench.folder, "--baseline-mission", "before", "--format", "jsonl"
+    status, output, errors = cli("changes", bench.folder, *options)
+    changes = [json.loads(line) for line in output.splitlines()]
+    assert status == 0 and "No weak candidates were kept" in errors
+    assert any(row["change"] == "new" and distance_m(row["lat"], row["lon"], *world[3]) < 10 for row in changes)
+    # Each id is one that the vehicle gave to that very object.
+    published = {
+        c.id: set(c.detections) for name in ("before", "after") for c in load_journal(bench.folder, name).contacts
+    }
+    assert all(row["change"] == "unchanged" or published[row["id"]] == set(row["detections"]) for row in changes)
+
+
+def test_a_register_gives_the_same_ids_again_and_none_of_them_to_a_later_object(tmp_path):
+    def ids(after, before):
+        register = Register(tmp_path / "ids.jsonl")
+        changes = compare(after, [before], register).changes
+        register.save()
+        return {(change.change, round(change.lat, 7)): change.id for change in changes}
+
+    def dive(name, objects, day):
+        made = survey(name, objects)
+        found = [replace(seen, id=seen.id + 1000 * day, time=seen.time + 86_400 * day) for seen in made.candidates]
+        return replace(made, candidates=found, contacts=fuse(seen for seen in found if seen.score >= THRESHOLD))
+
+    march, april = dive("a", ROCKS, 0), dive("b", [(15 + 100j, 1.0), *ROCKS], 1)
+    first = ids(april, march)
+    assert ids(april, march) == first
+    later = ids(dive("c", [(15 + 200j, 1.0), *ROCKS], 2), april)
+    changed = {kind: number for (kind, _), number in later.items()}
+    assert changed["new"] > changed["missing"] == max(first.values())
+    assert all(first[key] == number for key, number in later.items() if key[0] == "unchanged")

@@ -190,3 +190,17 @@ def test_bad_input_is_named_and_nothing_is_lost(survey, cli, tmp_path):
     status, _, errors = cli("mosaic", tmp_path, "-o", out)
     assert status == 2 and "far.xtf: it would stretch the mosaic" in errors and "waterfall" not in errors
     assert out.read_bytes() == survey[2].read_bytes()
+
+
+def test_a_side_that_holds_only_noise_is_no_data(tmp_path, monkeypatch):
+    mission = simulate(seed=1, minutes=1, pattern="line", heading_deg=0, depth_m=100)
+    mission.write(tmp_path / "good.xtf")
+    swaths, random = list(mission.swaths(256)), np.random.default_rng(0)
+    deaf = [swath.replace(port=random.rayleigh(300, swath.port.shape).astype(np.uint16)) for swath in swaths]
+    monkeypatch.setattr(mission, "swaths", lambda _: deaf)
+    mission.write(tmp_path / "deaf.xtf")
+    good = write_mosaic(tmp_path / "good.xtf", tmp_path / "a.tif")
+    with pytest.warns(auvdetect.InputWarning):
+        assert write_mosaic(tmp_path / "deaf.xtf", tmp_path / "a.tif").seen_m2 == pytest.approx(
+            good.seen_m2 / 2, rel=0.03
+        )

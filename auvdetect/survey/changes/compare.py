@@ -200,17 +200,16 @@ def _named(listed: list[_Item], items: list[_Item], surveys: Sequence[Survey], r
         for item, contact in zip(own, register.named([item.contact for item in own]), strict=True):
             ids[id(item)] = [contact.id, *contact.replaces]
         register.reserve(survey.last_id)
+    # The survey's own numbers may be out too, as by modem. Each stays with its contact, or else is not used at all.
+    used = register.last_id
+    register.reserve(max((item.contact.id for item in items if item.survey == 0), default=0))
     changes, taken = [], set[int]()
     promised = {number for numbers in ids.values() for number in numbers}
     for rank, item in enumerate(listed, 1):
-        known = [
-            number
-            for one in (item, *sorted(item.earlier, key=lambda one: one.survey))
-            for number in ids.get(id(one), ())
-        ]
+        known = [number for one in (item, *item.earlier) for number in ids.get(id(one), ())]
         if item.survey == 0:
             known += sorted(register.ids_of(item.contact) - promised)
-        known = [number for number in dict.fromkeys(known) if number not in taken]
+        known = sorted(set(known) - taken) or [item.contact.id] * (item.survey == 0 and item.contact.id > used)
         seen_in = "baseline" if item.survey else "both" if item.change == "unchanged" else "survey"
         change = Change(**vars(item.contact), change=item.change, reason=item.reason, seen_in=seen_in)
         changes.append(register.enter(replace(change, rank=rank), known))

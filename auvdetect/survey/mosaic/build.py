@@ -121,9 +121,13 @@ class _Painter:
         for record in search_file(FileTally(path), detector, self._inputs, reached=reached):
             if isinstance(record, Detection):
                 cutter.add_detection(record, weak=record.score < self._model.threshold)
+            else:
+                cutter.add_coverage(record)
         cutter.finish()
         if self._sheets == before:
-            raise InputError(f"{path}: it has no track of positions and headings, so it cannot be put on a map")
+            raise InputError(
+                f"{path}: it has no positions and headings, or shows no seabed, so it cannot be put on a map"
+            )
         yield os.path.basename(path)
 
     def _draw(self, sheet: Sheet) -> None:

@@ -12,7 +12,7 @@ from PIL import Image
 from auvdetect.detect.outlets import RowBlock
 from auvdetect.errors import InputError
 from auvdetect.geometry import EQUATOR_M
-from auvdetect.records import Detection
+from auvdetect.records import Coverage, Detection
 from auvdetect.survey.mosaic.canvas import Canvas
 from auvdetect.survey.mosaic.sheets import Sheet, SheetCutter
 
@@ -48,6 +48,10 @@ class Preview:
     def add_detection(self, detection: Detection, weak: bool = False) -> None:
         """Optional: it keeps seams off the object."""
         self._cutter.add_detection(detection, weak)
+
+    def add_coverage(self, record: Coverage) -> None:
+        """Optional: it blanks seabed that shows only noise."""
+        self._cutter.add_coverage(record)
 
     def sheets(self) -> list[Sheet]:
         self._cutter.finish()

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from auvdetect.detect.outlets import RowBlock
 from auvdetect.geometry import EQUATOR_M
 from auvdetect.model.v1 import CELL_M, CONTRAST_STEPS
-from auvdetect.records import SIDES, Detection
+from auvdetect.records import SIDES, Coverage, Detection
 
 Array = NDArray[Any]
 Greys = NDArray[np.uint8]
 
 SHEET_ROWS = 256
 KNOT_ROWS = 4
-# A detection comes out after its rows, by up to a swath. Sheets wait for it.
+# Detections and coverage come out after their rows, by up to a swath and a stretch. Sheets wait for them.
 WAITING_SHEETS = 8
 # The seabed's first echo is too steep to level, so a little of what follows is mirrored into its place.
 NADIR_COLUMNS = 5
@@ -29,6 +29,10 @@ BEST_RANGE = 0.45
 OBJECT_MARGIN_M = 1.0
 # Candidates this far under the threshold are kept whole too, though only against looks about as good as their own.
 WEAK_SCORE = 0.5
+# With these reasons for not searching, the samples are no picture of that seabed. The others still show it.
+BLIND = frozenset(
+    ["noise only", "beyond reach", "stuck buffer", "constant samples", "copy of other side", "samples reversed"]
+)
 _TURN_KNOTS = 8
 _OBJECT_BONUS, _WEAK_BONUS = 127, 16
 
@@ -92,12 +96,12 @@ def greys_of(block: RowBlock) -> Greys:
     """Sides x rows x columns; 0 where no seabed was heard."""
     greys = GREYS.take(block.picture().view(np.uint8))
     columns = np.arange(block.columns, dtype=np.int32)
-    greys *= columns >= block.first_columns()[..., None]
+    greys *= (columns >= block.first_columns()[..., None]) & (columns < block.far_columns()[:, None])
     return greys
 
 
 class SheetCutter:
-    """Give it the `rows` outlet and the detections of one file, then `finish`. `sink` gets the sheets with a place."""
+    """Give it the `rows` outlet and the records of one file, then `finish`. `sink` gets the sheets with a place."""
 
     def __init__(self, sink: Callable[[Sheet], None]) -> None:
         self._sink = sink
@@ -107,6 +111,7 @@ class SheetCutter:
         self._rows = self._first_row = 0
         self._waiting: deque[Sheet] = deque()
         self._objects: deque[tuple[Detection, bool]] = deque(maxlen=2000)
+        self._blind: list[Coverage] = []
 
     def add_rows(self, block: RowBlock) -> None:
         if block.starts:
@@ -130,6 +135,10 @@ class SheetCutter:
         if detection.ground_range_m is not None and detection.heading_deg is not None:
             self._objects.append((detection, weak))
 
+    def add_coverage(self, record: Coverage) -> None:
+        if record.reason in BLIND and record.far_m is not None:
+            self._blind.append(record)
+
     def finish(self) -> None:
         self._release(0)
 
@@ -138,7 +147,7 @@ class SheetCutter:
         knots, starts = np.array(self._knots, KNOT), self._first_row == 0
         knots["row"] -= self._first_row
         last = int(knots["row"][-1])
-        self._greys, self._below, self._knots = [greys[:, last:]], [below_m[last:]], self._knots[-1:]
+        self._greys, self._below, self._knots = [greys[:, last:].copy()], [below_m[last:]], self._knots[-1:]
         self._first_row += last
         if len(knots) < 2:
             return
@@ -160,6 +169,9 @@ class SheetCutter:
             while self._objects and self._objects[0][0].ping < first - slack:
                 self._objects.popleft()
             near = list(takewhile(lambda item: item[0].ping <= last + slack, self._objects))  # noqa: B023
+            self._blind = [record for record in self._blind if record.first_ping + record.pings >= first]
+            for record in (record for record in self._blind if record.first_ping <= last):
+                _blank(sheet, record)
             self._sink(_with_patches(sheet, near) if near else sheet)
 
 
@@ -192,6 +204,16 @@ def _quality(knots: Array, range_m: float) -> Greys:
     by_range = np.interp(share, [0, 0.3 * BEST_RANGE, BEST_RANGE, 1], [0, 0.4, 1, 0.4])
     quality = (1 + 126 * steady[:, None] * by_range) * joined[:, None]
     return np.repeat(quality.astype(np.uint8)[None], 2, axis=0)
+
+
+def _blank(sheet: Sheet, record: Coverage) -> None:
+    pings = np.interp(np.arange(len(sheet.below_m)), sheet.knots["row"], sheet.knots["ping"])
+    rows = slice(*np.searchsorted(pings, [record.first_ping, record.first_ping + record.pings]))
+    slant_m, below_m = (np.arange(sheet.greys.shape[2]) + 0.5) * CELL_M, sheet.below_m[rows, None]
+    # A record that starts at the nadir's edge takes the nadir too. Every such band runs out to the end of the range.
+    near_m = record.near_m or 0.0
+    seen = (slant_m < np.hypot(near_m, below_m)) & (near_m > 1.5 * below_m)
+    sheet.greys[SIDES.index(record.side), rows] *= seen
 
 
 def _with_patches(sheet: Sheet, objects: list[tuple[Detection, bool]]) -> Sheet:

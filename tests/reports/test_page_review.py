@@ -96,6 +96,9 @@ def test_verdicts_follow_their_objects_to_another_model_and_folder(show, tmp_pat
         said = tab.load(saved)
         assert said.startswith("Loaded 3 objects") and "kept for the next save: 1 object of north.xtf" in said
         assert tab.rows() == [("M1", "false-alarm"), ("1", ""), ("2", "mine-like"), ("3", "mine-like")]
+    tab.click("#show-export")
+    assert "not in this report and so left out: 1 object of north.xtf" in tab.text("#export-warnings")
+    tab.press("Escape")
     again = load_review(tab.download("#save"))
     assert len(again.objects) == 4
     assert sorted(seen.verdict for seen in again.sightings_in(tmp_path / "north.xtf")) == ["mine-like", "other-object"]

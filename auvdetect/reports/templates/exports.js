@@ -38,9 +38,11 @@ function exportWarnings(threshold) {
   const open = due.filter((entry) => !entry.verdict).length;
   const unplaced = sent.filter((entry) => !isPlaced(entry)).length;
   const twice = doubles(sent);
+  const away = review.foreign.filter(isConfirmed);
   return [
     open && `Not reviewed, and so left out: ${open} of ${plural(due.length, "contact")}. Any of them may be a mine.`,
     unplaced && `No position: ${unplaced} of the ${sent.length} confirmed. They are listed by file and pixel or ping, and GPX cannot hold them.`,
+    away.length && `Confirmed in a loaded review, but not in this report and so left out: ${plural(away.length, "object")} of ${someOf(sourcesIn(away))}.`,
     twice.length && `May be one object counted twice: ${someOf(twice)}.`,
   ].filter(Boolean);
 }

@@ -39,7 +39,7 @@ function inLogs(seen) {
   return bestPing(seen, timed, SAME_DIVE_M) ?? bestPing(seen, LOGS.map((log) => [log, seen.ping]), SAME_OBJECT_M);
 }
 
-// The same by its position alone, for a stream that is known to be of this dive: at a ping that had it abeam.
+// The same by its position alone, for a journal that is known to be of this dive: at a ping that had it abeam.
 function abeamInLogs(seen) {
   if (!isPlaced(seen)) return undefined;
   const [north, east] = degreeLengths(seen.lat);

@@ -3,11 +3,12 @@
 const sourceOf = (stored) => stored.file ?? stored.stream;
 const sourcesIn = (objects) => [...new Set(objects.flatMap((item) => item.sightings.map(sourceOf)))];
 
-// In a report of logs, one sighting of a stream that was found in them shows that its others belong there too.
+// In a report of logs, one sighting that was found in them shows that the journal is of this dive. A restart gives
+// a new stream and may give a new clock, so the rest are looked for by position.
 function placeStreamsInLogs(objects) {
   const all = objects.flatMap((item) => item.seen).filter((seen) => !known(seen.file));
-  const ofThisDive = new Set(all.filter((seen) => known(seen.recording?.file)).map((seen) => seen.stream));
-  for (const seen of all) if (!seen.recording && ofThisDive.has(seen.stream)) Object.assign(seen, abeamInLogs(seen));
+  if (!all.some((seen) => known(seen.recording?.file))) return;
+  for (const seen of all) if (!seen.recording) Object.assign(seen, abeamInLogs(seen));
 }
 
 // In a journal's report, the objects that match show which stream each log recorded, and so place the others.

@@ -20,7 +20,7 @@ def main() -> None:
         page.goto(report.as_uri())
         for key in "111":
             page.keyboard.press(key)
-        page.wait_for_timeout(3000)
+            page.wait_for_timeout(3000)
         picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     small = picture.quantize(256, Image.Quantize.FASTOCTREE)
     small.save(Path(__file__).parents[1] / "docs" / "report.png", optimize=True)

@@ -1,10 +1,12 @@
 """Size and responsiveness of the report of a simulated 2-hour mission with over 2,000 contacts.
 
-python -m benchmarks.report_size [REPORT.html]
+python -m benchmarks.report_size [REPORT.html] [--minutes N]
 
-Given a report, it measures that one. Otherwise it needs 700 MB of temporary space for the log.
+Given a report, it measures that one. Otherwise it needs 700 MB of temporary space for the log. A shorter
+mission is a quick trial, and is not expected to have as many contacts.
 """
 
+import argparse
 import resource
 import statistics
 import sys
@@ -23,19 +25,20 @@ from benchmarks.report_browser import LAPTOP, chromium
 from firmware_sim import simulate
 
 MAX_BYTES = 50_000_000
+MINUTES = 120
 MIN_CONTACTS = 2000
 MAX_RESPONSE_MS = 100
 REPEATS = 20
 
 
-def make_report(folder: Path) -> Path:
+def make_report(folder: Path, minutes: float) -> Path:
     log, report = folder / "mission.xtf", folder / "report.html"
-    mission = simulate(log, seed=8, minutes=120, seabed="rocky", mines_per_km2=10_000)
+    mission = simulate(log, seed=8, minutes=minutes, seabed="rocky", mines_per_km2=10_000)
     # A threshold that lists enough contacts, however many the shipped model finds by default.
     threshold = load_model().threshold
     found = process_file(log, threshold=threshold - 1).detections
     for _ in range(20):
-        if len(fuse(seen for seen in found if seen.score >= threshold)) < MIN_CONTACTS:
+        if len(fuse(seen for seen in found if seen.score >= threshold)) < MIN_CONTACTS * minutes / MINUTES:
             threshold -= 0.05
     start = time.process_time()
     write_report([log], report, threshold=threshold)
@@ -67,7 +70,7 @@ def actions(page: Page) -> dict[str, Callable[[int], object]]:
     }
 
 
-def measure(report: Path) -> bool:
+def measure(report: Path, least_contacts: int) -> bool:
     with chromium() as browser:
         page = browser.new_page(viewport=LAPTOP)
         page.set_default_timeout(120_000)
@@ -93,6 +96,8 @@ def measure(report: Path) -> bool:
         for name, action in actions(page).items():
             elapsed, cpu = [], []
             for turn in range(REPEATS):
+                # The page ignores a verdict that comes sooner after the last than anyone could look.
+                page.evaluate("app.arrival = null")
                 before = clock()
                 action(turn)
                 after = clock()
@@ -103,7 +108,7 @@ def measure(report: Path) -> bool:
         stored = page.evaluate("!store.failed")
     checks = {
         f"under {MAX_BYTES / 1e6:.0f} MB": size < MAX_BYTES,
-        f"at least {MIN_CONTACTS:,} contacts": contacts >= MIN_CONTACTS,
+        f"at least {least_contacts:,} contacts": contacts >= least_contacts,
         f"each action's median under {MAX_RESPONSE_MS} ms of CPU time": slowest < MAX_RESPONSE_MS,
         "the browser keeps every verdict": stored,
     }
@@ -112,8 +117,13 @@ def measure(report: Path) -> bool:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("report", nargs="?", type=Path)
+    parser.add_argument("--minutes", type=float, default=MINUTES)
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        return 0 if measure(Path(sys.argv[1]).resolve() if sys.argv[1:] else make_report(Path(folder))) else 1
+        report = given.report.resolve() if given.report else make_report(Path(folder), given.minutes)
+        return 0 if measure(report, round(MIN_CONTACTS * given.minutes / MINUTES)) else 1
 
 
 if __name__ == "__main__":

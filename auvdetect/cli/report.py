@@ -17,7 +17,16 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", required=True, metavar="REPORT.html", help="The file to write.")
 @click.option("--title", metavar="TEXT", help="The report's heading. [default: from the input]")
 @click.option("--area", metavar="AREA", help="The task area, in GeoJSON or KML: adds its clearance and gaps.")
+@click.option(
+    "--baseline",
+    "baselines",
+    metavar="OLD",
+    multiple=True,
+    help="An earlier survey, as for `changes`: shows what is new, with before and after. May be repeated.",
+)
+@click.option("--ids", metavar="IDS.jsonl", help="The register that keeps each exported id with its object.")
 @mission_option
+@click.option("--baseline-mission", metavar="N|NAME|last", help="One mission of the baseline's journal. [default: all]")
 @model_options
 @click.option(
     "--jobs",
@@ -31,7 +40,10 @@ def command(
     output: str,
     title: str | None,
     area: str | None,
+    baselines: tuple[str, ...],
+    ids: str | None,
     mission: str | None,
+    baseline_mission: str | None,
     model: str | None,
     threshold: float | None,
     jobs: int | None,
@@ -55,6 +67,9 @@ def command(
             title=title,
             mission=mission,
             area=area,
+            baselines=baselines,
+            baseline_mission=baseline_mission,
+            ids=ids,
             inputs=inputs,
             jobs=jobs,
             progress=bar,

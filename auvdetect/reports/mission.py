@@ -1,10 +1,10 @@
 """What a mission report is made from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.records import Change, Chip, Contact, Coverage, Detection
 from auvdetect.reports.overlay import OverlayTile
 from auvdetect.reports.seabed import Seabed
 from auvdetect.reports.waterfall import Waterfall
@@ -64,6 +64,15 @@ class Source:
         return (min(known), max(known)) if known else ()
 
 
+@dataclass(frozen=True)
+class Changes:
+    """A comparison with a baseline. `pictures` has, by a change's id, its place before and after."""
+
+    records: Sequence[Change]
+    pictures: Mapping[int, tuple[Chip | None, Chip | None]]
+    summary: Sequence[str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Mission:
     """Every detection from `lowest_score` up is present; the slider starts at `threshold`.
@@ -83,6 +92,7 @@ class Mission:
     journal: str | None = None
     seabed: Seabed = field(default_factory=Seabed)
     mosaic: Sequence[OverlayTile] = ()
+    changes: Changes | None = None
     facts: Sequence[tuple[str, str]] = ()
     problems: Sequence[str] = ()
 
@@ -93,3 +103,7 @@ class Mission:
     @property
     def coverage(self) -> list[Coverage]:
         return [record for recording in self.recordings for record in recording.coverage]
+
+    def lists(self, contact: Contact) -> bool:
+        """Whether the page shows it from the start. What is new is shown however weak it is."""
+        return contact.score >= self.threshold or (isinstance(contact, Change) and contact.change == "new")

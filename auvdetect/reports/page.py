@@ -17,7 +17,7 @@ MAX_BYTES = 45_000_000
 # One script is made of these, in this order: the model, then the views, then what drives them.
 _SCRIPTS = [
     *("common", "canvas", "gestures", "recordings", "picture", "review", "matching", "ids", "merge", "files"),
-    *("list", "threshold", "detail", "legend", "seabed", "map", "waterfall", "finder", "exports", "divers"),
+    *("list", "threshold", "detail", "legend", "seabed", "map", "waterfall", "finder", "changes", "exports", "divers"),
     *("app", "keys", "main"),
 ]
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from auvdetect.detect.coverage.reasons import MEANINGS
-from auvdetect.records import Chip, Contact, Coverage, Detection
-from auvdetect.reports.mission import Mission, Source, usable_time
+from auvdetect.detect.coverage.reasons import MEANINGS, REMEDIES
+from auvdetect.records import Change, Chip, Contact, Coverage, Detection
+from auvdetect.reports.mission import Changes, Mission, Source, usable_time
 from auvdetect.reports.page_map import map_data
 from auvdetect.reports.seabed import reason_of
 
@@ -51,7 +51,12 @@ def page_data(mission: Mission, names: list[str]) -> dict[str, Any]:
         for detection in recording.detections
     }
     ranked = sorted(mission.contacts, key=lambda contact: (contact.rank or 0, -contact.score, contact.id))
-    contacts = [_contact(contact, sightings) | {"rank": rank} for rank, contact in enumerate(ranked, 1)]
+    contacts = [_contact(contact, sightings) | {"rank": contact.rank or rank} for rank, contact in enumerate(ranked, 1)]
+    if changes := mission.changes:
+        for contact, values in zip(ranked, contacts, strict=True):
+            if isinstance(contact, Change):
+                before = changes.pictures.get(contact.id, (None, None))[0]
+                values |= {"change": contact.change, "reason": contact.reason, "before": before and _chip(before)}
     recorded = {reason_of(record) for record in mission.coverage}
     # The browser keeps verdicts under this key, so a report made again from the same data finds them.
     identity = mission.journal or " ".join(sorted(str(recording.fingerprint) for recording in mission.recordings))
@@ -63,8 +68,10 @@ def page_data(mission: Mission, names: list[str]) -> dict[str, Any]:
         "lowest_score": mission.lowest_score,
         "recordings": [_recording(recording, name) for recording, name in zip(mission.recordings, names, strict=True)],
         "contacts": contacts,
+        "changes": changes and _changes(changes),
         "reasons": sorted(filter(None, {*recorded, *mission.seabed.unrecorded})),
         "meanings": _MEANINGS,
+        "remedies": REMEDIES,
         "map": map_data(mission),
     }
 
@@ -97,6 +104,17 @@ def _contact(contact: Contact, sightings: dict[int, tuple[int, Detection]]) -> d
             for index, seen in found
         ]
     }
+
+
+def _changes(changes: Changes) -> list[dict[str, Any]]:
+    """All but what stayed the same."""
+    rows = []
+    for record in changes.records:
+        if record.change != "unchanged":
+            before, after = (chip and _chip(chip) for chip in changes.pictures.get(record.id, (None, None)))
+            names = ("id", "lat", "lon", *_SIZES, "change", "reason", "seen_in")
+            rows.append(_rounded({name: getattr(record, name) for name in names}) | {"before": before, "after": after})
+    return rows
 
 
 def _chip(chip: Chip) -> dict[str, Any]:

@@ -15,9 +15,13 @@ from auvdetect.model import Model, load_model
 from auvdetect.onboard.journal import is_journal
 from auvdetect.reports.mission import MAX_DETECTIONS, Mission, Source
 from auvdetect.reports.page import render_report
+from auvdetect.survey.changes import compare, load_baselines, load_survey
 from auvdetect.survey.clearance import read_area
+from auvdetect.survey.ids import Register
+from auvdetect.survey.journals import are_journals
 from auvdetect.survey.mosaic.preview import Preview
 from auvdetect.survey.ranking import ranked
+from auvdetect.survey.report_changes import with_changes, with_ids
 from auvdetect.survey.report_contacts import contacts_around
 from auvdetect.survey.report_journal import mission_of
 from auvdetect.survey.report_logs import Share, read_recording
@@ -49,13 +53,17 @@ def write_report(
     title: str | None = None,
     mission: int | str | None = None,
     area: PathLike | None = None,
+    baselines: PathLike | Iterable[PathLike] = (),
+    baseline_mission: int | str | None = None,
+    ids: PathLike | None = None,
     inputs: InputOptions | None = None,
     jobs: int | None = 1,
     progress: Progress | None = None,
 ) -> ReportResult:
     """Write the report of logs, images and folders of them, or of one journal.
 
-    `mission` chooses one of a journal's missions, and `area` is the file of a task area. `jobs=None` uses every core.
+    `mission` chooses one of a journal's missions, and `area` is the file of a task area. `baselines` are
+    earlier surveys to compare with, and `ids` is the register of exported ids. `jobs=None` uses every core.
     """
     given = as_paths(paths)
     check_writable(output)
@@ -63,25 +71,35 @@ def write_report(
         raise InputError(f"{output}: the report is an HTML file; give it a name that ends in .html")
     if threshold is not None and not math.isfinite(threshold):
         raise InputError("--threshold must be a finite number")
-    from_journal = any(map(is_journal, given))
-    if from_journal and len(given) > 1:
-        raise InputError("a journal makes a report by itself; give it alone, or give only logs and images")
+    from_journal, earlier = are_journals(given), as_paths(baselines)
     if from_journal and model is not None:
         raise InputError(f"{given[0]}: --model cannot score a journal, which holds no pings; give the logs")
     if mission is not None and not from_journal:
         raise InputError("--mission goes with a journal, and none was given")
+    if baseline_mission is not None and not earlier:
+        raise InputError("--baseline-mission goes with --baseline")
+    register = Register(ids)
     task_area = None if area is None else read_area(area)
 
     errors: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
+        # First, so that a bad baseline is told of before the long work.
+        before = earlier and load_baselines(earlier, model, threshold, inputs, mission=baseline_mission, jobs=jobs)
         if from_journal:
-            made = mission_of(given[0], threshold, mission)
+            made = mission_of(given, threshold, mission)
         else:
             files, model = find_inputs(given), model or load_model()
             made, errors = _from_files(files, model, threshold, inputs or InputOptions(), jobs, progress)
         contacts = ranked(made.contacts, made.detections, made.coverage, made.threshold)
         made = replace(made, contacts=contacts, seabed=seabed_of(made.coverage, task_area))
+        if before:
+            # Aligning two surveys takes every candidate, however weak, which is more than a report can keep.
+
+            survey = load_survey(given, model, threshold, inputs, mission=mission, jobs=jobs, on_error=ignore)
+            made = with_changes(made, compare(survey, before, register), register)
+        elif ids is not None:
+            made = with_ids(made, register)
     # The operator may never see the terminal, so every warning goes into the page as well.
     told = [str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)]
     problems = list(dict.fromkeys([*told, *made.problems]))
@@ -95,8 +113,10 @@ def write_report(
         stem=(source if source and source.is_file() and not from_journal else Path(output)).stem,
         problems=[*(f"Left out, so not searched: {error}" for error in errors), *problems],
     )
-    write_atomic(output, render_report(made))
-    return ReportResult(sum(contact.score >= made.threshold for contact in made.contacts), tuple(errors))
+    page = render_report(made)
+    register.save()
+    write_atomic(output, page)
+    return ReportResult(sum(map(made.lists, made.contacts)), tuple(errors))
 
 
 def _from_files(

@@ -11,9 +11,10 @@ from auvdetect.reports.mission import MAX_DETECTIONS, Mission, Source, TrackPoin
 from auvdetect.survey.journals import JournalContents, load_journal
 
 
-def mission_of(path: str, threshold: float | None, mission: int | str | None) -> Mission:
+def mission_of(paths: Sequence[str], threshold: float | None, mission: int | str | None) -> Mission:
     """Contacts have the ids that the vehicle published."""
-    contents = load_journal(path, mission)
+    contents = load_journal(paths, mission)
+    path = contents.path
     lowest_found = math.floor(100 * min((seen.score for seen in contents.detections), default=0.0)) / 100
     aboard = contents.threshold if contents.threshold is not None and math.isfinite(contents.threshold) else None
     lowest = lowest_found if aboard is None else aboard
@@ -23,11 +24,20 @@ def mission_of(path: str, threshold: float | None, mission: int | str | None) ->
         )
         warnings.warn(message, InputWarning, stacklevel=2)
     elif threshold is not None and len(contents.detections) > MAX_DETECTIONS:
-        contents, lowest = load_journal(path, mission, threshold=threshold), threshold
+        contents, lowest = load_journal(paths, mission, threshold=threshold), threshold
     if len(contents.detections) > MAX_DETECTIONS:
         raise InputError(
             f"{path}: {len(contents.detections):,} detections are more than a report holds ({MAX_DETECTIONS:,}); "
             "raise --threshold, or choose one --mission (auvdetect info lists them)"
+        )
+    problems = contents.problems
+    if (
+        threshold is not None
+        and threshold > (lowest_found if aboard is None else aboard)
+        and any(record.pd for record in contents.coverage)
+    ):
+        problems.append(
+            "Pd and clearance are those of the vehicle's threshold, and overstate a search at this higher one"
         )
     facts = [("Missions", ", ".join(file.label for file in contents.missions))]
     if aboard is not None:
@@ -43,7 +53,7 @@ def mission_of(path: str, threshold: float | None, mission: int | str | None) ->
         threshold_known=aboard is not None or (threshold is not None and threshold >= lowest),
         journal=contents.journal,
         facts=facts,
-        problems=contents.problems,
+        problems=problems,
     )
 
 

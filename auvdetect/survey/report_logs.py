@@ -32,6 +32,8 @@ def read_recording(
     poses: list[TrackPose] = []
     builder, preview = WaterfallBuilder(share.waterfall_bytes), Preview(share.mosaic_bytes)
     detector = Detector(model, threshold=lowest_score, outlets=Outlets(poses=poses.append, rows=preview.add_rows))
+    # Weaker detections are there for the slider. Nobody need look at them, so they must not add to the Pd.
+    detector._rater.set_threshold(threshold)
     records = []
     for record in search_file(FileTally(path), detector, inputs, on_swath=builder.push, reached=reached):
         records.append(record)

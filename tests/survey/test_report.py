@@ -208,7 +208,7 @@ def test_bad_usage_gets_one_line_and_writes_nothing(cli, log, records, tmp_path)
         ((tmp_path / "none.xtf", "-o", out), "no such file"),
         ((log, "-o", log), "ends in .html"),
         ((log, "-o", tmp_path / "none" / "r.html"), "does not exist"),
-        ((log, state, "-o", out), "give it alone"),
+        ((log, state, "-o", out), "cannot be mixed"),
         ((log, "-o", out, "--mission", "1"), "goes with a journal"),
         ((log, "-o", out, "--area", log.with_suffix(".kml")), "cannot read the area"),
         ((log, "-o", out, "--threshold=-inf"), "finite"),

@@ -30,9 +30,8 @@ const app = {
   redos: [],
   marksHidden: false,
 
-  // The threshold never hides the operator's own work.
   refresh() {
-    const above = entries().filter((entry) => isReviewed(entry) || entry.score >= this.threshold || entry === this.held);
+    const above = entries().filter((entry) => isListed(entry, this.threshold) || entry === this.held);
     this.shown = above.filter((entry) => FILTERS[this.filter](entry) || entry === this.held);
     $("count-contacts").textContent = above.length;
     $("count-open").textContent = above.filter(FILTERS.open).length;

@@ -34,6 +34,7 @@ function detailView(app) {
     return [
       !entry.isMark && ["Seen", passesOf(entry)],
       span && ["", sameDay ? `${first.slice(11, 16)} to ${last.slice(11, 16)} UTC` : `${first.slice(0, 10)} to ${last.slice(0, 10)}`],
+      entry.change && ["Change", changeOf(entry)],
       [known(seen.recording.file) ? "File" : "Stream", seen.recording.name],
       ["Ping", `${seen.ping}, ${seen.side}${range}`],
       known(seen.x) && ["Pixel", `${seen.x}, ${seen.y}`],
@@ -44,7 +45,9 @@ function detailView(app) {
   async function paint() {
     const entry = app.chosen;
     if (!entry) return;
-    await paintObject(canvas, entry.sightings[app.look], canvas.clientWidth, canvas.clientHeight, { zoom, plain });
+    const [seen, size] = [entry.sightings[app.look], [canvas.clientWidth, canvas.clientHeight]];
+    if ($("before")) paintChange($("before"), entry.before, seen.side, ...size, { zoom, plain });
+    await paintObject(canvas, seen, ...size, { zoom, plain });
     requestAnimationFrame(() => app.wasShown(entry));
   }
 

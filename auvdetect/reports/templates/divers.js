@@ -9,7 +9,7 @@ function diversFacts(entry) {
     ["Water depth", known(entry.depth_m) ? `${metres(entry.depth_m)} m` : "not logged"],
     ["Size", entry.isMark ? "not measured" : sizesOf(entry)],
     ["Seen", entry.isMark ? originOf(entry).toLowerCase() : passesOf(entry)],
-    entry.change && ["Change", entry.change],
+    entry.change && ["Change", changeOf(entry)],
   ].filter(Boolean);
 }
 

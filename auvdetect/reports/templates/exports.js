@@ -34,7 +34,7 @@ function doubles(sent) {
 function exportWarnings(threshold) {
   const sent = confirmed();
   // Raising the slider hides contacts, but does not review them.
-  const due = entries().filter((entry) => isReviewed(entry) || entry.score >= Math.min(threshold, DATA.threshold));
+  const due = entries().filter((entry) => isListed(entry, Math.min(threshold, DATA.threshold)));
   const open = due.filter((entry) => !entry.verdict).length;
   const unplaced = sent.filter((entry) => !isPlaced(entry)).length;
   const twice = doubles(sent);

@@ -3,7 +3,7 @@
 const numberIn = (name, prefix) => (name.startsWith(prefix) && Number(name.slice(prefix.length))) || 0;
 
 function unusedName(prefix) {
-  const names = [...entries().map((entry) => entry.name), ...review.exported.map((item) => item.id)];
+  const names = [...entries().map((entry) => entry.name), ...[...review.exported, ...(DATA.changes ?? [])].map((item) => `${item.id}`)];
   return `${prefix}${names.reduce((last, name) => Math.max(last, numberIn(name, prefix)), 0) + 1}`;
 }
 

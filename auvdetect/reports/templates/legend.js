@@ -3,6 +3,7 @@
 const SEARCHED_COLOUR = "#24506b";
 const UNSEEN_COLOUR = "#0b0f14";
 const TINT_COLOUR = "#2f7dff";
+const CHANGE_COLOURS = { new: "#ffe14d", missing: "#7dffa8" };
 const TASK_COLOUR = "#ffffff";
 const GAP_COLOUR = "#ff4fd8";
 // By per cent, from a warning's red to the calm of searched seabed.
@@ -39,12 +40,15 @@ function fillLegend(mode, reasons) {
     coverage: [keyItem(SEARCHED_COLOUR, "Searched"), "Not:", ...reasons.map((reason) => keyItem(reasonColour(reason), reason))],
   }[mode];
   const task = DATA.map.task ? [keyItem(TASK_COLOUR, "task area"), keyItem(GAP_COLOUR, "gap")] : [];
-  $("legend").replaceChildren(element("u", {}, "Key"), ...items, ...task);
+  const changes = DATA.changes ? Object.entries(CHANGE_COLOURS).map(([change, colour]) => keyItem(colour, change)) : [];
+  $("legend").replaceChildren(element("u", {}, "Key"), ...items, ...task, ...changes);
 }
 
 function fillKey() {
   const row = (reason) => element("tr", {},
     element("th", {}, DATA.map ? keyItem(reasonColour(reason), reason) : reason),
-    element("td", {}, meaningOf(reason) || "A reason that this version of the report does not know"));
+    element("td", {},
+      meaningOf(reason) || "A reason that this version of the report does not know",
+      Object.hasOwn(DATA.remedies, reason) ? `; ${DATA.remedies[reason]}` : ""));
   $("key-rows").append(...[...DATA.reasons, "outside the swath"].map(row));
 }

@@ -1,5 +1,10 @@
 // The buttons, and the start.
 
+function showOnMap(lon, lat) {
+  if (document.querySelector("main").dataset.only === "waterfall") $("waterfall-large").click();
+  views.map.showPlace(lon, lat);
+}
+
 for (const button of $("verdicts").querySelectorAll("[data-verdict], #clear")) {
   button.onclick = singleClick((event) => {
     app.judge(button.dataset.verdict ?? null, event);
@@ -37,8 +42,7 @@ for (const button of document.querySelectorAll("[data-large]")) {
 for (const button of document.querySelectorAll("[data-lon]")) {
   button.onclick = () => {
     $("summary").close();
-    if (document.querySelector("main").dataset.only === "waterfall") $("waterfall-large").click();
-    views.map.showPlace(Number(button.dataset.lon), Number(button.dataset.lat));
+    showOnMap(Number(button.dataset.lon), Number(button.dataset.lat));
   };
 }
 $("save").onclick = singleClick(() => app.save());
@@ -61,6 +65,7 @@ Object.assign(views, { threshold: thresholdView(app), list: listView(app), detai
 if ($("map")) views.map = mapView(app);
 if ($("waterfall")) views.waterfall = waterfallView(app);
 if ($("show-finder")) finderView(app);
+if (DATA.changes) changesView(app);
 exportView(app);
 fillKey();
 store.read();

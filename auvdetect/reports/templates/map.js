@@ -59,6 +59,11 @@ function mapView(app) {
       context.fill();
       if (entry.verdict || radius > 2) context.stroke();
     }
+    for (const item of [...inView, ...(DATA.changes ?? []).filter((other) => other.change === "missing" && isPlaced(other))]) {
+      if (!Object.hasOwn(CHANGE_COLOURS, item.change)) continue;
+      traceMark(context, null, ...screenOf(item), 7.5);
+      strokeWithHalo(context, CHANGE_COLOURS[item.change], 1.5);
+    }
     if (known(app.chosen?.lat)) drawChosen(context, app.chosen);
     if (pin) {
       traceMark(context, "false-alarm", ...toScreen(pin), 9);

@@ -138,8 +138,7 @@ function entryNear(click) {
     const surely = onPass <= Math.max(1.5, (entry.length_m ?? 0) / 2);
     // Within a pass a click on the shadow is a few metres off. Between passes, so is the navigation.
     const onMap = isPlaced(click) && isPlaced(entry) ? distanceM(click, entry) : Infinity;
-    const isStrong = isReviewed(entry) || entry.score >= DATA.threshold;
-    const maybe = isStrong && (onPass <= 3 || (onPass > 20 && onMap <= clamp(1.5 * (entry.position_error_m ?? 0), 3, 10)));
+    const maybe = isListed(entry, DATA.threshold) && (onPass <= 3 || (onPass > 20 && onMap <= clamp(1.5 * (entry.position_error_m ?? 0), 3, 10)));
     const found = { entry, surely, apart: Math.min(onPass, onMap) };
     if ((surely || maybe) && (!nearest || (surely === nearest.surely ? found.apart < nearest.apart : surely))) nearest = found;
   }

@@ -12,6 +12,8 @@ const review = {
 const entries = () => [...review.marks, ...review.contacts];
 const isConfirmed = (entry) => entry.verdict === "mine-like" || entry.verdict === "other-object";
 const isReviewed = (entry) => Boolean(entry.isMark || entry.verdict || entry.note.trim());
+// The threshold never hides the operator's own work, nor what is new since the baseline.
+const isListed = (entry, threshold) => isReviewed(entry) || entry.score >= threshold || entry.change === "new";
 const titleOf = (entry) => (entry.name.startsWith("M") ? `Mark ${entry.name}` : `Contact ${entry.name}`);
 
 // A mark keeps the number that it was saved with, if that is free.

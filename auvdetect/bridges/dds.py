@@ -164,6 +164,8 @@ class Node:
     def close(self) -> None:
         self._stopping = True
         self._thread.join(5)
+        if not self._thread.is_alive():
+            self._domain.__del__()  # The library has no other way to leave a domain.
         self._wakeup.close()
         self._waker.close()
 

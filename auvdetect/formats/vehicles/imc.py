@@ -68,7 +68,7 @@ class Imc(Decoder):
     def again(self) -> "Imc":
         """A decoder for the same recording that makes this one's choices from the start."""
         decoder = Imc(self.options, self.system)
-        decoder.frequency_hz, decoder._fixed = self.frequency_hz, self._fixed
+        decoder.frequency_hz, decoder.sonar_system, decoder._fixed = self.frequency_hz, self.sonar_system, self._fixed
         return decoder
 
     def feed(self, data: bytes, last: bool = False) -> list[Item]:

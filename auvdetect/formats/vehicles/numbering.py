@@ -8,6 +8,8 @@ from typing import Any
 MAX_OUTAGE_S = 600.0
 _LATE_S = 2.0
 _MIN_PERIOD_S = 0.005
+# No side-scan pings faster, so shorter intervals are those within a burst.
+_FASTEST_PERIOD_S = 0.012
 _MAX_BURST_PINGS = 4096
 
 
@@ -16,6 +18,7 @@ class Numbering:
 
     def __init__(self) -> None:
         self.number, self.time = -1, math.nan
+        self.counted = False  # Whether the last number came from the counter.
         self._count: int | None = None
         self._setting: float | None = None
         self._intervals: deque[float] = deque(maxlen=32)
@@ -37,7 +40,8 @@ class Numbering:
         if self._setting is not None and abs(range_m - self._setting) > 0.05 * range_m:
             self._intervals.clear()  # The ping rate follows the range.
         running = 0 <= elapsed_s <= MAX_OUTAGE_S
-        if step is None or not 0 < step <= _MAX_BURST_PINGS + (elapsed_s / _MIN_PERIOD_S if running else 0):
+        self.counted = 0 < (step or 0) <= _MAX_BURST_PINGS + (elapsed_s / _MIN_PERIOD_S if running else 0)
+        if step is None or not self.counted:
             step = self._step_in(elapsed_s) if running else 1
         if running and step == 1 and elapsed_s < 5.0:
             self._intervals.append(elapsed_s)
@@ -46,7 +50,7 @@ class Numbering:
 
     def _step_in(self, elapsed_s: float) -> int:
         period_s = self.period_s
-        if period_s is None or len(self._intervals) < 3:
+        if period_s is None or period_s < _FASTEST_PERIOD_S or len(self._intervals) < 8:
             return 1
         # A driver that stamps pings unevenly, or in bursts, leaves long intervals with nothing lost in them.
         usual = sorted(self._intervals)

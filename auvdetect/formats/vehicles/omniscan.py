@@ -132,8 +132,11 @@ class Svlog(Omniscan):
         return items
 
     def flush(self) -> list[Item]:
-        self._now += self.numberings[self._leader or 0].period_s or 0.0
-        return super().flush() + self._navigation()
+        """What follows the last ping came at a time that the file does not tell, so it must not set a clock."""
+        items = super().flush()
+        for clock, messages in self._pending.values():
+            items += clock.place([one for one in messages if math.isfinite(one.time)], self._now + 10.0)
+        return items
 
     def _time_of(self, profile: Profile) -> float:
         self._since_leader += 1
@@ -143,6 +146,8 @@ class Svlog(Omniscan):
             (time,) = self._clocks[profile.side].times_of([profile.time], self._now)
             if self._since_leader <= PATIENCE_PINGS:
                 return time
+            self._clocks[self._leader] = PingClock(self._SLEW)
+            self._clocks[self._leader].times_of([self._led_s], self._now)
             self._now = time
         elif self._leader is not None:  # It was switched off and on.
             self._now += self.numberings[profile.side].period_s or 0.0

@@ -36,9 +36,10 @@ class SidePairer:
 
     def add(self, profile: Profile) -> list[Item]:
         own, other = self.numberings[profile.side], self.numberings[1 - profile.side]
-        last, returning = own.number, not abs(profile.time - own.time) < _RECENT_S
+        last, was_away = own.number, not abs(profile.time - own.time) < _RECENT_S
         if (number := own.next(profile.time, profile.counter, profile.range_m)) is None:
             return []
+        returning = was_away and not own.counted
         if abs(apart_s := profile.time - other.time) < _RECENT_S:
             period_s = other.period_s or own.period_s
             beside = other.number + (apart_s / period_s if period_s else 0)

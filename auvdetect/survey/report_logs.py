@@ -39,6 +39,8 @@ def read_recording(
         records.append(record)
         if isinstance(record, Detection):
             preview.add_detection(record, weak=record.score < threshold)
+        else:
+            preview.add_coverage(record)
     waterfall = builder.finish()
     source = Source(
         stream=path,

@@ -7,6 +7,7 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from auvdetect.bridges.growth import Growth
 from auvdetect.bridges.settings import Settings
 from auvdetect.bridges.source import Message, Source, navigation_of
 from auvdetect.bridges.state import State
@@ -27,7 +28,8 @@ _SCAN_EVERY_S = 0.25
 _QUIET_S = 0.5
 # A reader judges the sides and frequencies by the first few dozen pings. If they stop sooner, by those that came.
 _FIRST_PINGS_S = 3.0
-_POLL_S = 0.008
+# Where the system does not say when a log grows.
+_POLL_S = 0.01
 log = logging.getLogger(__name__)
 
 
@@ -47,7 +49,12 @@ class _Log:
     def __init__(self, path: str, place: _Place, reader: Any, now: float) -> None:
         self.path, self.place, self.reader, self.grew_at = path, place, reader, now
         self.file = open(path, "rb", buffering=0)  # noqa: SIM115
+        self.growth = Growth(path)
         self.unflushed = self.gave = False
+
+    def close(self) -> None:
+        self.file.close()
+        self.growth.close()
 
 
 class Bridge(Source):
@@ -83,8 +90,15 @@ class Bridge(Source):
             self.state.distrust()
             return {}
 
+    def files(self) -> list[int]:
+        return [] if self._log is None or self._log.growth.file is None else [self._log.growth.file]
+
     def read(self, now: float) -> list[Message]:
-        self.poll_s = _POLL_S if self._log and now - self._log.grew_at < 60 else 0.05
+        self.poll_s = Source.poll_s
+        if self._log:
+            self._log.growth.clear()
+            if not self._log.growth.has_woken and now - self._log.grew_at < 60:
+                self.poll_s = _POLL_S
         if self._full:
             return []
         messages = self._read_on(self._log, now) if self._log else []
@@ -196,7 +210,7 @@ class Bridge(Source):
         except (InputError, OSError) as error:
             size = reader.next_offset
             self._complain(current.path, error)
-        current.file.close()
+        current.close()
         self._log, self._scan_at = None, 0.0
         self._record(
             current.path, place._replace(size=size, checkpoint=reader.checkpoint if swaths else place.checkpoint)
@@ -230,7 +244,7 @@ class Bridge(Source):
 
     def close(self) -> None:
         if self._log:
-            self._log.file.close()
+            self._log.close()
 
 
 def _head_of(path: str) -> bytes:

@@ -27,7 +27,7 @@ _PAUSE_S = 1.0
 class Source:
     """`read` is called when a file of `files` is readable, and at least every `poll_s`. No method may wait."""
 
-    poll_s = 0.05
+    poll_s = 0.1
     has_pings = False
     publishes = False
     # How far the times of its pings have run ahead of this computer's clock, as they do in a fast playback.

@@ -79,7 +79,7 @@ class State:
                 if str(error) != trouble:
                     log.warning("%s; after a restart, pings may be sent again or go unaccounted for", error)
                 trouble = str(error)
-            self._closing.wait(max(0.1, len(text) / _BYTES_A_SECOND))
+            self._closing.wait(max(0.25, len(text) / _BYTES_A_SECOND))
 
     def __enter__(self) -> Self:
         return self

@@ -49,6 +49,8 @@ _NETWORK = (
     "<CycloneDDS><Domain><General><Interfaces><NetworkInterface name={}/></Interfaces></General></Domain></CycloneDDS>"
 )
 _DEPTH = 256
+# Messages come in bunches, and one turn for all of a bunch costs far less.
+_GATHER_S = 0.003
 _MAX_WAITING_BYTES = 16 * 2**20
 _MAX_TOPICS = 4096
 _ANY = SampleState.Any | ViewState.Any | InstanceState.Any
@@ -172,6 +174,7 @@ class Node:
     def _serve(self) -> None:
         while not self._stopping:
             if self._waitset.wait(_SECOND // 10):
+                time.sleep(_GATHER_S)
                 self._collect()
                 self._discover()
             if self._readers.keys() != self._wanted.keys() - self.refused.keys():

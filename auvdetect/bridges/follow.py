@@ -60,8 +60,6 @@ class _Log:
 class Bridge(Source):
     """Reads no faster than the daemon answers, and keeps a place only once the daemon has confirmed it."""
 
-    has_pings = True
-
     def __init__(self, settings: Settings, state: State) -> None:
         super().__init__(settings, state)
         if not settings.path:
@@ -116,7 +114,8 @@ class Bridge(Source):
             current.file.seek(reader.next_offset)
             swaths = []
             if data := current.file.read(_CHUNK_BYTES):
-                swaths, current.grew_at, current.unflushed = reader.feed(data), now, True
+                current.grew_at, current.unflushed = now, len(data) == _CHUNK_BYTES or not reader.layout
+                swaths = reader.feed(data) if current.unflushed else reader.flush(data)
             if len(data) == _CHUNK_BYTES or current.file.tell() != reader.next_offset:
                 self.poll_s = 0.0
             elif current.unflushed and (reader.layout or now - current.grew_at > _FIRST_PINGS_S):

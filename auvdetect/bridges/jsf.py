@@ -44,24 +44,27 @@ class Bridge(LiveSonar):
 
     def _begin(self) -> None:
         self._counters: list[int] = []
+        self._has_given = False
         new_reader: Any = JSF.reader
         self._reader = new_reader(self.stream, self.options, 32, counters=self._counters)
 
     def receive(self, now: float) -> list[Message]:
         messages: list[Message] = []
-        for data, last in self._data.read():
-            self._heard_at = now
+        if chunks := self._data.read():
+            data, last, self._heard_at = b"".join(data for data, _ in chunks), chunks[-1][1], now
             try:
-                messages += self._numbered(self._reader.feed(data), now) if not last else []
-                messages += self._numbered(self._reader.finish(), now) if last else []
+                reader = self._reader
+                swaths = reader.flush(data) if reader.layout else reader.feed(data)
+                if reader.layout and not self._has_given:
+                    swaths, self._has_given = swaths + reader.flush(), True
+                messages += self._numbered(swaths + (self._reader.finish() if last else []), now)
             except InputError as error:
                 if self._reader.next_offset:
                     self.decoder.note(str(error).removeprefix(f"{self.stream}: "))
                 last = True
             if last:
                 self._begin()
-        fresh = self._heard_at == now and self._reader.layout
-        if fresh or (not self._reader.layout and self._reader.next_offset and now - self._heard_at > _FIRST_PINGS_S):
+        elif not self._reader.layout and self._reader.next_offset and now - self._heard_at > _FIRST_PINGS_S:
             messages += self.release(now)
         if self._reader.damage.places:
             self.decoder.damage = self._reader.damage

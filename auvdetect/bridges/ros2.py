@@ -28,6 +28,7 @@ _OK, _WARN, _ERROR = 0, 1, 2
 
 class Bridge(LiveSonar):
     decoder: Ros2
+    gather_s = 0.0  # The node's thread has done that.
 
     def __init__(self, settings: Settings, state: State) -> None:
         super().__init__(settings, state, Ros2(settings.read_options(), {}))

@@ -28,7 +28,8 @@ class Source:
     """`read` is called when a file of `files` is readable, and at least every `poll_s`. No method may wait."""
 
     poll_s = 0.1
-    has_pings = False
+    # A ping's two sides come a moment apart, and one turn for both costs half as much.
+    gather_s = 0.002
     publishes = False
     # How far the times of its pings have run ahead of this computer's clock, as they do in a fast playback.
     lead_s = 0.0
@@ -83,8 +84,6 @@ class LiveSonar(Source):
 
     So the pings that were made while either was away leave a gap in the numbers, which the daemon records.
     """
-
-    has_pings = True
 
     def __init__(self, settings: Settings, state: State, decoder: Decoder) -> None:
         super().__init__(settings, state)

@@ -30,7 +30,8 @@ class Sources:
         """Wait until something comes, or a source is due, and give what there is."""
         wait_s = min(most_s, *(source.poll_s for source in self.all))
         if files := [file for source in self.all for file in source.files()]:
-            select.select(files, [], [], wait_s)
+            if select.select(files, [], [], wait_s)[0] and wait_s:
+                time.sleep(self.all[0].gather_s)
         elif wait_s:
             time.sleep(wait_s)
         # In this order, a fix is never timed by a ping that was sent before it.

@@ -114,3 +114,12 @@ def test_a_log_is_read_without_any_shore_side_library(tmp_path, suffix):
         "from auvdetect.formats import read; assert sum(map(len, read(sys.argv[1]))) == 40"
     )
     subprocess.run([sys.executable, "-c", code, path], check=True)
+
+
+def test_flushing_with_bytes_is_feeding_them_and_flushing(suffix):
+    header, pings = parts_of(suffix, seabed(pings=90))
+    one, other = reader_of(suffix), reader_of(suffix)
+    for data in (header + b"".join(pings[:70]), pings[70], pings[71][:99], pings[71][99:], b"".join(pings[72:])):
+        assert ping_by_ping(one.flush(data)) == ping_by_ping(other.feed(data) + other.flush())
+        assert (one.next_offset, one.checkpoint) == (other.next_offset, other.checkpoint)
+    assert one.checkpoint.next_ping == 90

@@ -117,10 +117,10 @@ class PacketStream:
         self._starts, self._lengths, self._skipped = [], [], []
         return packets
 
-    def flush(self) -> Packets:
-        """The packet that ends with the last byte fed, on trust that the writer has paused after it."""
+    def flush(self, data: bytes = b"") -> Packets:
+        """`feed`, with the packet that ends at the last byte too, on trust that the writer has paused after it."""
         self._pausing = True
-        packets, self._pausing = self.feed(b""), False
+        packets, self._pausing = self.feed(data), False
         return packets
 
     def finish(self) -> Packets:

@@ -26,8 +26,8 @@ class TraceStream:
         traces = self._decoded(self.packets.feed(data, again))
         return self._usable(self._joiner.add(traces) if self._joiner and len(traces) else traces)
 
-    def flush(self) -> Traces:
-        traces = self._decoded(self.packets.flush())
+    def flush(self, data: bytes = b"") -> Traces:
+        traces = self._decoded(self.packets.flush(data))
         return self._usable(self._joiner.flush(traces) if self._joiner else traces)
 
     def finish(self) -> Traces:

@@ -42,7 +42,7 @@ def health() -> dict[str, Any]:
 
 
 def soon(condition: Callable[[], object]) -> bool:
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 900
     while not condition():
         if time.monotonic() > deadline:
             return False

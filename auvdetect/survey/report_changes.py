@@ -30,7 +30,9 @@ def with_changes(mission: Mission, comparison: Comparison, register: Register) -
         for change in here
     ]
     weaker = [
-        contact for contact in mission.contacts if contact.id not in comparison.of and faint.isdisjoint(contact.detections)
+        contact
+        for contact in mission.contacts
+        if contact.id not in comparison.of and faint.isdisjoint(contact.detections)
     ]
     ordered = sorted(weaker, key=lambda contact: contact.rank or 0)
     weaker = [replace(contact, rank=rank) for rank, contact in enumerate(ordered, len(comparison.changes) + 1)]

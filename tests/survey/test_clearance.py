@@ -12,6 +12,7 @@ from auvdetect import InputError
 from auvdetect.survey.clearance import BETWEEN_LANES, clearance_of, raster, read_area, regions_of
 from auvdetect.survey.clearance.files import write_gaps, write_map
 from auvdetect.survey.clearance.looks import chance, look
+from auvdetect.survey.clearance.nadir import RAMP
 from tests.survey.lanes import area_file, box, degrees, lane
 
 WIDE_LANES = lane(30, 30 + 200j) + lane(110 + 200j, 110)
@@ -22,9 +23,9 @@ def area(tmp_path):
     return lambda *bounds, **origin: read_area(area_file(tmp_path, box(*bounds, **origin)))
 
 
-def test_clearance_is_the_mean_pd_with_nadir_and_the_strip_between_lanes_as_nothing(area):
+def test_clearance_is_the_mean_pd_with_little_for_nadir_and_nothing_for_the_strip_between_lanes(area):
     result = clearance_of(WIDE_LANES, area(0, 0, 140, 200))
-    assert result.clearance == pytest.approx(0.8 * 104 / 140, abs=0.003)
+    assert result.clearance == pytest.approx((0.8 * 104 + 0.8**2 * np.mean(RAMP) * 16) / 140, abs=0.003)
     assert result.never_seen == pytest.approx(36 / 140, abs=1e-4)
     assert [(gap.kind, round(gap.area_m2)) for gap in result.gaps] == [("never seen", m2) for m2 in (4000, 1600, 1600)]
 
@@ -44,6 +45,14 @@ def test_a_second_pass_adds_less_than_an_independent_one_and_least_from_the_same
     )
     assert 0.65 < same < across - 0.02 and across < 1 - 0.4**2 - 0.02
     assert opposite == pytest.approx(same, abs=0.002)
+
+
+def test_nadir_counts_for_nothing_beside_seabed_that_was_not_searched_or_where_it_was_not_sampled(area):
+    under, records = area(-4, 0, 4, 100), lane(0, 100j)
+    blind = [replace(one, searched=False, reason=one.reason or "noise only", pd=0.0) for one in records]
+    unsampled = [replace(one, reason=one.reason and "before first sample") for one in records]
+    assert clearance_of(records, under).clearance > 0.1 and clearance_of(records, under).never_seen > 0.99
+    assert clearance_of(blind, under).clearance == 0 and clearance_of(unsampled, under).clearance < 0.01
 
 
 def test_no_further_pass_lowers_the_chance():

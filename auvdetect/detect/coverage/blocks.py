@@ -44,8 +44,10 @@ def _bands(setting: Setting, altitude_m: float, reason: str | None, tiles: Array
     far = ground_range(setting.range_m - FAR_MARGIN_M, below_m)
     if reason:
         return [(0.0, far, reason)]
-    near = min(max(NADIR_ALTITUDES * altitude_m, ground_range(setting.start_m, below_m)), far)
-    bands: list[Band] = [(0.0, near, "nadir")] if near > 0.0 else []
+    first = ground_range(setting.start_m, below_m)
+    near = min(max(NADIR_ALTITUDES * altitude_m, first), far)
+    # Clearance allows something for the outer half of a nadir band, so that name is kept for one that was sampled.
+    bands: list[Band] = [(0.0, near, "nadir" if 2 * first <= near else "before first sample")] if near > 0.0 else []
     if tiles is None:
         return [*bands, (near, far, None)] if far > near else bands
     codes = tiles.tolist()

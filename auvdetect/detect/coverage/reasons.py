@@ -4,6 +4,7 @@ from auvdetect.detect.coverage.areas import Totals
 
 MEANINGS = {
     "nadir": "The seabed under the vehicle is seen too steeply to show shadows",
+    "before first sample": "The sonar records nothing this near the track",
     "turn": "The turn stretches or squeezes the picture too much",
     "lost pings": "Pings are missing or blank",
     "lost bottom": "The seabed could not be tracked",

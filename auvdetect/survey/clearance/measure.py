@@ -16,6 +16,7 @@ from auvdetect.records import Coverage
 from auvdetect.survey.clearance.area import MAX_SPAN_M, TaskArea
 from auvdetect.survey.clearance.bands import Bands, corners_of, polygons_of
 from auvdetect.survey.clearance.looks import chance
+from auvdetect.survey.clearance.nadir import credited
 from auvdetect.survey.clearance.raster import Grid, looks_by_tile
 from auvdetect.survey.clearance.unions import SEAM_M, envelope_of, map_at, near_map, polygons_in, union_of, wider_than
 
@@ -90,8 +91,9 @@ def clearance_of(coverage: Iterable[Coverage], area: TaskArea | None = None) -> 
     if not placed:
         raise InputError(f"{records[0].stream}: {_NO_POSITIONS}" if records else _NO_POSITIONS)
     area = area or _swept_area(placed)
-    searched = [record for record in _at(area, placed) if record.searched]
-    rated = [record for record in searched if record.pd is not None]
+    near = _at(area, placed)
+    searched = [record for record in near if record.searched]
+    rated = [record for record in credited(near) if record.searched and record.pd is not None]
     grid, bands = Grid.over(area.shape), Bands.of(rated, area.local)
     chances = chances_of(bands, grid, area)
     return Clearance(

@@ -12,6 +12,7 @@ from auvdetect.errors import InputError
 from auvdetect.geometry import DRIFT_M, RADIUS_95, ground_range
 from auvdetect.model.archive import Array
 from auvdetect.records import SIDES, Coverage
+from auvdetect.survey.clearance.nadir import credited
 
 STEPS = 60
 # For a sonar that has not flown yet: its Pd, the share of its range out to which that holds, and its altitude.
@@ -37,11 +38,9 @@ class Sweep:
         if all(record.pd is None for record in searched):
             raise InputError(f"{searched[0].stream}: its coverage states no Pd to plan on; give the dive's logs")
         far_m = max(record.far_m or 0.0 for record in searched)
-        sides = []
+        sides, rated = [], credited(coverage)
         for side in SIDES:
-            profile = Profile.of(
-                (record for record in coverage if record.side == side), np.linspace(0, far_m, STEPS + 1)
-            )
+            profile = Profile.of((record for record in rated if record.side == side), np.linspace(0, far_m, STEPS + 1))
             # A range that only a few passes reached is not one that the next can count on.
             usual = np.maximum(profile.swept, np.median(profile.swept))
             sides.append(np.nan_to_num(profile.pd) * profile.searched / np.maximum(usual, 1e-9))

@@ -1,6 +1,7 @@
 """One pass over a recording that searches it, and searches copies of it with mines planted in them."""
 
 import math
+import weakref
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -75,7 +76,9 @@ class Trial:
         self, model: Model, threshold: float, planter: Callable[[Swath], Planter], outlets: Outlets | None = None
     ) -> None:
         self._make_planter, self._planter = planter, Planter()
-        outlets = replace(outlets or Outlets(), rows=lambda block: self._planter.see(block))
+        # A strong reference would be a cycle, and keep every detector's memory until the next full collection.
+        trial = weakref.proxy(self)
+        outlets = replace(outlets or Outlets(), rows=lambda block: trial._planter.see(block))
         self.detector = Detector(model, threshold=threshold, outlets=outlets)
         self._planted: list[Detector] = []
         self._seen: list[list[Detection]] = []

@@ -44,15 +44,23 @@ def _setting(name: str, kind: Any, text: str, default: str | None = None) -> Any
     "--move", multiple=True, metavar="LAT,LON,LAT,LON", help="Move the object here to there. May be repeated."
 )
 @click.option("--remove", multiple=True, metavar="LAT,LON", help="Take away the object here. May be repeated.")
-def command(output: str, **settings: Any) -> None:
+@click.option("--truth-area", metavar="AREA", help="Put every object of the world in this polygon in the truth, too.")
+def command(output: str, truth_area: str | None, **settings: Any) -> None:
     """Simulate a mission with planted objects.
 
     Writes the log, and the objects' positions and sizes as NAME.truth.csv beside it.
     """
     from firmware_sim.world.mission import simulate, truth_path
 
+    mission, outline = simulate(**settings), None
+    if truth_area is not None:
+        from auvdetect.survey.clearance.area import read_area
+
+        task = read_area(truth_area)
+        outline = task.local.unproject(task.shape)
+    truth = mission.truth_over(outline)
     with progress("Simulating") as bar:
-        mission = simulate(output, progress=bar.update, **settings)
-    mines = sum(item.mine_like for item in mission.truth)
+        mission.write(output, bar.update, area=outline)
+    mines = sum(item.mine_like for item in truth)
     click.echo(f"{output}: {mission.pings:,} simulated pings over a {mission.settings.seabed} seabed")
-    click.echo(f"{truth_path(output)}: {count(mines, 'mine-like object')}, {count(len(mission.truth) - mines, 'rock')}")
+    click.echo(f"{truth_path(output)}: {count(mines, 'mine-like object')}, {count(len(truth) - mines, 'rock')}")

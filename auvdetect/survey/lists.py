@@ -167,7 +167,7 @@ def _rows(path: Path) -> Iterator[_Row]:
     start = text.lstrip()[:1]
     if start == "<":
         yield from _xml_rows(path, text)
-    elif start in ("{", "["):
+    elif start in ("{", "[") or path.suffix.lower() in (".json", ".geojson"):
         yield from _json_rows(path, text)
     elif text.startswith("stream,side,first_ping,"):
         try:
@@ -177,11 +177,16 @@ def _rows(path: Path) -> Iterator[_Row]:
             raise InputError(f"{path}: {error}") from None
     # With no contacts, these two formats have no header either.
     elif start or path.suffix.lower() not in (".jsonl", ".ndjson"):
-        yield from (_Row(where, cells) for where, cells in position_rows(path, text))
+        for where, cells in position_rows(path, text):
+            # A row of units, or a remark, holds no digit.
+            if any(re.search(r"\d", cell) for cell in cells.values() if cell):
+                yield _Row(where, cells)
 
 
 def _json_rows(path: Path, text: str) -> Iterator[_Row]:
     """One document, or one on each line."""
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
     decoder, at, items, space = json.JSONDecoder(), 0, [], re.compile(r"\s*")
     try:
         while (at := space.match(text, at).end()) < len(text):  # type: ignore[union-attr]
@@ -194,7 +199,7 @@ def _json_rows(path: Path, text: str) -> Iterator[_Row]:
         raise InputError(f"{path}: not valid JSON") from None
     for number, item in enumerate(items, 1):
         where = f"{path}: record {number}"
-        if isinstance(item, dict) and item.get("type") == "Feature":
+        if isinstance(item, dict) and ("geometry" in item or "properties" in item):
             try:
                 item = {"id": item.get("id")} | (item.get("properties") or {}) | _place_of(item.get("geometry"))
             except (TypeError, LookupError, ValueError):

@@ -45,6 +45,15 @@ class Mission:
         ground = self._ground
         return ground.describe(scene.count_looks(ground.x, ground.y, self._track.lines(), self.settings))
 
+    def truth_over(self, area: Any) -> list[scene.PlantedObject]:
+        """The truth, and after it the world's other objects in a polygon of longitude and latitude, if one is given."""
+        if area is None:
+            return self.truth
+        if self.world is None:
+            raise InputError("only a lasting world has a truth beyond the mission; give world_seed")
+        known = {item.id for item in self.truth}
+        return self.truth + [item for item in self.world.objects(area) if item.id not in known]
+
     @cached_property
     def looks(self) -> list[scene.Look]:
         """Each object on each pass that saw it, in order of ping."""
@@ -77,8 +86,11 @@ class Mission:
             for start in range(0, block.pings, swath_pings):
                 yield block.part(start, start + swath_pings)
 
-    def write(self, path: PathLike, progress: Progress | None = None) -> None:
-        """Write NAME.xtf or NAME.jsf, and NAME.truth.csv. `progress` gets the pings done and their total."""
+    def write(self, path: PathLike, progress: Progress | None = None, *, area: Any = None) -> None:
+        """Write NAME.xtf or NAME.jsf, and NAME.truth.csv. `progress` gets the pings done and their total.
+
+        The truth is that of `truth_over(area)`.
+        """
         if Path(path).suffix.lower() not in WRITERS:
             raise InputError(f"{path}: the name must end in .xtf or .jsf")
         header, pings = WRITERS[Path(path).suffix.lower()]
@@ -93,7 +105,7 @@ class Mission:
                 stream.writelines(pings(swath, self.settings))
                 if progress:
                     progress(swath.first_ping + swath.pings, self.pings)
-        write_atomic(truth_path(path), truth_table(self.truth, lasting=self.world is not None))
+        write_atomic(truth_path(path), truth_table(self.truth_over(area), lasting=self.world is not None))
 
     def _render(self, first: int, count: int, stream: str) -> Swath:
         seconds = np.arange(first, first + count) / self.settings.ping_rate_hz

@@ -109,7 +109,9 @@ def test_the_command_flies_a_route_on_a_date(tmp_path, cli):
     line = {"type": "Feature", "geometry": {"type": "LineString", "coordinates": [at(0, 0), at(0, 15)]}}
     (tmp_path / "r.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": [line]}))
     options = ["--route", tmp_path / "r.geojson", "--world-seed", 3, "--date", "2026-03-14", "--add", f"{LAT},{LON}"]
-    status, output, _ = cli("simulate", "-o", tmp_path / "a.xtf", *options)
+    (tmp_path / "area.json").write_text(shapely.to_geojson(AREA))
+    status, output, _ = cli("simulate", "-o", tmp_path / "a.xtf", *options, "--truth-area", tmp_path / "area.json")
+    assert len((tmp_path / "a.truth.csv").read_text().splitlines()) == 2 + sum(item.mine_like for item in world())
     assert status == 0 and "200 simulated pings" in output
     assert ",added-1,added\n" in (tmp_path / "a.truth.csv").read_text()
     first = next(simulate(date="2026-03-14", minutes=0.01).swaths()).time[0]

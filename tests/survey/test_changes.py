@@ -94,6 +94,14 @@ def test_new_needs_a_good_search_that_found_nothing(earlier, options, expected):
     assert said_of(comparison, 15 + 100j) == [expected]
 
 
+def test_a_wrong_datum_is_found_and_unrelated_seabeds_are_not_aligned():
+    comparison = compare(survey("b", [*ROCKS, (15 + 100j, 1.0)]), [survey("a", ROCKS, lambda _: 45 - 30j)])
+    assert {change.change for change in comparison.changes[1:]} == {"unchanged"}
+    assert said_of(comparison, 15 + 100j) == [("new", None)]
+    others = [(complex(*RANDOM.uniform((5, 0), (28, 300))), score) for _, score in ROCKS]
+    assert "Not aligned" in compare(survey("b", ROCKS), [survey("a", others)]).notes[0]
+
+
 def test_a_neighbour_that_is_still_there_does_not_hide_a_new_object():
     rock = (15.9 + 100j, 1.0)
     comparison = compare(survey("b", [*ROCKS, rock, (14.2 + 100j, 1.0)]), [survey("a", [*ROCKS, rock], wander)])

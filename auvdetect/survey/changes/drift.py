@@ -101,26 +101,23 @@ def _fit(rows: Array, ties: Array) -> Alignment:
     squares = np.sum(abs(offsets - bias[b["survey"]]) ** 2) / 4 + USUAL_WEIGHT * max(USUAL_DRIFT_M, stated_m) ** 2
     drift_m = max(math.sqrt(squares / (len(ties) + USUAL_WEIGHT)), stated_m)
 
-    # The unknowns are the drift at each knot, and then each survey's constant.
-    constants = sparse.csr_array((np.ones(len(owners)), (np.arange(len(owners)), owners)), (len(owners), surveys))
-    total = sparse.hstack([sparse.eye_array(len(owners)), constants], format="csr")
+    offsets = offsets - bias[b["survey"]]
     kept = np.exp(-np.diff(knots_s) / CORRELATION_S) * (np.diff(knots_s) < 1.5 * KNOT_S)
     fresh = 1 / (drift_m * np.sqrt(np.append(1, 1 - kept**2)))
-    steps = sparse.diags_array([fresh, -kept * fresh[1:]], offsets=[0, -1])
-    prior = sparse.block_diag([steps, sparse.diags_array(1 / np.maximum(abs(bias), 0.01))], format="csr")
-    observed = (_weights(knots_s, b["clock_s"]) - _weights(knots_s, a["clock_s"])) @ total
+    prior = sparse.diags_array([fresh, -kept * fresh[1:]], offsets=[0, -1])
+    observed = _weights(knots_s, b["clock_s"]) - _weights(knots_s, a["clock_s"])
     sigma_m = np.hypot(a["own_m"], b["own_m"])
     weights = 1 / sigma_m
     for _ in range(4 if len(ties) else 1):
         system = sparse.vstack([sparse.diags_array(weights) @ observed, prior], format="csr")
-        solver = splu(sparse.csc_matrix(system.T @ system))
+        solver = splu(sparse.csc_matrix(system.T @ system), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
         wanted = observed.T @ (weights**2 * offsets)
         solution = solver.solve(wanted.real.copy()) + 1j * solver.solve(wanted.imag.copy())
         # Cauchy weights, so that a wrong tie loses its pull.
         weights = 1 / np.sqrt(sigma_m**2 + abs(observed @ solution - offsets) ** 2 / 4)
     random = np.random.default_rng(0)
     errors = np.column_stack([solver.solve(system.T @ random.standard_normal(system.shape[0])) for _ in range(DRAWS)])
-    drift = Drift(knots_s, total @ solution, total @ errors)
+    drift = Drift(knots_s, solution + bias[owners], errors)
     return Alignment(drift, rows["place"] - drift.shift(rows["clock_s"]), ties)
 
 

@@ -15,16 +15,18 @@ from auvdetect.survey.changes.sightings import Array
 
 # The strongest few candidates of each stretch of track are the ones that another survey sees again.
 ANCHORS, ANCHOR_S = 3, 4.0
-SEARCH_M = (20.0, 50.0)
-# Variances on each axis: of the offset where a chain starts, and what each second of each track adds to it.
-START_M2 = 6.0**2
+# The wider search is for surveys that the first leaves with few ties, as a wrong datum or layback would.
+SEARCH_M = (20.0, 80.0)
+FEW_TIES = 0.05
+# What each second of each track adds to the variance of the offset, on each axis.
 DRIFT_M2_A_SECOND = 0.15
 LINK_S = 90.0
 LINK_ANCHORS = 24
 # The chance that an anchor over or under the threshold is an anchor of a given pass of the other survey.
 REPEAT_STRONG, REPEAT_WEAK = 0.5, 0.2
 DENSITY_S = 120.0
-LEAST_LOG_ODDS = 5.0
+# A chain may start at any anchor, so it must beat chance by this much for each of them.
+LEAST_ODDS = 30.0
 PASS_S = 20.0
 
 _PAIR = np.dtype(
@@ -40,7 +42,15 @@ def first_ties(rows: Array) -> Array:
     if not (len(ours) and len(theirs)):
         return np.zeros((0, 2), int)
     stated_m = math.hypot(*(np.median(rows["radius_m"][side]) for side in (ours, theirs)))
-    i, j = neighbours(rows["place"][ours], rows["place"][theirs], float(np.clip(1.5 * stated_m, *SEARCH_M))).T
+    reach_m = float(np.clip(1.5 * stated_m, *SEARCH_M))
+    ties = _ties_within(rows, ours, theirs, reach_m)
+    if len(ties) < FEW_TIES * min(len(ours), len(theirs)) and reach_m < SEARCH_M[1]:
+        return max(ties, _ties_within(rows, ours, theirs, SEARCH_M[1]), key=len)
+    return ties
+
+
+def _ties_within(rows: Array, ours: Array, theirs: Array, reach_m: float) -> Array:
+    i, j = neighbours(rows["place"][ours], rows["place"][theirs], reach_m).T
     a, b = rows[ours[i]], rows[theirs[j]]
     repeat = np.where(rows["margin"][ours] >= 0, REPEAT_STRONG, REPEAT_WEAK)
     skips = np.log1p(-repeat)
@@ -53,7 +63,7 @@ def first_ties(rows: Array) -> Array:
     strong, every = (_density(rows[theirs], level)[j] for level in (0.0, -math.inf))
     ratio = np.where(a["margin"] >= 0, 0.7 * (b["margin"] >= 0) / strong + 0.3 / every, 1 / every)
     pairs["evidence"] = np.log(repeat[i] * ratio)
-    start_m2 = max(START_M2, (stated_m / 2) ** 2)
+    start_m2 = (0.3 * reach_m) ** 2
     start = -(abs(pairs["offset"]) ** 2) / (2 * start_m2) - math.log(math.tau * start_m2)
     backward = pairs[::-1].copy()
     backward["anchor"], backward["passed"] = -backward["anchor"], backward["skip"] - backward["passed"]
@@ -61,7 +71,7 @@ def first_ties(rows: Array) -> Array:
     ties = np.column_stack([ours[i], theirs[j]])
     # Beside a true chain, even a wrong pair borrows good odds. They fall short of the chain's own, though.
     best = _best_nearby(pairs, odds)
-    likely = np.flatnonzero((odds >= LEAST_LOG_ODDS) & (odds >= best - 1))
+    likely = np.flatnonzero((odds >= math.log(LEAST_ODDS * len(ours))) & (odds >= best - 1))
     return one_to_one(rows, ties[likely], -odds[likely])
 
 
@@ -95,9 +105,11 @@ def _anchors(rows: Array) -> Array:
 def _density(rows: Array, level: float) -> Array:
     """At each row, how many of this level one pass has on a square metre."""
     points = np.column_stack([rows["place"].real, rows["place"].imag, rows["clock_s"] * 60 / DENSITY_S])
-    # A ball of 60 m, of which a swath fills about 6,000 m².
-    counts = KDTree(points[rows["margin"] >= level]).query_ball_point(points, 60.0, return_length=True)
-    return (counts + 1) / 6000.0
+    chosen = rows["margin"] >= level
+    tree = KDTree(points[chosen])
+    # A swath fills about 6,000 m² of a ball of 60 m. Rocks come in patches, which only a smaller ball shows.
+    wide, close = (tree.query_ball_point(points, radius_m, return_length=True) - chosen for radius_m in (60.0, 12.0))
+    return np.maximum((wide + 2) / 6000.0, close / 350.0)
 
 
 @step

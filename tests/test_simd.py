@@ -1,4 +1,4 @@
-"""Each SIMD helper against numpy. Two kernels hold them all, so that they compile quickly."""
+"""Each SIMD helper against numpy. A few kernels hold them all, so that they compile quickly."""
 
 import numpy as np
 import pytest
@@ -72,3 +72,17 @@ def test_float_vectors_agree_with_numpy_and_sum_in_a_fixed_order(seed):
     np.testing.assert_allclose(out[5], x + y * x[3], atol=2e-3)
     np.testing.assert_array_equal(out[6], np.r_[x[::2] + x[1::2], np.zeros(N // 2)])
     np.testing.assert_array_equal(whole, np.r_[x.astype(np.int32), x.view(np.int32)])
+
+
+@loops
+def _reads(values, starts, raw, out):
+    simd.store(out[0], 0, simd.gather_fours(values, starts, 1, 8))
+    simd.store(out[1], 0, simd.load(simd.view_as(raw, np.uint16), 2, N))
+
+
+def test_gathered_and_reinterpreted_loads_agree_with_numpy():
+    random, out = np.random.default_rng(0), np.zeros((2, N), np.float32)
+    values, starts = random.random(99).astype(np.float32), random.integers(0, 95, 10).astype(np.uint32)
+    words = random.integers(0, 65536, 40).astype(np.uint16)
+    _reads(values, starts, words.view(np.uint8), out)
+    np.testing.assert_array_equal(out, [values[starts[1:9, None] + np.arange(4)].ravel(), words[2 : 2 + N]])

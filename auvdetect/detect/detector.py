@@ -18,7 +18,7 @@ from auvdetect.detect.sighting import sighting
 from auvdetect.errors import InputError
 from auvdetect.model import Model, load_model
 from auvdetect.navigation.track import Track
-from auvdetect.records import DTYPES, SIDES, Coverage, Detection, Swath
+from auvdetect.records import SIDES, Coverage, Detection, Swath
 
 # The picture runs on across a gap this short, so that an object on it is not cut in two.
 MAX_BRIDGE_M = 0.4
@@ -132,6 +132,10 @@ class Detector:
         self._coverage.clear()
         return records
 
+    def rate_at(self, threshold: float) -> None:
+        """State Pd for this threshold, where weaker detections are gathered too. Setting `threshold` ends that."""
+        self._rater.set_threshold(threshold)
+
     def blind_sides(self) -> dict[str, str]:
         """Each side that has searched almost nothing over the latest 4 m that were judged, with the reason.
 
@@ -222,11 +226,10 @@ def search_all(detector: Detector, swaths: Iterable[Swath]) -> tuple[list[Detect
 
 
 def warm_up() -> None:
-    """Compile or load every kernel, for every type of sample."""
+    """Compile or load every kernel."""
     detector = Detector(load_model(), threshold=-math.inf)
     echoes = np.random.default_rng(0).integers(40, 60, (96, 128))
     echoes[:, :24], echoes[44:52, 60:64], echoes[44:52, 64:80] = 1, 250, 2
-    for dtype in DTYPES:
-        navigation = {"time": np.arange(96) * 0.08, "lat": np.arange(96) * 1e-6, "lon": 0.1, "heading_deg": 0.0}
-        detector.push(Swath(port=echoes, starboard=echoes, dtype=dtype, range_m=15.0, **navigation))  # type: ignore[arg-type]
-        detector.flush(next_ping=100)
+    navigation = {"time": np.arange(96) * 0.08, "lat": np.arange(96) * 1e-6, "lon": 0.1, "heading_deg": 0.0}
+    detector.push(Swath(port=echoes, starboard=np.roll(echoes, 9, axis=0), range_m=15.0, **navigation))  # type: ignore[arg-type]
+    detector.flush(next_ping=100)

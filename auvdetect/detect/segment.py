@@ -36,9 +36,8 @@ _NO_END = 2**62
 
 
 def _readable(echoes: Array, setting: Setting) -> Array:
-    """Linear amplitudes, read-only whatever they came as, so that each sample type compiles once."""
-    echoes = linear(echoes, setting.amplitude)
-    view = echoes.view() if echoes.flags.aligned and echoes.flags.c_contiguous else echoes.copy()
+    """The bytes of linear amplitudes, read-only whatever they came as, so that the kernel compiles once."""
+    view = np.ascontiguousarray(linear(echoes, setting.amplitude)).view(np.uint8)
     view.flags.writeable = False
     return view
 

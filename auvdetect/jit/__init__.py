@@ -1,4 +1,4 @@
-"""The one way a kernel is compiled."""
+"""The one way a kernel is compiled. No fastmath: x86 and ARM must agree, and NaN must stay NaN."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,31 +6,38 @@ from typing import Any
 import numba
 
 from auvdetect.jit.cache import KernelCache
+from auvdetect.jit.compiler import LeanCompiler, Step
+from auvdetect.jit.struct import Struct
+
+__all__ = ["Struct", "inline", "kernel", "loops", "step"]
 
 # Its type stubs know neither the cache nor the options that turn reference counting off.
 _njit: Any = numba.njit
+_LEAN = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first call, and cache. No fastmath: x86 and ARM must agree, and NaN must stay NaN."""
-    dispatcher = _njit(nogil=True, error_model="numpy")(function)
+def _cached(dispatcher: Any) -> Any:
     # numba offers no public way to replace its cache, which loads damaged and stale code unchecked.
-    dispatcher._cache = KernelCache(function)
+    dispatcher._cache = KernelCache(dispatcher.py_func)
     return dispatcher
 
 
-def inline(function: Callable[..., Any]) -> Any:
-    """A helper that is merged into the kernels that call it."""
-    return _njit(inline="always", error_model="numpy")(function)
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first call with all of numba, and cache. For code that allocates arrays; `loops` compiles faster."""
+    return _cached(_njit(nogil=True, error_model="numpy")(function))
 
 
 def loops(function: Callable[..., Any]) -> Any:
     """A kernel that allocates nothing. It counts no references, which makes a slice of a row free."""
-    dispatcher = _njit(nogil=True, error_model="numpy", _nrt=False)(function)
-    dispatcher._cache = KernelCache(function)
-    return dispatcher
+    return _cached(_njit(nogil=True, pipeline_class=LeanCompiler, **_LEAN)(function))
 
 
-def step(function: Callable[..., Any]) -> Any:
-    """A part of a `loops` kernel. Only other kernels call it, and it is cached inside them."""
-    return _njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+def step(function: Callable[..., Any], forceinline: bool = False) -> Any:
+    """A part of a `loops` kernel. Only kernels and other steps call it, and it is cached inside them."""
+    options = _LEAN | {"nopython": True, "no_cpython_wrapper": True, "forceinline": forceinline}
+    return Step(function, targetoptions=options, pipeline_class=LeanCompiler)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A step that is always merged into its callers, as one that takes or gives SIMD vectors must be."""
+    return step(function, forceinline=True)

@@ -5,6 +5,7 @@ damage or to race for: a file that fails its check is compiled again, and one th
 """
 
 import hashlib
+import logging
 import os
 import pickle
 import re
@@ -23,12 +24,16 @@ from numba.core.serialize import dumps
 
 from auvdetect.jit.key import describe_signature, kernel_key
 
+log = logging.getLogger(__name__)
+
 KEPT_VERSIONS = 4
 _MAGIC = b"AUVDJIT1"
 _HEAD = len(_MAGIC) + hashlib.sha256().digest_size
 
 counts: Counter[str] = Counter()
 """Signatures `loaded`, `compiled`, found `damaged` and left `unsaved` by this process."""
+
+_begun: list[str] = []
 
 spare_folders: list[Path] = []
 """Where to cache when the usual folder cannot be written."""
@@ -77,6 +82,7 @@ class KernelCache(NullCache):
             return CompileResult._rebuild(target_context, *pickle.loads(content[_HEAD:]))
         if self.load_only:
             raise NotCached
+        _announce(self._name)
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
@@ -94,6 +100,16 @@ class KernelCache(NullCache):
     def _file_name(self, signature: Any, codegen: Any) -> str:
         identity = repr((describe_signature(signature), codegen.magic_tuple()))
         return f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.nbc"
+
+
+def _announce(kernel: str) -> None:
+    """Show progress while the detector compiles. One kernel alone is done too soon to need a word."""
+    if kernel.startswith(("auvdetect.detect.", "auvdetect.navigation.")):
+        _begun.append(kernel)
+        if len(_begun) == 2:
+            log.info("first run on this computer: compiling the detector, which is then cached")
+        if len(_begun) >= 2:
+            log.info("compiling kernel %d: %s", len(_begun), ".".join(kernel.split(".")[-2:]))
 
 
 def _head(name: str, payload: bytes) -> bytes:

@@ -4,6 +4,7 @@ That is the toolchain, the kernel's bytecode, and every constant and function th
 comment, a docstring, a line number or a function that no kernel calls changes no key.
 """
 
+import ast
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
@@ -19,12 +20,23 @@ from numba.core.dispatcher import Dispatcher
 _TOOLS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
 _OPTIONS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE")
 _SIMD = "auvdetect.jit.simd"
-# Read at import: by a kernel's first call, the file may no longer be the code that is running.
-_SIMD_HASH = hashlib.sha256(Path(__file__).with_name("simd.py").read_bytes()).digest()
+
+
+def _hash_of(module: str) -> str:
+    """Of a module's code, without its comments."""
+    return hashlib.sha256(
+        ast.dump(ast.parse(Path(__file__).with_name(f"{module}.py").read_bytes())).encode()
+    ).hexdigest()
+
+
+# Read at import: by a kernel's first call, the files may no longer be the code that is running.
+_SIMD_HASH, *_COMPILER_HASHES = map(_hash_of, ("simd", "compiler", "extremes", "struct"))
 
 
 def kernel_key(function: Callable[..., Any]) -> str:
-    digest = hashlib.sha256(repr((_TOOLS, [str(getattr(numba.config, name, None)) for name in _OPTIONS])).encode())
+    digest = hashlib.sha256(
+        repr((_TOOLS, _COMPILER_HASHES, [str(getattr(numba.config, name, None)) for name in _OPTIONS])).encode()
+    )
     for part in _parts(function, (), set()):
         digest.update(part if isinstance(part, bytes) else repr(part).encode())
         digest.update(b"\0")

@@ -137,6 +137,37 @@ def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
     return kind(array, types.intp, count), emit
 
 
+@intrinsic(prefer_literal=True)
+def gather_fours(_: Any, array: Any, starts: Any, first: Any, count: Any) -> Any:
+    """`array[start : start + 4]` for each of `starts[first : first + count]`, joined. `count` is a power of two."""
+    four = Vector(array.dtype, 4)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        table, parts = builder.gep(context.make_array(starts)(context, builder, args[1]).data, [args[2]]), []
+        for index in range(count.literal_value):
+            start = context.cast(builder, builder.load(builder.gep(table, [_INDEX(index)])), starts.dtype, types.intp)
+            parts.append(builder.load(_pointer(context, builder, array, args[0], start, four), align=1))
+        while len(parts) > 1:
+            order = list(range(2 * parts[0].type.count))
+            parts = [_shuffle(builder, a, b, order) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return parts[0]
+
+    return Vector(array.dtype, 4 * count.literal_value)(array, starts, types.intp, count), emit
+
+
+@intrinsic
+def view_as(_: Any, array: Any, dtype: Any) -> Any:
+    """A flat array's memory as another type, for loads alone: its length stays that of the original."""
+    kind = array.copy(dtype=dtype.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        old, new = context.make_array(array)(context, builder, args[0]), context.make_array(kind)(context, builder)
+        new.data, new.shape, new.strides = builder.bitcast(old.data, new.data.type), old.shape, old.strides
+        return new._getvalue()
+
+    return kind(array, dtype), emit
+
+
 @intrinsic
 def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
     """`array[offset : offset + count] = values`, converted as by `cast`."""

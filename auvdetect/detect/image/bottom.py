@@ -6,7 +6,6 @@ the steps are too faint, or water follows the best of them, `onset` decides.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,10 +20,11 @@ from auvdetect.detect.image.rows import (
     Rows,
     record,
     width_of,
+    window,
     wipe,
     zeros,
 )
-from auvdetect.jit import inline, loops, step
+from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import (
     N,
     between,
@@ -59,7 +59,7 @@ CHECK_EVERY = 8
 DARK = 0.55
 
 
-class Bottom(NamedTuple):
+class Bottom(Struct):
     slant: bool
     nearest: int  # the first column that holds samples
     logs: Array
@@ -216,15 +216,28 @@ def _extend(bottom: Bottom, grid: Grid, rows: Rows, row: int) -> None:
     bottom.best[row % HISTORY] = _extend_paths(before, scores, grid.hint[r], totals)
 
 
+@step
+def _has_rival(scores: Array, rows: Rows, r: int, column: int) -> bool:
+    """Whether a good step lies beyond `column`, with something about as dark as the water just before it."""
+    rival = 0
+    for c in range(column + onset.AFTER // 2, len(scores)):
+        rival = c if scores[c] > scores[rival] else rival
+    if scores[rival] < MIN_STEP:
+        return False
+    water = gap = seabed = 0.0
+    for side in range(2):
+        level = rows.level[side, r]
+        water, gap = water + window(level, column - 5), gap + window(level, rival - 5)
+        seabed += window(level, rival + 1)
+    return gap * gap < water * seabed
+
+
 @inline
 def _check_for_water_beyond(bottom: Bottom, grid: Grid, rows: Rows, newest: int) -> None:
     """Noise near the transducer, or a shoal, is a step too. If water follows it, gate it out and track again."""
     row, state = newest - BOTTOM_LAG_ROWS, bottom.state[0]
     column, scores = _trace_back(bottom, newest)[0], bottom.scores[row % HISTORY]
-    rival = load(scores, 0, N) * 0
-    for c in range(0, len(scores), N):
-        rival = greater(rival, between(load(scores, c, N), columns_from(c), column + onset.AFTER // 2, len(scores)))
-    if not state.gate and largest(rival) < MIN_STEP:
+    if not state.gate and not _has_rival(scores, rows, row & MASK, column):
         return
     nearer, farther = _onsets(bottom, grid, rows, row)
     gate = max(0.7 * nearer, nearer - 3.0 * onset.AFTER) if farther <= 1.25 * nearer else 0.0

@@ -1,7 +1,6 @@
 """What the slabs so far have shown of each side, and whether that amounts to texture."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from auvdetect.detect.image.rows import (
     width_of,
 )
 from auvdetect.detect.image.signal import TEXTURE_COLUMNS, Record
-from auvdetect.jit import step
+from auvdetect.jit import Struct, step
 from auvdetect.model.v1 import GAIN_NEAR_COLUMNS
 
 # Each slab's share in the running means that weak evidence needs.
@@ -24,7 +23,7 @@ UNSURE_TILES = GAIN_NEAR_COLUMNS // TILE + 1
 _CLEARED = ("verdict", "failed", "doubt", "slabs", "knee", "windows", "spread", "skew")
 
 
-class Evidence(NamedTuple):
+class Evidence(Struct):
     slant: bool
     linear: bool  # the samples were described as linear amplitudes
     decibels: bool  # they were described as decibels

@@ -4,12 +4,12 @@ Input is int8 contrast within +-112, taken as 0 beyond the grid. Sums are exact 
 uint8 in half steps, rounded down. Blank rows are left as they are.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from auvdetect.detect.image.rows import FILTER_LAG, MASK, PAD, Array, Rows, width_of, zeros
-from auvdetect.jit import inline, loops, step
+from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import N, cast, greater, lesser, load, slide, sqrt, store
 from auvdetect.model.v1 import DEVIATION_COLUMNS, FILTER_ROWS, RANGE_COLUMNS
 
@@ -17,7 +17,7 @@ CELLS = FILTER_ROWS * DEVIATION_COLUMNS
 BYTES = 2 * N
 
 
-class Filters(NamedTuple):
+class Filters(Struct):
     """For each side, one padded row of what the window holds down each column."""
 
     low: Array
@@ -82,7 +82,7 @@ def _deviation(total: Array, squares: Array, out: Array) -> None:
 @loops
 def apply(filters: Filters, rows: Rows, start: int, stop: int) -> None:
     """Set `range` and `deviation` behind the new rows."""
-    low, high, total, squares = filters
+    low, high, total, squares = filters.low, filters.high, filters.total, filters.squares
     for row in range(start - FILTER_LAG, stop - FILTER_LAG):
         # Both sides go down before either goes across: a shifted load would stall on a store just made.
         for side in range(2):

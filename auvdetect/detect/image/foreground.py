@@ -1,6 +1,6 @@
 """The foreground score: range, deviation and highlight-then-shadow, each over the clutter around it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from auvdetect.detect.image.rows import (
     wipe,
     zeros,
 )
-from auvdetect.jit import inline, loops, step
+from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, load, running_sum, store
 from auvdetect.model.v1 import (
     CLUTTER_REACH,
@@ -34,7 +34,7 @@ assert CLUTTER_REACH <= KEPT_MASK
 assert_held(FOREGROUND_LAG + CLUTTER_REACH + 1)
 
 
-class Foreground(NamedTuple):
+class Foreground(Struct):
     sums: Array  # by side: range, deviation, coarse and the count of seabed cells, down each column of the window
     running: Array  # the same, summed across track
     bands: Array  # by side and recent row: running sums across track of bands 3, 5 and 7 rows high

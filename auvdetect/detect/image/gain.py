@@ -1,6 +1,6 @@
 """Contrast: each echo against the seabed around it, whatever the sonar's gain, beam pattern and roll."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from auvdetect.detect.image.rows import (
     wipe,
     zeros,
 )
-from auvdetect.jit import inline, loops, step
+from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, load, rint, running_sum, store
 from auvdetect.model.v1 import (
     CONTRAST_STEPS,
@@ -39,7 +39,7 @@ LOG_TABLE = np.rint(CONTRAST_STEPS * np.minimum(np.log((_RATIOS + SHADOW_FLOOR) 
 LOG_TABLE = LOG_TABLE.astype(np.int8)
 
 
-class Gain(NamedTuple):
+class Gain(Struct):
     sums: Array  # by side: sum and count down each column, then sum and count along the bottom line
     mean: Array
     entries: Array

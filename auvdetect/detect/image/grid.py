@@ -5,7 +5,8 @@ them with every error of the bottom line; positions and sizes are corrected one 
 """
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -24,27 +25,29 @@ from auvdetect.detect.image.rows import (
     zeros,
 )
 from auvdetect.detect.image.samples import Samples, note_ping, note_row
-from auvdetect.jit import loops, step
-from auvdetect.jit.simd import N, add_pairs, cast, load, sqrt, store
+from auvdetect.jit import Struct, inline, loops, step
+from auvdetect.jit.simd import N, add_pairs, gather_fours, load, sqrt, store, view_as
 from auvdetect.model.v1 import CELL_M, MAX_HOLE_M, NOISE_FLOOR
 
 MAX_AMPLITUDE = 1e30
 
-TWICE = 2 * N
+# Columns that are binned at once, four samples of each.
+BINNED = N // 4
 # Where pings lack a side for this many rows at most, its last row is repeated so that the picture runs on.
 MAX_HELD_ROWS = 3
 
 
-class Grid(NamedTuple):
+class Grid(Struct):
     present: Array  # by side: whether the pings being taken in have it
     far: int  # the columns that they reach
     max_hole: int
     starts: Array  # each column's first sample
-    weights: Array  # by column, then sample from its first
+    weights: Array  # by group of four samples from a column's first, then column, then sample
     sums: Array  # by side and sample: the row being filled
-    mended: Array  # one ping of floats with its holes filled
-    parts: Array  # four partial sums for each column
-    sides: Array  # by side: the shares of that row that were `known` and `absent`, and the rows `held` so far
+    pings: Array  # by side: the ping being taken in, as floats with any holes filled
+    samples: int
+    # By side: the shares of that row that were `known` and `absent`, the rows `held`, and whether the ping is `usable`.
+    sides: Array
     # One record: the share of the row that is `filled`, the noise `floor` and the logged altitude `hint`. The rest is
     # for `Rows.overlap`: sums of squared shares in this row and the last, and the product of the shared ping's shares.
     state: Array
@@ -58,8 +61,7 @@ def allocate(columns: int, samples: int, start_m: float, range_m: float) -> Grid
     return Grid(
         present=np.ones(2, np.bool_),
         **_binning(columns, samples, start_m, range_m),
-        parts=zeros(4 * width_of(columns), np.float32),
-        sides=np.repeat(record("known", "absent", "held"), 2),
+        sides=np.repeat(record("known", "absent", "held", "usable"), 2),
         state=record("filled", "floor", "hint", "squares", "last_squares", "shared"),
         floor=np.zeros(RING, np.float32),
         hint=np.zeros(RING, np.float32),
@@ -83,19 +85,21 @@ def _binning(columns: int, samples: int, start_m: float, range_m: float) -> dict
     starts = near.astype(np.uint32)
     taps = starts[:, None] + np.arange(-(-int((np.ceil(beyond) - starts).max()) // 4) * 4)
     weights = np.maximum(np.minimum(taps + 1, beyond[:, None]) - np.maximum(taps, near[:, None]), 0)
+    weights /= weights.sum(axis=1, keepdims=True)
     return {
         "far": far,
         "max_hole": int(MAX_HOLE_M / sample_m),
         "starts": starts,
-        "weights": (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32),
+        "weights": np.ascontiguousarray(weights.reshape(len(starts), -1, 4).swapaxes(0, 1), np.float32),
         "sums": zeros((2, width_of(samples + taps.shape[1])), np.float32),
-        "mended": np.zeros(samples, np.float32),
+        "pings": zeros((2, width_of(samples)), np.float32),
+        "samples": samples,
     }
 
 
 def rescaled(grid: Grid, columns: int, samples: int, start_m: float, old_range_m: float, range_m: float) -> Grid:
     """The same grid for pings of another range or length. The row being filled is carried over."""
-    new, old_samples = grid._replace(**_binning(columns, samples, start_m, range_m)), len(grid.mended)
+    new, old_samples = replace(grid, **_binning(columns, samples, start_m, range_m)), grid.samples
     at = (np.arange(samples) + 0.5) * ((range_m - start_m) / (old_range_m - start_m) * old_samples / samples)
     new.sums[:, :samples] = grid.sums[:, np.minimum(at.astype(np.int64), old_samples - 1)]
     return new
@@ -104,52 +108,65 @@ def rescaled(grid: Grid, columns: int, samples: int, start_m: float, old_range_m
 def clear(grid: Grid) -> None:
     grid.sums.fill(0)
     grid.state.fill(0)
-    grid.sides[:] = 0.0, 0.0, MAX_HELD_ROWS
+    grid.sides[:] = 0.0, 0.0, MAX_HELD_ROWS, 0.0
 
 
 @step
-def _mend(ping: Array, mended: Array, max_hole: int) -> bool:
-    """Copy the size of each float sample, filling short holes. False if the ping is of no use."""
+def _mend(ping: Array, max_hole: int) -> bool:
+    """Take the size of each float sample, and fill short holes. False if the ping is of no use."""
     bad = 0
     for i in range(len(ping)):
-        mended[i] = abs(ping[i])
-        bad += not abs(ping[i]) <= np.float32(MAX_AMPLITUDE)
+        ping[i] = abs(ping[i])
+        bad += not ping[i] <= np.float32(MAX_AMPLITUDE)
     if bad == 0 or 2 * bad > len(ping):
         return bad == 0
     hole, last = 0, np.float32(0)
     for i in range(len(ping)):
-        if mended[i] <= np.float32(MAX_AMPLITUDE):
-            hole, last = 0, mended[i]
+        if ping[i] <= np.float32(MAX_AMPLITUDE):
+            hole, last = 0, ping[i]
         else:
-            hole, mended[i] = hole + 1, last
+            hole, ping[i] = hole + 1, last
             if hole > max_hole:
                 return False
     return True
 
 
+@inline
+def _convert(samples: Array, out: Array) -> None:
+    whole = len(out) // N * N
+    for i in range(0, whole, N):
+        store(out, i, load(samples, i, N))
+    for i in range(whole, len(out)):
+        out[i] = samples[i]
+
+
+@step
+def _read(raw: Array, max_hole: int, out: Array) -> bool:
+    """A ping's bytes as floats. Taking bytes lets one compiled kernel serve every type of sample."""
+    if len(raw) == len(out):
+        _convert(raw, out)
+    elif len(raw) == 2 * len(out):
+        _convert(view_as(raw, np.uint16), out)
+    else:
+        _convert(view_as(raw, np.float32), out)
+        return _mend(out, max_hole)
+    return True
+
+
 @step
 def _add(sums: Array, ping: Array, share: float) -> None:
-    weight, whole = np.float32(share), len(ping) // N * N
-    for i in range(0, whole, N):
-        store(sums, i, load(sums, i, N) + weight * cast(load(ping, i, N), np.float32))
-    for i in range(whole, len(ping)):
-        sums[i] += weight * np.float32(ping[i])
+    weight = np.float32(share)
+    for i in range(0, len(ping), N):
+        store(sums, i, load(sums, i, N) + weight * load(ping, i, N))
 
 
 @step
-def _bin(sums: Array, starts: Array, weights: Array, parts: Array, out: Array) -> None:
-    taps = weights.shape[1]
-    if taps == 4:
-        for c in range(len(out)):
-            store(parts, 4 * c, load(sums, starts[c], 4) * load(weights, 4 * c, 4))
-    else:
-        for c in range(len(out)):
-            total = load(sums, starts[c], 4) * load(weights, taps * c, 4)
-            for k in range(4, taps, 4):
-                total = total + load(sums, starts[c] + k, 4) * load(weights, taps * c + k, 4)
-            store(parts, 4 * c, total)
-    for c in range(0, len(out), N // 2):
-        store(out, c, add_pairs(add_pairs(load(parts, 4 * c, TWICE))))
+def _bin(sums: Array, starts: Array, weights: Array, out: Array) -> None:
+    for c in range(0, len(out), BINNED):
+        total = gather_fours(sums, starts, c, BINNED) * load(weights, 4 * c, N)
+        for group in range(1, len(weights)):
+            total = total + gather_fours(sums[4 * group :], starts, c, BINNED) * load(weights[group], 4 * c, N)
+        store(out, c, add_pairs(add_pairs(total)))
 
 
 @step
@@ -159,7 +176,7 @@ def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
         own = grid.sides[side]
         if own.known > (1e-6 if own.absent else 0.3):
             level = rows.level[side, r]
-            _bin(grid.sums[side], grid.starts, grid.weights, grid.parts, level)
+            _bin(grid.sums[side], grid.starts, grid.weights, level)
             part = np.float32(0)
             for c in range(0, rows.columns, 8):
                 part += level[c]
@@ -195,7 +212,7 @@ def resample(
 ) -> tuple[int, int]:
     """Take in pings until `CHUNK` rows follow row `start`; gives the count of pings taken and the next row.
 
-    `pings` holds each one's step along track and logged altitude, in metres.
+    `port` and `starboard` are the pings' bytes. `pings` holds each one's step and logged altitude, in metres.
     """
     row, state = start, grid.state[0]
     for p in range(pings.shape[1]):
@@ -205,8 +222,10 @@ def resample(
         state.hint = pings[1, p] / CELL_M if 0.0 < pings[1, p] < 1e4 else math.nan
         samples.count[0].pings += 1
         for side in range(2):
-            if grid.present[side]:
-                note_ping(samples, side, starboard[p] if side else port[p], pings[0, p])
+            own, ping = grid.sides[side], grid.pings[side, : grid.samples]
+            own.usable = grid.present[side] and _read(starboard[p] if side else port[p], grid.max_hole, ping)
+            if own.usable:
+                note_ping(samples, side, ping, pings[0, p])
         while left > 1e-9:
             share = min(left, 1.0 - state.filled)
             if state.filled <= 0.5:
@@ -217,17 +236,14 @@ def resample(
             left -= share
             full = state.filled > 1.0 - 1e-9
             for side in range(2):
-                ping, own = starboard[p] if side else port[p], grid.sides[side]
+                own = grid.sides[side]
                 if full:
-                    note_row(samples, rows, side, ping if grid.present[side] else ping[:0], row)
-                if not grid.present[side]:
+                    note_row(samples, rows, side, grid.pings[side, : grid.samples if own.usable else 0], row)
+                if own.usable:
+                    _add(grid.sums[side], grid.pings[side], share)
+                    own.known += share
+                elif not grid.present[side]:
                     own.absent += share
-                elif ping.itemsize < 4:
-                    _add(grid.sums[side], ping, share)
-                    own.known += share
-                elif _mend(ping, grid.mended, grid.max_hole):
-                    _add(grid.sums[side], grid.mended, share)
-                    own.known += share
             if full:
                 _finish_row(grid, rows, row, first_ping + p)
                 row += 1

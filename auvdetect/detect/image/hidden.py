@@ -3,8 +3,6 @@
 Gain and foreground both adapt to their surroundings, so without this they would pass over a wreck in silence.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from auvdetect.detect.image.rows import (
@@ -27,7 +25,7 @@ from auvdetect.detect.image.rows import (
     width_of,
     wipe,
 )
-from auvdetect.jit import inline, loops, step
+from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import load, total_of
 from auvdetect.model.v1 import CONTRAST_STEPS
 
@@ -49,7 +47,7 @@ LONG_SHADOW_TILES = 9
 GAP_TILES = 4
 
 
-class Hidden(NamedTuple):
+class Hidden(Struct):
     usual: Array  # by side and tile: the level of the seabed so far
     level: Array
     beyond: Array

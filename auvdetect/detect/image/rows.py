@@ -4,12 +4,13 @@ Row `r` of a segment lives at `r & MASK`. Each stage trails the newest row by a 
 by one, so no result depends on how many rows a call brings. Rows before the first and after the last are blank.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from auvdetect.jit import step
+from auvdetect.jit import Struct, inline, step
+from auvdetect.jit.simd import load, total_of
 from auvdetect.model import v1 as recipe
 
 Array = NDArray[Any]
@@ -49,7 +50,7 @@ STUCK, REVERSED, COPY, CONSTANT, CLIPPED, BEYOND_REACH, DECIBELS, NOT_DECIBELS =
 DARK, CLUTTERED, UNEVEN, CROWDED = 1, 2, 4, 8
 
 
-class Rows(NamedTuple):
+class Rows(Struct):
     """Index by side, then row, then column. Columns are slant range from the transducer."""
 
     columns: int
@@ -128,3 +129,9 @@ def wipe(values: Array) -> None:
     """Zero a flat array. numba's own slice assignment is several times slower."""
     for i in range(len(values)):
         values[i] = 0
+
+
+@inline
+def window(level: Array, start: int) -> float:
+    """The sum of four columns from `start`, which is moved to lie inside the row."""
+    return total_of(load(level, min(max(start, 0), len(level) - 4), 4))

@@ -1,11 +1,9 @@
 """What only raw samples show: pings that repeat earlier ones, and the distribution of the speckle."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from auvdetect.detect.image.rows import MASK, RING, Array, Rows, record
-from auvdetect.jit import inline
+from auvdetect.jit import Struct, inline
 from auvdetect.jit.simd import N, between, cast, float_bits, largest, load, total_of
 
 # A buffer that cycles through up to this many pings is known for what it is.
@@ -21,7 +19,7 @@ _SEEN = np.dtype([("mark", np.float64), ("ping", np.int64)])
 _ROW = np.dtype([("spread", np.float32), ("skew", np.float32)], align=True)
 
 
-class Samples(NamedTuple):
+class Samples(Struct):
     decibels: bool  # the samples were sent as decibels, and their skew is taken as such
     seen: Array  # by side: a hash table of recent pings
     count: Array  # one record: the `pings` so far
@@ -60,7 +58,7 @@ def note_row(samples: Samples, rows: Rows, side: int, ping: Array, row: int) -> 
     out = samples.rows[side, row & MASK]
     rows.stuck[side, row & MASK], out.spread, out.skew = samples.stale_m[side] > MAX_STALE_M, np.nan, np.nan
     if len(ping) >= 4 * N:
-        values = cast(load(ping, len(ping) * (12 + (row & 15)) // 40, N), np.float32)
+        values = load(ping, len(ping) * (12 + (row & 15)) // 40, N)
         bits = float_bits(values)
         top = largest(bits)
         if total_of(between(values * 0 + 1, bits, top, top + 1)) > MAX_TIES:

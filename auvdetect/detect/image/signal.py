@@ -1,7 +1,7 @@
 """Measurements of one slab of rows, from which `blind` judges whether its echoes come from the seabed."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +17,12 @@ from auvdetect.detect.image.rows import (
     assert_held,
     record,
     width_of,
+    window,
     wipe,
     zeros,
 )
 from auvdetect.detect.image.samples import Samples
-from auvdetect.jit import inline, step
+from auvdetect.jit import Struct, inline, step
 from auvdetect.jit.simd import (
     N,
     between,
@@ -80,7 +81,7 @@ SLAB_FIELDS = (
 Record = Any  # inside a kernel
 
 
-class Signal(NamedTuple):
+class Signal(Struct):
     texture: Array  # by side and recent row
     sums: Array  # down each column: _APART to _TIES
     levels: Array  # down each column
@@ -149,11 +150,6 @@ def _add_level(levels: Array, ties: Array, level: Array, first: int, far: int) -
     return np.int32(top).view(np.float32)
 
 
-@inline
-def _window(level: Array, start: int) -> float:
-    return total_of(load(level, min(max(start, 0), len(level) - 4), 4))
-
-
 @step
 def measure(signal: Signal, samples: Samples, rows: Rows, grid: Grid, side: int, start: int) -> None:
     """Fill `slabs[side]` and `tiles[side]` for the slab that begins at row `start`."""
@@ -178,8 +174,8 @@ def measure(signal: Signal, samples: Samples, rows: Rows, grid: Grid, side: int,
         adjacent, apart = texture[(row - 1) & _KEPT_MASK], texture[(row - lag) & _KEPT_MASK]
         _add_products(sums, rows.contrast[side, r], own, adjacent, apart, other)
         ceiling += _add_level(levels, sums[_TIES], level, first, rows.far[r]) ** 2
-        earlier, before = earlier + _window(level, first - 10), before + _window(level, first - 6)
-        after, later = after + _window(level, first), later + _window(level, first + 6)
+        earlier, before = earlier + window(level, first - 10), before + window(level, first - 6)
+        after, later = after + window(level, first), later + window(level, first + 6)
         lowest, highest, far = min(lowest, first), max(highest, first), min(far, rows.far[r])
         count, stuck, overlap = count + 1, stuck + rows.stuck[side, r], overlap + rows.overlap[r]
         pings += row == 0 or last_pings[r] != last_pings[(row - 1) & MASK]
@@ -196,12 +192,12 @@ def measure(signal: Signal, samples: Samples, rows: Rows, grid: Grid, side: int,
     slab.knee = 2 * (math.log(after / before) - max(1.5 * math.log(before / earlier), 0))
     slab.edge = min(slab.knee, 2 * (math.log(after / before) - 1.5 * math.log(later / after)))
     floor = floors[(start + SLAB // 2) & MASK]
-    slab.noise = max((_window(levels, int(NOISE_AT * lowest) - 2) / (4 * count)) ** 2 - floor, 0.05 * floor)
-    halfway = max((_window(levels, int(NOISE_AT * lowest / 2) - 2) / (4 * count)) ** 2 - floor, 0.05 * floor)
+    slab.noise = max((window(levels, int(NOISE_AT * lowest) - 2) / (4 * count)) ** 2 - floor, 0.05 * floor)
+    halfway = max((window(levels, int(NOISE_AT * lowest / 2) - 2) / (4 * count)) ** 2 - floor, 0.05 * floor)
     slab.noise_slope = math.log2(slab.noise / halfway)
     water = math.inf
     for c in range(lowest - 6, 0, -2):
-        water = min(water, _window(levels, c))
+        water = min(water, window(levels, c))
     slab.water = (water / (4 * count)) ** 2 if water < math.inf else 0.0
     for index in range(len(levels) // TILE):
         tile, c, cells = signal.tiles[side, index], index * TILE, count * TILE

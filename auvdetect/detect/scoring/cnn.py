@@ -1,12 +1,12 @@
 """The forward pass of the convolutional network."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from auvdetect.detect.image.rows import Array
 from auvdetect.detect.scoring.dense import BLOCK, aligned, dense, packed_weights, whole_blocks
-from auvdetect.jit import step
+from auvdetect.jit import Struct, step
 from auvdetect.jit.simd import add_product, greater, load, store
 from auvdetect.model import CNN
 from auvdetect.model.v1 import PATCH_COLUMNS, PATCH_ROWS
@@ -27,7 +27,7 @@ _LAYER = np.dtype(
 )  # fmt: skip
 
 
-class PackedCNN(NamedTuple):
+class PackedCNN(Struct):
     """The CNN, laid out for `convolve`. Images are rows x columns x channels inside a border of zeros."""
 
     layers: Array

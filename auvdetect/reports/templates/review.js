@@ -30,7 +30,8 @@ function storedSighting({ recording, side, ping, sample, time, lat, lon }) {
   return { ...(known(file) ? { file, fingerprint } : { stream }), side, ping, sample, time: isoTime(time), lat, lon };
 }
 
-const storedSightings = (entry) => [...entry.sightings.map(storedSighting), ...entry.elsewhere];
+// An entry's own are worked out once, since the whole review is stored at every verdict.
+const storedSightings = (entry) => [...(entry.ownStored ??= entry.sightings.map(storedSighting)), ...entry.elsewhere];
 
 function reviewDocument() {
   const objects = entries()

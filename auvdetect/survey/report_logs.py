@@ -33,7 +33,7 @@ def read_recording(
     builder, preview = WaterfallBuilder(share.waterfall_bytes), Preview(share.mosaic_bytes)
     detector = Detector(model, threshold=lowest_score, outlets=Outlets(poses=poses.append, rows=preview.add_rows))
     # Weaker detections are there for the slider. Nobody need look at them, so they must not add to the Pd.
-    detector._rater.set_threshold(threshold)
+    detector.rate_at(threshold)
     records = []
     for record in search_file(FileTally(path), detector, inputs, on_swath=builder.push, reached=reached):
         records.append(record)

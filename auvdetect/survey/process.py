@@ -46,10 +46,19 @@ def process_file(
 
 
 def _records_then_tally(
-    model: Model, threshold: float, inputs: InputOptions, swath_pings: int, wanted: Kinds, path: str, reached: Reached
+    model: Model,
+    threshold: float,
+    weak: bool,
+    inputs: InputOptions,
+    swath_pings: int,
+    wanted: Kinds,
+    path: str,
+    reached: Reached,
 ) -> Iterator[Detection | Coverage | FileTally]:
     """A file's records of the wanted types, without chips."""
-    tally, detector = FileTally(path), Detector(model, threshold=threshold)
+    tally, detector = FileTally(path), Detector(model, threshold=-math.inf if weak else threshold)
+    if weak:
+        detector.rate_at(threshold)
     for record in search_file(tally, detector, inputs, swath_pings=swath_pings, reached=reached):
         if isinstance(record, wanted):
             yield replace(record, chip=None) if isinstance(record, Detection) else record
@@ -60,7 +69,8 @@ class Batch:
     """The detector's run over many files. Records come in file order, and the same whatever `jobs` is.
 
     A bad file is passed to `on_error` and the rest go on. `on_progress` is given the work done and the work in all.
-    `results` has the counts of each file that was read to its end.
+    `results` has the counts of each file that was read to its end. With `weak`, every candidate is given, and the
+    threshold serves only to state Pd.
     """
 
     def __init__(
@@ -70,6 +80,7 @@ class Batch:
         threshold: float | None = None,
         inputs: InputOptions | None = None,
         *,
+        weak: bool = False,
         swath_pings: int = SWATH_PINGS,
         jobs: int | None = None,
         on_error: Callable[[str], None] = ignore,
@@ -79,7 +90,7 @@ class Batch:
         self.threshold = model.threshold if threshold is None else threshold
         self.results: list[FileTally] = []
         self.failures = 0
-        self._task = partial(_records_then_tally, model, self.threshold, inputs or InputOptions(), swath_pings)
+        self._task = partial(_records_then_tally, model, self.threshold, weak, inputs or InputOptions(), swath_pings)
         self._paths, self._jobs, self._on_error, self._on_progress = paths, jobs, on_error, on_progress
         self._contacts: list[Contact] | None = None
         self._unplaced = 0

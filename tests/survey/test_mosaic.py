@@ -204,3 +204,13 @@ def test_a_side_that_holds_only_noise_is_no_data(tmp_path, monkeypatch):
         assert write_mosaic(tmp_path / "deaf.xtf", tmp_path / "a.tif").seen_m2 == pytest.approx(
             good.seen_m2 / 2, rel=0.03
         )
+
+
+def test_a_box_that_is_mostly_empty_makes_a_small_file(tmp_path):
+    for name, lat, lon in (("a", 38.42, -9.12), ("b", 38.44, -9.095)):
+        simulate(tmp_path / f"{name}.xtf", minutes=0.2, samples=256, lat=lat, lon=lon, seed=ord(name))
+    write_mosaic(tmp_path, tmp_path / "m.tif")
+    assert (tmp_path / "m.tif").stat().st_size < 300_000
+    with rasterio.open(tmp_path / "m.tif") as raster, rasterio.open(tmp_path / "m.tif", overview_level=2) as small:
+        assert raster.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
+        assert np.count_nonzero(small.read(1)) * 0.96**2 == pytest.approx(2 * 18 * 59.4, rel=0.15)

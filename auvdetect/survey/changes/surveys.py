@@ -68,7 +68,9 @@ def load_survey(
     # Pictures in a mission's folder have no positions.
     files = [path for path in files if path in names or not is_image(path)] or files
     threshold = model.threshold if threshold is None else threshold
-    batch = Batch(files, model, -math.inf, inputs, jobs=jobs, on_error=errors.append, on_progress=on_progress)
+    batch = Batch(
+        files, model, threshold, inputs, weak=True, jobs=jobs, on_error=errors.append, on_progress=on_progress
+    )
     candidates, coverage = batch.detections_and_coverage()
     if errors and not (on_error and batch.results):
         raise InputError(errors[0])

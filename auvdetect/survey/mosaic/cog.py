@@ -1,7 +1,7 @@
 """A canvas as a cloud-optimised GeoTIFF.
 
 A route survey sees a thin strip of its bounding box. GDAL would build overviews by reading the whole box, so they are
-built here from the tiles that were seen, and time follows the area seen.
+built here from the tiles that were seen. Its last copy still looks at every empty tile, but far more briefly.
 """
 
 from collections.abc import Iterable, Iterator

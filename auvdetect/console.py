@@ -1,6 +1,7 @@
 """Standard output and error for the commands. A closed pipe costs no work, and no name becomes an escape code."""
 
 import errno
+import logging
 import os
 import re
 import sys
@@ -62,11 +63,32 @@ def is_closed_pipe(failure: OSError) -> bool:
     return isinstance(failure, BrokenPipeError) or (sys.platform == "win32" and failure.errno == errno.EINVAL)
 
 
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time: a progress bar stands in for standard error, to keep lines above itself.
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _showing_compilation() -> Iterator[None]:
+    log, handler = logging.getLogger("auvdetect.jit"), _Lines()
+    level, propagate = log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate
+
+
 @contextmanager
 def guarded() -> Iterator[None]:
-    """Run a command with guarded streams, and with each warning shown as one line."""
+    """Run a command with guarded streams, with each warning as one line, and with the progress of compiling."""
     usual = sys.stdout, sys.stderr
-    with open(os.devnull, "w") as nowhere, warnings.catch_warnings():
+    with open(os.devnull, "w") as nowhere, warnings.catch_warnings(), _showing_compilation():
         warnings.showwarning = lambda message, *_, **__: _tell("warning", str(message))
         warnings.simplefilter("always", InputWarning)
         sys.stdout = _Guarded(usual[0] or nowhere, essential=True)

@@ -9,6 +9,7 @@ Exits with 1 if a check fails.
 import argparse
 import itertools
 import json
+import math
 import os
 import random
 import shutil
@@ -145,7 +146,7 @@ def survive_kills(swaths: Iterable[Swath], kills: int, seed: int = 0, longest_s:
 
 def season(hours: float, missions: int, folder: Path) -> dict[str, Any]:
     """Play `hours` in all to one daemon. Its state folder is copied to `folder` as the first and last missions end."""
-    swaths = max(round(hours / missions * 3600 * PING_RATE_HZ / TILE_PINGS), 1)
+    swaths = math.ceil(hours / missions * 3600 * PING_RATE_HZ / TILE_PINGS)
     figures: Counter[str] = Counter()
     memory_mib, next_seq, over_budget = [], 1, 0
     with running_daemon() as daemon:

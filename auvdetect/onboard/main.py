@@ -189,9 +189,10 @@ def main() -> None:
         signal.signal(_HANGUP, signal.SIG_IGN)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    log.addHandler(handler := logging.StreamHandler())
+    everything = logging.getLogger("auvdetect")
+    everything.addHandler(handler := logging.StreamHandler())
+    everything.setLevel(logging.INFO)
     handler.setFormatter(_LogFormat())
-    log.setLevel(logging.INFO)
     status = run()
     _ignore_signals()
     sys.exit(status)

@@ -1,5 +1,6 @@
 """Closed pipes, and names that hold escape codes."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 from PIL import Image
 
+from auvdetect import console
 from auvdetect.onboard import main as daemon_main
 from tests.training.frames import frame
 
@@ -63,3 +65,19 @@ def test_a_letter_that_the_code_page_lacks_is_spelt_out(files):
     os.rename("good.png", "\u6d77.png")
     command = [sys.executable, "-m", "auvdetect", "info", "\u6d77.png"]
     assert subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).startswith(rb"\u6d77.png")
+
+
+def test_compiling_shows_on_standard_error_while_a_command_runs(capsys):
+    log = logging.getLogger("auvdetect.jit.cache")
+    with console.guarded():
+        log.info("compiling kernel %d", 2)
+    log.info("compiling kernel %d", 3)
+    assert capsys.readouterr() == ("", "compiling kernel 2\n")
+
+
+def test_compiling_shows_in_the_daemons_log():
+    code = (
+        "import logging; from auvdetect.onboard import main\n"
+        "main.run = lambda: logging.getLogger('auvdetect.jit.cache').info('compiling kernel 2'); main.main()"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr == "compiling kernel 2\n"

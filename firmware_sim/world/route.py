@@ -27,8 +27,12 @@ def route_of(source: Any) -> Route:
         lines = [[(float(point[0]), float(point[1])) for point in line] for line in found]
     except InputError:
         raise
+    except json.JSONDecodeError as error:
+        raise InputError(f"{name}: not a route: line {error.lineno} is not valid JSON: {error.msg}") from None
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError):
-        raise InputError(f"{name}: not a route; give GeoJSON with LineString features") from None
+        raise InputError(
+            f"{name}: not a route; give GeoJSON with LineString features whose points are numbers"
+        ) from None
     if not lines:
         raise InputError(f"{name}: holds no LineString to fly")
     route = []

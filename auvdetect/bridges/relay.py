@@ -2,61 +2,29 @@
 
 import logging
 import math
-import threading
 import time
-from collections.abc import Callable
 from typing import Any
 
+from auvdetect.bridges.contacts import Contacts
 from auvdetect.bridges.settings import Settings
 from auvdetect.bridges.source import Message
 from auvdetect.bridges.sources import Sources
 from auvdetect.navigation.merging import Navigation
 from auvdetect.onboard import systemd
-from auvdetect.onboard.listener import listen
 from auvdetect.onboard.sender import Sender
 from auvdetect.records import Swath
 
 _SILENCE_S = 10.0
 _DAEMON_SILENCE_S = 3.0
-_MAX_WAITING_CONTACTS = 10_000
-# A journal's worth of contacts must not flood the vehicle's network.
-_CONTACT_EVERY_S = 0.02
 # Pings and navigation whose times differ by more are on different clocks, or too late to be of use.
 _APART_S = 30.0
 log = logging.getLogger(__name__)
 
 
-class _Contacts:
-    """The latest of each contact that is yet to be published, from the journal's start. Fetching them may wait."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._waiting: dict[int, dict[str, Any]] = {}
-        self._lock = threading.Lock()
-        self._events = listen(settings.events, settings.queries, since=0, topics=["contact"], keys=settings.keys())
-        self._next_at = 0.0
-        threading.Thread(target=self._collect, daemon=True).start()
-
-    def _collect(self) -> None:
-        for contact in self._events:
-            with self._lock:
-                for number in contact.get("replaces", ()):
-                    self._waiting.pop(number, None)
-                self._waiting[contact["id"]] = contact
-                if len(self._waiting) > _MAX_WAITING_CONTACTS:
-                    del self._waiting[next(iter(self._waiting))]
-
-    def offer(self, publish: Callable[[dict[str, Any]], bool], now: float) -> None:
-        if self._waiting and now >= self._next_at:
-            self._next_at = now + _CONTACT_EVERY_S
-            with self._lock:
-                if (contact := next(iter(self._waiting.values()), None)) and publish(contact):
-                    del self._waiting[contact["id"]]
-
-
 class Relay:
     def __init__(self, settings: Settings, sources: Sources, sender: Sender, name: str) -> None:
         self._sources, self._sender, self._name = sources, sender, name
-        self._contacts = _Contacts(settings) if sources.sonar and sources.sonar.publishes else None
+        self._contacts = Contacts(settings) if sources.sonar and sources.sonar.publishes else None
         self._ticket = self.pings = self._gaps = self._navigation = 0
         self._next_ping: tuple[str, int] | None = None
         self._ping_time = self._navigation_time = math.nan

@@ -16,7 +16,7 @@ from auvdetect.onboard import wire
 from auvdetect.onboard.sockets import ClientKeys, client
 from auvdetect.records import Swath
 
-# A receiver that has given no health by then gives no receipts either, and what is sent to it counts as delivered.
+# A receiver that still has no events socket by then gives no receipts, and what is sent to it counts as delivered.
 HEALTH_PATIENCE_S = 2.0
 # Longer than the daemon can be set to wait for navigation.
 RECEIPT_PATIENCE_S = 40.0
@@ -79,6 +79,7 @@ class Sender:
         self._subscribed_at: float | None = None
         self._heard = self._announced = self._shedding = self._trusting = False
         self._answered_at = 0.0
+        self._refusals: Any = None
         self.health: dict[str, Any] = {}
         self.backlog_bytes = self.lost_pings = self.rejected = 0
         with ExitStack() as stack:
@@ -163,10 +164,8 @@ class Sender:
                 self._rewind()
         while self._events.get(_EVENTS) & _POLLIN:
             self._take(self._events.recv_multipart(), now)
-        unheard = not self.health and not self._trusting and self._subscribed_at is not None
-        if unheard and now - (self._subscribed_at or 0.0) > HEALTH_PATIENCE_S:
-            log.warning("%s: no health from the daemon yet; sending without receipts", self._endpoints[1])
-            self._trusting = True
+        if self._refusals is not None or not (self.health or self._trusting):
+            self._look_for_events(now)
         if self.connected:
             self._transmit(now)
 
@@ -188,7 +187,25 @@ class Sender:
             self.lost_pings += pings
             log.warning("%s: the daemon has not confirmed the last %d pings", self._endpoints[0], pings)
         self._swaths.linger = 1000 if self._trusting else 0
+        self._stop_looking()
         self._stack.close()
+
+    def _look_for_events(self, now: float) -> None:
+        """A daemon that is still starting gives no health either, but its events socket is there."""
+        unheard = not self.health and self._subscribed_at is not None and now - self._subscribed_at > HEALTH_PATIENCE_S
+        if unheard and self._refusals is None:
+            self._refusals = self._events.get_monitor_socket(zmq.EVENT_CONNECT_RETRIED)
+        if unheard and self._refusals.poll(0):
+            log.warning("%s: nothing is there; sending without receipts", self._endpoints[1])
+            self._trusting = True
+        if self._trusting or not unheard:
+            self._stop_looking()
+
+    def _stop_looking(self) -> None:
+        if self._refusals is not None:
+            self._events.disable_monitor()
+            self._refusals.close()
+        self._refusals = None
 
     def _queue(self, entry: _Entry) -> None:
         entry.ticket = self._tickets = self._tickets + 1

@@ -94,3 +94,16 @@ def test_a_receiver_that_gives_no_receipts_gets_everything_once_even_after_a_sta
                 sender.poll()
                 got += [msgpack.unpackb(receiver.recv())["first_ping"]] if receiver.poll(10) else []
     assert got == list(range(1000))
+
+
+def test_nothing_counts_as_delivered_to_a_daemon_that_is_still_starting(tmp_path, monkeypatch):
+    monkeypatch.setattr(sender_module, "HEALTH_PATIENCE_S", 0.0)
+    with zmq.Context() as context, context.socket(zmq.SUB) as swaths, context.socket(zmq.XPUB) as events:
+        swaths.subscribe(b"")
+        events.bind(f"ipc://{tmp_path}/e")
+        swaths.bind(f"ipc://{tmp_path}/s")
+        sender = Sender(f"ipc://{tmp_path}/s", f"ipc://{tmp_path}/e")
+        sender.send(sonar(1)[0])
+        assert not swaths.poll(100) and not sender.drain(0.6) and not swaths.poll(0)
+        sender.close(0)
+    assert sender.lost_pings == 32

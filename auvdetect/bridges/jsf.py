@@ -1,6 +1,7 @@
 """The bridge to an EdgeTech sonar, whose TCP stream has the framing of a JSF file."""
 
 import struct
+import time
 from contextlib import suppress
 from itertools import groupby
 from typing import Any
@@ -51,6 +52,7 @@ class Bridge(LiveSonar):
     def receive(self, now: float) -> list[Message]:
         messages: list[Message] = []
         if chunks := self._data.read():
+            now = time.time()  # Only now is it sure that all of them had arrived.
             data, last, self._heard_at = b"".join(data for data, _ in chunks), chunks[-1][1], now
             try:
                 reader = self._reader
@@ -86,7 +88,7 @@ class Bridge(LiveSonar):
         numbering, pings, messages = self.decoder.numberings[0], iter(zip(times, counts, strict=True)), list[Message]()
         for swath in swaths:
             rows = [(row, *next(pings)) for row in range(swath.pings)]
-            numbered = [(row, time, numbering.next(time, count, swath.range_m)) for row, time, count in rows]
+            numbered = [(row, at, numbering.next(at, count, swath.range_m)) for row, at, count in rows]
             for shift, group in groupby(numbered, lambda ping: None if ping[2] is None else ping[2] - ping[0]):
                 run = list(group)
                 if shift is not None:

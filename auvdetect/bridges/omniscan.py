@@ -1,5 +1,7 @@
 """The bridge to Cerulean's Omniscan 450: one TCP connection for each side."""
 
+import time
+
 from auvdetect.bridges.links import TcpLink, parse_address
 from auvdetect.bridges.settings import Settings
 from auvdetect.bridges.source import LiveSonar, Message
@@ -45,18 +47,16 @@ class Bridge(LiveSonar):
                         sides[profile.side].append(profile)
             if self._started[device] != link.opened and self._command(device, enable=True):
                 self._started[device] = link.opened
-        timed = [
-            profile._replace(time=time)
-            for profiles, clock in zip(sides, self._clocks, strict=True)
-            if profiles
-            for profile, time in zip(
-                profiles, clock.times_of([p.time for p in profiles], now, self.lead_s), strict=True
-            )
-        ]
+        now, timed = time.time(), list[Profile]()  # Only now is it sure that all of them had arrived.
+        # A side that is met anew is set by the one that is running.
+        for side in sorted((PORT, STARBOARD), key=lambda side: not self._clocks[side].is_set):
+            if sides[side]:
+                times = self._clocks[side].times_of([profile.time for profile in sides[side]], now, self.lead_s)
+                timed += [profile._replace(time=at) for profile, at in zip(sides[side], times, strict=True)]
+                self.lead_s = max(times[-1] - now, 0.0)
         if not timed:
             return []
         timed.sort(key=lambda profile: profile.time)
-        self.lead_s = max(timed[-1].time - now, 0.0)
         return self.messages_of([ping for profile in timed for ping in self.decoder.pairer.add(profile)])
 
     def _may_be(self, device: int, side: int, now: float) -> bool:

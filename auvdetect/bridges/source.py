@@ -21,6 +21,7 @@ from auvdetect.records import Swath
 
 Message = Swath | Navigation | End
 _SAVE_EVERY_S = 2.0
+_FIRST_PINGS = 16
 _PAUSE_S = 1.0
 
 
@@ -113,7 +114,8 @@ class LiveSonar(Source):
             self._numbers, self._pinged_at, self._unsaved = numbers, now, True
         elif self._pinged_at is not None and abs(now - self._pinged_at) > _PAUSE_S:
             messages, self._pinged_at = messages + self.release(now), None
-        if self._unsaved and abs(now - self._saved_at) >= _SAVE_EVERY_S:
+        # The ping rate is learnt from the first pings, and a restart needs it to count those that were missed.
+        if self._unsaved and (abs(now - self._saved_at) >= _SAVE_EVERY_S or max(numbers) < _FIRST_PINGS):
             self._save(now)
         return messages
 

@@ -37,9 +37,8 @@ class Sources:
         # In this order, a fix is never timed by a ping that was sent before it.
         for instrument in self._instruments:
             instrument.take()
-        now = time.time()
-        pings = self.sonar.read(now) if self.sonar else []
-        now += self.sonar.lead_s if self.sonar else 0.0
+        pings = self.sonar.read(time.time()) if self.sonar else []
+        now = time.time() + (self.sonar.lead_s if self.sonar else 0.0)
         messages = [message for instrument in self._instruments for message in instrument.read(now)] + pings
         return [message for message in messages if not isinstance(message, Navigation) or self._is_news(message)]
 

@@ -92,6 +92,8 @@ class Rig:
             if (number := getattr(item, "number", None)) is not None:
                 first = number if first is None else first
                 time.sleep(0.002)
+                if number == first and vehicle.timed_by_arrival:
+                    self.wait_for(number + 1)
                 if number % 8 == 0 and number - first > 40:
                     self.wait_for(number - 16)
 

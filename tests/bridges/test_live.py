@@ -14,11 +14,12 @@ import pytest
 from cyclonedds.qos import Policy
 
 from auvdetect.geometry import distance_m
+from auvdetect.onboard.listener import ask
 from firmware_sim.playback.daemon import free_ports, running_daemon
 from tests.bridges.messages import Ping, dive, steady
-from tests.bridges.rig import THRESHOLD, misses_m, rig_of, until
+from tests.bridges.rig import PATIENCE_S, THRESHOLD, misses_m, rig_of, until
 from tests.bridges.vehicles import BlueBoat, Dune, EdgeTech, RosVehicle
-from tests.onboard.helpers import assert_accounted, of_type, pings_with
+from tests.onboard.helpers import assert_accounted, of_type, pings_with, play, sonar
 
 ROOT = Path(__file__).parents[2]
 DAYS = itertools.count(1)
@@ -106,7 +107,7 @@ def test_every_ping_is_accounted_for_through_each_restart(name, daemon, tmp_path
     crashed = pings_with(records, "crash")
     assert pings_with(records, "lost pings") - crashed == {*range(101, 160), *range(221, 260)} - crashed
     assert crashed and max(crashed) < 321
-    late = [one for one in of_type(records, "coverage") if one["first_ping"] >= 321]
+    late = [one for one in of_type(records, "coverage") if one["first_ping"] + one["pings"] > 330]
     assert late and all(one["outline"] for one in late)
 
 
@@ -152,7 +153,10 @@ def test_a_followed_folder_is_sent_once_through_each_restart(daemon, tmp_path, c
     assert {receipt["status"] for receipt in rig.receipts} == {"done"}
 
 
-def test_contacts_go_back_to_dune_as_targets(daemon, tmp_path):
+def test_the_contacts_of_this_mission_go_back_to_dune_as_targets(daemon, tmp_path):
+    earlier = {f"auvdetect-{one.id}" for one in play(daemon, sonar(16, stream="earlier")).contacts}
+    ask(daemon.queries, "start_mission", timeout_s=PATIENCE_S)
+    before = {f"auvdetect-{one.id}" for one in play(daemon, sonar(16, stream="before")).contacts}
     with closing(Dune()) as vehicle, rig_of(daemon, vehicle.arguments, tmp_path) as rig:
         vehicle.meet(rig.bridge)
         rig.play(vehicle, dive(elsewhere(1)))
@@ -165,6 +169,8 @@ def test_contacts_go_back_to_dune_as_targets(daemon, tmp_path):
         target = until(came)
         rig.bridge.stop()
     assert {type(one) for one in targets.values()} == {imcpy.Target}
+    assert earlier and before and before <= targets.keys() and not (earlier - before) & targets.keys()
+    assert len(targets) <= len({one["id"] for one in rig.records("contact")}) + len(before)
     assert distance_m(math.degrees(target.lat), math.degrees(target.lon), contact["lat"], contact["lon"]) < 1
     assert (target.z, target.z_units) == (pytest.approx(contact["depth_m"]), imcpy.ZUnits.DEPTH)
 

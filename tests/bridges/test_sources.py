@@ -467,3 +467,22 @@ def test_each_bridge_needs_only_the_daemons_libraries_and_its_own(arguments, lib
     )
     assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
     assert "no ping came" in done.stdout if status == 1 else "auvdetect[ros2]" in done.stderr
+
+
+@pytest.mark.filterwarnings("ignore::auvdetect.InputWarning")
+def test_mutated_logs_do_not_keep_follow_from_the_next(tmp_path, monkeypatch):
+    monkeypatch.setattr("auvdetect.bridges.follow._QUIET_S", 0.0)
+    monkeypatch.setattr("auvdetect.bridges.follow._FIRST_PINGS_S", 0.0)
+    monkeypatch.setattr("auvdetect.bridges.follow._SCAN_EVERY_S", 0.0)
+    pings = steady(128, 128)
+    logs = {"xtf": xtf(pings), "jsf": b"".join(vehicles.jsf(item) for item in dive(pings) if isinstance(item, Ping))}
+    for seed in range(20):
+        rng, suffix = np.random.default_rng(seed), list(logs)[seed % 2]
+        (tmp_path / f"{seed}.{suffix}").write_bytes(mutated(mutated(logs[suffix], rng, 1400), rng))
+    (tmp_path / "sound.xtf").write_bytes(logs["xtf"])
+    with sources_of("follow", tmp_path) as sources:
+        found = read_until(
+            sources, lambda found: count(one for one in swaths_in(found) if "sound" in one.stream) == 128
+        )
+    assert_the_daemon_takes(swaths_in(found))
+    assert count(found) > 1000

@@ -76,6 +76,8 @@ class Vehicle:
     servers, udp = (), None
     # How long after its time a fix is sent.
     late_s = 0.0
+    # If so, the clocks are set by the first ping, which must not be hurried.
+    timed_by_arrival = False
 
     def meet(self, bridge):
         for server in self.servers:
@@ -110,9 +112,16 @@ class Dune(Vehicle):
 
 
 class BlueBoat(Vehicle):
+    timed_by_arrival = True
+
     def __init__(self):
         self.servers, self.udp = [Server(), Server()], Datagrams()
         self.arguments = ["omniscan", *(one.address for one in self.servers[::-1]), "--mavlink", self.udp.address]
+
+    def meet(self, bridge):
+        super().meet(bridge)
+        for server in self.servers:
+            until(lambda server=server: f"{server.address}: open" in bridge.log())
 
     def send(self, item):
         if isinstance(item, Ping):

@@ -58,6 +58,10 @@ class PingClock:
         self._offset_s: float | None = None
         self._arrival = 0.0
 
+    @property
+    def is_set(self) -> bool:
+        return self._offset_s is not None
+
     def times_of(self, device_times: Sequence[float], arrival: float, lead_s: float = 0.0) -> list[float]:
         """For pings that had all come by `arrival`. A clock that is met anew is set `lead_s` ahead of that."""
         running = all([self._device.observe(device_s, arrival) for device_s in device_times])

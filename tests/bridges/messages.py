@@ -67,7 +67,7 @@ def imc(item, system=30, **changes):
         message.beam_config.append(imcpy.BeamConfig())
     else:
         message, here = imcpy.EstimatedState(), (math.radians(item.lat), math.radians(item.lon))
-        origin = [math.radians(round(degrees, 2)) for degrees in (item.lat, item.lon)]
+        origin = [math.radians(round(degrees, 2)) for degrees in (item.lat + 0.01, item.lon)]
         north_m, east_m, _ = imcpy.coordinates.WGS84.displacement(*origin, 0, *here, 0)
         yaw = math.remainder(math.radians(item.heading_deg), math.tau)
         fields = {"lat": origin[0], "lon": origin[1], "x": north_m, "y": east_m, "psi": yaw, "depth": 7.0}

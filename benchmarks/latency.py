@@ -1,19 +1,21 @@
 """Latency from send to receipt over ZeroMQ. `python -m benchmarks.latency [--ipc] [--speed X] [--json]`
 
 Plays a simulated mission of 2 x 2,048 uint16 samples at 20 pings a second to a daemon process, as 32 pings a message
-and as one. Transport is what is left of a latency after the daemon's own `compute_ms`. Exits with 1 if a target is
-missed.
+and as one. Transport is what is left of a latency after the daemon's own `compute_ms`. A bare echo of messages of
+the same size follows each case. Exits with 1 if a target is missed.
 """
 
 import argparse
 import itertools
 import json
 import socket
+import statistics
 import sys
 from contextlib import ExitStack
 from typing import Any
 
 from auvdetect.onboard.budget import percentiles
+from benchmarks.echo import round_trips_ms
 from firmware_sim import replay, simulate
 from firmware_sim.playback.daemon import DaemonProcess, running_daemon
 
@@ -43,6 +45,7 @@ def measure(daemon: DaemonProcess, swath_pings: int, count: int, target: float, 
         **percentiles(result.latencies_ms),
         "compute": percentiles(compute_ms),
         "transport": percentiles(total - own for total, own in zip(result.latencies_ms, compute_ms, strict=True)),
+        "echo": percentiles(round_trips_ms(swath_pings * 2 * 2048 * 2, count, statistics.median(compute_ms))),
         "p99_percent_of_covered": 100 * result.p99_ms / covered_ms,
         "target_ms": target * covered_ms,
         "passed": result.p99_ms <= target * covered_ms,
@@ -60,13 +63,17 @@ def main() -> int:
     if args.json:
         print(json.dumps(rows))
     else:
-        print("| Pings a message | Messages | p50 ms | p99 ms | Worst ms | p99 of time covered | Target ms | "
-              "In the daemon, p50 / p99 | In transport, p50 / p99 |\n" + "|---" * 9 + "|")  # fmt: skip
+        print(
+            "| Pings a message | Messages | p50 ms | p99 ms | Worst ms | p99 of time covered | Target ms | "
+            "In the daemon, p50 / p99 | In transport, p50 / p99 | Bare echo, p50 / p99 |"
+        )
+        print("|---" * 10 + "|")
         for row in rows:
             print(
                 "| {swath_pings} | {swaths:,} | {p50_ms:.2f} | {p99_ms:.2f} | {worst_ms:.2f} | "
                 "{p99_percent_of_covered:.2f}% | {target_ms:g} | {compute[p50_ms]:.2f} / {compute[p99_ms]:.2f} | "
-                "{transport[p50_ms]:.2f} / {transport[p99_ms]:.2f} |".format(**row)
+                "{transport[p50_ms]:.2f} / {transport[p99_ms]:.2f} | "
+                "{echo[p50_ms]:.2f} / {echo[p99_ms]:.2f} |".format(**row)
             )
     return 0 if all(row["passed"] for row in rows) else 1
 

@@ -2,11 +2,14 @@
 
     AUVDETECT_DATA=... python -m benchmarks.speed
 
-Times are processor time, the best of several rounds in which the contenders take turns.
+Times are processor time, the best of several rounds in which the contenders take turns. On x86 our kernels are also
+compiled for AVX2 with nothing wider, and for 128-bit vectors alone, each in a process of its own.
 """
 
 import os
 import platform
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -29,6 +32,8 @@ from benchmarks.yolo_shape import yolo_shaped
 from tests import naive
 
 SIZE = 1024
+_SSE = "+sse2,+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt,+cmov"
+VECTORS = {"AVX2": f"{_SSE},+avx,+avx2,+fma,+bmi,+bmi2", "SSE4.2, with 128-bit vectors alone": _SSE}
 Work = Callable[[], object]
 
 
@@ -63,7 +68,7 @@ def opencv_filters(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def filter_stage(swath: Swath) -> tuple[Work, Work]:
-    """Our filters and OpenCV's on the same smoothed contrast of one frame. Ours also takes the wide box mean."""
+    """Our filters and OpenCV's on the same smoothed contrast of one frame."""
     levels, _ = naive.grid([swath.port, swath.starboard], swath.range_m, swath.ping_spacing_m)
     sides = np.array([naive.smooth(naive.contrast(level, naive.bottom(levels) + 1))[1:-1] for level in levels])
     count, columns = sides.shape[1:]
@@ -72,6 +77,7 @@ def filter_stage(swath: Swath) -> tuple[Work, Work]:
     image = np.hstack(sides + 128).astype(np.uint8)
 
     def ours() -> None:
+        filters.clear(state)
         for start in range(0, count, rows.CHUNK):
             filters.apply(state, ring, start, min(start + rows.CHUNK, count))
 
@@ -82,9 +88,25 @@ def row(name: str, ms: float, base: float) -> None:
     print(f"| {name} | {ms:.3g} | {ms / base:.3g} |")
 
 
+def streams_of(frames: list[np.ndarray]) -> list[list[Swath]]:
+    return [list(swaths_of_image(frame, "frame", 30.0, SIZE)) for frame in frames]
+
+
+def widths(frames: int, rounds: int) -> None:
+    """The detector alone, compiled for each width of vector."""
+    times = {}
+    for name, features in VECTORS.items():
+        command = [sys.executable, "-m", "benchmarks.speed", f"--frames={frames}", f"--rounds={rounds}", "--only=alone"]
+        environment = os.environ | {"NUMBA_CPU_FEATURES": features, "NUMBA_CPU_NAME": "x86-64"}
+        times[name] = float(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
+    print("\n| Kernels compiled for | ms a frame | Times the first |\n|---|---|---|")
+    for name, ms in times.items():
+        row(name, ms, next(iter(times.values())))
+
+
 def peers(paths: list[Path], rounds: int) -> None:
     frames, model = [load_grey(path) for path in paths], auvdetect.load_model()
-    streams = [list(swaths_of_image(frame, "frame", 30.0, SIZE)) for frame in frames]
+    streams = streams_of(frames)
     graph, weights = yolo_shaped(SIZE)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -139,15 +161,26 @@ def scaling(rounds: int) -> None:
 @click.command(help=__doc__)
 @click.option("--frames", default=20, help="How many frames, spread over all the surveys.")
 @click.option("--rounds", default=4)
-def main(frames: int, rounds: int) -> None:
+@click.option(
+    "--only", type=click.Choice(["peers", "widths", "scaling", "alone"]), help="`alone` prints our ms a frame."
+)
+def main(frames: int, rounds: int, only: str | None) -> None:
     if not (data := os.environ.get("AUVDETECT_DATA")):
         raise click.UsageError("set AUVDETECT_DATA to the folder that holds gavia/")
     paths = [path for path in sorted(Path(data, "gavia").glob("*/*.jpg")) if size_of(path) == (SIZE, SIZE)]
+    paths = [paths[i] for i in np.linspace(0, len(paths) - 1, frames).astype(int)]
+    if only == "alone":
+        print(race({"ours": detecting(streams_of([load_grey(path) for path in paths]))}, 5 * rounds)["ours"] / frames)
+        return
     cv2.setNumThreads(1)
     print(f"{platform.machine()}, one thread; OpenCV {cv2.__version__}, ONNX Runtime {onnxruntime.__version__}")
     with threadpool_limits(1):
-        peers([paths[i] for i in np.linspace(0, len(paths) - 1, frames).astype(int)], rounds)
-        scaling(3 * rounds)
+        if only in (None, "peers"):
+            peers(paths, rounds)
+        if only in (None, "widths") and platform.machine().lower() in ("x86_64", "amd64"):
+            widths(frames, rounds)
+        if only in (None, "scaling"):
+            scaling(3 * rounds)
 
 
 if __name__ == "__main__":

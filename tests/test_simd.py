@@ -20,7 +20,6 @@ def _integers(a, b, octets, out, narrow, floats):
     simd.store(out[7], 0, simd.cast(x, np.int32) * simd.cast(y, np.int32))
     simd.store(out[8], 0, simd.between(x, simd.columns_from(-3), 2, 20))
     simd.store(out[9], 0, simd.running_sum(x, y))
-    simd.store(out[10], 0, simd.slide(x, y, 5))
     simd.store(narrow, 1, x)
     simd.store(floats, 0, x)
     simd.store(floats, N, u)
@@ -47,11 +46,11 @@ def test_integer_vectors_keep_their_type_and_agree_with_numpy(seed):
     rng = np.random.default_rng(seed)
     a, b = rng.integers(-(2**15), 2**15, (2, N + 1), np.int16)
     octets = rng.integers(0, 256, N + 1, np.uint8)
-    out, narrow, floats = np.zeros((11, N), np.int32), np.full(N + 2, 9, np.uint8), np.zeros(2 * N, np.float32)
+    out, narrow, floats = np.zeros((10, N), np.int32), np.full(N + 2, 9, np.uint8), np.zeros(2 * N, np.float32)
     x, y, u, columns = a[1:], b[1:], octets[1:], np.arange(N) - 3
     assert _integers(a, b, octets, out, narrow, floats) == x.max()
     expected = [x + y, 7 - x, x * y, (x >> 3) & y, u >> 1, np.minimum(x, y), np.maximum(u, 100), x.astype(int) * y]
-    expected += [x * ((columns >= 2) & (columns < 20)), np.cumsum(x, dtype=np.int16) + y[-1], np.r_[x[5:], y[:5]]]
+    expected += [x * ((columns >= 2) & (columns < 20)), np.cumsum(x, dtype=np.int16) + y[-1]]
     np.testing.assert_array_equal(out, expected)
     np.testing.assert_array_equal(narrow, np.r_[9, x.astype(np.uint8), 9])
     np.testing.assert_array_equal(floats, np.r_[x, u])

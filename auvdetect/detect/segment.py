@@ -17,6 +17,7 @@ from auvdetect.detect.image import (
     gain,
     grid,
     hidden,
+    measure,
     peaks,
     rows,
     samples,
@@ -66,6 +67,7 @@ class Segment:
         self.foreground = foreground.allocate(columns)
         self.hidden = hidden.allocate(columns)
         self.peaks = peaks.allocate(columns)
+        self.room = measure.allocate()
         full_scale = 256.0 if setting.dtype == "u1" else 65536.0
         sonar = features.Sonar(full_scale, setting.slant, setting.sample_m, self.grid.centre_ping)
         self.scorer = candidates.Scorer(cnn, mlp, sonar, features.allocate(mlp.version))
@@ -84,6 +86,7 @@ class Segment:
         grid.clear(self.grid)
         bottom.clear(self.bottom)
         gain.clear(self.gain)
+        filters.clear(self.filters)
         foreground.clear(self.foreground)
         hidden.clear(self.hidden)
         samples.clear(self.samples)

@@ -7,17 +7,23 @@ are not checked.
 """
 
 import operator
+import platform
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 # The vector length, in elements, with which kernels step through a row of the grid.
 N = 32
+# x86 without AVX has only sixteen registers of 128 bits: half the room of AVX2 or NEON.
+FEW_REGISTERS = platform.machine().lower() in ("x86_64", "amd64") and "+avx" not in (
+    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+).split(",")
 _INDEX = ir.IntType(32)
 # Callers leave out the first argument of an intrinsic, which a type checker cannot know.
 intrinsic: Any = extending.intrinsic
@@ -287,14 +293,3 @@ def add_pairs(_: Any, values: Any) -> Any:
         return builder.fadd(*(_shuffle(builder, args[0], args[0], list(range(at, values.count, 2))) for at in (0, 1)))
 
     return Vector(values.dtype, values.count // 2)(values), emit
-
-
-@intrinsic(prefer_literal=True)
-def slide(_: Any, values: Any, following: Any, by: Any) -> Any:
-    """Elements `by` to `by + count` of `values` joined to `following`, for a constant `by`."""
-    order = list(range(by.literal_value, by.literal_value + values.count))
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _shuffle(builder, args[0], args[1], order)
-
-    return values(values, following, by), emit

@@ -219,17 +219,21 @@ def _extend(bottom: Bottom, grid: Grid, rows: Rows, row: int) -> None:
 @step
 def _has_rival(scores: Array, rows: Rows, r: int, column: int) -> bool:
     """Whether a good step lies beyond `column`, with something about as dark as the water just before it."""
-    rival = 0
-    for c in range(column + onset.AFTER // 2, len(scores)):
-        rival = c if scores[c] > scores[rival] else rival
-    if scores[rival] < MIN_STEP:
+    tops, beyond = load(scores, 0, N) * 0, column + onset.AFTER // 2
+    for c in range(0, len(scores), N):
+        tops = greater(tops, between(load(scores, c, N), columns_from(c), beyond, len(scores)))
+    rival, top = beyond, largest(tops)
+    if top < MIN_STEP:
         return False
+    while scores[rival] != top:
+        rival += 1
     water = gap = seabed = 0.0
     for side in range(2):
         level = rows.level[side, r]
         water, gap = water + window(level, column - 5), gap + window(level, rival - 5)
         seabed += window(level, rival + 1)
-    return gap * gap < water * seabed
+    # As `onset` asks: no more than a third of the way up from the water, in logs.
+    return gap**3 < water**2 * seabed
 
 
 @inline
@@ -296,7 +300,7 @@ def track(bottom: Bottom, grid: Grid, rows: Rows, start: int, stop: int, end: in
         if 0 <= settled < end:
             _settle(bottom, grid, rows, newest, end)
         else:
-            bottom.lit[:, settled % HISTORY] = True
+            bottom.lit[0, settled % HISTORY] = bottom.lit[1, settled % HISTORY] = True
         # The rows beside a dark one are part dark.
         row = settled - 1
         for side in range(2):

@@ -90,15 +90,25 @@ def _coarse(band: Array, out: Array) -> None:
 
 
 @inline
-def _count(sums: Array, rows: Rows, side: int, r: int, sign: int) -> None:
-    first, columns = rows.first[side, r], rows.columns
-    for c in range(0, sums.shape[1] if first < columns else 0, N):
-        column = columns_from(c)
-        inside = between(column * 0 + sign, column, first, columns)
-        store(sums[0], c, load(sums[0], c, N) + inside * cast(load(rows.range[side, r], c, N), np.int16))
-        store(sums[1], c, load(sums[1], c, N) + inside * cast(load(rows.deviation[side, r], c, N), np.int16))
-        store(sums[2], c, load(sums[2], c, N) + inside * cast(load(rows.coarse[side, r], c, N), np.int16))
-        store(sums[3], c, load(sums[3], c, N) + inside)
+def _change(new: Array, old: Array, c: int, first: int, old_first: int, columns: int) -> Any:
+    column = columns_from(c)
+    enters = between(cast(load(new, c, N), np.int16), column, first, columns)
+    return enters - between(cast(load(old, c, N), np.int16), column, old_first, columns)
+
+
+@inline
+def _slide(sums: Array, rows: Rows, side: int, enters: int, leaves: int) -> None:
+    """Move the clutter window on by a row."""
+    first, old_first, columns = rows.first[side, enters], rows.first[side, leaves], rows.columns
+    ranges, deviations, coarse = rows.range[side], rows.deviation[side], rows.coarse[side]
+    pairs = ranges[enters], ranges[leaves], deviations[enters], deviations[leaves], coarse[enters], coarse[leaves]
+    by_range, by_deviation, by_coarse, count = sums[0], sums[1], sums[2], sums[3]
+    for c in range(0, len(count) if min(first, old_first) < columns else 0, N):
+        store(by_range, c, load(by_range, c, N) + _change(pairs[0], pairs[1], c, first, old_first, columns))
+        store(by_deviation, c, load(by_deviation, c, N) + _change(pairs[2], pairs[3], c, first, old_first, columns))
+        store(by_coarse, c, load(by_coarse, c, N) + _change(pairs[4], pairs[5], c, first, old_first, columns))
+    for c in range(min(first, old_first), max(first, old_first)):
+        count[c] += 1 if first < old_first else -1
 
 
 @step
@@ -151,10 +161,8 @@ def extract(foreground: Foreground, rows: Rows, start: int, stop: int) -> None:
             r, enters = row & MASK, (row + CLUTTER_REACH) & MASK
             if firsts[enters] < columns:
                 _sum_bands(rows.smooth[side], enters, bands[enters & KEPT_MASK])
-            _count(sums, rows, side, (row - CLUTTER_REACH - 1) & MASK, -1)
-            if firsts[enters] < columns:
                 _coarse(bands[enters & KEPT_MASK, 1], rows.coarse[side, enters])
-            _count(sums, rows, side, enters, 1)
+            _slide(sums, rows, side, enters, (row - CLUTTER_REACH - 1) & MASK)
             if row >= 0 and row % GROUP == 0:
                 _clutter(sums, foreground.running, rows.clutter[side, (row // GROUP) & GROUP_MASK], weights)
             out, ranges, deviations = rows.foreground[side, r], rows.range[side, r], rows.deviation[side, r]

@@ -70,11 +70,15 @@ def _count(sums: Array, level: Array, first: int, columns: int, sign: float) -> 
     if first >= columns:
         return
     total, count, weight = sums[0], sums[1], np.float32(sign)
-    for c in range(0, len(level), N):
-        column = columns_from(c)
-        inside = between(cast(column * 0 + 1, np.float32) * weight, column, first, len(level))
-        store(total, c, load(total, c, N) + inside * load(level, c, N))
-        store(count, c, load(count, c, N) + inside)
+    # Only the vector that holds the first return is partly water.
+    edge = first // N * N
+    column = columns_from(edge)
+    inside = between(cast(column * 0 + 1, np.float32) * weight, column, first, len(level))
+    store(total, edge, load(total, edge, N) + inside * load(level, edge, N))
+    store(count, edge, load(count, edge, N) + inside)
+    for c in range(edge + N, len(level), N):
+        store(total, c, load(total, c, N) + weight * load(level, c, N))
+        store(count, c, load(count, c, N) + weight)
     total, count, near = sums[2], sums[3], level[first : min(first + GAIN_NEAR_COLUMNS, columns)]
     for c in range(len(near)):
         total[c] += weight * near[c]
@@ -84,13 +88,13 @@ def _count(sums: Array, level: Array, first: int, columns: int, sign: float) -> 
 @step
 def _ratio(mean: Array, entries: Array, sums: Array, level: Array, first: int, columns: int, out: Array) -> None:
     total, count = sums[0], sums[1]
-    for c in range(0, len(level), N):
+    for c in range(first // N * N, len(level), N):
         store(mean, c, load(total, c, N) / load(count, c, N))
     near, total, count = mean[first : min(first + GAIN_NEAR_COLUMNS, columns)], sums[2], sums[3]
     for c in range(len(near)):
         share = min(np.float32(2) - np.float32(np.int32(c)) * np.float32(2 / GAIN_NEAR_COLUMNS), np.float32(1))
         near[c] += share * (total[c] / count[c] - near[c])
-    for c in range(0, len(level), N):
+    for c in range(first // N * N, len(level), N):
         steps = RATIO_STEPS * load(level, c, N) / load(mean, c, N)
         store(entries, c, cast(lesser(greater(steps, 0), 255), np.int32))
     seabed, entries = out[first:columns], entries[first:columns]
@@ -142,7 +146,8 @@ def level_out(gain: Gain, rows: Rows, start: int, stop: int) -> None:
         for newest in range(start, stop):
             row = newest - RATIO_LAG
             if row % RESUM_ROWS == 0:
-                sums[:] = 0
+                for kind in range(len(sums)):
+                    wipe(sums[kind])
                 for other in range(row - GAIN_REACH_ROWS, row + GAIN_REACH_ROWS + 1):
                     _count(sums, level[other & MASK], firsts[other & MASK], columns, 1.0)
             else:

@@ -98,9 +98,17 @@ def mark(hidden: Hidden, rows: Rows, floors: Array, start: int, stop: int) -> No
 
 
 @step
+def _fill(out: Array, start: int, stop: int, reason: int) -> None:
+    """A slice assignment takes far longer to compile."""
+    for tile in range(start, stop):
+        out[tile] = reason
+
+
+@step
 def _reasons(counts: Array, marks: Array, start: int, stop: int, out: Array) -> None:
-    counts[:] = 0
     dark, uneven, structure = counts[0], counts[1], counts[2]
+    for kind in range(len(counts)):
+        wipe(counts[kind])
     first, beyond = start // GROUP, (stop + GROUP - 1) // GROUP
     for group in range(max(first - STRUCTURE_REACH_GROUPS, 0), beyond + STRUCTURE_REACH_GROUPS):
         bits = marks[group & GROUP_MASK]
@@ -115,12 +123,12 @@ def _reasons(counts: Array, marks: Array, start: int, stop: int, out: Array) -> 
         if uneven[tile]:
             run, joined = run + 1, joined or structure[tile] >= STRUCTURE_GROUPS
         else:
-            out[tile - run * joined : tile] = DENSE_CLUTTER
+            _fill(out, tile - run * joined, tile, DENSE_CLUTTER)
             run, joined = 0, False
     for tile in range(len(out) + 1):
         if dark[tile] < 2:
             if run >= LONG_SHADOW_TILES:
-                out[tile - run : tile] = LARGE_SHADOW
+                _fill(out, tile - run, tile, LARGE_SHADOW)
             run = 0
             continue
         run += 1
@@ -130,7 +138,7 @@ def _reasons(counts: Array, marks: Array, start: int, stop: int, out: Array) -> 
     for tile in range(len(out)):
         if out[tile] != SEARCHED:
             if last >= 0 and tile - last - 1 <= GAP_TILES:
-                out[last + 1 : tile] = out[last]
+                _fill(out, last + 1, tile, np.int64(out[last]))
             last = tile
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from auvdetect.detect.image.peaks import clutter_at
-from auvdetect.detect.image.rows import MASK, PAD, REPORT_LAG, Array, Rows, assert_held
-from auvdetect.jit import kernel
+from auvdetect.detect.image.rows import MASK, PAD, REPORT_LAG, Array, Rows, assert_held, wipe
+from auvdetect.jit import Struct, loops, step
 from auvdetect.model.v1 import CONTRAST_STEPS
 
 REACH_ROWS = 20
@@ -20,7 +20,28 @@ assert_held(REPORT_LAG + MAX_SHIFT + max(REACH_ROWS, CHIP_ROWS // 2))
 _GREYS = np.minimum(100.0 * np.exp(0.8 * np.arange(-128, 128) / CONTRAST_STEPS), 255).astype(np.uint8)
 
 
-@kernel
+class Room(Struct):
+    """Working memory for one measurement, around the peak."""
+
+    window: Array  # smoothed contrast
+    spans: Array  # by row: the start and end of the shadow; 0 and 0 where there is none
+    cells: Array  # those of the object
+    queue: Array  # row and column of cells whose neighbours are still to be looked at
+    chip: Array
+
+
+def allocate() -> Room:
+    height = 2 * REACH_ROWS + 1
+    return Room(
+        window=np.zeros((height, NEAR_COLUMNS + FAR_COLUMNS), np.int8),
+        spans=np.zeros((height, 2), np.int64),
+        cells=np.zeros((height, 2 * NEAR_COLUMNS), np.bool_),
+        queue=np.zeros((height * 2 * NEAR_COLUMNS, 2), np.int64),
+        chip=np.zeros((CHIP_ROWS, CHIP_COLUMNS), np.uint8),
+    )
+
+
+@step
 def _darkest_run(line: Array, limit: float) -> tuple[float, int, int]:
     """The run starting near the peak that is darkest in all, beyond `limit`. It may span a surface echo or a crest."""
     total, lowest, since, best, start, end = 0.0, 0.0, NEAR_COLUMNS - 12, 0.0, 0, 0
@@ -35,10 +56,9 @@ def _darkest_run(line: Array, limit: float) -> tuple[float, int, int]:
     return best, start, end
 
 
-@kernel
-def _shadow(window: Array, least: float) -> Array:
-    """The start and end of the shadow in each row; 0 and 0 where there is none."""
-    spans, depth = np.zeros((len(window), 2), np.int64), 0
+@step
+def _find_shadow(window: Array, least: float, spans: Array) -> None:
+    depth = 0
     for y in range(REACH_ROWS - 3, REACH_ROWS + 4):
         for x in range(NEAR_COLUMNS - 1, NEAR_COLUMNS + 16):
             depth = max(depth, -window[y, x])
@@ -47,18 +67,17 @@ def _shadow(window: Array, least: float) -> Array:
         darkness = _darkest_run(window[y], limit)[0]
         if darkness > best:
             best, middle = darkness, y
-    for step in (-1, 1):
+    for direction in range(-1, 2, 2):
         y, near, far = middle, 0, window.shape[1]
         while 0 <= y < len(window):
             darkness, start, end = _darkest_run(window[y], limit)
             if darkness <= 0.25 * best or start >= far or end <= near:
                 break
             spans[y, 0], spans[y, 1], near, far = start, end, start, end
-            y += step
-    return spans
+            y += direction
 
 
-@kernel
+@step
 def _longest(spans: Array, last: int) -> tuple[float, float]:
     """Where the shadow starts and ends, over its longest rows. NaN if there is none or the swath's edge cuts it."""
     longest, start, end, count = 1, 0.0, 0.0, 0
@@ -72,10 +91,11 @@ def _longest(spans: Array, last: int) -> tuple[float, float]:
     return (start / count, end / count) if count else (math.nan, math.nan)
 
 
-@kernel
-def _outline(window: Array, spans: Array, least: float) -> Array:
+@step
+def _find_outline(room: Room, least: float) -> None:
     """The object's cells: the highlight beside the peak, as far as it throws a shadow, and the shadow's near edge."""
-    cells, top, y, x = np.zeros((len(window), 2 * NEAR_COLUMNS), np.bool_), 0, 0, 0
+    window, spans, cells, queue = room.window, room.spans, room.cells, room.queue
+    top, y, x = 0, 0, 0
     for row in range(REACH_ROWS - 3, REACH_ROWS + 4):
         for column in range(NEAR_COLUMNS - 6, NEAR_COLUMNS + 3):
             if window[row, column] > top:
@@ -85,8 +105,8 @@ def _outline(window: Array, spans: Array, least: float) -> Array:
         if spans[row, 1]:
             low, high = min(low, row - 1, y), max(high, row + 2, y + 1)
     low, high = (max(low, 0), min(high, len(window))) if high else (0, len(window))
-    limit, queue, done = max(least, 0.5 * top), np.empty((cells.size, 2), np.int16), 0
-    count = int(top > limit)
+    limit, done = max(least, 0.5 * top), 0
+    count = 1 if top > limit else 0
     queue[0, 0], queue[0, 1], cells[y, x] = y, x, top > limit
     while done < count:
         y, x = queue[done, 0], queue[done, 1]
@@ -99,10 +119,9 @@ def _outline(window: Array, spans: Array, least: float) -> Array:
     for row in range(len(window)):
         if spans[row, 1]:
             cells[row, spans[row, 0] - 1] = cells[row, spans[row, 0]] = True
-    return cells
 
 
-@kernel
+@step
 def _footprint(cells: Array, stretch: float) -> tuple[float, float, float, float]:
     """Centre, length and width of the cells, by their moments."""
     n = sy = sx = syy = sxx = sxy = 0.0
@@ -119,23 +138,28 @@ def _footprint(cells: Array, stretch: float) -> tuple[float, float, float, float
     return row, column, math.sqrt(12 * (mean + half)), math.sqrt(12 * max(mean - half, 1 / 12))
 
 
-@kernel
-def measure(rows: Rows, table: Array, slot: int, slant: bool) -> tuple[int, float, float, float, float, float]:
+@loops
+def measure(
+    room: Room, rows: Rows, table: Array, slot: int, slant: bool
+) -> tuple[int, float, float, float, float, float]:
     """Row and column of the centre; length and width on the ground; the shadow's start and end. All in cells."""
     peak = table[slot]
     side, row, origin = peak.side, peak.row, peak.column - NEAR_COLUMNS
     width = min(NEAR_COLUMNS + FAR_COLUMNS, rows.columns - origin)
-    window = np.zeros((2 * REACH_ROWS + 1, NEAR_COLUMNS + FAR_COLUMNS), np.int8)
+    window, spans = room.window, room.spans
     for y in range(len(window)):
         line, out = rows.smooth[side, (row - REACH_ROWS + y) & MASK, PAD + origin :], window[y]
-        for x in range(width):
-            out[x] = line[x]
+        for x in range(len(out)):
+            out[x] = line[x] if x < width else 0
+        spans[y, 0] = spans[y, 1] = 0
+        wipe(room.cells[y])
     clutter = clutter_at(rows, peak)
-    spans = _shadow(window, 1.0 * clutter)
+    _find_shadow(window, 1.0 * clutter, spans)
+    _find_outline(room, 1.5 * clutter)
 
     sine = rows.altitude[row & MASK] / (peak.column + 0.5)
     stretch = 1.0 / math.sqrt(max(1.0 - sine * sine, 0.25)) if slant and sine > 0.0 else 1.0
-    y, x, length, breadth = _footprint(_outline(window, spans, 1.5 * clutter), stretch)
+    y, x, length, breadth = _footprint(room.cells, stretch)
     centre = row + min(max(round(y) - REACH_ROWS, -MAX_SHIFT), MAX_SHIFT)
     column = peak.column + min(max(x - NEAR_COLUMNS, -MAX_SHIFT), MAX_SHIFT)
     if column < rows.first[side, centre & MASK]:
@@ -144,13 +168,12 @@ def measure(rows: Rows, table: Array, slot: int, slant: bool) -> tuple[int, floa
     return centre, column + 0.5, length, breadth, origin + start, origin + end
 
 
-@kernel
-def chip(rows: Rows, side: int, row: int, column: int) -> Array:
-    """Grey levels around a cell; black off the seabed."""
-    out = np.zeros((CHIP_ROWS, CHIP_COLUMNS), np.uint8)
-    near = column - CHIP_NEAR_COLUMNS
+@loops
+def draw_chip(room: Room, rows: Rows, side: int, row: int, column: int) -> None:
+    """Fill `room.chip` with the grey levels around a cell; black off the seabed."""
+    out, near = room.chip, column - CHIP_NEAR_COLUMNS
     for y in range(CHIP_ROWS):
         r = (row - CHIP_ROWS // 2 + y) & MASK
+        wipe(out[y])
         for c in range(max(near, rows.first[side, r]), min(near + CHIP_COLUMNS, rows.columns)):
             out[y, c - near] = _GREYS[rows.contrast[side, r, PAD + c] + 128]
-    return out

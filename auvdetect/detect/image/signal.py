@@ -44,6 +44,8 @@ CLIP = 45
 TEXTURE_COLUMNS = 4
 # Nearer the seabed than this share of the altitude, side lobes already hear it.
 NOISE_AT = 0.7
+# Levels change slowly, and are taken from one row in this many.
+LEVEL_EVERY = 2
 _KEPT_MASK = 2 * SLAB - 1
 # A cell is at its row's ceiling if its level is within 0.1%: this many steps of a float's bits.
 _TIE_BITS = 8000
@@ -173,7 +175,8 @@ def measure(signal: Signal, samples: Samples, rows: Rows, grid: Grid, side: int,
         own, other = texture[row & _KEPT_MASK], signal.texture[1 - side, row & _KEPT_MASK]
         adjacent, apart = texture[(row - 1) & _KEPT_MASK], texture[(row - lag) & _KEPT_MASK]
         _add_products(sums, rows.contrast[side, r], own, adjacent, apart, other)
-        ceiling += _add_level(levels, sums[_TIES], level, first, rows.far[r]) ** 2
+        if count % LEVEL_EVERY == 0:
+            ceiling += _add_level(levels, sums[_TIES], level, first, rows.far[r]) ** 2
         earlier, before = earlier + window(level, first - 10), before + window(level, first - 6)
         after, later = after + window(level, first), later + window(level, first + 6)
         lowest, highest, far = min(lowest, first), max(highest, first), min(far, rows.far[r])
@@ -184,7 +187,8 @@ def measure(signal: Signal, samples: Samples, rows: Rows, grid: Grid, side: int,
     slab.rows, slab.pings, slab.stuck = count, max(pings, 1), stuck
     if not count:
         return
-    slab.near, slab.far, slab.ceiling = (highest + TILE - 1) // TILE, far // TILE, ceiling / count
+    levelled = (count + LEVEL_EVERY - 1) // LEVEL_EVERY
+    slab.near, slab.far, slab.ceiling = (highest + TILE - 1) // TILE, far // TILE, ceiling / levelled
     slab.spread, slab.skew, slab.overlap = spread / measured, skew / measured, overlap / count
     slab.first = min(rows.first[side, (start + SLAB // 2) & MASK], highest)
     # Levels are square roots of amplitudes. The first two windows lie 4 columns apart, and the others 6.
@@ -192,20 +196,20 @@ def measure(signal: Signal, samples: Samples, rows: Rows, grid: Grid, side: int,
     slab.knee = 2 * (math.log(after / before) - max(1.5 * math.log(before / earlier), 0))
     slab.edge = min(slab.knee, 2 * (math.log(after / before) - 1.5 * math.log(later / after)))
     floor = floors[(start + SLAB // 2) & MASK]
-    slab.noise = max((window(levels, int(NOISE_AT * lowest) - 2) / (4 * count)) ** 2 - floor, 0.05 * floor)
-    halfway = max((window(levels, int(NOISE_AT * lowest / 2) - 2) / (4 * count)) ** 2 - floor, 0.05 * floor)
+    slab.noise = max((window(levels, int(NOISE_AT * lowest) - 2) / (4 * levelled)) ** 2 - floor, 0.05 * floor)
+    halfway = max((window(levels, int(NOISE_AT * lowest / 2) - 2) / (4 * levelled)) ** 2 - floor, 0.05 * floor)
     slab.noise_slope = math.log2(slab.noise / halfway)
     water = math.inf
     for c in range(lowest - 6, 0, -2):
         water = min(water, window(levels, c))
-    slab.water = (water / (4 * count)) ** 2 if water < math.inf else 0.0
+    slab.water = (water / (4 * levelled)) ** 2 if water < math.inf else 0.0
     for index in range(len(levels) // TILE):
         tile, c, cells = signal.tiles[side, index], index * TILE, count * TILE
-        tile.amplitude = (total_of(load(levels, c, TILE)) / cells) ** 2
+        tile.amplitude = (total_of(load(levels, c, TILE)) / (levelled * TILE)) ** 2
         tile.power, tile.apart, tile.cross = _total(sums[_POWER], c), _total(sums[_APART], c), _total(sums[_CROSS], c)
         tile.adjacent = _total(sums[_ADJACENT], c) - slab.overlap * tile.power
         tile.variance = _total(sums[_VARIANCE], c) / cells
-        tile.ties = _total(sums[_TIES], c) / count
+        tile.ties = _total(sums[_TIES], c) / levelled
 
 
 @inline

@@ -7,12 +7,12 @@ import numpy as np
 from auvdetect.detect.image.rows import Array
 from auvdetect.detect.scoring.dense import BLOCK, aligned, dense, packed_weights, whole_blocks
 from auvdetect.jit import Struct, step
-from auvdetect.jit.simd import add_product, greater, load, store
+from auvdetect.jit.simd import FEW_REGISTERS, add_product, greater, load, store
 from auvdetect.model import CNN
 from auvdetect.model.v1 import PATCH_COLUMNS, PATCH_ROWS
 
 # Output pixels computed together. Six vectors of sixteen sums fit the registers of AVX2 and of NEON.
-PIXELS = 6
+PIXELS = 3 if FEW_REGISTERS else 6
 NO_FLOOR = -3e38
 # `source`, `weights` and `target` are offsets, and a `_row` is a row's length, all in floats. `run` is the length of
 # one row of the kernel over all input channels. Rows, columns and channels are the output's.
@@ -67,15 +67,18 @@ def _tile(images: Array, weights: Array, layer: Any, source: int, target: int) -
                 at += BLOCK
                 w = load(weights, at, BLOCK)
                 a, b = add_product(a, w, images, k), add_product(b, w, images, k + hop)
-                c, d = add_product(c, w, images, k + 2 * hop), add_product(d, w, images, k + 3 * hop)
-                e, f = add_product(e, w, images, k + 4 * hop), add_product(f, w, images, k + 5 * hop)
+                c = add_product(c, w, images, k + 2 * hop)
+                if PIXELS == 6:
+                    d = add_product(d, w, images, k + 3 * hop)
+                    e, f = add_product(e, w, images, k + 4 * hop), add_product(f, w, images, k + 5 * hop)
         at += BLOCK
         store(images, block, greater(a, 0.0))
         store(images, block + channels, greater(b, 0.0))
         store(images, block + 2 * channels, greater(c, 0.0))
-        store(images, block + 3 * channels, greater(d, 0.0))
-        store(images, block + 4 * channels, greater(e, 0.0))
-        store(images, block + 5 * channels, greater(f, 0.0))
+        if PIXELS == 6:
+            store(images, block + 3 * channels, greater(d, 0.0))
+            store(images, block + 4 * channels, greater(e, 0.0))
+            store(images, block + 5 * channels, greater(f, 0.0))
 
 
 @step

@@ -71,13 +71,16 @@ BLIND_SHARE = 0.8
 
 
 @step
-def _is_reversed(amplitudes: Array, far: int) -> bool:
-    """Whether the ping ends in a water column. The last tile is left out, as it would hold the transmit pulse."""
+def _is_reversed(amplitudes: Array, far: int, start: float) -> bool:
+    """Whether the ping ends in a water column, much darker than the amplitude at its `start`.
+
+    The last tile is left out, as it would hold the transmit pulse.
+    """
     total = 0.0
     for t in range(far - 2, max(far // 3, 3), -1):
         total += amplitudes[t]
         water = max(total / (far - 1 - t), amplitudes[t])
-        if REVERSED_DROP * water < min(amplitudes[t - 2], amplitudes[t - 3], 1.4 * mean_of(amplitudes, 0, 3)):
+        if REVERSED_DROP * water < min(amplitudes[t - 2], amplitudes[t - 3], start):
             return True
     return False
 
@@ -114,9 +117,12 @@ def _judge_side(evidence: Evidence, signal: Signal, rows: Rows, side: int, start
         return COPY
     if not evidence.slant:
         return SEARCHED if is_textured(evidence, side, slab, tiles, near, far) else NO_TEXTURE
-    # A reversed side has edges too: the near ends of its highlights.
-    state = evidence.sides[side]
-    if state.verdict == REVERSED and state.doubt > 0.2 and _is_reversed(amplitudes, far):
+    # A reversed side has edges too, at its highlights. But the "water" before them is brighter than its end.
+    state, start_level = evidence.sides[side], 1.4 * mean_of(amplitudes, 0, 3)
+    suspect = state.verdict == REVERSED and state.doubt > 0.2
+    if tiles[far - 3].variance > LEAST_VARIANCE and _is_reversed(
+        amplitudes, far, start_level if suspect else slab.water
+    ):
         return REVERSED
     if min(slab.edge, 1.5 * state.knee) >= SHARP_EDGE and near >= SHARP_FROM_TILE:
         return SEARCHED
@@ -129,7 +135,7 @@ def _judge_side(evidence: Evidence, signal: Signal, rows: Rows, side: int, start
         fall >= FALL or is_textured(evidence, side, slab, tiles, near, far)
     ):
         return SEARCHED
-    return REVERSED if _is_reversed(amplitudes, far) else NOISE_ONLY
+    return REVERSED if _is_reversed(amplitudes, far, start_level) else NOISE_ONLY
 
 
 @step

@@ -12,7 +12,7 @@ from auvdetect.training.cnn.noise import PIXEL_M, SIZE, Array, X, Y, bell, field
 
 SEABED, PEBBLE, ROCK, MADE = range(4)
 KINDS = {
-    "cylinder": 6, "pipe": 0.6, "cone": 2, "ball": 0.7, "ring": 1, "box": 1, "wedge": 1, "frame": 1,
+    "cylinder": 6, "rod": 1, "pipe": 0.6, "cone": 2, "ball": 0.7, "ring": 1, "box": 1, "wedge": 1, "frame": 1,
     "rock": 3, "pit": 2, "stain": 5,
 }  # fmt: skip
 
@@ -70,9 +70,9 @@ def _scour(random: Generator, height: Array, level: Array) -> None:
 
 def _made(random: Generator, kind: str, u: Array, v: Array, lumps: Array) -> Array:
     r = np.hypot(u, v)
-    if kind in ("cylinder", "pipe"):
-        length = spread(random, 0.65, 2.8) if kind == "cylinder" else random.uniform(2.8, 5.5)
-        radius = float(np.clip(min(length, 1.8) * spread(random, 0.07, 0.2), 0.08, 0.3))
+    if kind in ("cylinder", "rod", "pipe"):
+        length = random.uniform(2.8, 5.5) if kind == "pipe" else spread(random, 0.65, 2.8)
+        radius = float(np.clip(min(length, 1.8) * spread(random, 0.07, 0.1 if kind == "rod" else 0.2), 0.08, 0.3))
         inside = (np.abs(u) < length / 2) & (np.abs(v) < radius)
         return inside * (radius * random.random() + np.sqrt(np.maximum(radius**2 - v * v, 0)))
     if kind == "cone":
@@ -105,7 +105,8 @@ def _plant(random: Generator, bed: Seabed, kind: str, y: int, x: int, glint: flo
     if not (0 <= y < SIZE and 0 <= x < SIZE):
         return
     near = np.s_[max(y - half, 0) : y + half + 1, max(x - half, 0) : x + half + 1]
-    turn, lumps = random.uniform(0, 2 * np.pi), lumps[near]
+    # A rod is a thin cylinder that lies nearly across track, where it shows least.
+    turn, lumps = random.normal(0, 0.3) if kind == "rod" else random.uniform(0, 2 * np.pi), lumps[near]
     dy, dx = Y[near] - (y + random.random()) * PIXEL_M, X[near] - (x + random.random()) * PIXEL_M
     u, v = dx * np.cos(turn) + dy * np.sin(turn), dy * np.cos(turn) - dx * np.sin(turn)
     if kind in ("pit", "stain"):
@@ -148,7 +149,8 @@ def random_seabed(random: Generator) -> Seabed:
         _plant(random, bed, "pebble", y, x, glint, lumps)
     shares = np.array(list(KINDS.values())) / sum(KINDS.values())
     for row in range(random.integers(0, 50), SIZE, 52):
-        for x in (random.integers(5, 200), random.integers(250, SIZE - 20)):
+        # Some crowd toward nadir, so that enough of them break the first return.
+        for x in (random.integers(5, 200 if random.random() < 0.8 else 50), random.integers(250, SIZE - 20)):
             if random.random() < 0.85:
                 _plant(
                     random,
@@ -160,3 +162,10 @@ def random_seabed(random: Generator) -> Seabed:
                     lumps,
                 )
     return bed
+
+
+def wide_seabed(random: Generator, columns: int) -> Seabed:
+    """Unrelated square seabeds side by side. A seam looks like the edge of a bank."""
+    tiles = [random_seabed(random) for _ in range(-(-columns // SIZE))]
+    layers = zip(*((tile.height, tile.reflectivity, tile.label) for tile in tiles), strict=True)
+    return Seabed(*(np.ascontiguousarray(np.hstack(layer)[:, :columns]) for layer in layers))

@@ -1,4 +1,4 @@
-"""Fit the CNN with PyTorch, which nothing else in the product needs, and export them."""
+"""Fit the CNN with PyTorch, which nothing else in the product needs, and export it."""
 
 from collections.abc import Callable
 
@@ -84,15 +84,42 @@ def _export(network: nn.Sequential) -> CNN:
     return load_cnn(arrays | {"shape_strides": np.array(strides, np.int64)})
 
 
+@torch.no_grad()
+def _resume(network: nn.Sequential, start: CNN, image: torch.Tensor) -> None:
+    """Make the network compute what `start` does. Each normalisation is set to undo itself on `image`."""
+    layers = start.layers()
+    for layer in network:
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            kernel, offset, _ = next(layers)
+            layer.weight.copy_(torch.from_numpy(kernel.transpose(3, 2, 0, 1).copy()).reshape(layer.weight.shape))
+            bias = torch.from_numpy(offset.copy())
+            if layer.bias is not None:
+                layer.bias.copy_(bias)
+        elif isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+            values = image.transpose(0, 1).flatten(1)
+            layer.weight.copy_(values.std(dim=1))
+            layer.bias.copy_(values.mean(dim=1) + bias)
+        image = layer(image)
+
+
 def train_cnn(
-    patches: Array, places: Array, labels: Array, steps: int, seed: int, report: Callable[[int, float], None]
+    patches: Array,
+    places: Array,
+    labels: Array,
+    steps: int,
+    seed: int,
+    report: Callable[[int, float], None],
+    start: CNN | None = None,
 ) -> CNN:
-    """`report` is given the step and the recent loss."""
+    """`report` is given the step and the recent loss. With `start`, training goes on from its weights."""
     torch.manual_seed(seed)
     random, network, recent = np.random.default_rng(seed), _network(), 1.0
+    if start:
+        chosen = random.integers(0, len(labels), (8, BATCH))
+        _resume(network, start, torch.cat([_batch(random, patches[part], places[part]) for part in chosen]))
     bfloat16 = has_bfloat16()
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3 if start else 8e-3, total_steps=steps, pct_start=0.1)
     for done in range(1, steps + 1):
         chosen = random.integers(0, len(labels), BATCH)
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):

@@ -15,7 +15,7 @@ from auvdetect.training.cnn.seabed import MADE, wide_seabed
 
 RANGES_M = (20.0, 150.0)
 # This share of the pictures are screen images at 30 m, as labelled data mostly is. The rest are pings as logged.
-DISPLAYED = 0.6
+DISPLAYED = 0.7
 
 
 class Picture(NamedTuple):

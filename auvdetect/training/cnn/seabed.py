@@ -12,9 +12,10 @@ from auvdetect.training.cnn.noise import PIXEL_M, SIZE, Array, X, Y, bell, field
 
 SEABED, PEBBLE, ROCK, MADE = range(4)
 KINDS = {
-    "cylinder": 6, "rod": 1, "pipe": 0.6, "cone": 2, "ball": 0.7, "ring": 1, "box": 1, "wedge": 1, "frame": 1,
-    "rock": 3, "pit": 2, "stain": 5,
+    "cylinder": 6, "rod": 1, "pipe": 0.6, "cone": 2.5, "ball": 0.5, "ring": 1, "box": 1, "wedge": 2, "frame": 1,
+    "rock": 4, "pit": 2, "stain": 5,
 }  # fmt: skip
+BOULDER_FIELDS = 0.2
 
 
 @dataclass
@@ -96,8 +97,12 @@ def _made(random: Generator, kind: str, u: Array, v: Array, lumps: Array) -> Arr
 
 def _dome(random: Generator, radius: float, u: Array, v: Array, lumps: Array) -> Array:
     """A lumpy mound, 1 at its middle."""
-    bulge = random.uniform(0.15, 0.45) * lumps * (np.hypot(u, v) < 1.3 * radius)
-    return np.clip(1 - (u / radius) ** 2 - (v / radius / random.uniform(0.5, 1)) ** 2 + bulge, 0, 2)
+    bulge = spread(random, 0.04, 0.45) * lumps * (np.hypot(u, v) < 1.3 * radius)
+    dome = 1 - (u / radius) ** 2 - (v / radius / random.uniform(0.5, 1)) ** 2 + bulge
+    # Broken stone has flat faces.
+    for turn in random.uniform(0, 2 * np.pi, random.choice((0, 0, 2, 4))):
+        dome = np.minimum(dome, random.uniform(0.6, 1.2) - (u * np.cos(turn) + v * np.sin(turn)) / radius)
+    return np.clip(dome, 0, 2)
 
 
 def _plant(random: Generator, bed: Seabed, kind: str, y: int, x: int, glint: float, lumps: Array) -> None:
@@ -124,12 +129,12 @@ def _plant(random: Generator, bed: Seabed, kind: str, y: int, x: int, glint: flo
         relief = _made(random, kind, u, v, lumps) * (1 + spread(random, 0.005, 0.12) * lumps)
         glint *= spread(random, 2, 12) if kind == "frame" else spread(random, 0.4, 1.5)
     else:
-        radius = spread(random, 0.05, 0.27) if label == PEBBLE else spread(random, 0.35, 1.3)
+        radius = spread(random, 0.05, 0.27) if label == PEBBLE else spread(random, 0.27, 1.2)
         relief = (
             min(radius, 0.55) * random.uniform(0.5, 1.7) * _dome(random, radius, u, v, lumps) ** random.uniform(0.4, 1)
         )
     on = (relief > 0.02) & (bed.label[near] <= label)
-    grain = random.uniform(0, 0.7) if label == MADE else random.uniform(0.3, 1)
+    grain = random.uniform(0, 0.7) if label == MADE else random.uniform(0.1, 1)
     bed.height[near] += relief
     bed.reflectivity[near][on] = glint * spread(random, 0.5, 2.2) * np.exp(grain * lumps[::-1][on])
     bed.label[near][on] = label
@@ -140,13 +145,16 @@ def random_seabed(random: Generator) -> Seabed:
     for _ in range(random.poisson(0.8)):
         _scour(random, height, level)
     bed = Seabed(height.astype(np.float32), np.exp(level), np.zeros((SIZE, SIZE), np.uint8))
-    glint, lumps = spread(random, 0.5, 3.5), field(random, 1.5)
+    glint, lumps = spread(random, 0.4, 3.5), field(random, 1.5)
     for _ in range(random.poisson(0.6)):
         heap = random.integers(0, SIZE, 2) + random.normal(0, spread(random, 5, 40), (int(spread(random, 3, 60)), 2))
         for y, x in heap.astype(int):
             _plant(random, bed, "pebble", y, x, glint, lumps)
     for y, x in random.integers(0, SIZE, (int(spread(random, 2, 80)), 2)):
         _plant(random, bed, "pebble", y, x, glint, lumps)
+    if random.random() < BOULDER_FIELDS:
+        for y, x in random.integers(0, SIZE, (int(spread(random, 8, 60)), 2)):
+            _plant(random, bed, "rock" if random.random() < 0.4 else "pebble", y, x, glint, lumps)
     shares = np.array(list(KINDS.values())) / sum(KINDS.values())
     for row in range(random.integers(0, 50), SIZE, 52):
         # Some crowd toward nadir, so that enough of them break the first return.

@@ -1,14 +1,17 @@
-"""Detection on real surveys that the model has not seen, and what changes of the picture cost.
+"""Detection on real surveys that the model has not seen, what each part of the model earns, and what
+changes of the picture cost.
 
 AUVDETECT_DATA=... python -m benchmarks.detection [--training-cost]
 """
 
+import copy
 import os
 import resource
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -16,13 +19,45 @@ from PIL import Image
 
 import auvdetect
 from auvdetect.formats.surveys import Recording, find_surveys
-from auvdetect.training.fit import Fitted, fit, scanner
+from auvdetect.model import Model
+from auvdetect.model.v1 import PLAINLY_NOTHING
+from auvdetect.model.v2 import GROUPS, IN_DOUBT, OF_CNN
+from auvdetect.training.breadth import scanner
+from auvdetect.training.classifier import CandidateClassifier
+from auvdetect.training.fit import Fitted, fit
 from auvdetect.training.samples import Sample, by_survey, collect
 from auvdetect.training.scoring import RATES, Curve, Matches, match
 
 PEER_TEST = ("2010", "2018")
-RECIPES = {"full": "Default", "foreground": "Foreground score alone", "paper": "The paper's recipe"}
+INCOMPLETE = ("2015",)
+VERSION_1 = Path(__file__).parents[1] / "tests" / "fixtures" / "model-v1.npz"
 Picture = tuple[np.ndarray, Recording]
+
+
+class Linear(CandidateClassifier):
+    """Every input goes straight to the output, under the same loss. The one hidden unit is a constant."""
+
+    def blank_estimator(self) -> Any:
+        settings = super().blank_estimator().get_params() | {"hidden_layer_sizes": 1, "n_cycles": 0}
+        return type(super().blank_estimator())(**settings | {"init_scale": 1e-9, "passthrough": True})
+
+
+class RealOnly(CandidateClassifier):
+    @property
+    def is_broad(self) -> bool:
+        return False
+
+
+RECIPES = {
+    "Default": CandidateClassifier(),
+    "Without the histogram": CandidateClassifier(without=GROUPS["contrast"]),
+    "Without the CNN": CandidateClassifier(without=OF_CNN),
+    "Without the look": CandidateClassifier(without=GROUPS["look"]),
+    "A linear output alone": Linear(),
+    "Without simulated or planted examples, or a gate": RealOnly(),
+    "Foreground score alone": CandidateClassifier("foreground"),
+    "The paper's recipe": CandidateClassifier("paper"),
+}
 
 
 def halve_gain(grey: np.ndarray, recording: Recording) -> Picture:
@@ -53,48 +88,73 @@ def pooled(folds: dict[str, Fitted], samples: list[Sample]) -> list[Matches]:
     return [outcome for name, own in by_survey(samples).items() for outcome in score(folds[name], own)]
 
 
-def cells(outcomes: list[Matches], milco: bool = False) -> str:
+def cells(outcomes: list[Matches], milco: bool = False, intervals: bool = False) -> str:
     curve = Curve(outcomes)
     return " | ".join(
-        f"{curve.pd(rate, milco):.3f}" + " ({:.2f}-{:.2f})".format(*curve.interval(rate, milco) or (0, 1)) * (rate == 1)
+        f"{curve.pd(rate, milco):.3f}" + " ({:.2f}-{:.2f})".format(*curve.interval(rate, milco) or (0, 1)) * intervals
         for rate in RATES
     )
 
 
-def detection(folders: list[Path]) -> None:
-    samples = collect(folders, scanner())
-    print(
-        "| Pd by false alarms a frame | Peer split, 0.25 | 1 | 4 | Leave one out, 0.25 | 1 | 4 |\n" + "|---" * 7 + "|"
-    )
-    all_folds = {}
-    for features, title in RECIPES.items():
-        peer = fit([sample for sample in samples if sample.survey not in PEER_TEST], features, "explicit-mlp")
-        folds = all_folds[features] = {
-            name: fit([sample for sample in samples if sample.survey != name], features, "explicit-mlp")
-            for name in by_survey(samples)
-        }
-        results = score(peer, [sample for sample in samples if sample.survey in PEER_TEST]), pooled(folds, samples)
-        print(f"| {title} | {' | '.join(map(cells, results))} |", flush=True)
-        if features == "full":
-            print(f"| {title}, MILCO only | {' | '.join(cells(result, milco=True) for result in results)} |")
+def without_gate(fitted: Fitted) -> Fitted:
+    classifier = copy.copy(fitted.classifier)
+    classifier.gate = None
+    return replace(fitted, classifier=classifier)
 
-    folds = all_folds["full"]
+
+def cnn_runs(samples: list[Sample], model: Model) -> int:
+    """How often the CNN ran. The first run's odds are not kept, so the mean of both stands in for them."""
+    odds = np.concatenate([sample.scan.features[:, model.recipe.features.index("object")] for sample in samples])
+    low, high = (PLAINLY_NOTHING, np.inf) if model.recipe.version == 1 else IN_DOUBT
+    return int(np.sum(odds != 0) + np.sum((odds != 0) & (low < odds) & (odds < high)))
+
+
+def parts(samples: list[Sample]) -> dict[str, Fitted]:
+    """Print what each part earns, and give the default's folds."""
+    head = " | ".join(f"{rate:g}" for rate in RATES)
+    print(f"| Pd by false alarms a frame | Leave one out, {head} | Peer split, {head} |\n" + "|---" * 9 + "|")
+    tested, all_folds = [sample for sample in samples if sample.survey in PEER_TEST], {}
+    for title, blank in RECIPES.items():
+        peer = fit([sample for sample in samples if sample.survey not in PEER_TEST], blank)
+        folds = all_folds[title] = {
+            name: fit([sample for sample in samples if sample.survey != name], blank) for name in by_survey(samples)
+        }
+        results = pooled(folds, samples), score(peer, tested)
+        print(f"| {title} | {' | '.join(cells(own, intervals=title == 'Default') for own in results)} |", flush=True)
+        if title == "Default":
+            print(f"| MILCO only | {' | '.join(cells(own, milco=True) for own in results)} |")
+            results = (
+                pooled({name: without_gate(own) for name, own in folds.items()}, samples),
+                score(without_gate(peer), tested),
+            )
+            print(f"| Without the gate | {' | '.join(map(cells, results))} |")
+    return all_folds["Default"]
+
+
+def detection(folders: list[Path]) -> None:
+    samples = collect(folders, scanner(), incomplete=INCOMPLETE, plant=True)
+    folds = parts(samples)
     print("\n| Left out | Objects | Pd at 1 | Pd at its threshold | False alarms a frame there |\n" + "|---" * 5 + "|")
     for name, own in by_survey(samples).items():
         curve, limit = Curve(score(folds[name], own)), folds[name].threshold
-        there = f"{np.mean(curve.found_at >= limit):.2f} | {np.sum(curve.alarms >= limit) / curve.frames:.2f}"
-        print(f"| {name} | {len(curve.found_at)} | {curve.pd(1):.2f} | {there} |")
+        at_one, rate = (
+            (f"{curve.pd(1):.2f}", f"{np.sum(curve.alarms >= limit) / curve.frames:.2f}") if curve.frames else "--"
+        )
+        print(f"| {name} | {len(curve.found_at)} | {at_one} | {np.mean(curve.found_at >= limit):.2f} | {rate} |")
     print(f"\nObjects that reach a candidate: {np.mean([t.near.any() for s in samples for t in s.targets]):.3f}")
+    models = auvdetect.load_model(), auvdetect.load_model(VERSION_1)
+    runs = [cnn_runs(collect(folders, model), model) for model in models]
+    print(f"The shipped model runs its CNN about {runs[0]} times, and version 1 {runs[1]}: {runs[0] / runs[1]:.0%}")
 
-    print("\n| Test frames | Leave one out, Pd at 1 |\n|---|---|")
-    print(f"| As they are | {Curve(pooled(folds, samples)).pd(1):.3f} |")
+    print(f"\n| Test frames | Leave one out, {' | '.join(f'{rate:g}' for rate in RATES)} |\n" + "|---" * 5 + "|")
     for title, alter in CHANGES.items():
-        print(f"| {title} | {Curve(pooled(folds, collect(folders, scanner(), alter=alter))).pd(1):.3f} |", flush=True)
+        altered = collect(folders, scanner(), alter=alter, incomplete=INCOMPLETE)
+        print(f"| {title} | {cells(pooled(folds, altered))} |", flush=True)
 
 
 def training_cost(gavia: Path) -> None:
     paths = [recording.path for survey in find_surveys(gavia) for recording in survey.recordings]
-    auvdetect.train(paths[::2])
+    auvdetect.train(paths[::8])
     print("| Frames | Seconds | Peak MiB so far |\n|---|---|---|")
     for every in (4, 2, 1):
         began = time.perf_counter()

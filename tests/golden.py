@@ -1,9 +1,13 @@
-"""Version 1's features and scores on simulated lines. The fixture was made by release 0.1.0 and is never renewed."""
+"""Each model version's features and scores on simulated lines. A fixture is made once and never renewed."""
+
+from pathlib import Path
 
 import numpy as np
 
 import firmware_sim
 
+FIXTURES = Path(__file__).parent / "fixtures"
+MODELS = {version: FIXTURES / f"model-v{version}.npz" for version in (1, 2)}
 SETTINGS = {
     "flat-30": {"seabed": "flat", "range_m": 30},
     "rippled-50": {"seabed": "rippled", "range_m": 50, "samples": 512},

@@ -8,6 +8,7 @@ from scipy import ndimage, special
 from skimage import morphology
 
 from auvdetect.model import v1 as recipe
+from auvdetect.model import v2
 
 CELL_M = recipe.CELL_M
 STEPS = recipe.CONTRAST_STEPS
@@ -151,7 +152,7 @@ def cnn(filters, image):
     return np.maximum(outputs[-2], 0).ravel(), outputs[-1].ravel()
 
 
-def _cnn_features(filters, side, row, column):
+def _cnn_features(filters, side, row, column, doubt):
     rows, across = row + np.arange(-16, 17), column + np.arange(-16, 32)
     values, seabed = (np.pad(side[name], 32)[np.ix_(rows + 32, across + 32)] for name in ("contrast", "seabed"))
     grazing = np.minimum(side["altitude"][row] / np.maximum(across, 1), 1)
@@ -160,37 +161,60 @@ def _cnn_features(filters, side, row, column):
     )
     looks = []
     for patch in (image[:-1], image[:0:-1]):
-        if not looks or looks[0][0] > -2:
+        if not looks or doubt[0] < looks[0][0] < doubt[1]:
             codes, odds = cnn(filters, patch.astype(np.float32))
             verdicts = np.logaddexp(*odds[2:]) - np.logaddexp(*odds[:2]), odds[3] - special.logsumexp(odds[:3])
             looks.append([*verdicts, *(odds[1:] - odds[0]), *codes])
     return np.mean(looks, axis=0)
 
 
-def features(filters, side, table, index):
-    """All features but the grey histogram, by name, for one row of the table of peaks."""
+def _competition(side, table, index):
     row, own, column, strength = table[index]
+    along, across, beside = table[:, 0] - row, abs(table[:, 2] - column), table[:, 1] == own
+    others = (along >= -400) & (along <= recipe.RIVAL_REACH_ROWS) & ~(beside & (abs(along) <= 12) & (across <= 30))
+    seen_cells = 2 * side["seabed"].shape[1] * (min(row, 400) + recipe.RIVAL_REACH_ROWS + 60)
+    close = others & beside & (along >= -50) & (across <= 60)
+    return {
+        "rivals": np.log1p(np.clip((table[others, 3] - strength) / 256 + 1, 0, 1).sum() * 250_000 / seen_cells),
+        "neighbours": np.log1p(np.clip(table[close, 3] / 256 - 5, 0, 3).sum()),
+    }
+
+
+def _look(side, row, column):
+    rows = [y for y in range(row - 16, row + 17, 2) if 0 <= y < len(side["seabed"]) and side["seabed"][y].any()]
+    window = np.s_[rows, max(column - 32, 0) : column + 32]
+    speckle = np.abs(side["contrast"][window] * 1.0 - side["smooth"][1:-1][window])[side["seabed"][window]]
+    rows_a_ping = (rows[-1] - rows[0]) / max(side["ping"][rows[-1]] - side["ping"][rows[0]], 1)
+    coarseness = {"distance": (column + 0.5) * 0.12 / 30, "along": rows_a_ping, "across": side["sample_m"] / 0.12}
+    return {name: np.log(max(value, 1)) for name, value in coarseness.items()} | {
+        "noise": np.log((speckle.mean() + 0.5) / STEPS)
+    }
+
+
+def described(model, side, table, index):
+    """The score of one row of the table of peaks, and by name all its features but the grey histogram."""
+    row, _, column, strength = table[index]
     region = np.s_[max(row - 5, 0) : row + 6, max(column - 7, 0) : column + 14]
     clutter = [kind[row, column] for kind in side["clutter"]]
     cells = side["smooth"][1:-1][region][side["seabed"][region]]
     counts, _ = np.histogram(np.clip(cells / clutter[1], -8, 7.5), np.arange(-8, 9))
     parts = strength / 256, side["range"][row, column] / clutter[0], side["deviation"][row, column] / clutter[1]
-    along, across, beside = table[:, 0] - row, abs(table[:, 2] - column), table[:, 1] == own
-    others = (along >= -400) & (along <= recipe.RIVAL_REACH_ROWS) & ~(beside & (abs(along) <= 12) & (across <= 30))
-    seen_cells = 2 * side["seabed"].shape[1] * (min(row, 400) + recipe.RIVAL_REACH_ROWS + 60)
-    close = others & beside & (along >= -50) & (across <= 60)
-    values = [
-        *np.sqrt(counts / len(cells)),
-        *np.log1p([*parts, 2 * max(parts[0] - parts[1] - parts[2], 0)]),
-        np.log(clutter[1] / STEPS),
-        np.exp((side["seabed"][row].argmax() - column) / 10),
-        len(cells) / (11 * 21),
-        np.log1p(np.clip((table[others, 3] - strength) / 256 + 1, 0, 1).sum() * 250_000 / seen_cells),
-        np.log1p(np.clip(table[close, 3] / 256 - 5, 0, 3).sum()),
-        np.log(clutter[2] / clutter[1]),
-        *_cnn_features(filters, side, row, column),
-    ]
-    return dict(zip(recipe.FEATURE_SETS["full"], values, strict=True))
+    values = *np.sqrt(counts / len(cells)), *np.log1p([*parts, 2 * max(parts[0] - parts[1] - parts[2], 0)])
+    named = dict(zip(recipe.GROUPS["contrast"] + recipe.GROUPS["foreground"], values, strict=True)) | {
+        "clutter": np.log(clutter[1] / STEPS),
+        "nadir": np.exp((side["seabed"][row].argmax() - column) / 10),
+        "visible": len(cells) / (11 * 21),
+        "coarse_clutter": np.log(clutter[2] / clutter[1]),
+    }
+    first = model.recipe.version == 1
+    named |= _competition(side, table, index) if first else _look(side, row, column)
+    if gate := model.gate:
+        units = special.expit(np.array([named[name] for name in gate.features]) @ gate.weights + gate.bias)
+        if (score := units @ gate.output + gate.intercept) < gate.level:
+            return score, named
+    odds = _cnn_features(model.cnn, side, row, column, (-2, np.inf) if first else v2.IN_DOUBT)
+    named |= zip(v2.OF_CNN, odds, strict=True)
+    return network(model, named), named
 
 
 def network(model, named):
@@ -201,12 +225,25 @@ def network(model, named):
     return (values @ model.output if model.hidden else 0.0) + inputs @ model.direct + model.intercept
 
 
-def candidates(table):
-    """Which peaks have few enough stronger rivals. The table holds row, side, column and strength."""
-    along, sides, across = (abs(table[:, None, k] - table[None, :, k]) for k in range(3))
-    near = (sides == 0) & (along <= recipe.RIVAL_REACH_ROWS) & (across <= recipe.RIVAL_REACH_COLUMNS)
+def _is_ridge(foreground, peak, other):
+    rows = np.arange(peak[0], other[0], np.sign(other[0] - peak[0]))[1:]
+    columns = peak[2] + (other[2] - peak[2]) * abs(rows - peak[0]) // abs(other[0] - peak[0])
+    return min(foreground[y, max(x - 2, 0) : x + 3].max() for y, x in zip(rows, columns, strict=True)) >= 0.75 * peak[3]
+
+
+def candidates(model, sides, table):
+    """Which peaks have few enough stronger rivals, and from version 2 are not the weaker end of a long object.
+
+    The table holds row, side, column and strength.
+    """
+    along, apart, across = (abs(table[:, None, k] - table[None, :, k]) for k in range(3))
     rank = table[:, 3] - np.arange(len(table)) / (len(table) + 1)
-    return (near & (rank[None, :] > rank[:, None])).sum(axis=1) < recipe.RIVALS
+    stronger = (apart == 0) & (along <= 18) & (rank[None, :] > rank[:, None])
+    chosen = (stronger & (across <= 250)).sum(axis=1) < (4 if model.recipe.version == 1 else 16)
+    if model.recipe.version > 1:
+        for i, j in zip(*np.nonzero(stronger & (along >= 10) & (across <= 16)), strict=True):
+            chosen[i] &= not _is_ridge(sides[table[i, 1]]["foreground"], table[i], table[j])
+    return chosen
 
 
 def survivors(table, scores):
@@ -229,14 +266,15 @@ def detect(model, port, starboard, range_m, spacing_m):
     """The surviving peaks of one picture and their scores. It looks for no lost pings and measures nothing."""
     levels, _ = grid([port, starboard], range_m, spacing_m)
     altitude = bottom(levels)
-    sides = [side_pictures(level, altitude) for level in levels]
+    sonar = {"ping": ((np.arange(len(altitude)) + 0.5) * 0.12 // spacing_m), "sample_m": range_m / port.shape[1]}
+    sides = [side_pictures(level, altitude) | sonar for level in levels]
     found = [
         (y, i, x, side["foreground"][y, x])
         for i, side in enumerate(sides)
         for y, x in zip(*peaks(side["foreground"]), strict=True)
     ]
     table = np.array(sorted(found), int).reshape(-1, 4)
-    chosen = np.flatnonzero(candidates(table))
-    scores = np.array([network(model, features(model.cnn, sides[table[i, 1]], table, i)) for i in chosen])
+    chosen = np.flatnonzero(candidates(model, sides, table))
+    scores = np.array([described(model, sides[table[i, 1]], table, i)[0] for i in chosen])
     kept = survivors(table[chosen], scores)
     return table[chosen][kept], scores[kept]

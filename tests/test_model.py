@@ -2,6 +2,7 @@ import io
 import json
 import math
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from auvdetect.training.scan import scan
 from tests import golden
 from tests.detect.pictures import run, three_objects
 
-FIXTURE = Path(__file__).parent / "fixtures" / "model-v1.npz"
+FIXTURE = golden.MODELS[1]
 
 
 def refusal(path, content):
@@ -32,8 +33,10 @@ def test_a_version_1_model_gives_the_scores_that_it_always_gave():
 
 
 @pytest.mark.parametrize("name", golden.SETTINGS)
-def test_version_1_features_and_scores_are_frozen(name):
-    expected, found = np.load(FIXTURE.with_name("golden-v1.npz"))[name], scan(golden.swaths(name), load_model(FIXTURE))
+@pytest.mark.parametrize("version", golden.MODELS)
+def test_each_versions_features_and_scores_are_frozen(version, name):
+    expected = np.load(golden.FIXTURES / f"golden-v{version}.npz")[name]
+    found = scan(golden.swaths(name), load_model(golden.MODELS[version]))
     assert len(expected) >= 4
     for row in expected:
         here = np.flatnonzero((found.places == row[:3]).all(axis=1))
@@ -46,9 +49,9 @@ def test_version_1_features_and_scores_are_frozen(name):
 def test_the_shipped_model_is_small_plain_and_saves_unchanged(tmp_path):
     load_model().save(tmp_path / "m.npz")
     assert load_model(tmp_path / "m.npz").hash == load_model().hash
-    assert shipped("default.npz").stat().st_size <= 128 * 1024
+    assert shipped("default.npz").stat().st_size <= 256 * 1024
     with np.load(shipped("default.npz"), allow_pickle=False) as arrays:
-        assert arrays["format_version"] == 1
+        assert arrays["format_version"] == 2
         documented = (Path(__file__).parents[1] / "docs" / "reference" / "model.md").read_text()
         assert [name for name in arrays if f"`{name.rstrip('0123456789')}" not in documented] == []
 
@@ -56,12 +59,13 @@ def test_the_shipped_model_is_small_plain_and_saves_unchanged(tmp_path):
 def test_the_hash_names_what_decides_a_detection():
     model = load_model()
     assert model.with_threshold(model.threshold, note="x").hash == model.hash != model.with_threshold(0.1).hash
+    assert replace(model, gate=replace(model.gate, level=-9.0)).hash != model.hash
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": np.array(2)}, "newer"),
+        ({"format_version": np.array(3)}, "newer"),
         ({"format_version": None}, "not an auvdetect model"),
         ({"threshold": np.array(math.nan)}, "threshold"),
         ({"threshold": np.array("high")}, "threshold"),
@@ -76,6 +80,29 @@ def test_the_hash_names_what_decides_a_detection():
 )
 def test_a_wrong_array_is_named(tmp_path, change, cause):
     arrays = {name: array for name, array in (archive.unpack(FIXTURE) | change).items() if array is not None}
+    assert cause in refusal(tmp_path / "m.npz", archive.pack(arrays))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format_version": np.array(1)}, "grid or windows"),
+        ({"gate_level": None}, "gate_level"),
+        ({"gate_level": np.array(math.inf)}, "gate_level"),
+        ({"gate_hidden": np.zeros((3, 16))}, "gate_hidden"),
+        ({"gate_output": np.zeros(3)}, "gate_output"),
+        ({"hidden_0": np.zeros((3, 16))}, "hidden_0"),
+        ({"shape_affine_2": None}, "shape_affine_2"),
+        ({"recipe": {"gate": ["made"]}}, "its gate names"),
+        ({"recipe": {"gate": None}}, "its gate names"),
+        ({"recipe": {"features": ["rivals"]}}, "unknown features"),
+    ],
+)
+def test_a_wrong_array_of_version_2_is_named(tmp_path, change, cause):
+    arrays = archive.unpack(golden.MODELS[2])
+    if "recipe" in change:
+        change = {"recipe": archive.json_array(archive.json_object(arrays, "recipe") | change["recipe"])}
+    arrays = {name: array for name, array in (arrays | change).items() if array is not None}
     assert cause in refusal(tmp_path / "m.npz", archive.pack(arrays))
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from auvdetect.model.v1 import FEATURE_SETS
+from auvdetect.model.v2 import FEATURE_SETS
 
 
 def recipe_options(learners: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Adds --features, --learner, --seed and --other-objects. The first two are None unless given."""
+    """Adds --features, --learner, --seed, --other-objects and --incomplete. The first two are None unless given."""
     options = (
         click.option(
             "--features",
@@ -24,6 +24,13 @@ def recipe_options(learners: str) -> Callable[[Callable[..., Any]], Callable[...
             default="labelled",
             help="Which objects that are not mine-like should be found: those labelled NOMBO, also those that a "
             "review calls other objects, or none. [default: labelled]",
+        ),
+        click.option(
+            "--incomplete",
+            multiple=True,
+            metavar="SURVEY",
+            help="A survey, by its folder's name, that holds objects which nobody labelled. Its labelled objects "
+            "count, and its other candidates are neither negatives nor false alarms. Repeat it for more.",
         ),
     )
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
-from auvdetect.model import archive, v1
+from auvdetect.model import archive, v1, v2
 from auvdetect.model.weights import CNN, Model
 
 __all__ = ["CNN", "Model", "load_model", "shipped"]
 
-_LOADERS: dict[float, Callable[[archive.Arrays], Model]] = {1: v1.load}
+_LOADERS: dict[float, Callable[[archive.Arrays], Model]] = {1: v1.load, 2: v2.load}
 
 
 def shipped(name: str) -> Path:

@@ -45,6 +45,28 @@ class CNN:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class Gate:
+    """A small explicit MLP over features that need no CNN: `sigmoid(features @ weights + bias) @ output + intercept`.
+
+    A candidate for which that is under `level` is spared the CNN, and keeps it as its score.
+    """
+
+    features: tuple[str, ...]
+    weights: Array
+    bias: Array
+    output: Array
+    intercept: float
+    level: float
+
+    def arrays(self) -> Arrays:
+        return {
+            "gate_hidden": np.vstack([self.weights, self.bias]).astype(np.float32),
+            "gate_output": np.append(self.output, self.intercept).astype(np.float32),
+            "gate_level": np.array(self.level, np.float64),
+        }
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
     """A trained detector. With `z = features * input_scale + input_offset` and `h` the last sigmoid layer's values,
 
@@ -61,20 +83,22 @@ class Model:
     intercept: float
     threshold: float
     cnn: CNN | None = field(default=None, repr=False)
+    gate: Gate | None = field(default=None, repr=False)
     provenance: dict[str, Any] = field(default_factory=dict, repr=False)
     frames: Array = field(default_factory=lambda: np.zeros((0, 16), np.uint8), repr=False)
 
     def _content(self) -> Arrays:
+        gated = {"gate": self.gate.features} if self.gate else {}
         arrays = {
             "format_version": np.array(self.recipe.version, np.int64),
-            "recipe": json_array({"geometry": self.recipe.geometry, "features": self.features}),
+            "recipe": json_array({"geometry": self.recipe.geometry, "features": self.features} | gated),
             "inputs": np.array([self.input_scale, self.input_offset, self.direct], np.float32),
             "output": np.append(self.output, self.intercept).astype(np.float32),
             "threshold": np.array(self.threshold, np.float64),
         }
         for i, (weights, bias) in enumerate(self.hidden):
             arrays[f"hidden_{i}"] = np.vstack([weights, bias]).astype(np.float32)
-        return arrays | (self.cnn.arrays if self.cnn else {})
+        return arrays | (self.cnn.arrays if self.cnn else {}) | (self.gate.arrays() if self.gate else {})
 
     @cached_property
     def hash(self) -> str:
@@ -100,6 +124,9 @@ class Model:
 
     def describe(self) -> dict[str, Any]:
         """A summary that JSON can hold."""
+        provenance = dict(self.provenance)
+        if isinstance(predictor := provenance.get("pd_predictor"), dict):
+            provenance["pd_predictor"] = {name: value for name, value in predictor.items() if name != "numbers"}
         return {
             "format_version": self.recipe.version,
             "hash": self.hash,
@@ -108,5 +135,6 @@ class Model:
             "features": len(self.features),
             "hidden_layers": [len(bias) for _, bias in self.hidden],
             "shape_filters": self.cnn is not None,
-            "provenance": self.provenance,
+            "gate": self.gate is not None,
+            "provenance": provenance,
         }

@@ -39,7 +39,7 @@ def _draw_curve(evaluation: Evaluation) -> Figure:
     groups = evaluation.surveys()
     for name, outcomes in [*(groups.items() if len(groups) > 1 else []), ("all", evaluation.outcomes)]:
         curve = Curve(outcomes)
-        if len(curve.found_at):
+        if len(curve.found_at) and curve.frames:
             style = {"color": "black", "linewidth": 2.5} if outcomes is evaluation.outcomes else {"linewidth": 1}
             label = f"{name} ({len(curve.found_at)} objects)".replace("$", r"\$").lstrip("_")
             axes.plot(rates, [curve.pd(rate) or 0.0 for rate in rates], drawstyle="steps-post", label=label, **style)
@@ -96,7 +96,7 @@ def write_figures(evaluation: Evaluation, folder: PathLike, inputs: InputOptions
     for item in evaluation.outcomes:
         sample, limit = item.sample, evaluation.thresholds[item.sample.survey]
         for target, score in zip(sample.targets, item.found_at, strict=True):
-            misses += [_Tile(score, sample, target.place)] if score < limit and target.place else []
+            misses += [_Tile(score, sample, target.place)] if score < limit else []
         for i in item.false_alarms[item.scores[item.false_alarms] >= limit]:
             alarms.append(_Tile(item.scores[i], sample, tuple(sample.scan.places[i])))
     misses.sort(key=lambda tile: tile.score)

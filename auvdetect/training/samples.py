@@ -1,26 +1,30 @@
 """The detector's candidates in labelled recordings, matched with the labels and the operators' verdicts."""
 
+import math
+import os
 import warnings
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import shapely
 
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, is_image
-from auvdetect.formats.images import load_grey, pixel_of, swaths_of_image
+from auvdetect.formats.images import load_grey, pixel_of, place_of, swaths_of_image
 from auvdetect.formats.labels.kinds import MILCO, NOMBO
-from auvdetect.formats.surveys import KnownPosition, Recording, find_surveys
-from auvdetect.geometry import Plane
+from auvdetect.formats.surveys import Recording, Survey, find_surveys
 from auvdetect.model import Model
 from auvdetect.model.archive import Array
-from auvdetect.records import SIDES
+from auvdetect.records import SIDES, Swath
 from auvdetect.review import FALSE_ALARM, MINE_LIKE, VERDICTS, Review, ReviewedSighting, load_review
 from auvdetect.training import fingerprint
+from auvdetect.training.examples import NONE, Examples
+from auvdetect.training.planted import RECORDINGS_A_SURVEY, planted_examples
+from auvdetect.training.positions import passes_over
 from auvdetect.training.scan import Scan, scan
 
 OTHER_OBJECTS = ("labelled", "find", "reject")
@@ -32,25 +36,30 @@ VERDICT_RADIUS_M, MARK_RADIUS_M = 1.0, 1.5
 Progress = Callable[[float, float, str], None]
 OnError = Callable[[str], None]
 Alter = Callable[[Array, Recording], tuple[Array, Recording]]
+Names = PathLike | Iterable[PathLike]
 Verdict = tuple[Path, ReviewedSighting]
 
 
 @dataclass(frozen=True)
 class Target:
-    """An object that should be found. `place` is its side, ping and sample, where known.
+    """An object that should be found. `place` is its side, ping and sample.
 
     The looks at one contact that an operator confirmed share a value of `contact`.
     """
 
     kind: str
-    place: tuple[int, int, int] | None
+    place: tuple[int, int, int]
     near: Array  # by candidate
     contact: tuple[Path, int] | None = None
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One recording. `empty` marks the candidates that are known to be nothing, unless they are near a target."""
+    """One recording. `empty` marks the candidates that are known to be nothing, unless they are near a target.
+
+    `labelled` tells boxes or positions from a review alone. An `incomplete` one holds objects that have no label, so
+    it has no false alarms and counts as no frames.
+    """
 
     path: Path
     survey: str
@@ -58,11 +67,13 @@ class Sample:
     scan: Scan
     targets: tuple[Target, ...]
     empty: Array
-    complete: bool
+    labelled: bool
     frames: float
     fingerprint: Array
     labels: int = 0
     verdicts: frozenset[tuple[Path, int]] = frozenset()  # each reviewed object, by file and index
+    incomplete: bool = False
+    planted: Examples = NONE
 
     @property
     def inside(self) -> Array:
@@ -70,44 +81,31 @@ class Sample:
         return np.array([target.near for target in self.targets], bool).reshape(len(self.targets), len(self.empty)).T
 
 
-def _box_targets(recording: Recording, found: Scan, height: int, width: int) -> list[Target]:
-    x, y = np.array([pixel_of(SIDES[side], ping, at, width) for side, ping, at in found.places]).reshape(-1, 2).T
-    targets = []
+def _box_targets(
+    recording: Recording, found: Scan, height: int, width: int, inputs: InputOptions
+) -> tuple[list[Target], Array]:
+    """The targets, and which candidates lie in a box that is to be ignored."""
+    pixels = [pixel_of(SIDES[side], ping, at, width, inputs) for side, ping, at in found.places]
+    x, y = np.array(pixels).reshape(-1, 2).T
+    targets, ignored = [], np.zeros(len(x), bool)
     for box in recording.boxes:
         near = (box.x0 * width <= x) & (x <= box.x1 * width) & (box.y0 * height <= y) & (y <= box.y1 * height)
-        across = (box.x0 + box.x1 - 1) / 2 * width
-        place = int(across > 0), int((box.y0 + box.y1) / 2 * height), int(abs(across))
-        targets.append(Target(box.kind, place, near))
-    return targets
+        if box.ignored:
+            ignored |= near
+        else:
+            side, ping, at = place_of((box.x0 + box.x1) / 2 * width, (box.y0 + box.y1) / 2 * height, width, inputs)
+            targets.append(Target(box.kind, (SIDES.index(side), ping, at), near))
+    return targets, ignored
 
 
-def _passed_over(known: KnownPosition, found: Scan) -> list[tuple[int, int, int]]:
-    """Roughly the side, ping and sample of each pass that searched a position."""
-    plane, places = Plane(known.lat, known.lon), []
-    for record in found.searched:
-        if record.outline and abs(record.outline[0][1] - known.lat) < 0.01:
-            corners = [plane.place(lat, lon) for lon, lat in record.outline]
-            if shapely.contains_xy(shapely.Polygon([(corner.real, corner.imag) for corner in corners]), 0, 0):
-                places.append((SIDES.index(record.side), record.first_ping + record.pings // 2, 0))
-    return places
-
-
-def _position_targets(recording: Recording, found: Scan) -> list[Target]:
-    """One target for each pass over a known position, since each is a chance to find it."""
+def _position_targets(recording: Recording, found: Scan, inputs: InputOptions) -> list[Target]:
     if recording.positions and len(found.scores) and np.isnan(found.positions).all():
         raise InputError(f"{recording.path}: it has known positions but no navigation; does it need --crs?")
-    targets = []
-    for known in recording.positions:
-        near = found.near_position(known.lat, known.lon, known.radius_m)
-        passes: list[tuple[int, int, int]] = []
-        for i, (side, ping, at) in enumerate([*found.places[near].tolist(), *_passed_over(known, found)]):
-            # A candidate has an exact ping; a searched stretch gives only its middle.
-            reach = (2 * known.radius_m if i < near.sum() else 30.0) / found.ping_m
-            if not any(side == other[0] and abs(ping - other[1]) <= reach for other in passes):
-                passes.append((side, ping, at))
-                here = near & (found.places[:, 0] == side) & (np.abs(found.places[:, 1] - ping) <= reach)
-                targets.append(Target(known.kind, (side, ping, at) if i < near.sum() else None, here))
-    return targets
+    return [
+        Target(known.kind, place, near)
+        for known in recording.positions
+        for place, near in passes_over(known, found, inputs.nav_error_m)
+    ]
 
 
 def _verdicts(recording: Recording, inputs: InputOptions, reviews: dict[Path, Review]) -> list[Verdict]:
@@ -135,11 +133,10 @@ def _without_truth(recording: Recording) -> Recording:
 
 
 def _label(
-    recording: Recording, found: Scan, labelled: list[Target], verdicts: Sequence[Verdict], other_objects: str
+    found: Scan, labelled: list[Target], empty: Array, verdicts: Sequence[Verdict], other_objects: str
 ) -> tuple[tuple[Target, ...], Array]:
     """A verdict overrules a label at the same place. Of two verdicts on one candidate, the graver counts."""
     targets = list(labelled)
-    empty = np.full(len(found.scores), recording.labels_path is not None)
     for path, seen in sorted(verdicts, key=lambda verdict: -VERDICTS.index(verdict[1].verdict)):
         near = found.near_place(seen.side, seen.ping, seen.sample, MARK_RADIUS_M if seen.missed else VERDICT_RADIUS_M)
         here = [i for i, target in enumerate(targets) if (target.near & near).any()]
@@ -159,31 +156,69 @@ def _label(
     return tuple(target for target in targets if target.kind == MILCO or other_objects != "reject"), empty
 
 
-def _sample(
-    survey: str,
-    recording: Recording,
-    verdicts: list[Verdict],
-    model: Model,
-    inputs: InputOptions,
-    other_objects: str,
-    alter: Alter | None,
-) -> Sample:
-    path = recording.path
-    if verdicts:
-        recording = _without_truth(recording)
-    grey = load_grey(path) if is_image(path) else None
-    if grey is not None and alter:
-        grey, recording = alter(grey, recording)
-        found = scan(swaths_of_image(grey, str(path), inputs.range_m, 1024), model)
-    else:
-        found = scan(inputs.read(path, 1024), model)
-    labelled = _position_targets(recording, found) if grey is None else _box_targets(recording, found, *grey.shape)
-    targets, empty = _label(recording, found, labelled, verdicts, other_objects)
-    frames = found.areas.covered_m2 / FRAME_M2 if grey is None else 1.0
-    mark = fingerprint.of_log(path) if grey is None else fingerprint.of_image(grey)
-    complete = recording.labels_path is not None
-    judged = frozenset((review, seen.object_index) for review, seen in verdicts)
-    return Sample(path, survey, recording.run, found, targets, empty, complete, frames, mark, len(labelled), judged)
+@dataclass(frozen=True)
+class _Collector:
+    model: Model
+    inputs: InputOptions
+    other_objects: str
+    alter: Alter | None
+
+    def sample(
+        self, survey: str, recording: Recording, verdicts: list[Verdict], incomplete: bool, plant: bool
+    ) -> Sample:
+        path, inputs = recording.path, self.inputs
+        if verdicts:
+            recording = _without_truth(recording)
+        grey = load_grey(path) if is_image(path) else None
+        if grey is not None and self.alter:
+            grey, recording = self.alter(grey, recording)
+
+        def swaths() -> Iterable[Swath]:
+            if grey is not None and self.alter:
+                return swaths_of_image(grey, str(path), swath_pings=1024, options=inputs)
+            return inputs.read(path, 1024)
+
+        found, labelled = scan(swaths(), self.model), recording.labels_path is not None
+        if grey is None:
+            labels, ignored = _position_targets(recording, found, inputs), np.zeros(len(found.scores), bool)
+            frames, mark = found.areas.covered_m2 / FRAME_M2, fingerprint.of_log(path)
+        else:
+            labels, ignored = _box_targets(recording, found, grey.shape[0], grey.shape[1], inputs)
+            frames, mark = 1.0, fingerprint.of_image(grey)
+        targets, empty = _label(found, labels, ~ignored & (labelled and not incomplete), verdicts, self.other_objects)
+        planted = NONE
+        if plant:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", InputWarning)  # the first reading gave them
+                planted = planted_examples(swaths(), self.model, zlib.crc32(mark.tobytes()))
+        return Sample(
+            path=path,
+            survey=survey,
+            run=recording.run,
+            scan=found,
+            targets=targets,
+            empty=empty,
+            labelled=labelled,
+            frames=0.0 if incomplete else frames,
+            fingerprint=mark,
+            labels=len(labels),
+            verdicts=frozenset((review, seen.object_index) for review, seen in verdicts),
+            incomplete=incomplete,
+            planted=planted,
+        )
+
+
+def _named(surveys: Sequence[Survey], names: Names) -> set[str]:
+    """The surveys that go by these names. A folder's path serves as well as its name."""
+    chosen = set()
+    for name in [names] if isinstance(names, str | os.PathLike) else names:
+        path = Path(name)
+        own = {s.name for s in surveys if str(path) in (s.name, s.path.name) or path.resolve() == s.path.resolve()}
+        if not own:
+            known = ", ".join(survey.name for survey in surveys)
+            raise InputError(f"{name}: no survey of this name can be taken as incomplete; there are {known}")
+        chosen |= own
+    return chosen
 
 
 def collect(
@@ -193,22 +228,33 @@ def collect(
     other_objects: str = "labelled",
     progress: Progress | None = None,
     on_error: OnError | None = None,
+    *,
     alter: Alter | None = None,
+    incomplete: Names = (),
+    plant: bool = False,
 ) -> list[Sample]:
-    """Scan every labelled or reviewed recording with `model`. `alter` changes an image and its labels first."""
+    """Scan every labelled or reviewed recording with `model`. `alter` changes an image and its labels first.
+
+    With `plant`, some recordings of each survey are scanned again with objects planted in them.
+    """
     if other_objects not in OTHER_OBJECTS:
         raise InputError(f"other_objects must be one of {', '.join(OTHER_OBJECTS)}")
-    inputs, samples = inputs or InputOptions(), []
+    surveys, collector = find_surveys(data), _Collector(model, inputs or InputOptions(), other_objects, alter)
+    partly_labelled, samples = _named(surveys, incomplete), []
     reviews: dict[Path, Review] = {}
     faults: set[str] = set()
-    recordings = [(survey.name, recording) for survey in find_surveys(data) for recording in survey.recordings]
-    for done, (survey, recording) in enumerate(recordings):
+    recordings = [
+        (survey.name, recording, plant and i % math.ceil(len(survey.recordings) / RECORDINGS_A_SURVEY) == 0)
+        for survey in surveys
+        for i, recording in enumerate(survey.recordings)
+    ]
+    for done, (survey, recording, planting) in enumerate(recordings):
         if progress:
             progress(done, len(recordings), "Finding candidates")
         try:
-            verdicts = _verdicts(recording, inputs, reviews)
+            verdicts = _verdicts(recording, collector.inputs, reviews)
             if recording.labels_path or verdicts:
-                samples.append(_sample(survey, recording, verdicts, model, inputs, other_objects, alter))
+                samples.append(collector.sample(survey, recording, verdicts, survey in partly_labelled, planting))
         except InputError as error:
             if on_error is None or len(recordings) == 1:
                 raise

@@ -1,18 +1,18 @@
 """Every candidate of a recording with its features, taken from the detector itself."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auvdetect.detect.coverage import Totals, totals
+from auvdetect.detect.coverage import Totals, in_searched, totals
 from auvdetect.detect.detector import Detector, search_all
-from auvdetect.detect.outlets import Candidate, Outlets
-from auvdetect.geometry import distance_m
+from auvdetect.detect.outlets import Candidate, Outlets, TrackPose
+from auvdetect.geometry import Plane, distance_m, ground_range
 from auvdetect.model import Model
 from auvdetect.model.archive import Array
-from auvdetect.model.v1 import FEATURES
 from auvdetect.records import SIDES, Coverage, Detection, Swath
 from auvdetect.survey.runner import logs_motion
 
@@ -21,13 +21,16 @@ from auvdetect.survey.runner import logs_motion
 class Scan:
     """One row for each candidate, before overlap suppression."""
 
-    features: Array  # in the order of `recipe.FEATURES`
+    features: Array  # in the order of the recipe of the model that scanned
     scores: Array  # by the model that scanned
     peaks: Array  # for `survivors`
     places: Array  # side (0 is port), ping, sample
     positions: Array  # latitude and longitude, or NaN
+    in_searched: Array  # whether it lies in seabed that was searched
+    track: list[TrackPose]  # about one a metre
     areas: Totals
     searched: list[Coverage]  # those with an outline
+    start_m: float
     sample_m: float
     ping_m: float
     has_scale: bool
@@ -41,36 +44,63 @@ class Scan:
         near[near] = [distance_m(lat, lon, *position) <= radius_m for position in self.positions[near]]
         return near
 
+    def ground_range_m(self, ping: int, sample: int) -> float:
+        pose = min(self._around(ping, 1), key=lambda pose: abs(pose.ping - ping), default=None)
+        return ground_range(self.start_m + (sample + 0.5) * self.sample_m, (pose and pose.below_m) or 0.0)
+
+    def abeam(self, plane: Plane, first_ping: int, pings: int) -> tuple[int, int]:
+        """The ping among these that passes nearest to the plane's origin, and the sample that reaches it."""
+        seen = [
+            (abs(plane.place(pose.lat, pose.lon)), ping, below_m or 0.0)
+            for ping, pose, below_m in self._around(first_ping, pings)
+            if pose.lat is not None and pose.lon is not None
+        ]
+        apart_m, ping, below_m = min(seen, default=(0.0, first_ping + pings // 2, 0.0))
+        return ping, max(int((math.hypot(apart_m, below_m) - self.start_m) / self.sample_m), 0)
+
+    def _around(self, first_ping: int, pings: int) -> list[TrackPose]:
+        start, stop = (
+            bisect_left(self.track, at, key=lambda pose: pose.ping) for at in (first_ping, first_ping + pings)
+        )
+        return self.track[max(start - 1, 0) : stop + 1]
+
 
 def scan(swaths: Iterable[Swath], model: Model) -> Scan:
     found: list[Detection] = []
     features: list[Array] = []
     peaks: list[tuple[int, ...]] = []
-    sample_m, has_scale = 0.0, False
+    track: list[TrackPose] = []
+    start_m, sample_m, has_scale = 0.0, 0.0, False
 
     def keep(candidate: Candidate) -> None:
-        found.append(candidate.detection())
+        found.append(replace(candidate.detection(), stream=detector.stream or ""))
         features.append(candidate.features)
         peaks.append(candidate.peak)
 
     def watched() -> Iterator[Swath]:
-        nonlocal sample_m, has_scale
+        nonlocal start_m, sample_m, has_scale
         for swath in swaths:
+            start_m = swath.start_m
             sample_m, has_scale = (swath.range_m - swath.start_m) / swath.samples, has_scale or logs_motion(swath)
             yield swath
 
-    _, coverage = search_all(Detector(model, threshold=math.inf, outlets=Outlets(candidates=keep)), watched())
+    detector = Detector(model, threshold=math.inf, outlets=Outlets(candidates=keep, poses=track.append))
+    _, coverage = search_all(detector, watched())
+    inside = set(map(id, in_searched(found, coverage)))
     searched = [record for record in coverage if record.searched and record.area_m2 and record.far_m]
     pings = sum(record.pings for record in searched)
     length_m = sum((r.area_m2 or 0.0) / ((r.far_m or 0.0) - (r.near_m or 0.0)) for r in searched)
     return Scan(
-        features=np.array(features, np.float32).reshape(-1, len(FEATURES)),
+        features=np.array(features, np.float32).reshape(-1, len(model.recipe.features)),
         scores=np.array([item.score for item in found]),
         peaks=np.array(peaks, np.int64).reshape(-1, 4),
         places=np.array([(SIDES.index(item.side), item.ping, item.sample) for item in found], np.int64).reshape(-1, 3),
         positions=np.array([(item.lat, item.lon) for item in found], np.float64).reshape(-1, 2),
+        in_searched=np.array([id(item) in inside for item in found], bool),
+        track=track,
         areas=totals(coverage),
         searched=[record for record in searched if record.outline],
+        start_m=start_m,
         sample_m=sample_m,
         ping_m=length_m / pings if pings else 0.1,
         has_scale=has_scale,

@@ -12,7 +12,7 @@ from auvdetect.formats.labels.kinds import MILCO
 from auvdetect.model.archive import Array
 from auvdetect.training.samples import Sample
 
-RATES = (0.25, 1.0, 4.0)
+RATES = (0.1, 0.25, 1.0, 4.0)
 RESAMPLES = 500
 
 
@@ -24,7 +24,7 @@ class Matches:
     scores: Array  # by candidate
     found_at: Array  # by target: the score that found it, or -inf
     false_alarms: Array  # candidates
-    unjudged: Array  # candidates that nobody reviewed
+    unjudged: Array  # candidates that nobody reviewed or labelled
 
 
 def match(sample: Sample, scores: Array) -> Matches:
@@ -36,7 +36,7 @@ def match(sample: Sample, scores: Array) -> Matches:
         if len(open_targets := np.flatnonzero(inside[candidate] & (found_at == -np.inf))):
             found_at[open_targets[0]], finder[candidate] = scores[candidate], True
     rest = kept[~finder[kept]]
-    judged = sample.empty[rest] | near_any[rest]
+    judged = (sample.empty[rest] | near_any[rest]) & (not sample.incomplete)
     return Matches(sample, scores, found_at, rest[judged], rest[~judged])
 
 
@@ -67,7 +67,9 @@ class Curve:
         return float(self.alarms[allowed]) if allowed < len(self.alarms) else -math.inf
 
     def pd(self, rate: float, milco: bool = False, counts: Array | None = None) -> float | None:
-        """The share of objects found at `rate` false alarms a frame; None if there are none."""
+        """The share of objects found at `rate` false alarms a frame; None if there are no objects or no frames."""
+        if not self.frames:
+            return None
         weights = np.ones(len(self.found_at)) if counts is None else counts[self._target_of]
         weights = weights * self.milco if milco else weights
         return (

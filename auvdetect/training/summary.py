@@ -38,6 +38,15 @@ def summary(figures: dict[str, Any]) -> str:
     if scaled := [(name, own["pd_per_km2"]) for name, own in groups if own["pd_per_km2"]]:
         rows = [[name, *map(_share, pds.values())] for name, pds in scaled]
         tables.append(_table("Pd by false alarms per km²", ["survey", *(f"at {rate}" for rate in scaled[0][1])], rows))
+    if bands := figures["pooled"]["by_range"]:
+        rows = []
+        for name, own in groups:
+            cells = [
+                f"{_share(band['pd'])} of {band['objects']}" if band["objects"] else "-" for band in own["by_range"]
+            ]
+            rows.append([name, *cells, *["-"] * (len(bands) - len(cells))])
+        head = ["survey", *(f"{band['near_m']}-{band['far_m']} m" for band in bands)]
+        tables.append(_table("Pd at the model's threshold, by ground range", head, rows))
     rows = []
     for name, own in groups:
         at = own["at_threshold"]
@@ -46,4 +55,6 @@ def summary(figures: dict[str, Any]) -> str:
         rows.append([name, _share(at["pd"]), *alarms, *candidates])
     head = ["survey", "Pd", "false a frame", "per km²", "not reviewed", "reach a candidate", "AUC", "TPR", "FPR"]
     tables.append(_table("At the model's threshold, and over candidates", head, rows))
+    if figures["incomplete"]:
+        tables.append(f"Taken as incomplete, so with no frames and no false alarms: {', '.join(figures['incomplete'])}")
     return "\n\n".join(tables)

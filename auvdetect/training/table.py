@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auvdetect.detect.outlets import survivors
 from auvdetect.model.archive import Array
-from auvdetect.model.v1 import FEATURES
+from auvdetect.model.v2 import FEATURES
+from auvdetect.training.examples import SALIENCE, Examples, leading
 from auvdetect.training.samples import Sample
 
 FOLDS = 5
@@ -17,7 +17,7 @@ REVIEW_SHARES = (0.5, 0.375, 0.125)
 # Beside labelled data, a review earns those shares in full only with this many rows of a kind.
 FULL_REVIEW_ROWS = 50
 PLAIN_SEABED = -2.0
-_SALIENCE, _OBJECT = FEATURES.index("foreground"), FEATURES.index("object")
+_OBJECT = FEATURES.index("object")
 
 
 @dataclass(frozen=True)
@@ -29,21 +29,25 @@ class Table:
     used: Array
     survey: Array
     fold: Array
-    complete: Array
+    labelled: Array
     anchor: Array
 
     def weights(self, rows: Array) -> Array:
-        """Weights for the chosen rows. Completely labelled recordings and reviewed ones weigh about the same."""
-        is_object, complete, anchor = self.is_object[rows], self.complete[rows], self.anchor[rows]
+        """Weights for the chosen rows. Labelled recordings and reviewed ones weigh about the same."""
+        is_object, labelled, anchor = self.is_object[rows], self.labelled[rows], self.anchor[rows]
         weights = np.zeros(len(is_object))
-        if complete.any():
-            weights[complete] = _labelled_weights(is_object[complete], self.survey[rows][complete])
-        least = FULL_REVIEW_ROWS if complete.any() else 1
-        kinds = ~complete & is_object, ~complete & ~is_object & ~anchor, anchor
+        if labelled.any():
+            weights[labelled] = _labelled_weights(is_object[labelled], self.survey[rows][labelled])
+        least = FULL_REVIEW_ROWS if labelled.any() else 1
+        kinds = ~labelled & is_object, ~labelled & ~is_object & ~anchor, anchor
         for kind, share in zip(kinds, REVIEW_SHARES, strict=True):
             weights[kind] = share / max(kind.sum(), least)
-        weights[anchor] *= min((~complete & ~anchor).sum() / least, 1.0)
+        weights[anchor] *= min((~labelled & ~anchor).sum() / least, 1.0)
         return weights
+
+    def examples(self, rows: Array) -> Examples:
+        weights = self.weights(rows)
+        return Examples(self.features[rows], self.is_object[rows], weights / weights.sum())
 
     def can_teach(self, rows: Array) -> bool:
         return bool(self.is_object[rows].any() and not (self.is_object | self.anchor)[rows].all())
@@ -64,19 +68,19 @@ def _anchors(sample: Sample) -> Array:
     They lie far below any threshold, so they were never contacts: those that nobody reviewed stay out of training.
     """
     features = sample.scan.features
-    if sample.complete or not len(features):
+    if sample.labelled or sample.incomplete or not len(features):
         return np.zeros(len(features), bool)
-    faint = features[:, _SALIENCE] <= np.median(features[:, _SALIENCE])
+    faint = features[:, SALIENCE] <= np.median(features[:, SALIENCE])
     return faint & (features[:, _OBJECT] < PLAIN_SEABED) & ~sample.empty & ~sample.inside.any(axis=1)
 
 
 def _roles(sample: Sample) -> tuple[Array, Array]:
     """An object is learned from its strongest peak, and its other peaks are left out."""
-    inside, salience = sample.inside, sample.scan.features[:, _SALIENCE]
+    inside, salience = sample.inside, sample.scan.features[:, SALIENCE]
     is_object: Array = np.asarray(inside.any(axis=1))
     used = sample.empty & ~is_object
-    if sample.complete:
-        used &= survivors(sample.scan.peaks, salience)
+    if sample.labelled:
+        used &= leading(sample.scan.peaks, sample.scan.features)
     for near in inside.T[inside.any(axis=0)]:
         used[np.argmax(np.where(near, salience, -np.inf))] = True
     return is_object, used
@@ -109,7 +113,7 @@ def table_of(samples: Sequence[Sample]) -> Table:
         used=used | anchor,
         survey=np.repeat(_numbered([sample.survey for sample in samples]), sizes),
         fold=_folds(samples),
-        complete=np.repeat([sample.complete for sample in samples], sizes),
+        labelled=np.repeat([sample.labelled for sample in samples], sizes),
         anchor=anchor,
     )
 

@@ -25,8 +25,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from auvdetect.errors import InputError
 from auvdetect.learn import DBMKELMClassifier, ELMClassifier, ExplicitMLPClassifier
-from auvdetect.model.v1 import FEATURE_SETS, FEATURES, GROUPS
-from auvdetect.training.fit import scanner
+from auvdetect.model.v2 import FEATURE_SETS, FEATURES, GROUPS
+from auvdetect.training.breadth import scanner
 from auvdetect.training.samples import collect
 from auvdetect.training.table import Table, table_of
 from benchmarks.learners import common

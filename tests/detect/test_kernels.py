@@ -5,17 +5,17 @@ import pytest
 
 import auvdetect
 from auvdetect.detect.image import peaks
-from auvdetect.model import v1 as recipe
 from tests import naive
 from tests.detect.pictures import SPACING_M, cut, plant, seabed, swath_of
 from tests.detect.recorder import Recorder
+from tests.golden import MODELS
 
 # Samples finer than the cells, much finer, and coarser; the first range is a whole number of vectors.
 SETTINGS = [(30.72, 512), (25.0, 2000), (30.0, 200)]
 
 
 @pytest.fixture(scope="module", params=SETTINGS)
-def scene(request):
+def swath(request):
     range_m, samples = request.param
     random, altitude = np.random.default_rng(samples), 4 + np.sin(np.arange(900) / 90)
     sides = [seabed(900, samples, altitude, seed, range_m) * random.uniform(0.9, 1.1, (900, 1)) for seed in (0, 1)]
@@ -23,8 +23,24 @@ def scene(request):
     strewn = zip(random.integers(0, 2, 25), random.integers(0, 900, 25), random.uniform(5, range_m, 25), strict=True)
     for side, ping, slant_m in [*strewn, *crowd, (1, 1, 9), (1, 898, 15)]:
         plant(sides[side], ping, slant_m, *random.uniform(0.3, 1.5, 2), range_m)
-    swath = swath_of(*sides, range_m=range_m)
+    # A long object, a field of stones, and a row of dark specks.
+    plant(sides[1], 300, 12, 2.2, 2.0, range_m)
+    for i in range(24):
+        plant(sides[0], 640 + 14 * (i % 3), 7 + 2.1 * (i // 3), 0.3, 0.5, range_m)
+    for i in range(8):
+        sides[1][700 + 20 * i : 705 + 20 * i, samples * (10 + i) // 30 :][:, : samples // 60] *= 0.1
+    return swath_of(*sides, range_m=range_m)
+
+
+@pytest.fixture(scope="module")
+def scene(swath):
     return swath, Recorder(cut(swath, 50))
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def scored(request, swath):
+    model = auvdetect.load_model(MODELS[request.param])
+    return model, Recorder(cut(swath, 50), model)
 
 
 def sides_of(run):
@@ -33,6 +49,7 @@ def sides_of(run):
         seabed = np.arange(pictures["level"].shape[1]) >= pictures["first"][:, None]
         yield pictures | {
             "seabed": seabed,
+            "ping": run.pictures["ping"],
             "altitude": run.pictures["altitude"],
             "smooth": naive.smooth(pictures["contrast"]),
             "deviation": pictures["deviation"] / 2,
@@ -82,27 +99,29 @@ def test_foreground_is_each_filter_over_its_clutter(scene):
         np.testing.assert_allclose(side["clutter"][:, side["seabed"]], np.array(clutter)[:, side["seabed"]], rtol=1e-5)
 
 
-def test_peaks_are_the_local_maxima_and_the_strongest_become_candidates(scene):
-    run = scene[1]
+def test_peaks_are_the_local_maxima_and_the_strongest_become_candidates(scored):
+    model, run = scored
     found = [
         (row, i, column, side["foreground"][row, column])
         for i, side in enumerate(sides_of(run))
         for row, column in zip(*naive.peaks(side["foreground"]), strict=True)
     ]
     np.testing.assert_array_equal(run.table, sorted(found))
-    chosen = naive.candidates(run.table)
+    chosen = naive.candidates(model, list(sides_of(run)), run.table)
     assert 20 < chosen.sum() < len(chosen)
     assert [slot for slot, _ in run.features] == list(np.flatnonzero(chosen))
 
 
-def test_features_and_scores_equal_the_reference(scene):
-    run, model = scene[1], auvdetect.load_model()
-    sides = list(sides_of(run))
+def test_features_and_scores_equal_the_reference(swath, scored):
+    model, run = scored
+    sides, spared = [side | {"sample_m": swath.range_m / swath.samples} for side in sides_of(run)], 0
     for (slot, values), score in zip(run.features, run.scores, strict=True):
-        expected = naive.features(model.cnn, sides[run.table[slot, 1]], run.table, slot)
-        named = dict(zip(recipe.FEATURES, values, strict=True))
+        expected_score, expected = naive.described(model, sides[run.table[slot, 1]], run.table, slot)
+        named = dict(zip(model.recipe.features, values, strict=True))
         assert {name: named[name] for name in expected} == pytest.approx(expected, abs=2e-4)
-        assert score == pytest.approx(naive.network(model, named), abs=1e-5)
+        assert score == pytest.approx(expected_score, abs=1e-4)
+        spared += "object" not in expected
+    assert (0 < spared < len(run.scores)) == (model.gate is not None)
 
 
 def test_the_grey_histogram_counts_raw_levels():
@@ -123,9 +142,8 @@ def test_overlap_suppression_equals_the_reference():
     np.testing.assert_array_equal(peaks.survivors(table, scores), expected)
 
 
-def test_the_whole_reference_finds_what_the_detector_finds(scene):
-    swath, run = scene
-    model = auvdetect.load_model()
+def test_the_whole_reference_finds_what_the_detector_finds(swath, scored):
+    model, run = scored
     _, scores = naive.detect(model, swath.port, swath.starboard, swath.range_m, SPACING_M)
     best = sorted(found.score for found in run.detections)[-8:]
     assert best == pytest.approx(sorted(scores)[-8:], abs=0.05)

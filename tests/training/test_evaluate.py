@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,13 +9,16 @@ import pytest
 from PIL import Image
 
 import auvdetect
+from auvdetect.formats import InputOptions
 from auvdetect.formats.images import load_grey
 from auvdetect.training import fingerprint
-from auvdetect.training.classifier import LEARNERS
-from auvdetect.training.evaluate import hold_out
-from auvdetect.training.fit import scanner
+from auvdetect.training.breadth import scanner
+from auvdetect.training.classifier import LEARNERS, CandidateClassifier
+from auvdetect.training.evaluate import evaluate_model, hold_out
 from auvdetect.training.samples import Sample, Target, by_survey, collect
 from auvdetect.training.scoring import Curve, match
+from auvdetect.training.table import table_of
+from tests.detect.pictures import plant, seabed
 from tests.training.frames import survey
 
 pytestmark = pytest.mark.filterwarnings("ignore:only .* objects")
@@ -101,6 +105,60 @@ def test_the_left_out_labels_choose_nothing(cli, surveys, tmp_path):
     assert sparse_alarms(blanked)["false_alarms"] == sparse_alarms(surveys)["false_alarms"] + 8
 
 
+def test_an_incomplete_survey_gives_objects_but_no_negatives_alarms_or_frames(cli, surveys, tmp_path):
+    root = shutil.copytree(surveys, tmp_path / "all")
+    for labels in (root / "c").glob("*.txt"):
+        labels.write_text(labels.read_text().splitlines()[0])
+    plain, figures = (json.loads(cli("evaluate", root, "--json", *more)[1]) for more in ((), ("--incomplete", "c")))
+    assert [own["pooled"]["frames"] for own in (plain, figures)] == [12, 8]
+    assert plain["pooled"]["objects"] == figures["pooled"]["objects"] == 20
+    assert plain["surveys"]["c"]["at_threshold"]["false_alarms"] >= 4
+    alarms = [plain["surveys"][name]["at_threshold"]["false_alarms"] for name in "ab"]
+    assert figures["pooled"]["at_threshold"]["false_alarms"] == sum(alarms)
+    own = figures["surveys"]["c"]
+    assert (own["at_threshold"]["pd"], own["at_threshold"]["false_alarms"], own["pd"]["0.1"]) == (1, None, None)
+    assert "no false alarms: c" in cli("evaluate", root, "--incomplete", root / "c", "--figures", tmp_path / "f")[1]
+
+    table = table_of(collect(root / "c", scanner(), incomplete="c"))
+    assert table.used.sum() == (table.used & table.is_object).sum() == 4
+    assert cli("train", root, "--incomplete", "c", "-o", tmp_path / "m.npz")[0] == 0
+    assert auvdetect.load_model(tmp_path / "m.npz").provenance["incomplete"] == ["c"]
+    status, _, error = cli("train", root, "--incomplete", "d", "-o", tmp_path / "m.npz")
+    assert status == 2 and "d: no survey of this name" in error and "a, b, c" in error
+
+
+def test_a_rate_by_area_leaves_out_alarms_in_seabed_that_was_not_searched(tmp_path):
+    (folder := tmp_path / "s").mkdir()
+    sides = [plant(seabed(400, 375, 8.0, seed), 200, slant_m) for seed, slant_m in enumerate((9.5, 20))]
+    Image.fromarray(np.minimum(np.hstack([sides[0][:, ::-1], sides[1]]), 255).astype(np.uint8)).save(folder / "a.png")
+    (folder / "a.txt").write_text("")
+    figures = evaluate_model(folder, auvdetect.load_model(), inputs=InputOptions(ping_spacing_m=0.08)).to_dict()[
+        "pooled"
+    ]
+    assert figures["at_threshold"]["false_alarms"] == 2
+    assert figures["at_threshold"]["false_alarms_per_km2"] * figures["searched_km2"] == pytest.approx(1)
+
+
+def test_an_ignored_box_is_neither_an_object_nor_a_false_alarm(surveys):
+    def ignoring(grey, recording):
+        return grey, replace(recording, boxes=tuple(replace(box, ignored=True) for box in recording.boxes))
+
+    model = auvdetect.load_model()
+    for sample in collect(surveys / "a", model, alter=ignoring):
+        outcome = match(sample, sample.scan.scores)
+        above = [np.sum(outcome.scores[own] >= model.threshold) for own in (outcome.unjudged, outcome.false_alarms)]
+        assert (sample.targets, above) == ((), [2, 0])
+
+
+def test_a_box_on_an_image_of_one_side_is_found(cli, tmp_path):
+    (folder := tmp_path / "s").mkdir()
+    port = plant(seabed(400, 375), 200, 21)[:, ::-1]
+    Image.fromarray(np.minimum(port, 255).astype(np.uint8)).save(folder / "a.png")
+    (folder / "a.txt").write_text("0 0.28 0.5 0.11 0.06")
+    figures = json.loads(cli("evaluate", folder, "--side", "port", "--json")[1])["pooled"]
+    assert (figures["at_threshold"]["pd"], figures["by_range"][-1]["near_m"]) == (1, 20)
+
+
 def test_usage_that_makes_no_sense_is_refused(cli, surveys):
     assert "at least two" in cli("evaluate", surveys / "a", "--leave-one-out")[2]
     assert cli("evaluate", surveys, "--leave-one-out", "--model", "m.npz")[0] == 2
@@ -116,15 +174,17 @@ def test_real_frames_are_told_apart_and_known_at_any_size(data):
 
 
 def test_real_surveys_that_were_not_trained_on(data):
-    samples = collect(sorted((data / "gavia").glob("20*")), scanner())
+    samples = collect(sorted((data / "gavia").glob("20*")), scanner(), incomplete="2015", plant=True)
 
     def held_out(names):
         split = [[sample for sample in samples if (sample.survey in names) == test] for test in (False, True)]
-        return hold_out(*split, "full", "explicit-mlp")[0]
+        return hold_out(*split, CandidateClassifier())[0]
 
     peer = Curve(held_out(["2010", "2018"]))
     pooled = Curve([item for name in by_survey(samples) for item in held_out([name])])
     assert peer.pd(1) >= 0.78
     assert peer.pd(4) >= 0.88
-    assert pooled.pd(1) >= 0.75
-    assert pooled.pd(0.25) >= 0.45
+    assert pooled.frames == 248
+    assert pooled.pd(1) >= 0.90
+    assert pooled.pd(0.25) >= 0.80
+    assert pooled.pd(0.1) >= 0.73

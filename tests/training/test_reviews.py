@@ -11,6 +11,7 @@ from auvdetect.formats.labels.kinds import MILCO, NOMBO
 from auvdetect.geometry import distance_m
 from auvdetect.review import FALSE_ALARM, MINE_LIKE, OTHER_OBJECT, Review, ReviewedObject, Sighting, fingerprint
 from auvdetect.survey.process import process_file
+from auvdetect.training.classifier import CandidateClassifier
 from auvdetect.training.evaluate import evaluate_model
 from auvdetect.training.fit import CONFIRMED_KEPT, fit
 from auvdetect.training.samples import collect
@@ -115,7 +116,7 @@ def test_a_known_position_is_one_target_for_each_pass(dive, survey):
     twice = next(item for item in dive.planted if item.looks == 2)
     sample = sample_of(survey(positions=[twice]))
     looks = [look for look in dive.mission.looks if look.planted is twice]
-    assert sample.complete and sample.empty.all() and not table_of([sample]).anchor.any()
+    assert sample.labelled and sample.empty.all() and not table_of([sample]).anchor.any()
     assert len(sample.targets) >= 2
     assert (sample.inside.sum(axis=1) <= 1).all()
     for look in looks:
@@ -160,10 +161,10 @@ def test_a_short_review_does_not_outweigh_labelled_data(dive, survey, tmp_path):
     (tmp_path / "dive.review.json").unlink()
     labelled = sample_of(survey(positions=dive.planted))
     table = table_of([labelled, reviewed])
-    weights, complete = table.weights(table.used), table.complete[table.used]
+    weights, complete = table.weights(table.used), table.labelled[table.used]
     assert weights[complete].sum() == pytest.approx(1)
     assert 0 < weights[~complete].sum() < 0.05
-    assert np.isfinite(fit([labelled, reviewed], "full", "elm").threshold)
+    assert np.isfinite(fit([labelled, reviewed], CandidateClassifier(learner="elm")).threshold)
 
 
 def test_a_review_of_other_files_is_refused(dive, survey):
@@ -179,3 +180,28 @@ def test_two_looks_at_a_mine_around_a_turn_are_no_false_alarm(cli, tmp_path):
     assert figures["objects"] > 20
     # One mine is also seen twice within 4 m of track, which counts as a second detection in one box.
     assert figures["at_threshold"]["false_alarms"] == 1
+
+
+def test_known_positions_are_matched_within_the_navigation_error(cli, dive, survey):
+    def figures(positions, *options):
+        return json.loads(cli("evaluate", survey(positions=positions), "--json", *options)[1])["pooled"]
+
+    exact, drifted = figures(dive.planted), [replace(item, lat=item.lat + 4.5 / 111_000) for item in dive.planted]
+    assert figures(drifted)["at_threshold"]["pd"] < 0.4
+    allowed = figures(drifted, "--nav-error-m", 3)
+    assert allowed["at_threshold"]["pd"] == pytest.approx(exact["at_threshold"]["pd"], abs=0.1)
+    assert allowed["objects"] == pytest.approx(exact["objects"], rel=0.2)
+
+
+def test_pd_by_range_puts_each_pass_at_its_ground_range(dive, survey):
+    figures = evaluate_model(survey(positions=dive.planted), dive.model).to_dict()["pooled"]
+    bands = figures["by_range"]
+    assert [(band["near_m"], band["far_m"]) for band in bands] == [(near, near + 5) for near in range(0, 30, 5)]
+    found = sum(band["objects"] * (band["pd"] or 0) for band in bands)
+    assert found == pytest.approx(figures["objects"] * figures["at_threshold"]["pd"])
+    sample = sample_of(survey(positions=dive.planted))
+    for look in (look for look in dive.mission.looks if look.planted.mine_like):
+        ranges_m = [
+            sample.scan.ground_range_m(*t.place[1:]) for t in sample.targets if abs(t.place[1] - look.ping) < 30
+        ]
+        assert min(abs(range_m - look.ground_range_m) for range_m in ranges_m) < 2

@@ -4,7 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, PEAK_LAG, RING, Array, Rows, record
+from auvdetect.detect.image.rows import (
+    GROUP,
+    GROUP_MASK,
+    MASK,
+    PAD,
+    PEAK_LAG,
+    RING,
+    SCORE_LAG,
+    Array,
+    Rows,
+    assert_held,
+    record,
+)
 from auvdetect.jit import inline, loops, step
 from auvdetect.jit.simd import N, greater, largest, load
 from auvdetect.model.v1 import (
@@ -20,6 +32,10 @@ from auvdetect.model.v1 import (
     SHADOW_COLUMNS,
     SHADOW_ROWS,
 )
+from auvdetect.model.v2 import RIDGE_COLUMNS, RIDGE_FROM_ROWS, RIDGE_REACH_COLUMNS, RIDGE_SHARE, RIDGE_TO_ROWS
+
+assert RIDGE_TO_ROWS <= SCORE_LAG - PEAK_LAG
+assert_held(SCORE_LAG + RIDGE_TO_ROWS)
 
 FLOOR = int(PEAK_FLOOR * FOREGROUND_STEPS)
 
@@ -106,6 +122,33 @@ def stronger_rivals(peaks: Peaks, index: int) -> int:
         if other.side == peak.side and abs(other.column - peak.column) <= RIVAL_REACH_COLUMNS:
             count += other.strength > peak.strength or (other.strength == peak.strength and i < index)
     return count
+
+
+@step
+def _is_ridge(foreground: Array, peak: Peak, other: Peak) -> bool:
+    apart, direction = abs(other.row - peak.row), 1 if other.row > peak.row else -1
+    for k in range(1, apart):
+        column, top = PAD + peak.column + (other.column - peak.column) * k // apart, 0
+        for c in range(column - RIDGE_REACH_COLUMNS, column + RIDGE_REACH_COLUMNS + 1):
+            top = max(top, foreground[(peak.row + direction * k) & MASK, c])
+        if top < RIDGE_SHARE * peak.strength:
+            return False
+    return True
+
+
+@step
+def is_other_end(peaks: Peaks, rows: Rows, index: int) -> bool:
+    """Whether a ridge of the foreground joins this peak to a stronger one along track, as on a long object."""
+    peak = at(peaks, index)
+    for i in range(first_from(peaks, index, peak.row - RIDGE_TO_ROWS), peaks.counts[0].found):
+        other = at(peaks, i)
+        if other.row > peak.row + RIDGE_TO_ROWS:
+            break
+        stronger = other.strength > peak.strength or (other.strength == peak.strength and i < index)
+        in_line = abs(other.row - peak.row) >= RIDGE_FROM_ROWS and abs(other.column - peak.column) <= RIDGE_COLUMNS
+        if other.side == peak.side and stronger and in_line and _is_ridge(rows.foreground[peak.side], peak, other):
+            return True
+    return False
 
 
 @step

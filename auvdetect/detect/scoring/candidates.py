@@ -13,10 +13,10 @@ from auvdetect.detect.scoring.cnn import PackedCNN
 from auvdetect.detect.scoring.features import Features, Sonar
 from auvdetect.detect.scoring.mlp import PackedMLP
 from auvdetect.jit import loops, step
-from auvdetect.model.v1 import FOREGROUND_STEPS, RIVALS
+from auvdetect.model import v1, v2
 
 # A peak this strong could well be an object. If it is crowded out, its seabed was not searched.
-STRONG = int(6.5 * FOREGROUND_STEPS)
+STRONG = int(6.5 * v1.FOREGROUND_STEPS)
 
 
 class Scorer(NamedTuple):
@@ -38,6 +38,19 @@ def _inside_stronger(peaks: Peaks, index: int) -> bool:
     return False
 
 
+@step
+def _score(scorer: Scorer, peaks: Peaks, rows: Rows, index: int, floor: float) -> float:
+    net, described, peak = scorer.mlp, scorer.features, at(peaks, index)
+    features.describe(rows, peaks, index, net.version, scorer.sonar, floor, described)
+    if len(net.networks) > mlp.GATE:
+        first = mlp.score(net, np.int64(mlp.GATE), described.computed)
+        if first < net.gate_level:
+            return first
+    if len(scorer.cnn.layers):
+        features.classify(rows, peak, net.version, scorer.sonar.slant, scorer.cnn, described)
+    return mlp.score(net, np.int64(mlp.FINAL), described.computed)
+
+
 @loops
 def score_due(scorer: Scorer, peaks: Peaks, rows: Rows, floors: Array, stop: int, singly: bool) -> int:
     """Score the peaks behind row `stop`; gives -1 when none is left.
@@ -48,15 +61,18 @@ def score_due(scorer: Scorer, peaks: Peaks, rows: Rows, floors: Array, stop: int
         index = peaks.counts[0].scored
         peak, slot = at(peaks, index), index & (len(peaks.table) - 1)
         peaks.counts[0].scored += 1
-        if peak_table.stronger_rivals(peaks, index) >= RIVALS:
+        if peak_table.stronger_rivals(peaks, index) >= (v1.RIVALS if scorer.mlp.version == 1 else v2.RIVALS):
             peaks.scores[slot] = math.nan
             if peak.strength >= STRONG and not _inside_stronger(peaks, index):
                 rows.hidden[peak.side, (peak.row // GROUP) & GROUP_MASK, peak.column // TILE] |= CROWDED
             continue
-        features.describe(rows, peaks, index, scorer.cnn, scorer.sonar, floors[peak.row & MASK], scorer.features)
+        if scorer.mlp.version > 1 and peak_table.is_other_end(peaks, rows, index):
+            peaks.scores[slot] = math.nan
+            continue
         # Rounded as it will be printed, so that a printed score serves as a threshold.
-        peaks.scores[slot] = np.rint(mlp.score(scorer.mlp, scorer.features.values) * 1e6) / 1e6
+        peaks.scores[slot] = np.rint(_score(scorer, peaks, rows, index, floors[peak.row & MASK]) * 1e6) / 1e6
         if singly:
+            features.publish(scorer.features)
             return slot
     return -1
 

@@ -9,14 +9,14 @@ from auvdetect.detect.image.peaks import Peak, Peaks, at, clutter_at, first_from
 from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, SCORE_LAG, Array, Rows, assert_held, wipe
 from auvdetect.detect.scoring.cnn import PackedCNN, convolve
 from auvdetect.jit import step
+from auvdetect.model import v1, v2
 from auvdetect.model.v1 import (
     BINS,
+    CELL_M,
     CNN_CODES,
     CONTRAST_STEPS,
-    FEATURES,
     FOREGROUND_STEPS,
     FRAME_CELLS,
-    GROUPS,
     HISTORY_PRIOR_ROWS,
     HISTORY_ROWS,
     NADIR_COLUMNS,
@@ -39,14 +39,18 @@ from auvdetect.model.v1 import (
     SHADOW_WEIGHT,
     USUAL_ALTITUDE,
 )
+from auvdetect.model.v2 import IN_DOUBT, LEAST_NOISE, LOOK_COLUMNS, LOOK_ROWS, NEAR_M
 
-assert_held(SCORE_LAG + PATCH_ROWS // 2)
+assert_held(SCORE_LAG + max(PATCH_ROWS // 2, LOOK_ROWS))
 
 _ARRAYS = ("grey", "contrast", "code")
+# Every version's features, so that one kernel serves them all.
+_GROUPS = v1.GROUPS | {"look": v2.GROUPS["look"]}
+ALL = tuple(name for names in _GROUPS.values() for name in names)
 _FIELDS = np.dtype(
     [
         field
-        for group, names in GROUPS.items()
+        for group, names in _GROUPS.items()
         for field in ([(group, "f4", len(names))] if group in _ARRAYS else [(name, "f4") for name in names])
     ]
 )
@@ -54,22 +58,22 @@ Named = Any  # one record of _FIELDS, inside a kernel
 
 
 class Features(NamedTuple):
-    """Two views of the same memory."""
-
-    values: Array  # in the order of the recipe's FEATURES
-    named: Array  # one record
+    values: Array  # in the order of the features of the model's recipe, once `publish` has run
+    places: Array  # where each of those is in `computed`
+    computed: Array  # in the order of ALL
+    named: Array  # the same memory as one record
 
 
 class Sonar(NamedTuple):
     full_scale: float  # of a sample
     slant: bool
-    sample_m: float = 0.0
-    centre_ping: Array = np.zeros(0, np.int64)  # the grid's ring, by row
+    sample_m: float
+    centre_ping: Array  # the grid's ring, by row
 
 
-def allocate(version: int = 1) -> Features:
-    values = np.zeros(len(FEATURES), np.float32)
-    return Features(values, values.view(_FIELDS))
+def allocate(version: int) -> Features:
+    places, computed = [ALL.index(name) for name in (v1, v2)[version - 1].FEATURES], np.zeros(len(ALL), np.float32)
+    return Features(np.zeros(len(places), np.float32), np.array(places), computed, computed.view(_FIELDS))
 
 
 @step
@@ -132,6 +136,27 @@ def _competition(peaks: Peaks, index: int, columns: int, out: Named) -> None:
 
 
 @step
+def _look(rows: Rows, peak: Peak, sonar: Sonar, out: Named) -> None:
+    """How well the sonar sees this place. The grid shows nothing finer than a cell, so finer counts the same."""
+    side, start, stop, speckle, cells = peak.side, peak.row, peak.row, 0, 0
+    for row in range(peak.row - LOOK_ROWS, peak.row + LOOK_ROWS + 1, 2):
+        r = row & MASK
+        if rows.first[side, r] < rows.columns:
+            start, stop = min(start, row), max(stop, row)
+            near, far = max(peak.column - LOOK_COLUMNS, rows.first[side, r]), peak.column + LOOK_COLUMNS
+            contrast = rows.contrast[side, r, PAD + near : PAD + min(far, rows.columns)]
+            smooth = rows.smooth[side, r, PAD + near :]
+            for c in range(len(contrast)):
+                speckle += abs(np.int32(contrast[c]) - np.int32(smooth[c]))
+            cells += len(contrast)
+    pings = sonar.centre_ping[stop & MASK] - sonar.centre_ping[start & MASK]
+    out.distance = math.log(max((peak.column + 0.5) * CELL_M / NEAR_M, 1.0))
+    out.along = math.log(max((stop - start) / max(pings, 1), 1.0))
+    out.across = math.log(max(sonar.sample_m / CELL_M, 1.0))
+    out.noise = math.log((speckle / cells + LEAST_NOISE) / CONTRAST_STEPS)
+
+
+@step
 def _lay_patch(rows: Rows, peak: Peak, slant: bool, flip: bool, image: Array) -> None:
     """Two channels: contrast, and the sine of the grazing angle or -1 off the seabed."""
     side, near = peak.side, peak.column - PATCH_NEAR_COLUMNS
@@ -161,11 +186,12 @@ def _either(a: float, b: float) -> float:
 
 
 @step
-def _classify(rows: Rows, peak: Peak, slant: bool, cnn: PackedCNN, out: Named) -> None:
-    """The CNN's log odds and its last hidden layer, each as the mean over both directions of travel."""
+def classify(rows: Rows, peak: Peak, version: int, slant: bool, cnn: PackedCNN, features: Features) -> None:
+    """Add the CNN's log odds and its last hidden layer. In doubt, each is the mean over both directions of travel."""
+    out, doubt = features.named[0], (PLAINLY_NOTHING, math.inf) if version == 1 else IN_DOUBT
     codes, odds = cnn.images[cnn.layers[-2].target :], cnn.images[cnn.layers[-1].target :]
     for flip in range(2):
-        if flip == 0 or out.object > 0.5 * PLAINLY_NOTHING:
+        if flip == 0 or doubt[0] < 2 * out.object < doubt[1]:
             _lay_patch(rows, peak, slant, flip == 1, cnn.images)
             convolve(cnn)
         pebble, rock, made = odds[1] - odds[0], odds[2] - odds[0], odds[3] - odds[0]
@@ -181,13 +207,20 @@ def _classify(rows: Rows, peak: Peak, slant: bool, cnn: PackedCNN, out: Named) -
 
 @step
 def describe(
-    rows: Rows, peaks: Peaks, index: int, cnn: PackedCNN, sonar: Sonar, floor: float, features: Features
+    rows: Rows, peaks: Peaks, index: int, version: int, sonar: Sonar, floor: float, features: Features
 ) -> None:
-    """Fill `features` for peak `index`. `floor` is the noise floor that was added to its row."""
+    """Compute all but the CNN's features for peak `index`. `floor` is the noise floor that was added to its row."""
     peak, out = at(peaks, index), features.named[0]
-    wipe(features.values)
+    wipe(features.computed)
     _histograms(rows, peak, floor, sonar.full_scale, out)
     _foreground(rows, peak, out)
-    _competition(peaks, index, rows.columns, out)
-    if len(cnn.layers):
-        _classify(rows, peak, sonar.slant, cnn, out)
+    if version == 1:
+        _competition(peaks, index, rows.columns, out)
+    else:
+        _look(rows, peak, sonar, out)
+
+
+@step
+def publish(features: Features) -> None:
+    for i in range(len(features.places)):
+        features.values[i] = features.computed[features.places[i]]

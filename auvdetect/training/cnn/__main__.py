@@ -1,4 +1,4 @@
-"""`python -m auvdetect.training.cnn -o models/shapes.npz` trains the CNN afresh."""
+"""`python -m auvdetect.training.cnn -o models/shapes.npz` trains the CNN afresh, or goes on from another."""
 
 import click
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.detect.outlets import Candidate, Outlets
-from auvdetect.model.v1 import CELL_M, PATCH_COLUMNS, PATCH_NEAR_COLUMNS, PATCH_ROWS, foreground_model
+from auvdetect.model.v1 import CELL_M, PATCH_COLUMNS, PATCH_NEAR_COLUMNS, PATCH_ROWS
+from auvdetect.model.v2 import foreground_model
 from auvdetect.training.cnn.noise import PIXEL_M, Array
 from auvdetect.training.cnn.picture import Picture, picture
 

@@ -135,10 +135,10 @@ def _logged(random: Generator, power: Array, range_m: float) -> tuple[Array, flo
     return np.minimum(amplitude, 65535).astype(np.uint16), spacing_m
 
 
-def picture(seed: int) -> Picture:
+def picture(seed: int, share_displayed: float = DISPLAYED) -> Picture:
     """30 m of track."""
     random = np.random.default_rng(seed)
-    displayed = random.random() < DISPLAYED
+    displayed = random.random() < share_displayed
     columns = SIZE if displayed else round(spread(random, *RANGES_M) / PIXEL_M)
     bed, range_m = wide_seabed(random, columns), columns * PIXEL_M
     slant_m, scale = np.arange(columns, dtype=np.float32) * np.float32(PIXEL_M), columns / SIZE

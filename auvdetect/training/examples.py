@@ -1,0 +1,38 @@
+"""Labelled rows of features, from whatever source."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from auvdetect.detect.outlets import survivors
+from auvdetect.model.archive import Array
+from auvdetect.model.v2 import FEATURES
+
+SALIENCE = FEATURES.index("foreground")
+
+
+class Examples(NamedTuple):
+    features: Array  # in the order of FEATURES
+    is_object: Array
+    weights: Array
+
+    def where(self, rows: Array) -> "Examples":
+        return Examples(*(column[rows] for column in self))
+
+    def weighing(self, objects: float, others: float) -> "Examples":
+        """The same rows, with each class's weights scaled to these totals."""
+        totals = np.where(self.is_object, self.weights[self.is_object].sum(), self.weights[~self.is_object].sum())
+        return self._replace(weights=self.weights * np.where(self.is_object, objects, others) / totals)
+
+
+NONE = Examples(np.zeros((0, len(FEATURES)), np.float32), np.zeros(0, bool), np.zeros(0))
+
+
+def joined(parts: Iterable[Examples]) -> Examples:
+    return Examples(*map(np.concatenate, zip(NONE, *parts, strict=True)))
+
+
+def leading(peaks: Array, features: Array) -> Array:
+    """Which candidates are the strongest of those that overlap. Each thing on the seabed is learned from that one."""
+    return survivors(peaks, features[:, SALIENCE])

@@ -1,0 +1,60 @@
+"""What the shipped model promises of its score, on simulated and hand-made pictures."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from auvdetect import Detector, load_model
+from auvdetect.training.scan import scan
+from benchmarks.ranges import one_pass
+from firmware_sim import simulate
+from tests.detect.pictures import cut, plant, run, seabed, swath_of
+from tests.golden import MODELS
+
+
+@pytest.mark.parametrize(("range_m", "least"), [(30, 0.9), (100, 0.85), (150, 0.65)])
+def test_one_threshold_serves_every_range(range_m, least):
+    mission = simulate(seed=40, pattern="line", minutes=90 / range_m, range_m=range_m, mines_per_km2=4000)
+    outcome = one_pass(mission, mission.swaths(256), load_model())
+    assert len(outcome.mines) > 30
+    assert outcome.pd(0.534) >= least
+    assert np.sum(outcome.alarms >= 0.534) <= 3
+
+
+def test_other_objects_do_not_lower_an_objects_score():
+    alone = plant(seabed(), 300, 15)
+    among = alone.copy()
+    for ping in (60, 140, 200, 400, 480):
+        plant(plant(among, ping, 10), ping, 22)
+    found = [run([swath_of(port, seabed(seed=1))], -math.inf)[0] for port in (alone, among)]
+    scores = [max(item.score for item in own if item.side == "port" and abs(item.ping - 300) < 15) for own in found]
+    assert scores[1] == pytest.approx(scores[0], abs=0.01)
+
+
+def test_a_long_object_along_track_gives_one_detection_and_two_objects_give_two():
+    long = swath_of(plant(seabed(), 300, 15, length_m=2.3), seabed(seed=1))
+    assert len(run([long], detector=Detector(load_model(MODELS[1]), threshold=0))[0]) > 1
+    assert len(run([long], threshold=0)[0]) == 1
+    pair = plant(plant(seabed(), 288, 15, length_m=0.7), 312, 15, length_m=0.7)
+    assert len(run([swath_of(pair, seabed(seed=1))], threshold=0)[0]) == 2
+
+
+def test_the_gate_spares_most_candidates_and_changes_no_detection():
+    model, swaths = load_model(), list(simulate(seed=42, pattern="line", minutes=1, seabed="rocky").swaths(256))
+    gated, full = (scan(swaths, own).scores for own in (model, replace(model, gate=None)))
+    spared = gated != full
+    assert spared.mean() > 0.3
+    assert gated[spared].max() < model.gate.level < model.threshold - 0.5
+    assert np.mean(spared[full >= model.threshold]) <= 0.02
+
+
+def test_the_look_does_not_depend_on_how_pings_are_cut():
+    (swath,) = simulate(seed=43, pattern="line", minutes=0.5, range_m=120, samples=512, mines_per_km2=5000).swaths(999)
+    whole, singly = (scan(swaths, load_model()).features for swaths in ([swath], cut(swath, 1)))
+    np.testing.assert_array_equal(whole, singly)
+    look = dict(zip(load_model().recipe.features, whole.T, strict=True))
+    assert np.exp(look["along"]) * 0.12 == pytest.approx(1.5 / 6, rel=0.15)
+    assert np.exp(look["across"]) * 0.12 == pytest.approx(120 / 512)
+    assert 100 < np.exp(look["distance"].max()) * 30 <= 120

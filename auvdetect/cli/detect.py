@@ -53,7 +53,7 @@ def command(
 ) -> None:
     """Find mine-like objects in logs and images.
 
-    Each INPUT is an XTF or JSF log, a waterfall image, or a folder of them. A summary of what was searched goes to
+    Each INPUT is a sonar log, a ROS 2 bag, a waterfall image, or a folder of them. A summary of the search goes to
     standard error. Given a daemon's journal or state folder instead, it exports what the vehicle found.
     """
     if everything and threshold is not None:

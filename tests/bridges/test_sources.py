@@ -24,9 +24,9 @@ from auvdetect.bridges.links import Link
 from auvdetect.bridges.settings import SETTINGS, Settings
 from auvdetect.bridges.sources import Sources
 from auvdetect.bridges.state import State
+from auvdetect.formats.nmea import Nmea
 from auvdetect.formats.options import ReadOptions
 from auvdetect.formats.vehicles.clocks import DeviceClock, PingClock
-from auvdetect.formats.vehicles.nmea import Nmea
 from auvdetect.formats.vehicles.numbering import Numbering
 from auvdetect.formats.vehicles.pings import Ping as DecodedPing
 from auvdetect.formats.vehicles.pings import swaths_of

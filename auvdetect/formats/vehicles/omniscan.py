@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from auvdetect.amplitude import linear
+from auvdetect.formats.nmea import Nmea
 from auvdetect.formats.options import ReadOptions
 from auvdetect.formats.vehicles.clocks import DeviceClock, PingClock
 from auvdetect.formats.vehicles.frames import Frames, Framing
 from auvdetect.formats.vehicles.mavlink import Mavlink
-from auvdetect.formats.vehicles.nmea import Nmea
 from auvdetect.formats.vehicles.pings import PORT, STARBOARD, Decoder, Item, believable_hz
 from auvdetect.formats.vehicles.sides import PATIENCE_PINGS, Profile, SidePairer
 from auvdetect.geometry import turn_deg

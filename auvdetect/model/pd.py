@@ -28,6 +28,7 @@ HIDDEN = 24
 KNOTS = 21
 OUTPUTS = 3
 KEY = "pd_predictor"
+RELEASED = shipped("default.npz").with_name("pd.json")
 _SHAPES = {
     "bounds": (2, len(CONDITIONS)),
     "hidden": (len(CONDITIONS) + 1, HIDDEN),
@@ -94,5 +95,4 @@ def predictor_of(model: Model) -> Predictor | None:
 @cache
 def released() -> dict[str, Any]:
     """The predictors of the released models, by the hash of their weights."""
-    path = shipped("pd.json")
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    return json.loads(RELEASED.read_bytes()) if RELEASED.exists() else {}

@@ -113,7 +113,7 @@ def plot(results: list[Result], path: str) -> None:
 
 @click.command(help=__doc__)
 @click.option("--development", is_flag=True, help="Use the development seeds.")
-@click.option("--settings", type=click.IntRange(3), default=42)
+@click.option("--settings", type=click.IntRange(3), default=36)
 @click.option("--model", "path", type=click.Path(exists=True, dir_okay=False))
 @click.option("--cache", type=click.Path(file_okay=False), help="Keep the simulated pings here.")
 @click.option("--plot", "picture", metavar="FILE.png")

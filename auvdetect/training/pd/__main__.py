@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from auvdetect.files import write_atomic
-from auvdetect.model import load_model, shipped
-from auvdetect.model.pd import released, weights_hash
+from auvdetect.model import load_model
+from auvdetect.model.pd import RELEASED, released, weights_hash
 from auvdetect.training.pd.release import BACKGROUNDS, fit_sources, samples_by_source
 
 
@@ -23,8 +23,8 @@ def main(surveys: tuple[str, ...], path: str | None, backgrounds: int, cache: Pa
     model = load_model(path)
     predictor = fit_sources(samples_by_source(model, surveys, backgrounds, cache))
     table = released() | {weights_hash(model): predictor.to_json(model)}
-    write_atomic(shipped("pd.json"), json.dumps(table, indent=1) + "\n")
-    click.echo(f"{shipped('pd.json')}: a predictor for model {model.hash}, from {predictor.mines:,} planted mines")
+    write_atomic(RELEASED, json.dumps(table, indent=1) + "\n")
+    click.echo(f"{RELEASED}: a predictor for model {model.hash}, from {predictor.mines:,} planted mines")
 
 
 if __name__ == "__main__":

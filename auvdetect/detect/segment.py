@@ -131,9 +131,13 @@ class Segment:
         """Those of some recent pings."""
         if len(self._settings) == 1:
             return [self.setting]
-        return [
-            own for _, own in self._settings[self._setting_index(first_ping) : self._setting_index(next_ping - 1) + 1]
-        ]
+        first, last = self._setting_index(first_ping), self._setting_index(max(next_ping - 1, first_ping))
+        return [own for _, own in self._settings[first : last + 1]]
+
+    def coarsest_sample_m(self, first_ping: int, next_ping: int) -> float:
+        if len(self._settings) == 1:
+            return self.setting.sample_m
+        return max(setting.sample_m for setting in self.settings_of(first_ping, next_ping))
 
     def _setting_index(self, ping: int) -> int:
         return max(bisect.bisect_right(self._settings, ping, key=lambda item: item[0]) - 1, 0)
@@ -199,10 +203,10 @@ class Segment:
         return candidates.next_report(self.peaks, self.count, threshold)
 
     def last_ping(self, row: int) -> int:
-        return int(self.grid.last_ping[row & MASK])
+        return self.grid.last_ping.item(row & MASK)
 
     def centre_ping(self, row: int) -> int:
-        return int(self.grid.centre_ping[row & MASK])
+        return self.grid.centre_ping.item(row & MASK)
 
     def altitude_m(self, row: int) -> float | None:
         altitude = float(self.rows.altitude[row & MASK])

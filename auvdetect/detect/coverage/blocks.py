@@ -3,8 +3,6 @@
 from collections import deque
 from collections.abc import Iterable
 
-import numpy as np
-
 from auvdetect.detect.coverage.builder import Band, CoverageBuilder
 from auvdetect.detect.coverage.rating import Rater
 from auvdetect.detect.image import hidden
@@ -67,11 +65,6 @@ class Blocks:
     def __init__(self, segment: Segment, builder: CoverageBuilder, rater: Rater, first_ping: int) -> None:
         self._segment, self._builder, self._rater = segment, builder, rater
         self._row, self._ping = 0, first_ping
-        self._tiles = np.zeros(segment.rows.hidden.shape[2], np.uint8)
-        rows = segment.rows
-        self._rings = [
-            (rows.status[i], rows.altitude, rows.hidden[i], rows.blind[i], segment.hidden.counts) for i in range(2)
-        ]
         self.far_m: float | None = None
         # By side: pings that the picture runs across though they gave nothing, as first ping, next ping and reason.
         self._gaps: tuple[deque[tuple[int, int, str]], ...] = deque(), deque()
@@ -102,15 +95,15 @@ class Blocks:
     def _record_side(self, side: int, stop: int, end_ping: int, horizon: int) -> list[Coverage]:
         segment, row, ping, records = self._segment, self._row, self._ping, []
         while ping < end_ping:
-            end, status, altitude, marked = hidden.next_run(*self._rings[side], row, stop, self._tiles)
+            end, status, altitude, marked = hidden.next_run(segment.hidden, segment.rows, side, row, stop)
             after = end_ping if end == stop else segment.last_ping(end - 1) + 1
             reason, step_m = REASONS[status], (end - row) * CELL_M / max(after - ping, 1)
-            settings = segment.settings_of(ping, max(after, ping + 1))
+            setting = min(segment.settings_of(ping, after))
             if segment.end < LEAST_ROWS and (status not in (LOST_PINGS, LOST_BOTTOM, SIDE_MISSING) or row == stop):
                 reason = "short stretch"
-            elif status == SEARCHED and max(step_m, *(setting.sample_m for setting in settings)) > MAX_STEP_M:
+            elif status == SEARCHED and (step_m > MAX_STEP_M or segment.coarsest_sample_m(ping, after) > MAX_STEP_M):
                 reason = "too coarse"
-            bands = _bands(min(settings), altitude * CELL_M, reason, self._tiles if marked else None)
+            bands = _bands(setting, altitude * CELL_M, reason, segment.hidden.reasons if marked else None)
             self.far_m = bands[-1][1] if bands else self.far_m
             for first, beyond, why in self._gaps[side]:
                 if first >= after:

@@ -52,11 +52,13 @@ class Hidden(Struct):
     level: Array
     beyond: Array
     counts: Array  # by tile: groups that are dark, uneven, and part of a structure
+    reasons: Array  # by tile
 
 
 def allocate(columns: int) -> Hidden:
     tiles = width_of(columns) // TILE
-    return Hidden(np.zeros((2, tiles)), np.zeros(tiles), np.zeros(tiles), np.zeros((3, tiles + 1), np.int64))
+    counts, reasons = np.zeros((3, tiles + 1), np.int64), np.zeros(tiles, np.uint8)
+    return Hidden(np.zeros((2, tiles)), np.zeros(tiles), np.zeros(tiles), counts, reasons)
 
 
 def clear(hidden: Hidden) -> None:
@@ -143,13 +145,13 @@ def _reasons(counts: Array, marks: Array, start: int, stop: int, out: Array) -> 
 
 
 @loops
-def next_run(
-    statuses: Array, altitudes: Array, marks: Array, blind: Array, counts: Array, start: int, stop: int, out: Array
-) -> tuple[int, int, float, bool]:
+def next_run(hidden: Hidden, rows: Rows, side: int, start: int, stop: int) -> tuple[int, int, float, bool]:
     """The rows of one side, from `start`, that share a status: where they end, the status and the greatest altitude.
 
-    The last value says whether `out` has been given a reason for each tile; if not, all of them were searched.
+    The last value says whether `hidden.reasons` has a reason for each tile; if not, all of them were searched.
     """
+    statuses, altitudes, marks, blind = rows.status[side], rows.altitude, rows.hidden[side], rows.blind[side]
+    counts, out = hidden.counts, hidden.reasons
     status, end, altitude, bits = statuses[start & MASK], start, 0.0, 0
     while end < stop and statuses[end & MASK] == status:
         if altitudes[end & MASK] > altitude:

@@ -1,6 +1,6 @@
 """Peaks of the foreground, and the rules by which they compete."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from auvdetect.detect.image.rows import (
     assert_held,
     record,
 )
-from auvdetect.jit import inline, loops, step
+from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import N, greater, largest, load
 from auvdetect.model.v1 import (
     FOREGROUND_STEPS,
@@ -43,7 +43,7 @@ PEAK = np.dtype([(name, np.int64) for name in ("row", "side", "column", "strengt
 Peak = Any  # one record of PEAK, inside a kernel
 
 
-class Peaks(NamedTuple):
+class Peaks(Struct):
     """Peaks in order of row. Peak `i` lives at `i % len(table)`."""
 
     table: Array  # of PEAK

@@ -1,7 +1,6 @@
 """Score the peaks that are due, and pass on those that survive overlap suppression."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +11,14 @@ from auvdetect.detect.scoring import features, mlp
 from auvdetect.detect.scoring.cnn import PackedCNN
 from auvdetect.detect.scoring.features import Features, Sonar
 from auvdetect.detect.scoring.mlp import PackedMLP
-from auvdetect.jit import loops, step
+from auvdetect.jit import Struct, loops, step
 from auvdetect.model import v1, v2
 
 # A peak this strong could well be an object. If it is crowded out, its seabed was not searched.
 STRONG = int(6.5 * v1.FOREGROUND_STEPS)
 
 
-class Scorer(NamedTuple):
+class Scorer(Struct):
     cnn: PackedCNN
     mlp: PackedMLP
     sonar: Sonar

@@ -1,14 +1,14 @@
 """What the network is told about a candidate. All but the paper's grey histogram is relative to the local clutter."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from auvdetect.detect.image.peaks import Peak, Peaks, at, clutter_at, first_from
 from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, SCORE_LAG, Array, Rows, assert_held, wipe
 from auvdetect.detect.scoring.cnn import PackedCNN, convolve
-from auvdetect.jit import step
+from auvdetect.jit import Struct, step
 from auvdetect.model import v1, v2
 from auvdetect.model.v1 import (
     BINS,
@@ -57,14 +57,14 @@ _FIELDS = np.dtype(
 Named = Any  # one record of _FIELDS, inside a kernel
 
 
-class Features(NamedTuple):
+class Features(Struct):
     values: Array  # in the order of the features of the model's recipe, once `publish` has run
     places: Array  # where each of those is in `computed`
     computed: Array  # in the order of ALL
     named: Array  # the same memory as one record
 
 
-class Sonar(NamedTuple):
+class Sonar(Struct):
     full_scale: float  # of a sample
     slant: bool
     sample_m: float

@@ -1,14 +1,13 @@
 """The forward pass of the explicit MLPs: the one that gives the score, and the gate before the CNN."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from auvdetect.detect.image.rows import Array
 from auvdetect.detect.scoring.dense import aligned, dense, packed_weights, whole_blocks
 from auvdetect.detect.scoring.features import ALL
-from auvdetect.jit import step
+from auvdetect.jit import Struct, step
 from auvdetect.model import Model
 
 FINAL, GATE = range(2)
@@ -18,8 +17,8 @@ _INPUT = np.dtype([("feature", np.int64), ("scale", np.float64), ("offset", np.f
 _NETWORK = np.dtype([(name, np.int64) for name in ("input", "inputs", "layer", "layers", "output", "outputs")])
 
 
-class PackedMLP(NamedTuple):
-    """The networks lie end to end in each array, since every array costs time on each call of a kernel."""
+class PackedMLP(Struct):
+    """The networks lie end to end in each array."""
 
     networks: Array  # FINAL, then any GATE: where its inputs, layers and output start, and how many it has
     inputs: Array  # each one's place among all features, its scaling, and its weight straight to the output

@@ -8,8 +8,10 @@ from auvdetect.detect.coverage.chances import Searched
 from auvdetect.detect.fusion import PASS_PINGS
 from auvdetect.records import Contact, Coverage, Detection
 
-# A pass that searched the place and reported nothing counts as a score this far under the threshold.
-MISS_MARGIN = 0.1
+# A mine shows its shape from some aspects only, so its best look says more than the mean of them all.
+BEST_SHARE = 0.7
+# Small, as drift makes false misses: a pass that saw the object a few metres off gives another contact.
+MISS_COST = 0.08
 
 
 def ranked(
@@ -30,9 +32,7 @@ def ranked(
         missed = searched.misses(contact, [(seen.stream, seen.ping) for seen in own])
         counted.append(replace(contact, chances=None if missed is None else contact.looks + len(missed)))
         scores = _look_scores(own)[: contact.looks] or [contact.score]
-        merits.append(
-            (strong, _merit([score - threshold for score in scores], missed or ()) if strong else contact.score)
-        )
+        merits.append((strong, _merit(scores, missed or ()) if strong else contact.score))
     order = sorted(range(len(counted)), key=lambda i: (merits[i], -counted[i].id), reverse=True)
     for rank, index in enumerate(order, 1):
         counted[index] = replace(counted[index], rank=rank)
@@ -48,10 +48,7 @@ def _look_scores(detections: Sequence[Detection]) -> list[float]:
     return [look.score for look in looks]
 
 
-def _merit(margins: Sequence[float], missed: Sequence[Coverage]) -> float:
-    """The mean margin over the threshold, on all chances and one more at 0, so that one lucky look proves little.
-
-    A miss counts as far as its pass was likely to find a mine.
-    """
+def _merit(scores: Sequence[float], missed: Sequence[Coverage]) -> float:
+    """A miss counts as far as its pass was likely to find a mine."""
     misses = sum(1.0 if record.pd is None else record.pd for record in missed)
-    return (sum(margins) - MISS_MARGIN * misses) / (len(margins) + misses + 1)
+    return BEST_SHARE * max(scores) + (1 - BEST_SHARE) * sum(scores) / len(scores) - MISS_COST * misses

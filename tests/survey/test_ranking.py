@@ -41,14 +41,18 @@ def test_chances_count_passes_that_searched_or_saw():
 
 
 def test_steady_looks_outrank_one_high_score_among_misses():
-    detections = [seen(1, 0, 1.2), *(seen(2 + lap, 50, 0.9, lap) for lap in range(4))]
+    detections = [seen(1, 0, 1.1), *(seen(2 + lap, 50, 0.9, lap) for lap in range(4))]
     assert outcome(detections, [band(lap) for lap in range(4)]) == [(1, 4, 2), (4, 4, 1)]
-    assert [contact.score for contact in ranked(fuse(detections), detections, [], 0.5)] == [1.2, 0.9]
+    assert [contact.score for contact in ranked(fuse(detections), detections, [], 0.5)] == [1.1, 0.9]
+
+
+def test_a_poor_second_look_lowers_a_contact():
+    assert [row[2] for row in outcome([seen(1, 0, 1.5), seen(2, 0, 0.6, lap=1), seen(3, 50, 1.4)], [])] == [2, 1]
 
 
 def test_a_miss_counts_as_far_as_the_pass_could_have_seen_a_mine():
     coverage = [band(0), band(1, east=20, pd=0.95), band(2, west=20, pd=0.05)]
-    assert outcome([seen(1, 0, 1.0), seen(2, 50, 0.9)], coverage) == [(1, 2, 2), (1, 2, 1)]
+    assert outcome([seen(1, 0, 1.0), seen(2, 50, 0.95)], coverage) == [(1, 2, 2), (1, 2, 1)]
 
 
 def test_contacts_under_the_threshold_come_last():

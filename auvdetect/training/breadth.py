@@ -30,7 +30,7 @@ NEAR_WEIGHT, GROWTH = 0.02, 0.7
 # look-alikes, up to MOST_BOLD times, so that one threshold keeps finding them.
 OBJECT_SHARE, OBJECT_GROWTH, MOST_BOLD = 0.2, 4.0, 20.0
 # Where labels are few, the pictures of every range make up for them with this much weight.
-FILL_WEIGHT = 0.3
+FILL_WEIGHT = 0.08
 
 _KEPT = [i for i, name in enumerate(FEATURES) if name not in GROUPS["grey"]]
 

@@ -29,9 +29,10 @@ CONFIRMED_KEPT = 0.95
 FEW_OBJECTS = 20
 # With fewer labelled objects than this, simulated ones make up for them.
 ENOUGH_OBJECTS = 50
-# Fewer frames than this allow under ten false alarms, which is too few to place a threshold by. It then lies between
-# theirs and the usual one.
-ENOUGH_FRAMES, USUAL_THRESHOLD = 40, 0.534
+# Fewer frames than this show too little seabed to place a threshold by. It then lies between theirs and the usual one.
+ENOUGH_FRAMES, USUAL_THRESHOLD = 120, 0.534
+# Nor can they show what the gate may spare on other seabed, so it is fitted as for a threshold up to this much lower.
+GATE_CAUTION = 0.8
 # The weights of planted mines and of planted harmless things, beside 1 for the labelled recordings.
 PLANTED_WEIGHTS = (0.15, 0.05)
 _MAX_NAMED_SURVEYS = 40
@@ -112,7 +113,8 @@ def fit(samples: Sequence[Sample], blank: CandidateClassifier, progress: Progres
     classifier = replace(blank).fit(joined(sources))
     if blank.is_broad and blank.uses_cnn:
         full = [classifier.decision_function(source.features) for source in sources[:2]]
-        classifier.gate = fit_gate(sources[:2], full, classifier.names, threshold, blank.seed)
+        lowest = min(threshold, USUAL_THRESHOLD) - GATE_CAUTION * max(1 - curve.frames / ENOUGH_FRAMES, 0)
+        classifier.gate = fit_gate(sources[:2], full, classifier.names, lowest, blank.seed)
     return Fitted(classifier, threshold, curve, alarms_a_frame)
 
 

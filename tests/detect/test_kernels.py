@@ -23,7 +23,10 @@ def swath(request):
     strewn = zip(random.integers(0, 2, 25), random.integers(0, 900, 25), random.uniform(5, range_m, 25), strict=True)
     for side, ping, slant_m in [*strewn, *crowd, (1, 1, 9), (1, 898, 15)]:
         plant(sides[side], ping, slant_m, *random.uniform(0.3, 1.5, 2), range_m)
-    # A long object, a field of stones, and a row of dark specks.
+    # A long object, a field of stones, dark specks, and a rough patch of peaks that are nothing.
+    sides[1][500:620] *= np.kron(random.lognormal(0, 0.5, (40, 125)), np.ones((3, 16 * samples // 2000 + 1)))[
+        :, :samples
+    ]
     plant(sides[1], 300, 12, 2.2, 2.0, range_m)
     for i in range(24):
         plant(sides[0], 640 + 14 * (i % 3), 7 + 2.1 * (i // 3), 0.3, 0.5, range_m)

@@ -143,11 +143,13 @@ def test_an_ignored_box_is_neither_an_object_nor_a_false_alarm(surveys):
     def ignoring(grey, recording):
         return grey, replace(recording, boxes=tuple(replace(box, ignored=True) for box in recording.boxes))
 
-    model = auvdetect.load_model()
-    for sample in collect(surveys / "a", model, alter=ignoring):
-        outcome = match(sample, sample.scan.scores)
-        above = [np.sum(outcome.scores[own] >= model.threshold) for own in (outcome.unjudged, outcome.false_alarms)]
-        assert (sample.targets, above) == ((), [2, 0])
+    model, path = auvdetect.load_model(), surveys / "a" / "run0.png"
+    plain, ignored = (
+        match(own, own.scan.scores) for alter in (None, ignoring) for own in collect(path, model, alter=alter)
+    )
+    assert ignored.sample.targets == ()
+    assert sorted(ignored.scores[ignored.unjudged])[-2:] == sorted(plain.found_at)
+    assert list(ignored.false_alarms) == list(plain.false_alarms)
 
 
 def test_a_box_on_an_image_of_one_side_is_found(cli, tmp_path):

@@ -30,9 +30,8 @@ FEW_OBJECTS = 20
 # With fewer labelled objects than this, simulated ones make up for them.
 ENOUGH_OBJECTS = 50
 # Fewer frames than this show too little seabed to place a threshold by. It then lies between theirs and the usual one.
+# Nor can they show what a gate may spare on other seabed, so the model gets none.
 ENOUGH_FRAMES, USUAL_THRESHOLD = 120, 0.534
-# Nor can they show what the gate may spare on other seabed, so it is fitted as for a threshold up to this much lower.
-GATE_CAUTION = 0.8
 # The weights of planted mines and of planted harmless things, beside 1 for the labelled recordings.
 PLANTED_WEIGHTS = (0.15, 0.05)
 _MAX_NAMED_SURVEYS = 40
@@ -111,10 +110,9 @@ def fit(samples: Sequence[Sample], blank: CandidateClassifier, progress: Progres
     threshold, alarms_a_frame = _threshold(samples, scores, curve, blank.is_broad)
     sources = _sources(samples, table, table.used, blank.is_broad)
     classifier = replace(blank).fit(joined(sources))
-    if blank.is_broad and blank.uses_cnn:
+    if blank.is_broad and blank.uses_cnn and curve.frames >= ENOUGH_FRAMES:
         full = [classifier.decision_function(source.features) for source in sources[:2]]
-        lowest = min(threshold, USUAL_THRESHOLD) - GATE_CAUTION * max(1 - curve.frames / ENOUGH_FRAMES, 0)
-        classifier.gate = fit_gate(sources[:2], full, classifier.names, lowest, blank.seed)
+        classifier.gate = fit_gate(sources[:2], full, classifier.names, min(threshold, USUAL_THRESHOLD), blank.seed)
     return Fitted(classifier, threshold, curve, alarms_a_frame)
 
 

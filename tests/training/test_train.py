@@ -28,7 +28,10 @@ def samples(surveys):
 @pytest.mark.parametrize("features", ["full", "paper"])
 @pytest.mark.parametrize("learner", EXPORTABLE)
 def test_the_reloaded_model_scores_as_the_estimator_does(surveys, samples, tmp_path, features, learner):
-    classifier = fit(samples, CandidateClassifier(features, learner)).classifier
+    classifier = fit(
+        [replace(sample, frames=10.0) for sample in samples], CandidateClassifier(features, learner)
+    ).classifier
+    assert (classifier.gate is not None) == (features == "full")
     classifier.to_model(0.0, scanner().cnn).save(tmp_path / "m.npz")
     assert (tmp_path / "m.npz").stat().st_size <= 256 * 1024
     rescanned = collect(surveys / "a", auvdetect.load_model(tmp_path / "m.npz"))
@@ -47,8 +50,8 @@ def test_a_seed_makes_training_repeatable(cli, surveys, tmp_path):
 
 
 def test_the_threshold_gives_one_false_alarm_in_four_frames(samples):
-    fitted = fit([replace(sample, frames=4.0) for sample in samples], CandidateClassifier())
-    assert (fitted.out_of_fold.alarms >= fitted.threshold).sum() == len(samples)
+    fitted = fit([replace(sample, frames=10.0) for sample in samples], CandidateClassifier())
+    assert (fitted.out_of_fold.alarms >= fitted.threshold).sum() == 10 * len(samples) // 4
     assert (fitted.out_of_fold.found_at >= fitted.threshold).all()
     assert fitted.alarms_a_frame == 0.25
 
@@ -56,6 +59,7 @@ def test_the_threshold_gives_one_false_alarm_in_four_frames(samples):
 def test_a_few_clean_frames_do_not_pull_the_threshold_down_to_their_noise(samples):
     fitted = fit(samples, CandidateClassifier())
     assert fitted.alarms_a_frame == round((fitted.out_of_fold.alarms >= fitted.threshold).mean(), 2) < 0.25
+    assert fitted.classifier.gate is None
 
 
 def test_planted_examples_hold_mines_and_harmless_things_and_change_the_fit(samples):

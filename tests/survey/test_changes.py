@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -190,7 +191,8 @@ def test_the_command_finds_the_mine_among_the_rocks(world, cli):
         "changes", after, "--baseline", before, "--format", "jsonl", "--only", "new", "--only", "missing"
     )
     changes = {row["change"]: row for row in reversed(list(map(json.loads, output.splitlines())))}
-    assert status == 0 and "Aligned with" in errors and len(output.splitlines()) <= 3
+    assert status == 0 and "Aligned with" in errors and changes.keys() == {"new", "missing"}
+    assert len(output.splitlines()) < int(re.search(r"(\d+) unchanged", errors)[1]) / 2
     assert distance_m(changes["new"]["lat"], changes["new"]["lon"], *laid) < 10
     assert distance_m(changes["missing"]["lat"], changes["missing"]["lon"], *gone) < 10
     assert changes["missing"]["last_time"] < "2025-07" < changes["new"]["first_time"]

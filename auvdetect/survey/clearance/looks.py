@@ -11,8 +11,8 @@ import numpy as np
 from auvdetect.model.archive import Array
 
 # Measured by planting the same mines twice (`python -m benchmarks.clearance.dependence`), and rounded up.
-SAME_ASPECT = 1.8
-CROSS_ASPECT = 1.4
+SAME_ASPECT = 2.2
+CROSS_ASPECT = 1.5
 # No single pass is trusted further than this.
 MAX_PD = 0.995
 

@@ -8,7 +8,7 @@ from auvdetect.records import Coverage
 
 # Pd in eighths of the band from the track outward, over the square of the Pd just beyond it: the lowest of five real
 # surveys, rounded down (`python -m benchmarks.clearance.nadir`). The square makes it fall faster where Pd is poor.
-RAMP = (0.0, 0.0, 0.0, 0.0, 0.3, 0.55, 0.6, 0.6)
+RAMP = (0.0, 0.0, 0.0, 0.05, 0.25, 0.5, 0.5, 0.75)
 
 
 def credited(coverage: Sequence[Coverage]) -> list[Coverage]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from auvdetect.bridges.growth import Growth
 from auvdetect.bridges.settings import Settings
-from auvdetect.bridges.source import Message, Source, navigation_of
+from auvdetect.bridges.source import LAYOUT_WAIT_S, Message, Source, navigation_of
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
 from auvdetect.formats.folders import natural_key, walk
@@ -26,8 +26,6 @@ _CHUNK_BYTES = 1 << 18
 _SCAN_EVERY_S = 0.25
 # A log that has not grown for this long is left for another that has; if it grows again, it is taken up again.
 _QUIET_S = 0.5
-# A reader judges the sides and frequencies by the first few dozen pings. If they stop sooner, by those that came.
-_FIRST_PINGS_S = 3.0
 # Where the system does not say when a log grows.
 _POLL_S = 0.01
 log = logging.getLogger(__name__)
@@ -100,7 +98,7 @@ class Bridge(Source):
         if self._full:
             return []
         messages = self._read_on(self._log, now) if self._log else []
-        patience_s = _QUIET_S if self._log and self._log.reader.layout else _FIRST_PINGS_S
+        patience_s = _QUIET_S if self._log and self._log.reader.layout else LAYOUT_WAIT_S
         if (self._log is None or abs(now - self._log.grew_at) > patience_s) and abs(
             now - self._scan_at
         ) > _SCAN_EVERY_S:
@@ -118,7 +116,7 @@ class Bridge(Source):
                 swaths = reader.feed(data) if current.unflushed else reader.flush(data)
             if len(data) == _CHUNK_BYTES or current.file.tell() != reader.next_offset:
                 self.poll_s = 0.0
-            elif current.unflushed and (reader.layout or now - current.grew_at > _FIRST_PINGS_S):
+            elif current.unflushed and (reader.layout or now - current.grew_at > LAYOUT_WAIT_S):
                 swaths, current.unflushed = swaths + reader.flush(), False
         except (InputError, OSError) as error:
             self._complain(current.path, error)

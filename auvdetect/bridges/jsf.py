@@ -10,7 +10,7 @@ import numpy as np
 
 from auvdetect.bridges.links import Address, TcpLink, parse_address
 from auvdetect.bridges.settings import Settings
-from auvdetect.bridges.source import LiveSonar, Message, navigation_of
+from auvdetect.bridges.source import LAYOUT_WAIT_S, LiveSonar, Message, navigation_of
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
 from auvdetect.formats.logs.file import JSF
@@ -20,8 +20,6 @@ from auvdetect.records import Swath
 
 DATA_PORT = 1701
 _DATA_ACTIVE, _PING, _PING_RANGE = 83, 120, 128
-# A reader judges the sides and frequencies by the first few dozen pings. If they stop sooner, by those that came.
-_FIRST_PINGS_S = 3.0
 _ASSUMED_PERIOD_S = 0.05
 
 
@@ -66,7 +64,7 @@ class Bridge(LiveSonar):
                 last = True
             if last:
                 self._begin()
-        elif not self._reader.layout and self._reader.next_offset and now - self._heard_at > _FIRST_PINGS_S:
+        elif not self._reader.layout and self._reader.next_offset and now - self._heard_at > LAYOUT_WAIT_S:
             messages += self.release(now)
         if self._reader.damage.places:
             self.decoder.damage = self._reader.damage

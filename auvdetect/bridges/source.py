@@ -20,6 +20,9 @@ from auvdetect.onboard.wire import End
 from auvdetect.records import Swath
 
 Message = Swath | Navigation | End
+# A log's reader holds back the first few dozen pings, to tell the sides and frequencies from them. After this long a
+# silence it is made to go by those that came.
+LAYOUT_WAIT_S = 3.0
 _SAVE_EVERY_S = 2.0
 _FIRST_PINGS = 16
 _PAUSE_S = 1.0

@@ -67,9 +67,9 @@ _INPUT_OPTIONS: dict[str, dict[str, Any]] = {
     "swap_lat_lon": {"is_flag": True, "help": "For a log with latitude and longitude in each other's fields."},
     "topic": {
         "multiple": True,
-        "metavar": "[SIDE=]NAME",
+        "metavar": "[ROLE=]NAME",
         "help": "A topic to use, where a ROS 2 bag has several of a type; repeat it. "
-        "Prefix port= or starboard= to give its side.",
+        "ROLE is port, starboard, altitude or depth.",
     },
     "datum": {"metavar": "LAT,LON", "help": "Where the origin of a ROS 2 bag's odometry lies."},
 }
@@ -113,3 +113,22 @@ def model_options(command: Command) -> Command:
         "--threshold", type=float, metavar="T", callback=_not_nan, help="Lowest score reported. [default: the model's]"
     )(command)
     return click.option("--model", metavar="MODEL.npz", help="[default: the shipped model]")(command)
+
+
+def export_options(command: Command) -> Command:
+    """Adds --format and -o; the command receives `form: str | None` and `output: str | None`."""
+    command = click.option("-o", "--output", metavar="FILE", help="[default: standard output]")(command)
+    return click.option(
+        "--format",
+        "form",
+        type=click.Choice(["table", "jsonl", "csv", "geojson", "kml", "gpx"], case_sensitive=False),
+        help="[default: by the extension of -o, else table]",
+    )(command)
+
+
+ids_option = click.option(
+    "--ids", metavar="IDS.jsonl", help="The register that keeps each exported id with its object."
+)
+baseline_mission_option = click.option(
+    "--baseline-mission", metavar="N|NAME|last", help="One mission of the baseline's journal. [default: all]"
+)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from auvdetect.cli.journals import mission_option
-from auvdetect.cli.options import input_options, model_options
+from auvdetect.cli.options import baseline_mission_option, ids_option, input_options, model_options
 from auvdetect.cli.progress import progress, report_error
 
 if TYPE_CHECKING:
@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     multiple=True,
     help="An earlier survey, as for `changes`: shows what is new, with before and after. May be repeated.",
 )
-@click.option("--ids", metavar="IDS.jsonl", help="The register that keeps each exported id with its object.")
+@ids_option
 @mission_option
-@click.option("--baseline-mission", metavar="N|NAME|last", help="One mission of the baseline's journal. [default: all]")
+@baseline_mission_option
 @model_options
 @click.option(
     "--jobs",

@@ -472,7 +472,7 @@ def test_each_bridge_needs_only_the_daemons_libraries_and_its_own(arguments, lib
 @pytest.mark.filterwarnings("ignore::auvdetect.InputWarning")
 def test_mutated_logs_do_not_keep_follow_from_the_next(tmp_path, monkeypatch):
     monkeypatch.setattr("auvdetect.bridges.follow._QUIET_S", 0.0)
-    monkeypatch.setattr("auvdetect.bridges.follow._FIRST_PINGS_S", 0.0)
+    monkeypatch.setattr("auvdetect.bridges.follow.LAYOUT_WAIT_S", 0.0)
     monkeypatch.setattr("auvdetect.bridges.follow._SCAN_EVERY_S", 0.0)
     pings = steady(128, 128)
     logs = {"xtf": xtf(pings), "jsf": b"".join(vehicles.jsf(item) for item in dive(pings) if isinstance(item, Ping))}

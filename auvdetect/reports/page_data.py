@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from auvdetect.detect.coverage.reasons import MEANINGS, REMEDIES
+from auvdetect.detect.coverage.reasons import MEANINGS, REMEDIES, reason_of
 from auvdetect.records import Change, Chip, Contact, Coverage, Detection
 from auvdetect.reports.mission import Changes, Mission, Source, usable_time
 from auvdetect.reports.page_map import map_data
-from auvdetect.reports.seabed import reason_of
 
 _DECIMALS = {"lat": 7, "lon": 7, "time": 3, "spacing_m": 6, "cell_m": 4, "range_m": 4, "start_m": 4}
 _SIZES = ("length_m", "width_m", "height_m")

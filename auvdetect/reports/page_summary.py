@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 
 from auvdetect import __version__
 from auvdetect.detect.coverage import Totals, in_searched, totals
+from auvdetect.detect.coverage.reasons import reason_of
 from auvdetect.reports.mission import Mission
-from auvdetect.reports.seabed import Task, reason_of
+from auvdetect.reports.seabed import Task
 from auvdetect.words import area
 
 _LISTED_GAPS = 20

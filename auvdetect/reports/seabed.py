@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from auvdetect.detect.coverage import Totals
+from auvdetect.detect.coverage.reasons import precedence, reason_of
 from auvdetect.records import Coverage
 from auvdetect.reports.overlay import OverlayTile
 
@@ -50,11 +51,6 @@ class Seabed:
     task: Task | None = None
 
 
-def reason_of(record: Coverage) -> str | None:
-    """Why it was not searched; None where it was."""
-    return None if record.searched else record.reason or "unknown"
-
-
 def centre_of(points: Iterable[tuple[float, float]]) -> tuple[float, float] | None:
     """The middle (lon, lat) of some points, across the antimeridian too."""
     degrees = np.array(list(points)).reshape(-1, 2)
@@ -74,5 +70,4 @@ def layers_of(coverage: Iterable[Coverage]) -> dict[str | None, list[Ring]]:
             flat = [((lon - ring[0][0] + 180) % 360 - 180, lat - ring[0][1]) for lon, lat in ring]
             turn = sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in pairwise(flat))
             layers[reason_of(record)].append(ring if turn >= 0 else ring[::-1])
-    order = sorted(layers, key=lambda reason: (reason is None, reason == "turn", reason == "nadir", reason or ""))
-    return {reason: layers[reason] for reason in order}
+    return {reason: layers[reason] for reason in sorted(layers, key=precedence, reverse=True)}

@@ -1,6 +1,7 @@
 """Why seabed was not searched, in words for an operator, and what to do about it."""
 
 from auvdetect.detect.coverage.areas import Totals
+from auvdetect.records import Coverage
 
 MEANINGS = {
     "nadir": "The seabed under the vehicle is seen too steeply to show shadows",
@@ -46,6 +47,19 @@ REMEDIES = {
 }
 # Every real survey loses a little for some of these reasons. This share of the swath is a fault.
 NOTABLE_SHARE = 0.05
+
+
+def reason_of(record: Coverage) -> str | None:
+    """Why it was not searched; None where it was."""
+    return None if record.searched else record.reason or "unknown"
+
+
+def precedence(reason: str | None) -> tuple[bool, bool, bool, str]:
+    """A sort key: where passes overlap, a place has the first of their reasons. Searched comes before any other.
+
+    Where a turn or a nadir overlaps a fault, that plainer reason is given.
+    """
+    return reason is not None, reason != "turn", reason != "nadir", reason or ""
 
 
 def explain(reason: str) -> str:

@@ -107,7 +107,7 @@ def plot(results: list[Result], path: str) -> None:
         axes.fill_between((OVER_TARGET, 1), 0, (0, 1 - OVER_TARGET), color="0.93", label="claim too high by over 0.1")
         axes.set(xlim=(0, 1.02), ylim=(0, 1.02), xlabel="Claimed Pd", title=title)
     by_setting.set_ylabel("Share of the simulator's mines found, with 95% interval")
-    by_setting.legend(loc="upper left")
+    by_setting.legend(loc="lower right")
     figure.savefig(path, dpi=90)
 
 

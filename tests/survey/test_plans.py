@@ -44,6 +44,13 @@ def test_flying_a_plan_gives_the_clearance_that_it_expects_for_less_track_than_a
     assert plan.length_m < 0.65 * make_plan(area, plan.sweep).length_m
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_goal_within_reach_is_reached_in_a_small_area(tmp_path, seed):
+    width_m, length_m, goal = np.random.default_rng(seed).uniform((20, 20, 0.9), (120, 80, 0.99))
+    small = read_area(area_file(tmp_path, box(0, 0, width_m, length_m)))
+    assert make_plan(small, Sweep.of(WIDE_LANES), WIDE_LANES, goal=goal).after >= goal
+
+
 def test_a_patch_of_lost_pings_gets_short_lines_and_a_clear_area_gets_none(area, tmp_path):
     full = [record for x in range(-10, 220, 20) for record in lane(x - 40j, x + 360j, PD)]
     assert make_plan(area, Sweep.of(full), full).legs == []

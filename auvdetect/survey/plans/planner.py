@@ -26,7 +26,7 @@ USUAL_SPEED_MPS = 1.5
 MAX_SECOND_LOOKS = 500
 # Evenly spaced lines are easier to fly and to check, so they are taken unless they are this much longer.
 EVEN_PREFERENCE = 1.05
-_ROUNDS = 5
+_ROUNDS, _MARGIN = 7, 5e-4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,15 +89,14 @@ def make_plan(
     if after < goal:
         options = [Lanes(area, sweep, ahead) for ahead in headings]
         _sample(bands + _bands_of(extra, area, sweep), grid, options)
-        lanes, goal_there = _shortest(options, goal - after, sweep.one_way, even=before < 0.1)
+        lanes = _shortest(options, goal - after, sweep.one_way, even=before < 0.1)
         # The lanes hold only a sample of the area, so what they promise is checked on the whole, and made up.
-        for _ in range(_ROUNDS):
-            count, legs = sum(line.stop - line.start for line in lanes.lines), extra + lanes.legs()
+        for attempt in range(_ROUNDS):
+            promised, legs = lanes.clearance(), extra + lanes.legs()
             if (after := expected(legs)) >= goal:
                 break
-            goal_there += goal - after + 5e-4
-            lanes.fill(goal_there)
-            if sum(line.stop - line.start for line in lanes.lines) == count:
+            lanes.fill(promised + goal - after + _MARGIN * 2**attempt)
+            if lanes.clearance() <= promised + 1e-6:
                 break
     legs = around_holes(route.in_order(legs, sweep.one_way), area.holes)
     return Plan(area=area, sweep=sweep, legs=legs, goal=goal, before=before, after=after, speed_mps=speed_mps)
@@ -129,21 +128,19 @@ def _sample(bands: Bands, grid: Grid, options: Sequence[Lanes]) -> None:
             lanes.looks[here] = looks[row[here] - rows.start, column[here] - columns.start]
 
 
-def _shortest(options: Sequence[Lanes], rise: float, one_way: bool, even: bool) -> tuple[Lanes, float]:
-    """The option that adds `rise` to the clearance in the least track, and the clearance that it then shows."""
+def _shortest(options: Sequence[Lanes], rise: float, one_way: bool, even: bool) -> Lanes:
+    """The option that adds `rise` to the clearance in the least track."""
     results = []
     for lanes in options:
-        goal = lanes.clearance() + rise + 5e-4
+        goal = lanes.clearance() + rise + _MARGIN
         for method, weight in [(lanes.fill, EVEN_PREFERENCE), (lanes.spread, 1.0)][: 1 + even]:
             lanes.restore()
             method(goal)
             track_m = route.length_m(route.in_order(lanes.legs(), one_way)) + TURN_M * len(lanes.lines)
-            results.append(
-                (round(max(goal - lanes.clearance(), 0), 2), weight * track_m, lanes, list(lanes.lines), goal)
-            )
-    _, _, lanes, lines, goal = min(results, key=lambda result: result[:2])
+            results.append((round(max(goal - lanes.clearance(), 0), 2), weight * track_m, lanes, list(lanes.lines)))
+    _, _, lanes, lines = min(results, key=lambda result: result[:2])
     lanes.restore(lines)
-    return lanes, goal
+    return lanes
 
 
 def _bands_of(legs: Sequence[Leg], area: TaskArea, sweep: Sweep) -> Bands:

@@ -1,0 +1,119 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import firmware_sim
+from auvdetect import load_model
+from auvdetect.onboard.journal import Journal
+from auvdetect.survey.assessment import Dives, assess, read_dives
+from auvdetect.survey.assessment.by_range import Count
+from auvdetect.survey.clearance import read_area
+from auvdetect.survey.clearance.nadir import RAMP
+from auvdetect.survey.planting import trial
+from tests.survey.lanes import area_file, box, lane
+
+WORLD = {"world_seed": 3, "samples": 256, "ping_rate_hz": 8}
+
+
+@pytest.fixture(autouse=True)
+def few_plants(monkeypatch):
+    monkeypatch.setattr(trial, "WANTED_PLANTS", 100)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    pattern = {"heading_deg": 0, "line_length_m": 80, "line_spacing_m": 70}
+    firmware_sim.simulate(folder / "first.xtf", minutes=3, **pattern, **WORLD)
+    area_file(folder, box(-30, 5, 100, 75))
+    return folder
+
+
+def json_of(cli, *arguments):
+    status, out, error = cli(*arguments, "--json")
+    assert status == 0, error
+    return json.loads(out)
+
+
+def test_a_planned_dive_raises_the_clearance_to_the_goal(cli, site, tmp_path):
+    area = "--area", site / "area.geojson"
+    first = json_of(cli, "assess", site / "first.xtf", *area, "-o", tmp_path / "gaps.geojson")
+    assert first["area_m2"] == pytest.approx(9100, abs=1) and first["never_seen"] == pytest.approx(0.22, abs=0.03)
+    assert first["clearance"] == pytest.approx(1 - first["never_seen"], abs=0.06)
+    assert first["pd"] == pytest.approx(first["planted_pd"], abs=0.1) and first["useful_range_m"] > 24
+    assert sum(step["planted"] for step in first["by_range"]) == first["planted"] > 30
+    assert len(json.loads((tmp_path / "gaps.geojson").read_text())["features"]) == first["gaps"] >= 3
+    assert cli("assess", site / "first.xtf", *area, "--goal", 0.9)[0] == 1
+
+    plan = json_of(cli, "plan", site / "first.xtf", *area, "-o", tmp_path / "next.geojson")
+    assert plan["clearance"] == first["clearance"] and plan["time_s"] >= plan["length_m"] / 1.5 > 100
+    firmware_sim.simulate(tmp_path / "second.xtf", seed=1, route=tmp_path / "next.geojson", **WORLD)
+    after = json_of(cli, "assess", site / "first.xtf", tmp_path / "second.xtf", *area, "--goal", 0.9)
+    assert after["clearance"] == pytest.approx(0.95, abs=0.03)
+
+
+def test_a_claim_that_planting_refutes_is_lowered_and_a_missing_one_filled_in(site):
+    dives, area = read_dives(site / "first.xtf"), read_area(site / "area.geojson")
+    honest = assess(dives, area).clearance.clearance
+    halved = [replace(outcome, score=-np.inf) if i % 2 else outcome for i, outcome in enumerate(dives.outcomes)]
+    refuted = assess(replace(dives, outcomes=halved), area)
+    assert refuted.clearance.clearance == pytest.approx(honest / 2, abs=0.08) and "fewer mines" in refuted.notes[0]
+
+    unknown = assess(
+        read_dives(site / "first.xtf", replace(load_model(), intercept=load_model().intercept + 1e-3)), area
+    )
+    assert unknown.pd is None and unknown.clearance.clearance == pytest.approx(honest, abs=0.08)
+
+
+def test_a_journal_is_assessed_and_planned_from_without_planting(cli, tmp_path):
+    with Journal(tmp_path / "state") as journal:
+        journal.append([("coverage", record.to_dict()) for record in lane(0, 100j, (0.9, 0.3))])
+    area = "--area", area_file(tmp_path, box(-30, 0, 30, 100))
+    result = json_of(cli, "assess", tmp_path / "state", *area)
+    assert (result["pd"], result["planted_pd"], result["useful_range_m"]) == (0.6, None, 17)
+    assert result["clearance"] == pytest.approx((0.6 * 52 + 0.9**2 * np.mean(RAMP) * 8) / 60, abs=0.01)
+    assert [step["pd"] for step in result["by_range"]][::4] == [None, 0.9, 0.3]
+    assert json_of(cli, "plan", tmp_path / "state", *area, "--goal", 0.8, "-o", tmp_path / "n.gpx")["lines"]
+    status, _, error = cli("assess", tmp_path / "state", "--threshold", 0)
+    assert status == 2 and "threshold aboard" in error
+
+
+def test_a_journal_from_before_pd_has_an_unknown_clearance():
+    result = assess(Dives(coverage=lane(0, 100j, None), journals=1)).to_dict()
+    assert (result["pd"], result["useful_range_m"]) == (None, None)
+
+
+def test_bad_input_gets_one_line_and_replaces_nothing(cli, site, tmp_path):
+    swath = next(firmware_sim.simulate(minutes=0.3, samples=256).swaths(999))
+    Image.fromarray(np.hstack([swath.port[:, ::-1], swath.starboard])).save(tmp_path / "frame.tif")
+    log, area, far = site / "first.xtf", site / "area.geojson", area_file(tmp_path, box(9000, 0, 9100, 100))
+    files = {path: path.read_bytes() for path in (area, tmp_path / "frame.tif")}
+    for arguments, cause in [
+        (("assess", tmp_path / "frame.tif", "--area", area), "frame.tif: no searched seabed has a position"),
+        (("plan", tmp_path / "frame.tif", "--area", area, "-o", tmp_path / "n.gpx"), "has a position"),
+        (("assess", log, "--area", far), "km from the track"),
+        (("assess", tmp_path / "none.xtf"), "no such file"),
+        (("assess", log, "-o", tmp_path / "frame.tif"), "will not be replaced"),
+        (("assess", log, "--area", area, "-o", area), "replace an input"),
+        (("assess", log, "-o", tmp_path / "map.png"), "must end in"),
+        (("plan", "--area", area, "-o", area), "replace an input"),
+        (("plan", "--area", area, "-o", tmp_path / "n.kml"), "must end in"),
+        (("plan", "--area", area, "--goal", 95, "-o", tmp_path / "n.gpx"), "between 0 and 1"),
+        (("plan", "--area", area, "--second-look", "-o", tmp_path / "n.gpx"), "needs an INPUT"),
+    ]:
+        status, out, error = cli(*arguments)
+        lines = [line for line in error.splitlines() if not line.endswith("%")]
+        assert (status, out, len(lines)) == (2, "", 1) and cause in error
+    assert files == {path: path.read_bytes() for path in files} and not (tmp_path / "n.gpx").exists()
+
+
+def test_the_interval_is_wilsons():
+    from scipy.stats import binomtest
+
+    for found in (0, 17, 40):
+        assert Count(40, found, None).interval == pytest.approx(
+            binomtest(found, 40).proportion_ci(method="wilson"), abs=1e-4
+        )

@@ -8,13 +8,12 @@ would be independence, and one of infinity would count the best pass alone.
 
 import numpy as np
 
+from auvdetect.detect.coverage.rating import MAX_PD
 from auvdetect.model.archive import Array
 
 # Measured by planting the same mines twice (`python -m benchmarks.clearance.dependence`), and rounded up.
 SAME_ASPECT = 2.2
 CROSS_ASPECT = 1.5
-# No single pass is trusted further than this.
-MAX_PD = 0.995
 
 
 def look(pd: Array | float, aspect: complex) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from auvdetect.detect.coverage.reasons import precedence, reason_of
 from auvdetect.detect.coverage.strip import OUTLINE_ERROR_M
 from auvdetect.model.archive import Array
 from auvdetect.records import Coverage
@@ -97,15 +98,14 @@ def _sites(records: list[Coverage]) -> Iterator[tuple[LocalMap, list[Coverage]]]
 
 def _layers(records: Sequence[Coverage], local: LocalMap, area: TaskArea | None) -> Iterator[tuple[str | None, Any]]:
     corners, near = corners_of(records, local), near_map(records, local)
-    reasons = np.array(["" if record.searched else record.reason or "unknown" for record in records], object)
+    reasons = np.array([reason_of(record) for record in records], object)
     taken = shapely.Polygon()
-    # Where a turn or a nadir overlaps a fault, the plainer reason is given.
-    for reason in sorted(set(reasons[near]), key=lambda name: (name != "", name != "turn", name != "nadir", name)):
+    for reason in sorted(set(reasons[near]), key=precedence):
         # The two sides cut a bend into different chords, which leaves slivers along the track.
         layer = union_of(corners[near & (reasons == reason)], OUTLINE_ERROR_M if reason == "nadir" else SEAM_M)
         own = layer.difference(taken)
         own = own.intersection(area.shape) if area else own
-        yield reason or None, wider_than(own, 2 * SEAM_M) if reason else own
+        yield reason, wider_than(own, 2 * SEAM_M) if reason else own
         taken = taken.union(layer)
     if area or not taken.is_empty:
         whole = area.shape if area else envelope_of(taken, records)

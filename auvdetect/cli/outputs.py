@@ -17,3 +17,8 @@ def check_output(path: str, *, model: bool = False) -> None:
         with open(path, "rb") as stream:
             if stream.read(2) not in (b"PK", b""):
                 raise InputError(f"{path}: it exists and is no model, so it will not be replaced")
+
+
+def check_not_input(output: str, *inputs: str | None) -> None:
+    if os.path.realpath(output) in {os.path.realpath(path) for path in inputs if path}:
+        raise InputError(f"{output}: the output would replace an input")

@@ -4,7 +4,6 @@ changes of the picture cost.
 AUVDETECT_DATA=... python -m benchmarks.detection [--training-cost]
 """
 
-import copy
 import os
 import resource
 import time
@@ -24,7 +23,7 @@ from auvdetect.model.v1 import PLAINLY_NOTHING
 from auvdetect.model.v2 import GROUPS, IN_DOUBT, OF_CNN
 from auvdetect.training.breadth import scanner
 from auvdetect.training.classifier import CandidateClassifier
-from auvdetect.training.fit import Fitted, fit
+from auvdetect.training.fit import Fitted, fit, fit_network
 from auvdetect.training.samples import Sample, by_survey, collect
 from auvdetect.training.scoring import RATES, Curve, Matches, match
 
@@ -48,13 +47,14 @@ class RealOnly(CandidateClassifier):
         return False
 
 
-RECIPES = {
-    "Default": CandidateClassifier(),
+# None has a gate.
+ABLATIONS = {
+    "Without the gate": CandidateClassifier(),
     "Without the histogram": CandidateClassifier(without=GROUPS["contrast"]),
     "Without the CNN": CandidateClassifier(without=OF_CNN),
     "Without the look": CandidateClassifier(without=GROUPS["look"]),
     "A linear output alone": Linear(),
-    "Without simulated or planted examples, or a gate": RealOnly(),
+    "Without simulated or planted examples": RealOnly(),
     "Foreground score alone": CandidateClassifier("foreground"),
     "The paper's recipe": CandidateClassifier("paper"),
 }
@@ -96,12 +96,6 @@ def cells(outcomes: list[Matches], milco: bool = False, intervals: bool = False)
     )
 
 
-def without_gate(fitted: Fitted) -> Fitted:
-    classifier = copy.copy(fitted.classifier)
-    classifier.gate = None
-    return replace(fitted, classifier=classifier)
-
-
 def cnn_runs(samples: list[Sample], model: Model) -> int:
     """How often the CNN ran. The first run's odds are not kept, so the mean of both stands in for them."""
     odds = np.concatenate([sample.scan.features[:, model.recipe.features.index("object")] for sample in samples])
@@ -109,31 +103,27 @@ def cnn_runs(samples: list[Sample], model: Model) -> int:
     return int(np.sum(odds != 0) + np.sum((odds != 0) & (low < odds) & (odds < high)))
 
 
-def parts(samples: list[Sample]) -> dict[str, Fitted]:
-    """Print what each part earns, and give the default's folds."""
-    head = " | ".join(f"{rate:g}" for rate in RATES)
-    print(f"| Pd by false alarms a frame | Leave one out, {head} | Peer split, {head} |\n" + "|---" * 9 + "|")
-    tested, all_folds = [sample for sample in samples if sample.survey in PEER_TEST], {}
-    for title, blank in RECIPES.items():
-        peer = fit([sample for sample in samples if sample.survey not in PEER_TEST], blank)
-        folds = all_folds[title] = {
-            name: fit([sample for sample in samples if sample.survey != name], blank) for name in by_survey(samples)
-        }
-        results = pooled(folds, samples), score(peer, tested)
-        print(f"| {title} | {' | '.join(cells(own, intervals=title == 'Default') for own in results)} |", flush=True)
-        if title == "Default":
-            print(f"| MILCO only | {' | '.join(cells(own, milco=True) for own in results)} |")
-            results = (
-                pooled({name: without_gate(own) for name, own in folds.items()}, samples),
-                score(without_gate(peer), tested),
-            )
-            print(f"| Without the gate | {' | '.join(map(cells, results))} |")
-    return all_folds["Default"]
+def ablation(samples: list[Sample], blank: CandidateClassifier) -> str:
+    def held_out(names: tuple[str, ...]) -> list[Matches]:
+        network = fit_network([sample for sample in samples if sample.survey not in names], blank)
+        return [match(s, network.decision_function(s.scan.features)) for s in samples if s.survey in names]
+
+    each = [outcome for name in by_survey(samples) for outcome in held_out((name,))]
+    return f"{cells(each)} | {cells(held_out(PEER_TEST))}"
 
 
 def detection(folders: list[Path]) -> None:
-    samples = collect(folders, scanner(), incomplete=INCOMPLETE, plant=True)
-    folds = parts(samples)
+    samples, blank = collect(folders, scanner(), incomplete=INCOMPLETE, plant=True), CandidateClassifier()
+    peer = fit([sample for sample in samples if sample.survey not in PEER_TEST], blank)
+    folds = {name: fit([sample for sample in samples if sample.survey != name], blank) for name in by_survey(samples)}
+    results = pooled(folds, samples), score(peer, [sample for sample in samples if sample.survey in PEER_TEST])
+    head = " | ".join(f"{rate:g}" for rate in RATES)
+    print(f"| Pd by false alarms a frame | Leave one out, {head} | Peer split, {head} |\n" + "|---" * 9 + "|")
+    print(f"| Default | {' | '.join(cells(own, intervals=True) for own in results)} |")
+    print(f"| MILCO only | {' | '.join(cells(own, milco=True) for own in results)} |")
+    for title, recipe in ABLATIONS.items():
+        print(f"| {title} | {ablation(samples, recipe)} |", flush=True)
+
     print("\n| Left out | Objects | Pd at 1 | Pd at its threshold | False alarms a frame there |\n" + "|---" * 5 + "|")
     for name, own in by_survey(samples).items():
         curve, limit = Curve(score(folds[name], own)), folds[name].threshold

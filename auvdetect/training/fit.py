@@ -96,6 +96,12 @@ def _threshold(samples: Sequence[Sample], scores: list[Array], curve: Curve, bro
     return threshold, round(float((curve.alarms >= threshold).sum() / curve.frames), 2)
 
 
+def fit_network(samples: Sequence[Sample], blank: CandidateClassifier) -> CandidateClassifier:
+    """The network that `fit` gives, without the cost of its threshold and gate."""
+    table = table_of(samples)
+    return replace(blank).fit(joined(_sources(samples, table, table.used, blank.is_broad)))
+
+
 def fit(samples: Sequence[Sample], blank: CandidateClassifier, progress: Progress | None = None) -> Fitted:
     """Choose the threshold from out-of-fold scores, then fit a copy of `blank`, and its gate, on everything."""
     table, where = table_of(samples), ", ".join(by_survey(samples))

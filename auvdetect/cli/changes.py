@@ -1,13 +1,12 @@
 """`auvdetect changes`."""
 
 import math
-import os
 from typing import TYPE_CHECKING
 
 import click
 
 from auvdetect.cli.journals import mission_option
-from auvdetect.cli.options import input_options, model_options
+from auvdetect.cli.options import baseline_mission_option, export_options, ids_option, input_options, model_options
 from auvdetect.cli.progress import Failures, progress
 
 if TYPE_CHECKING:
@@ -25,22 +24,16 @@ if TYPE_CHECKING:
     help="The earlier survey: a log, a folder, a journal, or exported contacts or coverage. May be repeated.",
 )
 @model_options
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "jsonl", "csv", "geojson", "kml", "gpx"], case_sensitive=False),
-    help="[default: by the extension of -o, else table]",
-)
-@click.option("-o", "--output", metavar="FILE", help="[default: standard output]")
+@export_options
 @click.option(
     "--only",
     type=click.Choice(["new", "unchanged", "missing", "unknown"], case_sensitive=False),
     multiple=True,
     help="Write only these. May be repeated.",
 )
-@click.option("--ids", metavar="IDS.jsonl", help="The register that keeps each exported id with its object.")
+@ids_option
 @mission_option
-@click.option("--baseline-mission", metavar="N|NAME|last", help="One mission of the baseline's journal. [default: all]")
+@baseline_mission_option
 @input_options
 def command(
     paths: tuple[str, ...],
@@ -62,7 +55,7 @@ def command(
     """
     if threshold is not None and not math.isfinite(threshold):
         raise click.UsageError("--threshold must be a finite number")
-    from auvdetect.cli.outputs import check_output
+    from auvdetect.cli.outputs import check_not_input, check_output
     from auvdetect.model import load_model
     from auvdetect.records import Change
     from auvdetect.reports.export import export, format_for
@@ -71,8 +64,7 @@ def command(
 
     output = None if output == "-" else output
     if output is not None:
-        if os.path.realpath(output) in {os.path.realpath(path) for path in (*paths, *baselines, model, ids) if path}:
-            raise click.UsageError(f"{output}: the output would replace an input")
+        check_not_input(output, *paths, *baselines, model, ids)
         check_output(output)
     form, register, loaded, failures = form or format_for(output), Register(ids), load_model(model), Failures()
     with progress("Reading the baseline") as bar:

@@ -1,7 +1,6 @@
 """`auvdetect detect`."""
 
 import math
-import os
 import sys
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from auvdetect.cli.journals import mission_option
-from auvdetect.cli.options import SwathPings, input_options, model_options
+from auvdetect.cli.options import SwathPings, export_options, input_options, model_options
 from auvdetect.cli.progress import progress, report_error
 
 if TYPE_CHECKING:
@@ -24,13 +23,7 @@ if TYPE_CHECKING:
 @click.option("--all", "everything", is_flag=True, help="Every scored candidate, whatever its score.")
 @click.option("--contacts", is_flag=True, help="One record for each object, fused across passes and files.")
 @click.option("--coverage", is_flag=True, help="Where the seabed was searched and where not.")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["table", "jsonl", "csv", "geojson", "kml", "gpx"], case_sensitive=False),
-    help="[default: by the extension of -o, else table]",
-)
-@click.option("-o", "--output", metavar="FILE", help="[default: standard output]")
+@export_options
 @click.option("--jobs", type=int, metavar="N", help="Files at once; -1 for one a core. [default: by the work to do]")
 @click.option("--swath-pings", type=SwathPings(), default=256, help="Pings read at once; results are the same for any.")
 @click.option("--ids", metavar="IDS.jsonl", help="With --contacts: the register that keeps each id with its object.")
@@ -64,7 +57,7 @@ def command(
         raise click.UsageError("--ids goes with --contacts")
     if jobs is not None and jobs < 1 and jobs != -1:
         raise click.UsageError("--jobs must be at least 1, or -1 for one a core")
-    from auvdetect.cli.outputs import check_output
+    from auvdetect.cli.outputs import check_not_input, check_output
     from auvdetect.formats import find_inputs
     from auvdetect.model import load_model
     from auvdetect.records import Contact, Coverage, Detection
@@ -76,8 +69,7 @@ def command(
     from_journal = are_journals(paths)
     files, output = list(paths) if from_journal else find_inputs(paths), None if output == "-" else output
     if output is not None:
-        if os.path.realpath(output) in {os.path.realpath(path) for path in (*files, model, ids) if path}:
-            raise click.UsageError(f"{output}: the output would replace an input")
+        check_not_input(output, *files, model, ids)
         check_output(output)
     form = form or format_for(output)
     kind = Contact if contacts else Coverage if coverage else Detection

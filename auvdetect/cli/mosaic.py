@@ -1,11 +1,11 @@
 """`auvdetect mosaic`."""
 
-import os
 from typing import TYPE_CHECKING
 
 import click
 
 from auvdetect.cli.options import input_options
+from auvdetect.cli.outputs import check_not_input
 from auvdetect.cli.progress import Failures, progress
 from auvdetect.words import area
 
@@ -29,8 +29,7 @@ def command(paths: tuple[str, ...], output: str, cell_m: float, output_crs: str 
 
     if not output.lower().endswith((".tif", ".tiff")):
         raise InputError(f"{output}: the mosaic is a GeoTIFF; give it a name that ends in .tif")
-    if os.path.realpath(output) in map(os.path.realpath, paths):
-        raise click.UsageError(f"{output}: the output would replace an input")
+    check_not_input(output, *paths)
     with progress("Drawing") as bar:
         made = write_mosaic(paths, output, cell_m, crs=output_crs or inputs.crs, inputs=inputs, progress=bar.update)
     failures = Failures()

@@ -12,12 +12,18 @@ _DIGITS = 8
 
 
 def geojson(rows: Iterable[Row], kind: type[Record]) -> Iterator[str]:
-    """One feature a line. A record with no position has a null geometry."""
+    """A record with no position has a null geometry."""
+    return collection(
+        (_geometry_of(row), {name: value for name, value in row.items() if name != "outline"}) for row in rows
+    )
+
+
+def collection(features: Iterable[tuple[Any, Row]]) -> Iterator[str]:
+    """A FeatureCollection of (geometry, properties) pairs, one a line."""
     yield '{"type": "FeatureCollection", "features": ['
     separator = "\n"
-    for row in rows:
-        properties = {name: value for name, value in row.items() if name != "outline"}
-        feature = {"type": "Feature", "geometry": _geometry_of(row), "properties": properties}
+    for geometry, properties in features:
+        feature = {"type": "Feature", "geometry": geometry, "properties": properties}
         yield separator + json.dumps(feature, allow_nan=False)
         separator = ",\n"
     yield "\n]}\n"

@@ -13,7 +13,7 @@ from auvdetect.survey.changes.sightings import REACH_M, Array, Sightings
 from auvdetect.survey.clearance.bands import Bands, corners_of, cross, polygons_of
 from auvdetect.survey.local import LocalMap
 
-# A pass searched well if it would have reported a mine at least this often. Weak candidates make it oftener still.
+# A pass searched well if it would have reported a mine at least this often. Weak candidates only raise that.
 LEAST_PD = 0.5
 # The place must be searched this many standard deviations of the offset to every side.
 MARGIN = 1.5
@@ -32,7 +32,7 @@ class Spot(NamedTuple):
 
 
 class Search:
-    """The searched bands of one survey. A band from before Pd was recorded counts as searched well."""
+    """The searched bands of one survey. A band that states no Pd counts as searched well."""
 
     def __init__(
         self, coverage: list[Coverage], survey: int, sightings: Sightings, alignment: Alignment, local: LocalMap
@@ -55,7 +55,7 @@ class Search:
         asked, band = self._tree.query(points, "dwithin", distance=self._reach_m)
         logged = places[asked]
         if len(self._own):
-            # Which ping passed the place hangs on the drift, and the drift on the ping.
+            # Which ping passed the place depends on the drift, and the drift on the ping.
             for _ in range(2):
                 moment_s, borrowed = self._moments(band, logged)
                 logged = places[asked] + self._drift.shift(moment_s)

@@ -10,6 +10,7 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
+from auvdetect.detect.fusion import PASS_S
 from auvdetect.jit import kernel, step
 from auvdetect.survey.changes.sightings import Array
 
@@ -27,7 +28,6 @@ REPEAT_STRONG, REPEAT_WEAK = 0.5, 0.2
 DENSITY_S = 120.0
 # A chain may start at any anchor, so it must beat chance by this much for each of them.
 LEAST_ODDS = 30.0
-PASS_S = 20.0
 
 _PAIR = np.dtype(
     [("anchor", "i8"), ("offset", "c16")]

@@ -2,11 +2,12 @@
 
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from auvdetect.detect.fusion import fuse
-from auvdetect.errors import InputError
+from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, find_inputs, is_image
 from auvdetect.formats.folders import as_paths
@@ -59,9 +60,17 @@ def load_survey(
         found = load_journal(names, mission, threshold=threshold)
         lowest = min((seen.score for seen in found.detections), default=0.0)
         contacts = ranked(found.contacts, found.detections, found.coverage, threshold or found.threshold)
-        return Survey(
+        survey = Survey(
             name=found.path, contacts=contacts, candidates=found.detections, coverage=found.coverage, threshold=lowest
         )
+        if threshold is None:
+            return survey
+        # What the vehicle saw under a raised threshold is no contact, but it is not absent either.
+        with warnings.catch_warnings(action="ignore", category=InputWarning):
+            stored = load_journal(names, mission).detections
+        if len(stored) == len(found.detections):
+            return survey
+        return replace(survey, candidates=stored, threshold=threshold, model=model or load_model())
     if mission is not None:
         raise InputError("--mission chooses from a journal, and the input is none")
     files, errors, model = find_inputs(names), list[str](), model or load_model()
@@ -109,7 +118,7 @@ def load_baselines(
     journals = [name for name in names if not is_list(name) and are_journals([name])]
     if mission is not None and not journals:
         raise InputError("--baseline-mission chooses from a journal, and no baseline is one")
-    surveys += [load_survey(name, mission=mission) for name in journals]
+    surveys += [load_survey(name, model, threshold, mission=mission) for name in journals]
     if logs := [name for name in names if not is_list(name) and name not in journals]:
         surveys.append(
             load_survey(logs, model, threshold, inputs, jobs=jobs, on_error=on_error, on_progress=on_progress)

@@ -31,7 +31,8 @@ OBJECT_MARGIN_M = 1.0
 WEAK_SCORE = 0.5
 # With these reasons for not searching, the samples are no picture of that seabed. The others still show it.
 BLIND = frozenset(
-    ["noise only", "beyond reach", "stuck buffer", "constant samples", "copy of other side", "samples reversed"]
+    {"noise only", "beyond reach", "stuck buffer", "constant samples", "copy of other side", "samples reversed"}
+    | {"lost bottom"}
 )
 _TURN_KNOTS = 8
 _OBJECT_BONUS, _WEAK_BONUS = 127, 16

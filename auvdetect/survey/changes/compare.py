@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from auvdetect.errors import InputError
+from auvdetect.geometry import distance_m
 from auvdetect.records import Change, Contact, Detection
 from auvdetect.survey.changes.drift import align
 from auvdetect.survey.changes.searched import Spot
-from auvdetect.survey.changes.sightings import Array, Sightings
+from auvdetect.survey.changes.sightings import REACH_M, Array, Sightings
 from auvdetect.survey.changes.surveys import Survey
 from auvdetect.survey.changes.ties import neighbours
 from auvdetect.survey.changes.verdicts import ABSENT, NOT_SEARCHED, SAME, Verdict, judge, spot_of
@@ -76,11 +77,9 @@ def compare(survey: Survey, baselines: Sequence[Survey], register: Register | No
     """An object keeps the id that it has in the register, or else in the first baseline that holds it."""
     if not baselines:
         raise InputError("a comparison needs a baseline")
-    places = [corner for record in survey.coverage for corner in (record.outline or ())[:1]]
-    places += [(c.lon, c.lat) for c in survey.contacts if c.lat is not None and c.lon is not None]
-    if not places:
+    if not (places := _places([survey])):
         raise InputError(f"{survey.name}: it has no positions, so it cannot be compared with another survey")
-    surveys, local = [survey, *baselines], LocalMap.around(*np.array(places).T)
+    surveys, local = [survey, *baselines], _map_for(places, _places(baselines))
     sightings = Sightings.of(surveys, local)
     items, notes = _items(surveys, sightings), []
     if len(sightings.rows):
@@ -108,6 +107,25 @@ def compare(survey: Survey, baselines: Sequence[Survey], register: Register | No
         },
         notes=notes + _limits(surveys),
     )
+
+
+def _places(surveys: Sequence[Survey]) -> list[tuple[float, float]]:
+    """Longitude and latitude of what was searched and found."""
+    places = [corner for survey in surveys for record in survey.coverage for corner in (record.outline or ())[:1]]
+    contacts = (contact for survey in surveys for contact in survey.contacts)
+    return places + [(c.lon, c.lat) for c in contacts if c.lat is not None and c.lon is not None]
+
+
+def _map_for(ours: list[tuple[float, float]], theirs: list[tuple[float, float]]) -> LocalMap:
+    """A season's journal may hold sites far apart, so the map is of the first one that the baselines share."""
+    # One place in each tenth of a degree stands for the rest.
+    sites, others = ({(round(lon, 1), round(lat, 1)): None for lon, lat in places} for places in (ours, theirs))
+
+    def near(a: tuple[float, float], b: tuple[float, float]) -> bool:
+        return distance_m(a[1], a[0], b[1], b[0]) < REACH_M / 2
+
+    site = next((site for site in sites if any(near(site, other) for other in others)), next(iter(sites)))
+    return LocalMap.around(*np.array([place for place in ours if near(site, place)]).T)
 
 
 def _items(surveys: Sequence[Survey], sightings: Sightings) -> list[_Item]:

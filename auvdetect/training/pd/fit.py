@@ -10,8 +10,9 @@ from auvdetect.training.pd.samples import Samples
 
 # The thresholds that are fitted, as ranks among the planted scores. The lowest stands for "any candidate".
 FITTED_RANKS = np.array([-6.0, -4.2, -3.0, -2.4, -1.8, -1.2, -0.6, 0.0, 0.6, 1.2, 2.4, 3.6], np.float32)
-# Against the summed loss, so that it weighs more the fewer the mines.
-RIDGE = 1.0
+# Against the summed loss, so that it weighs more the fewer the mines. The first was the best of 1, 3, 8 and 20 on
+# simulated lines held out of the fit. The second is for the output layer alone, which has little room to overfit.
+RIDGE, OUTPUT_RIDGE = 20.0, 1.0
 ITERATIONS = 300
 
 
@@ -85,4 +86,5 @@ class _Loss:
         )
         by_hidden = self._inputs.T @ ((by_output.T @ output[:, :-1]) * shrink**2) * self._free_hidden
         gradient = np.append(by_hidden, by_output @ units)
-        return float(loss + RIDGE / 2 * step @ step), gradient + RIDGE * step
+        ridge = RIDGE if self._free_hidden else OUTPUT_RIDGE
+        return float(loss + ridge / 2 * step @ step), gradient + ridge * step

@@ -7,15 +7,15 @@ from functools import partial
 
 from auvdetect.detect.fusion import fuse
 from auvdetect.detect.outlets import Outlets
+from auvdetect.detect.repeats import without_repeats
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, find_inputs, is_image
 from auvdetect.formats.folders import as_paths
 from auvdetect.formats.images import size_of
 from auvdetect.model import Model, load_model
-from auvdetect.onboard.journal import is_journal
 from auvdetect.records import Contact, Coverage, Detection, Swath
-from auvdetect.survey.journals import load_journal
+from auvdetect.survey.journals import are_journals, load_journal
 from auvdetect.survey.planting.trial import Outcome, Trial, planter_for
 from auvdetect.survey.ranking import ranked
 from auvdetect.survey.runner import FileTally, Progress, Reached, ignore, run_files, search_file, work_of
@@ -55,8 +55,10 @@ def read_dives(
 ) -> Dives:
     """A bad file raises `InputError`, unless `on_error` is there to be told and some other input can be read."""
     names = as_paths(paths)
-    journals = list({os.path.realpath(name): name for name in names if is_journal(name)}.values())
-    files, dives, errors = find_inputs(name for name in names if not is_journal(name)), Dives(), []
+    stored = [name for name in names if are_journals([name])]
+    journals = list({os.path.realpath(name): name for name in stored}.values())
+    files, dives, errors = find_inputs(name for name in names if name not in stored), Dives(), []
+    aboard = Dives()
     if journals and not files and (model or threshold is not None):
         raise InputError(
             f"{journals[0]}: a journal's Pd is for the model and threshold aboard; give its logs for others"
@@ -69,7 +71,7 @@ def read_dives(
         except InputError as error:
             errors.append(str(error))
             continue
-        dives.add(Dives(coverage=contents.coverage, detections=contents.detections))
+        aboard.add(Dives(coverage=contents.coverage, detections=contents.detections))
         dives.journals, dives.threshold = dives.journals + 1, contents.threshold
     if files:
         model = model or load_model()
@@ -77,6 +79,11 @@ def read_dives(
         task = partial(plant_file, model, dives.threshold, inputs or InputOptions(), files, sonar_bytes(files))
         for found in run_files(task, files, jobs=jobs, on_error=errors.append, on_progress=on_progress):
             dives.add(found)
+    # The logs come first, so that of a dive given both ways the records kept are those that planting has checked.
+    dives.add(aboard)
+    if dives.journals and (files or dives.journals > 1):
+        distinct = {(seen.stream, seen.id, seen.time): seen for seen in dives.detections}
+        dives.detections, dives.coverage = without_repeats(distinct.values(), dives.coverage)
     if errors and not (on_error and (dives.tallies or dives.journals)):
         for message in errors[:-1] if on_error else ():
             (on_error or ignore)(message)

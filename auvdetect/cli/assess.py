@@ -1,23 +1,17 @@
 """`auvdetect assess`."""
 
 import json
-import os
 from typing import TYPE_CHECKING
 
 import click
 
 from auvdetect.cli.journals import mission_option
 from auvdetect.cli.options import input_options, model_options
+from auvdetect.cli.outputs import check_not_input
 from auvdetect.cli.progress import Failures, progress
-from auvdetect.errors import InputError
 
 if TYPE_CHECKING:
     from auvdetect.formats import InputOptions
-
-
-def check_not_input(output: str, *inputs: str | None) -> None:
-    if os.path.realpath(output) in {os.path.realpath(path) for path in inputs if path}:
-        raise InputError(f"{output}: the output would replace an input")
 
 
 def check_share(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from auvdetect.cli.assess import check_not_input, check_share
+from auvdetect.cli.assess import check_share
 from auvdetect.cli.journals import mission_option
 from auvdetect.cli.options import input_options, model_options
+from auvdetect.cli.outputs import check_not_input
 from auvdetect.cli.progress import Failures, progress
 from auvdetect.errors import InputError, InputWarning
 

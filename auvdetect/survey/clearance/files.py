@@ -1,6 +1,5 @@
 """Clearance as a GeoTIFF, and gaps as GeoJSON."""
 
-import json
 import os
 import warnings
 from collections.abc import Callable
@@ -13,6 +12,7 @@ import shapely
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike, check_writable, write_atomic
+from auvdetect.reports.geojson import collection
 from auvdetect.survey.clearance.measure import Clearance
 from auvdetect.survey.clearance.unions import polygons_in
 
@@ -58,17 +58,11 @@ def write_map(clearance: Clearance, path: PathLike) -> None:
 
 def write_gaps(clearance: Clearance, path: PathLike) -> None:
     features = [
-        {
-            "type": "Feature",
-            "geometry": shapely.geometry.mapping(shape),
-            "properties": {"kind": gap.kind, "area_m2": round(gap.area_m2, 2)},
-        }
+        (shapely.geometry.mapping(shape), {"kind": gap.kind, "area_m2": round(gap.area_m2, 2)})
         for gap in clearance.gaps
         if not (shape := _on_globe(gap.lon_lat)).is_empty
     ]
-    write_atomic(
-        path, '{"type": "FeatureCollection", "features": [\n' + ",\n".join(map(json.dumps, features)) + "\n]}\n"
-    )
+    write_atomic(path, "".join(collection(features)))
 
 
 def _on_globe(polygon: Any) -> Any:

@@ -12,6 +12,8 @@ import numpy as np
 from auvdetect import __version__
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike, write_atomic
+from auvdetect.reports.geojson import Point, collection
+from auvdetect.reports.gpx import NAMESPACE
 from auvdetect.survey.plans.planner import Plan
 
 # From MAVLink's common message set.
@@ -20,8 +22,6 @@ FRAME_GLOBAL, FRAME_TERRAIN = 0, 10
 ARDUPILOT, SUBMARINE = 3, 12
 # QGroundControl's mode for a height over terrain that the vehicle itself measures.
 TERRAIN_FRAME_MODE = 4
-
-Point = tuple[float, float]
 
 
 def write_plan(plan: Plan, path: PathLike) -> None:
@@ -63,13 +63,12 @@ def _geojson(plan: Plan) -> str:
         if leg.contact is not None:
             properties["contact_lon"], properties["contact_lat"] = _points(plan, [leg.contact])[0]
         line = {"type": "LineString", "coordinates": points[2 * number : 2 * number + 2]}
-        features.append(json.dumps({"type": "Feature", "geometry": line, "properties": properties}))
-    return '{"type": "FeatureCollection", "features": [\n' + ",\n".join(features) + "\n]}\n"
+        features.append((line, properties))
+    return "".join(collection(features))
 
 
 def _gpx(plan: Plan) -> str:
-    namespace = "http://www.topografix.com/GPX/1/1"
-    root = ElementTree.Element("gpx", xmlns=namespace, version="1.1", creator=f"auvdetect {__version__}")
+    root = ElementTree.Element("gpx", xmlns=NAMESPACE, version="1.1", creator=f"auvdetect {__version__}")
     route = ElementTree.SubElement(root, "rte")
     ElementTree.SubElement(route, "name").text = "auvdetect plan"
     about = f"{plan.length_m:.0f} m at {plan.speed_mps:.2g} m/s, {plan.sweep.altitude_m:.1f} m over the seabed"

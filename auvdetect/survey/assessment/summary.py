@@ -167,6 +167,9 @@ def _caveats(dives: Dives, clearance: Clearance | None) -> list[str]:
     notes = []
     if dives.journals:
         notes.append("A journal holds no pings, so its claims are not checked by planting.")
+    unrated_m2 = totals([record for record in dives.coverage if record.pd is None]).searched_m2
+    if unrated_m2 and any(record.searched and record.pd is not None for record in dives.coverage):
+        notes.append(f"The claimed Pd does not hold for {words.area(unrated_m2)} of that seabed, which state none.")
     if assumed := sum(tally.assumed_scale for tally in dives.tallies):
         notes.append(f"The scale of {words.count(assumed, 'file')} with no position or speed is assumed.")
     if clearance and clearance.unknown_pd_m2:

@@ -49,7 +49,8 @@ def simulate(seeds: Iterable[int]) -> Arrays:
     from auvdetect.training.cnn.picture import picture
 
     found: list[Candidate] = []
-    classes, ranges_m = [], []
+    classes: list[int] = []
+    ranges_m: list[float] = []
 
     def keep(candidate: Candidate) -> None:
         found.append(candidate)

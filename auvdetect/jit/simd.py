@@ -22,7 +22,7 @@ from numba.extending import lower_builtin, models, register_model
 N = 32
 # x86 without AVX has only sixteen registers of 128 bits: half the room of AVX2 or NEON.
 FEW_REGISTERS = platform.machine().lower() in ("x86_64", "amd64") and "+avx" not in (
-    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
 ).split(",")
 _INDEX = ir.IntType(32)
 # Callers leave out the first argument of an intrinsic, which a type checker cannot know.

@@ -198,10 +198,11 @@ def test_a_vessels_receiver_does_not_take_turns_with_the_vehicles_navigation(tmp
         nmea(START_S, sentence(GGA.replace(",1,08", ",0,00"), LAT)),
         nmea(START_S, sentence(RMC.replace(",A,", ",V,"), LAT)),
         nmea(START_S, sentence(GLL, LAT, check=1)),
+        nmea(START_S, b"$HEHDT,12.5,T"),
         jsf_stamped(2090, START_S, 276, (12, "I", 1), (28, "dd", LAT, LON)),
         jsf_stamped(2090, START_S, 20, (12, "I", 7)),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_void_or_damaged_fix_is_no_fix(tmp_path, void):
     assert np.isnan(lats_of(tmp_path, "jsf", with_packets("jsf", lambda i: void))).all()

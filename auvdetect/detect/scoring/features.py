@@ -147,7 +147,7 @@ def _look(rows: Rows, peak: Peak, sonar: Sonar, out: Named) -> None:
             contrast = rows.contrast[side, r, PAD + near : PAD + min(far, rows.columns)]
             smooth = rows.smooth[side, r, PAD + near :]
             for c in range(len(contrast)):
-                speckle += abs(np.int32(contrast[c]) - np.int32(smooth[c]))
+                speckle += abs(np.int32(contrast[c]) - np.int32(smooth[c]))  # type: ignore[assignment]
             cells += len(contrast)
     pings = sonar.centre_ping[stop & MASK] - sonar.centre_ping[start & MASK]
     out.distance = math.log(max((peak.column + 0.5) * CELL_M / NEAR_M, 1.0))

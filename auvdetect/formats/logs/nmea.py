@@ -24,5 +24,7 @@ def nmea_fixes(packets: Packets, chosen: Array, times: Array) -> Array:
 
 
 def _position_in(text: bytes) -> tuple[float, float]:
-    fixes = [fix for fix in Nmea().feed(b"\n".join(_SENTENCE.findall(text)), last=True) if np.isfinite(fix.lat)]
-    return (fixes[-1].lon, fixes[-1].lat) if fixes else (np.nan, np.nan)
+    for fix in reversed(Nmea().feed(b"\n".join(_SENTENCE.findall(text)), last=True)):
+        if fix.lat is not None and fix.lon is not None and np.isfinite(fix.lat):
+            return fix.lon, fix.lat
+    return np.nan, np.nan

@@ -115,3 +115,8 @@ def test_each_decoy_marks_the_pings_and_an_unknown_kind_is_refused(sand):
         assert not plants[0].shape.is_mine and (port != sand.port[:400]).any()
     with pytest.raises(InputError, match="cannot plant a 'torpedo'"):
         draw("torpedo", np.random.default_rng(0))
+
+
+def test_ripples_along_the_track_are_not_taken_for_a_wide_beam():
+    ripples = line(seed=960007, world_seed=960007, seabed="rippled", range_m=75, samples=512, heading_deg=47.2)
+    assert max(item.beam_deg for item in planted(ripples)[1]) < 0.7

@@ -28,6 +28,8 @@ CLIPPED_SHARE = 2e-4
 
 FINE_CELL_M = 0.1
 LAGS = np.arange(1, 7)
+# Texture is ripples if, this many cells across track, it keeps this share of its correlation.
+SHIFTS, RIPPLED = (3, 4, 5), 0.4
 # The beam is measured over the far half of the swath. Where that shows too little texture, a usual width stands in.
 BEAMS_DEG = np.geomspace(0.1, 2.5, 29)
 USUAL_BEAM_DEG, BEAM_SPREAD = 0.5, 0.6
@@ -116,6 +118,9 @@ class Sonar:
             return
         fine = np.diff(_texture(_binned(far, 1, columns)), n=2, axis=1)
         products = [np.vdot(fine[lag:], fine[:-lag]) for lag in LAGS]
+        # The crests of ripples are long whatever the beam. Unlike other fine texture, they repeat across track.
+        if max(abs(np.vdot(fine[1:, shift:], fine[:-1, :-shift])) for shift in SHIFTS) > RIPPLED * products[0]:
+            return
         self._fine = MEMORY * self._fine + [*products, np.vdot(fine, fine), fine.size]
         correlations, count = self._fine[:-2] / max(self._fine[-2], 1e-20), self._fine[-1]
         sigmas_m = np.hypot(NARROWEST_M, 0.75 * self._range_m * np.radians(BEAMS_DEG)) / FWHM_SIGMAS

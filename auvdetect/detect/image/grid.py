@@ -106,7 +106,6 @@ def rescaled(grid: Grid, columns: int, samples: int, start_m: float, old_range_m
 
 
 def clear(grid: Grid) -> None:
-    grid.sums.fill(0)
     grid.state.fill(0)
     grid.sides[:] = 0.0, 0.0, MAX_HELD_ROWS, 0.0
 
@@ -154,10 +153,15 @@ def _read(raw: Array, max_hole: int, out: Array) -> bool:
 
 
 @step
-def _add(sums: Array, ping: Array, share: float) -> None:
+def _add(sums: Array, ping: Array, share: float, first: bool) -> None:
+    """A row's `first` ping replaces the sums, which is much faster than clearing them."""
     weight = np.float32(share)
-    for i in range(0, len(ping), N):
-        store(sums, i, load(sums, i, N) + weight * load(ping, i, N))
+    if first:
+        for i in range(0, len(ping), N):
+            store(sums, i, weight * load(ping, i, N))
+    else:
+        for i in range(0, len(ping), N):
+            store(sums, i, load(sums, i, N) + weight * load(ping, i, N))
 
 
 @step
@@ -199,7 +203,6 @@ def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
         else:
             status, own.held = LOST_PINGS if grid.present[side] else SIDE_MISSING, MAX_HELD_ROWS
             wipe(level)
-        wipe(grid.sums[side])
         rows.status[side, r], own.known, own.absent = status, 0.0, 0.0
     rows.overlap[r] = state.shared / math.sqrt(state.squares * state.last_squares) if state.shared else 0.0
     state.filled, state.floor, state.last_squares, state.squares, state.shared = 0.0, floor, state.squares, 0.0, 0.0
@@ -240,7 +243,7 @@ def resample(
                 if full:
                     note_row(samples, rows, side, grid.pings[side, : grid.samples if own.usable else 0], row)
                 if own.usable:
-                    _add(grid.sums[side], grid.pings[side], share)
+                    _add(grid.sums[side], grid.pings[side], share, own.known == 0.0)
                     own.known += share
                 elif not grid.present[side]:
                     own.absent += share

@@ -68,7 +68,7 @@ def calibrate(
         _warn(f"the area of {count(assumed, 'file')} with no navigation is assumed; check --range-m and the spacing")
     if len(mines) < _FEW_MINES:
         _warn(f"only {count(len(mines), 'mine')} could be planted, so the Pd is rough; give more recordings")
-    threshold = _for_pd(mines, pd) if pd else _for_rate(scores, km2, alarms_per_km2 or 0.0)
+    threshold = _for_pd(mines, pd) if pd else _for_rate(scores, km2, alarms_per_km2 or 0.0, model.threshold)
 
     before, after = (_effect(mines, scores, km2, value) for value in (model.threshold, threshold))
     record = {
@@ -104,14 +104,16 @@ def _effect(mines: Sequence[Outcome], scores: Array, km2: float, threshold: floa
     return {"pd": pd, "mines": planted.planted, "alarms": alarms, "alarms_per_km2": round(alarms / km2, 1)}
 
 
-def _for_rate(scores: Array, km2: float, alarms_per_km2: float) -> float:
+def _for_rate(scores: Array, km2: float, alarms_per_km2: float, before: float) -> float:
     allowed = int(alarms_per_km2 * km2)
     if allowed < _FEW_ALARMS:
         needed = _FEW_ALARMS / alarms_per_km2
         _warn(f"{km2:.3g} km² allows {count(allowed, 'alarm')}, so the threshold is rough; {needed:.3g} km² would do")
     if allowed >= len(scores):
         _warn(f"even every candidate makes only {len(scores) / km2:.0f} alarms per km²")
-    return float(scores[allowed] + 2e-6 if allowed < len(scores) else scores[-1] - 1e-6)
+        # A higher threshold would spare no alarm here, and would cost mines.
+        return min(float(scores[-1] - 1e-6), before)
+    return float(scores[allowed] + 2e-6)
 
 
 def _for_pd(mines: Sequence[Outcome], pd: float) -> float:

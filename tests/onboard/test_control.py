@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -59,7 +60,7 @@ def test_a_dive_can_be_followed_and_closed_aboard(tmp_path):
         assert "no sonar | mission 1: 4 contacts, 4 unsent | in " in aboard("status")
         assert aboard("listen", "--no-follow", "--topic", "detection").count("detection") == 4
         line = aboard("listen", "--topic", "modem", "--count", "1")
-        assert f"contact {best.id}: {best.lat:.4f}" in line
+        assert float(re.search(rf"contact {best.id}: ([\d.]+)", line)[1]) == pytest.approx(best.lat, abs=2e-5)
         assert json.loads(aboard("decode", "--json", line.split()[-1]).splitlines()[0])["id"] == best.id
         assert aboard("ack", str(best.id)) == f"acknowledged: {best.id}\n"
         assert aboard("start-mission", "north").split()[-1] == "north"

@@ -105,7 +105,8 @@ def test_the_report_counts_a_second_copy_once(folder, cli, tmp_path):
     status, _, err = cli("report", folder / "dive.xtf", folder / "dive.jsf", "-o", tmp_path / "twice.html")
     assert status == 0
     assert "the same recording as" in err
-    assert (tmp_path / "twice.html").read_text().count("dive.jsf") == 1
+    page = (tmp_path / "twice.html").read_text()
+    assert page.count("dive.jsf") == page.count("dive.jsf: the same recording as") > 0
 
 
 @pytest.mark.parametrize("noun", ["candidate", "contact"])

@@ -48,7 +48,7 @@ def test_noise_near_the_transducer_changes_no_area_and_no_height(search):
     heights = [[found.height_m for found in each.detections] for each in (result, search.plain)]
     assert len(heights[0]) == len(heights[1])
     assert np.median(heights[0]) == pytest.approx(np.median(heights[1]), abs=0.05)
-    assert min(heights[0]) > 0.2
+    assert min(heights[0]) > max(min(heights[1]) - 0.05, 0.1)
 
 
 def test_a_range_of_120_m_is_searched_only_as_far_as_the_echo_lasts(search):

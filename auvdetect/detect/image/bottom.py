@@ -245,7 +245,8 @@ def _check_for_water_beyond(bottom: Bottom, grid: Grid, rows: Rows, newest: int)
         return
     nearer, farther = _onsets(bottom, grid, rows, row)
     gate = max(0.7 * nearer, nearer - 3.0 * onset.AFTER) if farther <= 1.25 * nearer else 0.0
-    if state.gate or column < gate:
+    # The sides disagree for a moment beside an object, which is no reason to open a gate that works.
+    if column < gate or (state.gate and (gate > 0 or not state.step >= MIN_STEP)):
         state.gate = gate
     if column < gate:
         wipe(bottom.totals[(row - 1) % HISTORY])

@@ -46,6 +46,7 @@ MAX_DOUBT = 0.55
 SHARP_EDGE = 0.35
 # Nearer than this many tiles, the rise of a time-varied gain is as steep as a first return.
 SHARP_FROM_TILE = 2
+# A level that falls by this factor with range is not noise.
 FALL = 1.3
 # The two sides see different seabed. Contrast that correlates this well is one signal.
 COPY_CORRELATION = 0.6
@@ -62,7 +63,6 @@ CLIPPED_SHARE, CLIPPED_STRIP_SHARE, MUCH_OF_RANGE = 0.86, 0.97, 0.4
 # A display's curve can do the same, so there the seabed must also be barely brighter than the water.
 DECIBEL_SPREAD, DECIBEL_SKEW, DECIBEL_BOTTOM = 0.22, 0.3, 2.2
 LINEAR_SKEW = 0.3
-
 
 # A side is called blind after this many bad slabs, and sound again after as many good ones.
 BLIND_SLABS = 2

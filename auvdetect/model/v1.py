@@ -163,26 +163,34 @@ def load_cnn(arrays: Arrays) -> CNN:
     return CNN({name: array for name, array in arrays.items() if name.startswith("shape_")})
 
 
+def load_layer(arrays: Arrays, key: str, inputs: int) -> tuple[Array, Array]:
+    layer = numbers(arrays, key, inputs + 1, None).astype(np.float32)
+    if not layer.size:
+        raise ValueError("a layer has no units")
+    return layer[:-1], layer[-1]
+
+
 def load(arrays: Arrays) -> Model:
     """The model in a version 1 file's arrays. Raises ValueError where they do not fit together."""
+    return load_as(RECIPE, arrays)
+
+
+def load_as(recipe: Recipe, arrays: Arrays) -> Model:
+    """The arrays that later versions store in the same way, checked against the given version's recipe."""
     stored = json_object(arrays, "recipe")
     names = stored.get("features")
-    if stored.get("geometry") != RECIPE.geometry:
+    if stored.get("geometry") != recipe.geometry:
         raise ValueError("its grid or windows are not those of its format version")
-    if not isinstance(names, list) or not names or any(name not in FEATURES for name in names):
+    if not isinstance(names, list) or not names or any(name not in recipe.features for name in names):
         raise ValueError("it names unknown features")
     scale, offset, direct = numbers(arrays, "inputs", 3, len(names))
     hidden: list[tuple[Array, Array]] = []
-    while f"hidden_{len(hidden)}" in arrays:
-        inputs = len(hidden[-1][1]) if hidden else len(names)
-        layer = numbers(arrays, f"hidden_{len(hidden)}", inputs + 1, None).astype(np.float32)
-        if not layer.size:
-            raise ValueError("a layer has no units")
-        hidden.append((layer[:-1], layer[-1]))
+    while (key := f"hidden_{len(hidden)}") in arrays:
+        hidden.append(load_layer(arrays, key, len(hidden[-1][1]) if hidden else len(names)))
     output = numbers(arrays, "output", len(hidden[-1][1]) + 1 if hidden else 1)
     uses_cnn = any(name in GROUPS["shape"] + GROUPS["code"] for name in names)
     return Model(
-        recipe=RECIPE,
+        recipe=recipe,
         features=tuple(names),
         input_scale=scale,
         input_offset=offset,

@@ -12,10 +12,8 @@ Taken over from version 1, whose module states their values:
 
 from dataclasses import replace
 
-import numpy as np
-
 from auvdetect.model import v1
-from auvdetect.model.archive import Array, Arrays, json_object, numbers
+from auvdetect.model.archive import Arrays, json_object, numbers
 from auvdetect.model.weights import Gate, Model, Recipe
 
 # Candidates
@@ -77,17 +75,10 @@ FEATURE_SETS = {
 }
 
 
-def _load_layer(arrays: Arrays, key: str, inputs: int) -> tuple[Array, Array]:
-    layer = numbers(arrays, key, inputs + 1, None).astype(np.float32)
-    if not layer.size:
-        raise ValueError("a layer has no units")
-    return layer[:-1], layer[-1]
-
-
 def _load_gate(arrays: Arrays, names: object) -> Gate:
     if not isinstance(names, list) or not names or any(name not in FEATURES or name in OF_CNN for name in names):
         raise ValueError("its gate names features that it cannot have")
-    weights, bias = _load_layer(arrays, "gate_hidden", len(names))
+    weights, bias = v1.load_layer(arrays, "gate_hidden", len(names))
     output = numbers(arrays, "gate_output", len(bias) + 1)
     return Gate(
         features=tuple(names),
@@ -101,32 +92,8 @@ def _load_gate(arrays: Arrays, names: object) -> Gate:
 
 def load(arrays: Arrays) -> Model:
     """The model in a version 2 file's arrays. Raises ValueError where they do not fit together."""
-    stored = json_object(arrays, "recipe")
-    names = stored.get("features")
-    if stored.get("geometry") != RECIPE.geometry:
-        raise ValueError("its grid or windows are not those of its format version")
-    if not isinstance(names, list) or not names or any(name not in FEATURES for name in names):
-        raise ValueError("it names unknown features")
-    scale, offset, direct = numbers(arrays, "inputs", 3, len(names))
-    hidden: list[tuple[Array, Array]] = []
-    while (key := f"hidden_{len(hidden)}") in arrays:
-        hidden.append(_load_layer(arrays, key, len(hidden[-1][1]) if hidden else len(names)))
-    output = numbers(arrays, "output", len(hidden[-1][1]) + 1 if hidden else 1)
-    return Model(
-        recipe=RECIPE,
-        features=tuple(names),
-        input_scale=scale,
-        input_offset=offset,
-        hidden=tuple(hidden),
-        output=output[:-1],
-        direct=direct,
-        intercept=float(output[-1]),
-        threshold=float(numbers(arrays, "threshold")),
-        cnn=v1.load_cnn(arrays) if any(name in OF_CNN for name in names) else None,
-        gate=_load_gate(arrays, stored["gate"]) if "gate" in stored else None,
-        provenance=json_object(arrays, "provenance"),
-        frames=numbers(arrays, "frames", None, 16).astype(np.uint8),
-    )
+    model, stored = v1.load_as(RECIPE, arrays), json_object(arrays, "recipe")
+    return replace(model, gate=_load_gate(arrays, stored["gate"])) if "gate" in stored else model
 
 
 def foreground_model() -> Model:

@@ -13,7 +13,7 @@ import numpy as np
 
 from auvdetect.formats import read
 from auvdetect.model import load_model
-from auvdetect.survey.clearance.nadir import RAMP
+from auvdetect.survey.clearance.fringes import RAMP
 from auvdetect.survey.planting import Planter
 from auvdetect.survey.planting.echo import View
 from auvdetect.survey.planting.sonar import Sonar

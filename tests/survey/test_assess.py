@@ -11,7 +11,8 @@ from auvdetect.onboard.journal import Journal
 from auvdetect.survey.assessment import Dives, assess, read_dives
 from auvdetect.survey.assessment.by_range import Count
 from auvdetect.survey.clearance import read_area
-from auvdetect.survey.clearance.nadir import RAMP
+from auvdetect.survey.clearance.fringes import RAMP
+from auvdetect.survey.margins import MARGIN
 from auvdetect.survey.planting import trial
 from tests.survey.lanes import area_file, box, lane
 
@@ -66,6 +67,20 @@ def test_a_claim_that_planting_refutes_is_lowered_and_a_missing_one_filled_in(si
         read_dives(site / "first.xtf", replace(load_model(), intercept=load_model().intercept + 1e-3)), area
     )
     assert unknown.pd is None and unknown.clearance.clearance == pytest.approx(honest, abs=0.08)
+
+
+def test_the_fringes_count_for_what_planting_finds_in_them_and_not_in_the_planted_pd(site, monkeypatch):
+    monkeypatch.setattr(trial, "WANTED_PLANTS", 500)
+    dives, area = read_dives(site / "first.xtf"), read_area(site / "area.geojson")
+
+    def with_scores(reason, score):
+        changed = [replace(one, score=score) if one.record.reason == reason else one for one in dives.outcomes]
+        return assess(replace(dives, outcomes=changed), area)
+
+    for reason, share in (("nadir", 0.75 * 16 / 130), (MARGIN, 3 * 0.6 / 130)):
+        missed, found = with_scores(reason, -np.inf), with_scores(reason, 9.0)
+        assert found.clearance.clearance - missed.clearance.clearance == pytest.approx(share, rel=0.25)
+        assert (found.count, found.clearance.never_seen) == (missed.count, missed.clearance.never_seen)
 
 
 def test_a_journal_is_assessed_and_planned_from_without_planting(cli, tmp_path):

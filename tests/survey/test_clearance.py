@@ -11,8 +11,9 @@ from scipy.stats import norm
 from auvdetect import InputError
 from auvdetect.survey.clearance import BETWEEN_LANES, clearance_of, raster, read_area, regions_of
 from auvdetect.survey.clearance.files import write_gaps, write_map
+from auvdetect.survey.clearance.fringes import RAMP
 from auvdetect.survey.clearance.looks import chance, look
-from auvdetect.survey.clearance.nadir import RAMP
+from auvdetect.survey.margins import margins_of
 from tests.survey.lanes import area_file, box, degrees, lane
 
 WIDE_LANES = lane(30, 30 + 200j) + lane(110 + 200j, 110)
@@ -53,6 +54,21 @@ def test_nadir_counts_for_nothing_beside_seabed_that_was_not_searched_or_where_i
     unsampled = [replace(one, reason=one.reason and "before first sample") for one in records]
     assert clearance_of(records, under).clearance > 0.1 and clearance_of(records, under).never_seen > 0.99
     assert clearance_of(blind, under).clearance == 0 and clearance_of(unsampled, under).clearance < 0.01
+
+
+@pytest.mark.parametrize("west", [-32, 30])
+@pytest.mark.parametrize(("planted", "pd"), [(0.5, 0.5), (1.0, 0.8)])
+def test_a_far_margin_counts_for_its_planted_pd_up_to_that_beside_it_and_stays_a_gap(area, west, planted, pd):
+    records, beyond = lane(0, 100j), area(west, 0, west + 2, 100)
+    margins = [replace(one, pd_by_range=(planted,)) for one in margins_of(records)]
+    result = clearance_of(records + margins, beyond)
+    assert result.clearance == pytest.approx(pd * 0.6 / 2, abs=0.045) and result.never_seen > 0.99
+    assert clearance_of(records + margins_of(records), beyond).clearance == 0
+
+
+def test_there_is_no_margin_beyond_a_band_that_was_not_searched():
+    near, far = lane(0, 40j, far_m=20), lane(0, 40j, near_m=20)[1::2]
+    assert margins_of(near + [replace(one, searched=False, reason="beyond reach") for one in far]) == []
 
 
 def test_no_further_pass_lowers_the_chance():

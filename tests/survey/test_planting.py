@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
 import firmware_sim
 from auvdetect import InputError, load_model
@@ -9,6 +10,7 @@ from auvdetect.detect.detector import Detector, search_all
 from auvdetect.survey.planting import DECOYS, MINES, Planter, Shape, plant
 from auvdetect.survey.planting.echo import View, render
 from auvdetect.survey.planting.shapes import draw
+from auvdetect.survey.planting.sonar import Sonar
 from auvdetect.survey.planting.trial import run_trial
 
 
@@ -91,8 +93,6 @@ def test_a_shadow_is_no_darker_than_the_noise_in_the_water_column(sand):
 
 
 def test_the_beam_is_measured_from_the_pings(sand):
-    from scipy.ndimage import gaussian_filter1d
-
     assert planted(sand)[1][-1].beam_deg == pytest.approx(0.35, abs=0.15)
     wide = gaussian_filter1d(sand.port.astype("f4"), 3, axis=0)
     assert planted(sand.replace(port=wide, starboard=wide))[1][-1].beam_deg == pytest.approx(1.4, abs=0.35)
@@ -120,3 +120,18 @@ def test_each_decoy_marks_the_pings_and_an_unknown_kind_is_refused(sand):
 def test_ripples_along_the_track_are_not_taken_for_a_wide_beam():
     ripples = line(seed=960007, world_seed=960007, seabed="rippled", range_m=75, samples=512, heading_deg=47.2)
     assert max(item.beam_deg for item in planted(ripples)[1]) < 0.7
+
+
+@pytest.mark.parametrize("bearing_deg", [20, 45, 70])
+def test_ripples_shorter_than_a_patch_are_not_taken_for_noise(bearing_deg):
+    random, (along, across) = np.random.default_rng(0), np.mgrid[:1024, :512] * 0.06
+    bearing = math.radians(bearing_deg)
+    wander = gaussian_filter(random.normal(0, 12, along.shape), 3)
+    crests = np.sin((along * math.cos(bearing) + across * math.sin(bearing)) * 2 * math.pi / 0.25 + wander)
+    echoes = (random.rayleigh(50, along.shape) * (across > 4)).astype(np.float32)
+    shares = []
+    for amplitudes in (echoes * (1 + 0.6 * crests), echoes):
+        sonar = Sonar(0.0, 30.72, 512)
+        sonar.measure(amplitudes, 0.06, (67, 67))
+        shares.append(sonar.noise_share(25.0, 5000.0))
+    assert shares[0] < 0.05 and shares[1] > 0.7

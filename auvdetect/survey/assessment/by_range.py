@@ -5,13 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from auvdetect.detect.coverage.profile import steps_of
 from auvdetect.model.archive import Array
 from auvdetect.records import Coverage
+from auvdetect.survey.margins import MARGIN
 from auvdetect.survey.planting.trial import Outcome
 
 _Z = 1.96
+# These give a fringe's mean Pd closely enough to leave a clearance within 0.01. The margin is far narrower.
+FEWEST_IN_FRINGE = {"nadir": 60, MARGIN: 15}
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,26 @@ class Count:
 
 
 def claim_at(record: Coverage, ground_range_m: float) -> float | None:
-    if not (steps := steps_of(record)) or record.near_m is None or record.far_m is None:
+    return steps[step_at(record, ground_range_m, len(steps))] if (steps := steps_of(record)) else None
+
+
+def step_at(record: Coverage, ground_range_m: float, steps: int) -> int:
+    """Which of so many equal steps across a record holds this range."""
+    near_m, far_m = record.near_m or 0.0, record.far_m or 0.0
+    return min(max(int((ground_range_m - near_m) / max(far_m - near_m, 1e-9) * steps), 0), steps - 1)
+
+
+def fringe_pd(outcomes: Iterable[Outcome], threshold: float, reason: str, steps: int) -> tuple[float, ...] | None:
+    """Planted Pd in equal steps across the bands with this reason, made to rise outward. None for too few mines."""
+    counted = [one for one in outcomes if one.record.reason == reason and not one.reported_anyway(threshold)]
+    if len(counted) < FEWEST_IN_FRINGE[reason]:
         return None
-    share = (ground_range_m - record.near_m) / max(record.far_m - record.near_m, 1e-9)
-    return steps[min(max(int(share * len(steps)), 0), len(steps) - 1)]
+    places = [step_at(one.record, one.plant.ground_range_m, steps) for one in counted]
+    planted = np.bincount(places, minlength=steps)
+    found = np.bincount(places, [one.found(threshold) for one in counted], steps)
+    pd, tried = np.zeros(steps), planted > 0
+    pd[tried] = isotonic_regression(found[tried] / planted[tried], weights=planted[tried]).x
+    return tuple(pd.tolist())
 
 
 def edges_for(coverage: Sequence[Coverage]) -> Array:

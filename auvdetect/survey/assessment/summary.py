@@ -12,9 +12,11 @@ from auvdetect import words
 from auvdetect.detect.coverage import totals
 from auvdetect.detect.coverage.profile import USEFUL_PD, USEFUL_STEPS, Profile, steps_of, useful_range_m
 from auvdetect.records import Coverage
-from auvdetect.survey.assessment.by_range import Count, edges_for
+from auvdetect.survey.assessment.by_range import Count, edges_for, fringe_pd
 from auvdetect.survey.assessment.dives import Dives
 from auvdetect.survey.clearance import Clearance, TaskArea, clearance_of
+from auvdetect.survey.clearance.fringes import RAMP
+from auvdetect.survey.margins import MARGIN, margins_of
 
 # Fewer planted mines than this say too little to overrule a claim.
 FEWEST = 12
@@ -36,7 +38,7 @@ class Step:
 class Assessment:
     """`trusted` is the coverage with each claim lowered where planting refutes it, and filled in where it has none.
 
-    The clearance rests on that.
+    Its nadir bands and far margins carry their planted Pd. The clearance rests on that.
     """
 
     threshold: float | None
@@ -109,7 +111,8 @@ def assess(dives: Dives, area: TaskArea | None = None) -> Assessment:
         )
         for (near_m, far_m), share, pd in zip(pairwise(edges.tolist()), profile.searched_share, profile.pd, strict=True)
     ]
-    trusted, notes = _trusted(dives, steps, count)
+    checked, notes = _checked(dives, steps, count)
+    trusted = _with_fringes(checked, dives)
     clearance = clearance_of(trusted, area) if area else None
     return Assessment(
         threshold=dives.threshold,
@@ -131,7 +134,7 @@ def _refuted(count: Count) -> float | None:
     return (count.pd or 0.0) / count.claimed
 
 
-def _trusted(dives: Dives, steps: Sequence[Step], count: Count) -> tuple[list[Coverage], list[str]]:
+def _checked(dives: Dives, steps: Sequence[Step], count: Count) -> tuple[list[Coverage], list[str]]:
     if count.planted < FEWEST:
         return dives.coverage, []
     # Of ten steps, one may well fall outside its interval by chance. That errs to the safe side, and by little.
@@ -156,6 +159,19 @@ def _trusted(dives: Dives, steps: Sequence[Step], count: Count) -> tuple[list[Co
     if any(record.searched and record.pd is None and record.stream in logs for record in dives.coverage):
         notes.append("The model claims no Pd here, so the planted Pd is used; `auvdetect calibrate` teaches it to.")
     return [checked(record) for record in dives.coverage], notes
+
+
+def _with_fringes(coverage: list[Coverage], dives: Dives) -> list[Coverage]:
+    logs, threshold = {tally.path for tally in dives.tallies}, dives.threshold or 0.0
+    if nadir := fringe_pd(dives.outcomes, threshold, "nadir", len(RAMP)):
+        coverage = [
+            replace(record, pd_by_range=nadir) if record.reason == "nadir" and record.stream in logs else record
+            for record in coverage
+        ]
+    if margin := fringe_pd(dives.outcomes, threshold, MARGIN, 1):
+        planted_in = (record for record in coverage if record.stream in logs)
+        coverage = coverage + [replace(record, pd_by_range=margin) for record in margins_of(planted_in)]
+    return coverage
 
 
 def _useful_range_m(coverage: Sequence[Coverage], far_m: float) -> float | None:

@@ -15,10 +15,11 @@ from auvdetect.model.archive import Array
 from auvdetect.records import Coverage
 from auvdetect.survey.clearance.area import MAX_SPAN_M, TaskArea
 from auvdetect.survey.clearance.bands import Bands, corners_of, polygons_of
+from auvdetect.survey.clearance.fringes import credited
 from auvdetect.survey.clearance.looks import chance
-from auvdetect.survey.clearance.nadir import credited
 from auvdetect.survey.clearance.raster import Grid, looks_by_tile
 from auvdetect.survey.clearance.unions import SEAM_M, envelope_of, map_at, near_map, polygons_in, union_of, wider_than
+from auvdetect.survey.margins import MARGIN
 
 NEVER_SEEN, LOW_PD = "never seen", "low pd"
 # Seabed that was seen is still a gap where a mine was more likely missed than found.
@@ -90,7 +91,7 @@ def clearance_of(coverage: Iterable[Coverage], area: TaskArea | None = None) -> 
     placed = list({_key(record): record for record in records if record.outline}.values())
     if not placed:
         raise InputError(f"{records[0].stream}: {_NO_POSITIONS}" if records else _NO_POSITIONS)
-    area = area or _swept_area(placed)
+    area = area or _swept_area([record for record in placed if record.reason != MARGIN])
     near = _at(area, placed)
     searched = [record for record in near if record.searched]
     rated = [record for record in credited(near) if record.searched and record.pd is not None]

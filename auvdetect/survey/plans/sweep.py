@@ -12,7 +12,7 @@ from auvdetect.errors import InputError
 from auvdetect.geometry import DRIFT_M, RADIUS_95, ground_range
 from auvdetect.model.archive import Array
 from auvdetect.records import SIDES, Coverage
-from auvdetect.survey.clearance.nadir import credited
+from auvdetect.survey.clearance.fringes import credited
 
 STEPS = 60
 # For a sonar that has not flown yet: its Pd, the share of its range out to which that holds, and its altitude.

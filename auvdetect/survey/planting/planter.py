@@ -25,6 +25,10 @@ EVERY_M = 10.0
 MAX_HELD_SAMPLES = 1 << 25
 # A detection is of an object if it lies this near along track, and from this far before its centre to this far behind.
 HIT_ALONG_M, HIT_BEFORE_M, HIT_BEHIND_M = 1.8, 2.0, 2.5
+# Nearer the track than this share of the altitude, nothing is found, and so nothing is planted.
+NADIR_FROM = 0.25
+# With fringes, these shares of the objects lie in the nadir band and in the far margin.
+NADIR_SHARE, MARGIN_SHARE = 0.2, 0.05
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -60,7 +64,8 @@ class Planter:
     """Makes `copies` of one stream, each with other objects in it, one every `every_m` of track on each side.
 
     Give each swath to `hold` before it is pushed to a detector whose `rows` outlet is `see`, and call `take` after.
-    Objects are drawn from `kinds`, unless `shapes` gives them in turn.
+    Objects are drawn from `kinds`, unless `shapes` gives them in turn. With `fringes`, some lie in the nadir band
+    and the far margin.
     The swaths given are never written to, and the result does not depend on how they are cut.
     """
 
@@ -72,10 +77,12 @@ class Planter:
         every_m: float = EVERY_M,
         copies: int = 1,
         shapes: Iterator[Shape] | None = None,
+        fringes: bool = False,
     ) -> None:
         self.plants: list[Plant] = []
         random, self._every_m, self.copies = np.random.default_rng(seed), every_m, copies
         self._shapes = shapes or (draw(kinds[int(random.integers(len(kinds)))], random) for _ in count())
+        self._fringes = fringes
         self._held: deque[Swath] = deque()
         self._rows = np.zeros((2, 0))  # the ping and the altitude of each row that is in no stretch yet
         self._stretches: deque[Array] = deque()
@@ -144,13 +151,19 @@ class Planter:
                 for along_m in places_m.tolist():
                     # Steps of the golden ratio spread the objects evenly over range, and neighbours far apart.
                     self._share[copy, index] = share = (self._share[copy, index] + _GOLDEN) % 1
-                    if view := stretch.view(self._sonars[side], along_m, float(share)):
+                    if view := stretch.view(self._sonars[side], along_m, self._across(float(share))):
                         self._lay(stretch, sides[side], amplitudes[side], copy, side, view, along_m)
             start = 0
             for swath in stretch.swaths:
                 rows = {side: samples[start : start + swath.pings] for side, samples in sides.items()}
                 yield copy, swath.replace(**rows) if rows else swath
                 start += swath.pings
+
+    def _across(self, share: float) -> float:
+        """A share from 0 to 1 as a place for `Stretch.view`."""
+        if not self._fringes:
+            return share
+        return float(np.interp(share, (0, NADIR_SHARE, 1 - MARGIN_SHARE, 1), (NADIR_FROM - 1, 0, 1, 2)))
 
     def _lay(
         self, stretch: Stretch, out: Array, amplitudes: Array, copy: int, side: str, view: View, along_m: float

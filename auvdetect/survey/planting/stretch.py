@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from auvdetect.amplitude import DECIBELS_A_COUNT, linear
+from auvdetect.detect.coverage.blocks import FAR_MARGIN_M
 from auvdetect.detect.setting import Setting
 from auvdetect.geometry import ground_range
 from auvdetect.model.archive import Array
@@ -70,14 +71,17 @@ class Stretch:
             sonar.measure(amplitudes, self.length_m / len(self.pings), (nearest, farthest))
 
     def view(self, sonar: Sonar, along_m: float, share: float) -> View | None:
-        """The place `share` of the way from 45 degrees to the end of the range; None where the bottom is unknown."""
+        """The place `share` of the way from 45 degrees to the end of the range; None where the bottom is unknown.
+
+        Shares from -1 to 0 span the nadir band, and those from 1 to 2 the far margin.
+        """
         altitude_m = float(np.median(self._altitudes_m[abs(self._rows_m - along_m) < 0.5]))
         below_m = altitude_m if self.slant else 0.0
         near_m = max(altitude_m, ground_range(self.first.start_m, below_m))
         far_m = ground_range(self.first.range_m, below_m)
         if not far_m > near_m:
             return None
-        ground_m = near_m + share * (far_m - near_m)
+        ground_m = float(np.interp(share, (-1, 0, 1, 1, 2), (0, near_m, far_m, far_m - FAR_MARGIN_M, far_m)))
         beam_m = sonar.beam_m(math.hypot(ground_m, altitude_m))
         return View(ground_m, altitude_m, beam_m, self.first.start_m, self.sample_m, self.first.samples, self.slant)
 

@@ -10,12 +10,14 @@ from auvdetect.detect.detector import Detector, search
 from auvdetect.detect.outlets import Outlets
 from auvdetect.model import Model
 from auvdetect.records import Coverage, Detection, Swath
+from auvdetect.survey.margins import margins_of
 from auvdetect.survey.planting.planter import EVERY_M, Plant, Planter
 
 # A model with the `rivals` feature scores an object lower for any other in the last 50 m, on either side.
 RIVALS_EVERY_M = 110.0
-# 400 mines give a Pd to within 0.05. A short input is searched in several copies, and a long one planted thinly.
-WANTED_PLANTS, MOST_PLANTS, MAX_COPIES = 400, 800, 16
+# 400 mines give a Pd to within 0.05, and the fringes take some more.
+# A short input is searched in several copies, and a long one planted thinly.
+WANTED_PLANTS, MOST_PLANTS, MAX_COPIES = 540, 1080, 16
 USUAL_PING_M = 0.1
 
 
@@ -29,8 +31,11 @@ class Outcome:
     record: Coverage
 
     def counts(self, threshold: float) -> bool:
-        """Where the seabed is reported anyway, a detection says nothing about the mine."""
-        return self.record.searched and not _reaches(self.score_before, threshold)
+        return self.record.searched and not self.reported_anyway(threshold)
+
+    def reported_anyway(self, threshold: float) -> bool:
+        """Whether its place is reported without it, so that a detection says nothing about the mine."""
+        return _reaches(self.score_before, threshold)
 
     def found(self, threshold: float) -> bool:
         return _reaches(self.score, threshold)
@@ -63,7 +68,7 @@ def planter_for(model: Model, input_bytes: int, seed: int, first: Swath) -> Plan
     track_m = input_bytes / sum(side[0].nbytes for side in sides) * (first.ping_spacing_m or USUAL_PING_M)
     every_m = max(spacing_m(model), len(sides) * track_m / MOST_PLANTS)
     copies = round(WANTED_PLANTS * every_m / max(len(sides) * track_m, 1.0))
-    return Planter(seed=seed, every_m=every_m, copies=min(max(copies, 1), MAX_COPIES))
+    return Planter(seed=seed, every_m=every_m, copies=min(max(copies, 1), MAX_COPIES), fringes=True)
 
 
 class Trial:
@@ -100,7 +105,7 @@ class Trial:
                 result.detections += _without_chips([record])
         self._search_copies(last=True)
         after = [_Index(seen + detector.flush()) for seen, detector in zip(self._seen, self._planted, strict=True)]
-        before, bands = _Index(result.detections), _Records(result.coverage)
+        before, bands = _Index(result.detections), _Records(result.coverage + margins_of(result.coverage))
         result.outcomes = [
             Outcome(plant=plant, score=after[plant.copy].best(plant), score_before=before.best(plant), record=band)
             for plant in self._planter.plants

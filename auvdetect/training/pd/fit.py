@@ -10,9 +10,9 @@ from auvdetect.training.pd.samples import Samples
 
 # The thresholds that are fitted, as ranks among the planted scores. The lowest stands for "any candidate".
 FITTED_RANKS = np.array([-6.0, -4.2, -3.0, -2.4, -1.8, -1.2, -0.6, 0.0, 0.6, 1.2, 2.4, 3.6], np.float32)
-# Against the summed loss, so that it weighs more the fewer the mines. The first was the best of 1, 3, 8 and 20 on
+# Against the summed loss, so that it weighs more the fewer the mines. The first was the best of 3, 8 and 20 on
 # simulated lines held out of the fit. The second is for the output layer alone, which has little room to overfit.
-RIDGE, OUTPUT_RIDGE = 20.0, 1.0
+RIDGE, OUTPUT_RIDGE = 8.0, 1.0
 ITERATIONS = 300
 
 

@@ -17,7 +17,7 @@ from auvdetect.training.pd.samples import Samples, samples_of
 from auvdetect.training.pd.sonars import TRACK_M, background
 
 SIMULATED = "simulated"
-BACKGROUNDS = 180
+BACKGROUNDS = 600
 # Mines for each simulated line, and for each real survey.
 LINE_MINES, SURVEY_MINES = 72, 1200
 FRAME_M, MAX_COPIES = 60.0, 24

@@ -15,7 +15,11 @@ TRACK_M = 180.0
 
 
 def background(number: int) -> Swath:
-    """One line, at a setting drawn from `number`. Half are then recorded as a poorer sonar or an image would be."""
+    """One line, at a setting drawn from `number`.
+
+    Two in five get a stronger texture than the simulator's seabeds have. Half are recorded as a poorer sonar or an
+    image would be.
+    """
     random = np.random.default_rng([FIRST_SEED, number])
 
     def spread(low: float, high: float) -> float:
@@ -39,7 +43,33 @@ def background(number: int) -> Swath:
         rocks_per_km2=spread(3000, 40_000) if seabed == "rocky" else 0,
     )
     swath = next(mission.swaths(mission.pings))
+    if number % 5 < 2:
+        swath = _textured(swath, TRACK_M / swath.pings, mission.settings.altitude_m, random)
     return _degraded(swath, random) if number % 2 else swath
+
+
+def _textured(swath: Swath, ping_m: float, altitude_m: float, random: np.random.Generator) -> Swath:
+    """Gravel, shell, weed or steep ripples, whose shadows deepen as the grazing angle falls."""
+    size_m, strength = 0.04 * 10 ** random.random(), random.uniform(0.1, 0.9)
+    sample_m, is_rippled, bearing = swath.range_m / swath.samples, random.random() < 0.35, random.uniform(0, math.pi)
+    along, across = np.fft.fftfreq(swath.pings, ping_m)[:, None], np.fft.rfftfreq(swath.samples, sample_m)
+    if is_rippled:
+        crests = abs(along * math.cos(bearing) + across * math.sin(bearing)) * 5 * size_m
+        sideways = (along * math.sin(bearing) - across * math.cos(bearing)) * 5 * size_m
+        spectrum = np.exp(-(((crests - 1) / 0.3) ** 2) - (sideways / 0.3) ** 2)
+    else:
+        stretch = 3 ** random.random()
+        spectrum = np.exp(-2 * (math.pi * size_m) ** 2 * (along**2 + (stretch * across) ** 2))
+    # Cells coarser than the texture average it down.
+    strength /= math.sqrt(max(ping_m / (3 * size_m), 1) * max(sample_m / (3 * size_m), 1))
+    slant_m = np.maximum(np.arange(swath.samples) * sample_m, altitude_m)
+    depth = strength * (1 - 0.8 * altitude_m / slant_m)
+
+    def textured(samples: Array) -> Array:
+        field = np.fft.irfft2(np.fft.rfft2(random.standard_normal(samples.shape)) * spectrum, samples.shape)
+        return (samples * np.exp(depth * np.tanh(field / (2 * field.std() + 1e-30)) * 2)).astype(np.float32)
+
+    return swath.replace(**{side: textured(getattr(swath, side)) for side in SIDES})
 
 
 def _degraded(swath: Swath, random: np.random.Generator) -> Swath:

@@ -18,6 +18,7 @@ from numba.core.compiler_machinery import FunctionPass, PassManager, register_pa
 from numba.core.registry import CPUDispatcher
 
 from auvdetect.jit import extremes
+from auvdetect.jit.lowering import LeanLower
 
 
 class _StepLibrary(JITCodeLibrary):
@@ -61,6 +62,7 @@ class _KernelLibrary(JITCodeLibrary):
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.NativeLowering):
     _name = "auvdetect_lowering"
+    lowering_class = LeanLower  # type: ignore[assignment]
 
     def run_pass(self, state: Any) -> bool:
         is_step = state.flags.no_cpython_wrapper
@@ -145,7 +147,6 @@ class LeanCompiler(CompilerBase):
             untyped_passes.ReconstructSSA,
             typed_passes.NopythonTypeInference,
             typed_passes.PreLowerStripPhis,
-            typed_passes.IRLegalization,
             typed_passes.AnnotateTypes,
             _Lowering,
             typed_passes.NoPythonBackend,

@@ -30,7 +30,7 @@ def _hash_of(module: str) -> str:
 
 
 # Read at import: by a kernel's first call, the files may no longer be the code that is running.
-_SIMD_HASH, *_COMPILER_HASHES = map(_hash_of, ("simd", "compiler", "extremes", "struct"))
+_SIMD_HASH, *_COMPILER_HASHES = map(_hash_of, ("simd", "arrays", "compiler", "extremes", "lowering", "struct"))
 
 
 def kernel_key(function: Callable[..., Any]) -> str:

@@ -18,6 +18,8 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
+from auvdetect.jit.arrays import data_of
+
 # The vector length, in elements, with which kernels step through a row of the grid.
 N = 32
 # x86 without AVX has only sixteen registers of 128 bits: half the room of AVX2 or NEON.
@@ -63,8 +65,8 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), args)
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, kind: Vector) -> Any:
-    address = builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
+def _pointer(builder: Any, array: Any, offset: Any, kind: Vector) -> Any:
+    address = builder.gep(data_of(builder, array), [offset])
     return builder.bitcast(address, kind.llvm.as_pointer())
 
 
@@ -138,7 +140,7 @@ def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
     kind = Vector(array.dtype, count.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, args[0], args[1], kind), align=1)
+        return builder.load(_pointer(builder, args[0], args[1], kind), align=1)
 
     return kind(array, types.intp, count), emit
 
@@ -149,10 +151,10 @@ def gather_fours(_: Any, array: Any, starts: Any, first: Any, count: Any) -> Any
     four = Vector(array.dtype, 4)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        table, parts = builder.gep(context.make_array(starts)(context, builder, args[1]).data, [args[2]]), []
+        table, parts = builder.gep(data_of(builder, args[1]), [args[2]]), []
         for index in range(count.literal_value):
             start = context.cast(builder, builder.load(builder.gep(table, [_INDEX(index)])), starts.dtype, types.intp)
-            parts.append(builder.load(_pointer(context, builder, array, args[0], start, four), align=1))
+            parts.append(builder.load(_pointer(builder, args[0], start, four), align=1))
         while len(parts) > 1:
             order = list(range(2 * parts[0].type.count))
             parts = [_shuffle(builder, a, b, order) for a, b in zip(parts[::2], parts[1::2], strict=True)]
@@ -180,7 +182,7 @@ def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
     kind = Vector(array.dtype, values.count)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _pointer(context, builder, array, args[0], args[1], kind)
+        pointer = _pointer(builder, args[0], args[1], kind)
         builder.store(_convert(builder, args[2], values, kind), pointer, align=1)
         return context.get_dummy_value()
 
@@ -217,7 +219,7 @@ def add_product(_: Any, total: Any, factors: Any, array: Any, offset: Any) -> An
     """`total + factors * array[offset]`, fused where the processor can."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = builder.load(builder.gep(context.make_array(array)(context, builder, args[2]).data, [args[3]]))
+        value = builder.load(builder.gep(data_of(builder, args[2]), [args[3]]))
         spread = _broadcast(context, builder, value, array.dtype, total)
         return _call(builder, f"fmuladd.{total.suffix}", total.llvm, args[1], spread, args[0])
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from auvdetect.detect.coverage.blocks import BLOCK_LAG, Blocks
+from auvdetect.detect.coverage.blocks import Blocks
 from auvdetect.detect.coverage.builder import CoverageBuilder
+from auvdetect.detect.coverage.ledger import BLOCK_LAG
 from auvdetect.detect.coverage.rating import Rater
 from auvdetect.detect.image.rows import RING
 from auvdetect.detect.outlets import Candidate, Outlets
@@ -149,7 +150,7 @@ class Detector:
             return []
         found = self.flush()
         self.stream, self.next_ping, self._far_m = stream, first_ping, None
-        self._track = Track()
+        self._track.restart()
         self._rater.restart()
         self._builder = CoverageBuilder(stream, self._track, self._rater.rate)
         self._spare, self._segment = self._segment or self._spare, None
@@ -204,9 +205,12 @@ class Detector:
                 lap("sizes and positions")
             if outlets.rows or outlets.poses:
                 outlets.hand_out_rows(segment, self._track)
-            self._coverage += self._blocks.due(self.next_ping)
+            self._coverage += self._blocks.advance(self.next_ping)
             if lap:
                 lap("coverage")
+        self._coverage += self._blocks.record()
+        if lap:
+            lap("coverage")
         return found
 
 

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from auvdetect.amplitude import linear
+from auvdetect.detect.coverage import ledger
 from auvdetect.detect.image import (
     blind,
     bottom,
@@ -28,6 +29,7 @@ from auvdetect.detect.scoring import candidates, features
 from auvdetect.detect.scoring.cnn import PackedCNN
 from auvdetect.detect.scoring.mlp import PackedMLP
 from auvdetect.detect.setting import HEADROOM, JITTER, LEAST_SHARE, Setting
+from auvdetect.jit import entry_point
 from auvdetect.model.v1 import CELL_M
 from auvdetect.records import Swath
 
@@ -67,17 +69,25 @@ class Segment:
         self.foreground = foreground.allocate(columns)
         self.hidden = hidden.allocate(columns)
         self.peaks = peaks.allocate(columns)
+        self.ledger = ledger.allocate(columns)
         self.room = measure.allocate()
         full_scale = 256.0 if setting.dtype == "u1" else 65536.0
         sonar = features.Sonar(full_scale, setting.slant, setting.sample_m, self.grid.centre_ping)
         self.scorer = candidates.Scorer(cnn, mlp, sonar, features.allocate(mlp.version))
-        self._stages = (
-            ("gain", partial(gain.level_out, self.gain, self.rows)),
-            ("filters", partial(filters.apply, self.filters, self.rows)),
-            ("foreground", partial(foreground.extract, self.foreground, self.rows)),
-            ("coverage", partial(hidden.mark, self.hidden, self.rows, self.grid.floor)),
-            ("peaks", partial(peaks.find, self.peaks, self.rows)),
+        stages = (
+            ("gain", gain.level_out, self.gain, self.rows),
+            ("filters", filters.apply, self.filters, self.rows),
+            ("foreground", foreground.extract, self.foreground, self.rows),
+            ("coverage", hidden.mark, self.hidden, self.rows, self.grid.floor),
+            ("peaks", peaks.find, self.peaks, self.rows),
         )
+        self._stages = [(name, partial(entry_point(kernel, *state, 0, 0), *state)) for name, kernel, *state in stages]
+        # These take the grid, which another of the same type may replace.
+        self._track = entry_point(bottom.track, self.bottom, self.grid, self.rows, 0, 0, 0)
+        self._check = entry_point(blind.check, self.evidence, self.signal, self.samples, self.rows, self.grid, 0, 0, 0)
+        scoring = self.scorer, self.peaks, self.rows, self.grid.floor
+        self._score = partial(entry_point(candidates.score_due, *scoring, 0, False), *scoring)
+        self._report = entry_point(candidates.next_report, self.peaks, 0, 0.0)
 
     def restart(self, origin: int) -> None:
         """`origin` is the number that outlets give to the first row."""
@@ -127,17 +137,17 @@ class Segment:
             del self._settings[: self._setting_index(self.last_ping(self.count - RING))]
         self._settings.append((first_ping, setting))
 
+    @property
+    def steady(self) -> bool:
+        """Whether all recent pings have the latest setting."""
+        return len(self._settings) == 1
+
     def settings_of(self, first_ping: int, next_ping: int) -> list[Setting]:
         """Those of some recent pings."""
-        if len(self._settings) == 1:
+        if self.steady:
             return [self.setting]
         first, last = self._setting_index(first_ping), self._setting_index(max(next_ping - 1, first_ping))
         return [own for _, own in self._settings[first : last + 1]]
-
-    def coarsest_sample_m(self, first_ping: int, next_ping: int) -> float:
-        if len(self._settings) == 1:
-            return self.setting.sample_m
-        return max(setting.sample_m for setting in self.settings_of(first_ping, next_ping))
 
     def _setting_index(self, ping: int) -> int:
         return max(bisect.bisect_right(self._settings, ping, key=lambda item: item[0]) - 1, 0)
@@ -185,22 +195,22 @@ class Segment:
         start, self.count, lap = self.count, stop, self._lap
         if lap:
             lap("grid")
-        bottom.track(self.bottom, self.grid, self.rows, start, stop, self.end)
+        self._track(self.bottom, self.grid, self.rows, start, stop, self.end)
         if lap:
             lap("bottom")
         for stage, run in self._stages:
             run(start, stop)
             if lap:
                 lap(stage)
-        blind.check(self.evidence, self.signal, self.samples, self.rows, self.grid, start, stop, self.end)
+        self._check(self.evidence, self.signal, self.samples, self.rows, self.grid, start, stop, self.end)
         if lap:
             lap("signal checks")
 
     def score(self, singly: bool = False) -> int:
-        return candidates.score_due(self.scorer, self.peaks, self.rows, self.grid.floor, self.count, singly)
+        return self._score(self.count, singly)
 
     def next_report(self, threshold: float) -> int:
-        return candidates.next_report(self.peaks, self.count, threshold)
+        return self._report(self.peaks, self.count, threshold)
 
     def last_ping(self, row: int) -> int:
         return self.grid.last_ping.item(row & MASK)

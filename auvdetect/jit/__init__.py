@@ -7,9 +7,9 @@ import numba
 
 from auvdetect.jit.cache import KernelCache
 from auvdetect.jit.compiler import LeanCompiler, Step
-from auvdetect.jit.struct import Struct
+from auvdetect.jit.struct import Struct, type_of
 
-__all__ = ["Struct", "inline", "kernel", "loops", "step"]
+__all__ = ["Struct", "entry_point", "inline", "kernel", "loops", "step"]
 
 # Its type stubs know neither the cache nor the options that turn reference counting off.
 _njit: Any = numba.njit
@@ -41,3 +41,9 @@ def step(function: Callable[..., Any], forceinline: bool = False) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """A step that is always merged into its callers, as one that takes or gives SIMD vectors must be."""
     return step(function, forceinline=True)
+
+
+def entry_point(kernel: Any, *examples: Any) -> Any:
+    """The kernel's compiled code for arguments of these types. It checks none, and so is quick to call."""
+    kinds = tuple(map(type_of, examples))
+    return kernel.overloads[kinds].entry_point if kinds in kernel.overloads else kernel.compile(kinds)

@@ -22,10 +22,11 @@ from auvdetect.jit.arrays import data_of
 
 # The vector length, in elements, with which kernels step through a row of the grid.
 N = 32
+_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
+_HAS_AVX2 = _IS_X86 and "+avx2" in _FEATURES.split(",")
 # x86 without AVX has only sixteen registers of 128 bits: half the room of AVX2 or NEON.
-FEW_REGISTERS = platform.machine().lower() in ("x86_64", "amd64") and "+avx" not in (
-    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
-).split(",")
+FEW_REGISTERS = _IS_X86 and "+avx" not in _FEATURES.split(",")
 _INDEX = ir.IntType(32)
 # Callers leave out the first argument of an intrinsic, which a type checker cannot know.
 intrinsic: Any = extending.intrinsic
@@ -50,6 +51,14 @@ class _VectorModel(models.PrimitiveModel):
 
 def _shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INDEX, len(order)), order))
+
+
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    """A power of two of vectors, end to end."""
+    while len(parts) > 1:
+        order = list(range(2 * parts[0].type.count))
+        parts = [_shuffle(builder, a, b, order) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
 
 
 def _broadcast(context: Any, builder: Any, value: Any, given: Any, kind: Vector) -> Any:
@@ -145,22 +154,25 @@ def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
     return kind(array, types.intp, count), emit
 
 
-@intrinsic(prefer_literal=True)
-def gather_fours(_: Any, array: Any, starts: Any, first: Any, count: Any) -> Any:
-    """`array[start : start + 4]` for each of `starts[first : first + count]`, joined. `count` is a power of two."""
+@intrinsic
+def gather_fours(_: Any, array: Any, starts: Any, first: Any) -> Any:
+    """Four floats from each of the eight `starts` at `first`: the eight first ones, then the second, and so on."""
     four = Vector(array.dtype, 4)
+
+    def zipped(builder: Any, a: Any, b: Any, order: tuple[int, ...]) -> tuple[Any, ...]:
+        """Both halves are shuffled alike, as AVX2 is slow to move anything between them."""
+        return tuple(_shuffle(builder, a, b, [i + at + half for half in (0, 4) for i in order]) for at in (0, 2))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         table, parts = builder.gep(data_of(builder, args[1]), [args[2]]), []
-        for index in range(count.literal_value):
+        for index in range(8):
             start = context.cast(builder, builder.load(builder.gep(table, [_INDEX(index)])), starts.dtype, types.intp)
             parts.append(builder.load(_pointer(builder, args[0], start, four), align=1))
-        while len(parts) > 1:
-            order = list(range(2 * parts[0].type.count))
-            parts = [_shuffle(builder, a, b, order) for a, b in zip(parts[::2], parts[1::2], strict=True)]
-        return parts[0]
+        a, b, c, d = (_joined(builder, parts[at::4]) for at in range(4))
+        pairs = zip(zipped(builder, a, b, (0, 8, 1, 9)), zipped(builder, c, d, (0, 8, 1, 9)), strict=True)
+        return _joined(builder, [part for pair in pairs for part in zipped(builder, *pair, (0, 1, 8, 9))])
 
-    return Vector(array.dtype, 4 * count.literal_value)(array, starts, types.intp, count), emit
+    return Vector(array.dtype, 32)(array, starts, types.intp), emit
 
 
 @intrinsic
@@ -252,17 +264,24 @@ def between(_: Any, values: Any, keys: Any, low: Any, high: Any) -> Any:
 
 @intrinsic
 def running_sum(_: Any, values: Any, before: Any) -> Any:
-    """The prefix sum of integers, carried on from the last element of `before`."""
+    """The prefix sum of integers, carried on from the last element of `before`.
+
+    Most of it is done within each 128 bits, as AVX2 is slow to move anything further.
+    """
+    lane = 128 // values.dtype.bitwidth
+    size = 2 * lane
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total, count, shift = args[0], values.count, 1
-        while shift < count:
-            order = [i - shift if i >= shift else count for i in range(count)]
-            total, shift = (
-                builder.add(total, _shuffle(builder, total, ir.Constant(values.llvm, None), order)),
-                2 * shift,
-            )
-        return builder.add(total, _shuffle(builder, args[1], args[1], [count - 1] * count))
+        carry, parts = _shuffle(builder, args[1], args[1], [values.count - 1] * size), []
+        for first in range(0, values.count, size):
+            part = _shuffle(builder, args[0], args[0], list(range(first, first + size)))
+            for shift in (1 << power for power in range(lane.bit_length() - 1)):
+                order = [i - shift if i % lane >= shift else size for i in range(size)]
+                part = builder.add(part, _shuffle(builder, part, part.type(None), order))
+            part = builder.add(part, _shuffle(builder, part, part.type(None), [size] * lane + [lane - 1] * lane))
+            parts.append(builder.add(part, carry))
+            carry = builder.add(carry, _shuffle(builder, part, part, [size - 1] * size))
+        return _joined(builder, parts)
 
     return values(values, before), emit
 
@@ -272,6 +291,18 @@ def largest(_: Any, values: Any) -> Any:
     """The largest of signed integers."""
     name, element = f"vector.reduce.smax.{values.suffix}", values.llvm.element
     return values.dtype(values), lambda context, builder, signature, args: _call(builder, name, element, *args)
+
+
+@intrinsic
+def equals(_: Any, values: Any, value: Any) -> Any:
+    """1 where the integers have this value, and elsewhere 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(
+            builder.icmp_signed("==", args[0], _broadcast(context, builder, args[1], value, values)), values.llvm
+        )
+
+    return values(values, value), emit
 
 
 @intrinsic
@@ -288,10 +319,52 @@ def total_of(_: Any, values: Any) -> Any:
 
 
 @intrinsic
-def add_pairs(_: Any, values: Any) -> Any:
-    """Half as many floats: each the sum of two neighbours."""
+def add_quarters(_: Any, values: Any) -> Any:
+    """The sum (a + b) + (c + d) of the four quarters of a vector of floats."""
+    size = values.count // 4
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fadd(*(_shuffle(builder, args[0], args[0], list(range(at, values.count, 2))) for at in (0, 1)))
+        a, b, c, d = (_shuffle(builder, args[0], args[0], list(range(k * size, (k + 1) * size))) for k in range(4))
+        return builder.fadd(builder.fadd(a, b), builder.fadd(c, d))
 
-    return Vector(values.dtype, values.count // 2)(values), emit
+    return Vector(values.dtype, size)(values), emit
+
+
+@intrinsic
+def dot_pairs(_: Any, values: Any, factors: Any) -> Any:
+    """Half as many int32: each the sum of two neighbouring products of int16."""
+    kind = Vector(types.int32, values.count // 2)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if _HAS_AVX2:
+            # LLVM loses sight of this instruction when the factors are constants.
+            halves = (
+                [_shuffle(builder, arg, arg, list(range(at, at + 16))) for arg in args]
+                for at in range(0, values.count, 16)
+            )
+            return _joined(
+                builder, [_call(builder, "x86.avx2.pmadd.wd", ir.VectorType(_INDEX, 8), *half) for half in halves]
+            )
+        even, odd = (
+            builder.mul(
+                *(
+                    builder.sext(_shuffle(builder, arg, arg, list(range(at, values.count, 2))), kind.llvm)
+                    for arg in args
+                )
+            )
+            for at in (0, 1)
+        )
+        return builder.add(even, odd)
+
+    return kind(values, factors), emit
+
+
+@intrinsic
+def interleave(_: Any, even: Any, odd: Any) -> Any:
+    """Twice as many int16, taken in turn from two vectors of int32 that lie from 0 to 32767."""
+    kind = Vector(types.int16, 2 * even.count)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(builder.or_(args[0], builder.shl(args[1], even.llvm(16))), kind.llvm)
+
+    return kind(even, odd), emit

@@ -8,6 +8,7 @@ as a pointer.
 import dataclasses
 import hashlib
 import struct
+from functools import cache
 from typing import Any, dataclass_transform
 
 import numba
@@ -35,11 +36,10 @@ class Struct:
         words: list[int] = []
         fields = []
         for name, value in vars(self).items():
-            kind, own = _lay_out(value)
-            fields.append((name, kind, len(words)))
-            words += own
+            fields.append((name, type_of(value), len(words)))
+            words += _words_of(value)
         memory = np.array(words, np.int64)
-        kind = StructType(type(self).__name__, tuple(fields))
+        kind = _struct_type(type(self).__name__, tuple(fields))
         vars(self).update(_words=memory, _address=memory.ctypes.data, _numba_type_=kind)
 
     def __reduce__(self) -> Any:
@@ -47,18 +47,31 @@ class Struct:
         return type(self), tuple(getattr(self, name) for name, _, _ in self._numba_type_.fields)
 
 
-def _lay_out(value: Any) -> tuple[Any, list[int]]:
-    """A value's numba type, and the words that hold it."""
+_array_types: dict[tuple[Any, ...], Any] = {}
+
+
+def type_of(value: Any) -> Any:
+    """The numba type of anything that may be a field. `numba.typeof` takes far longer over an array."""
     if isinstance(value, Struct):
-        return value._numba_type_, [value._address]
+        return value._numba_type_
+    if isinstance(value, np.ndarray):
+        if (key := (value.dtype, value.ndim, value.flags.num)) not in _array_types:
+            _array_types[key] = numba.typeof(value)
+        return _array_types[key]
+    if isinstance(value, bool | np.bool_):
+        return types.boolean
+    return types.int64 if isinstance(value, int | np.integer) else types.float64
+
+
+def _words_of(value: Any) -> list[int]:
+    if isinstance(value, Struct):
+        return [value._address]
     if isinstance(value, np.ndarray):
         # numba's own layout of an array. It has no owner, as the struct keeps the array alive.
-        return numba.typeof(value), [0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides]
-    if isinstance(value, bool | np.bool_):
-        return types.boolean, [int(value)]
-    if isinstance(value, int | np.integer):
-        return types.int64, [int(value)]
-    return types.float64, [*struct.unpack("=q", struct.pack("=d", value))]
+        return [0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides]
+    if isinstance(value, int | np.integer | np.bool_):
+        return [int(value)]
+    return [*struct.unpack("=q", struct.pack("=d", value))]
 
 
 class StructType(types.Type):
@@ -69,6 +82,9 @@ class StructType(types.Type):
 
     def field(self, name: str) -> tuple[Any, int] | None:
         return next(((kind, offset) for own, kind, offset in self.fields if own == name), None)
+
+
+_struct_type = cache(StructType)
 
 
 @register_model(StructType)

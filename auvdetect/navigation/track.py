@@ -13,7 +13,7 @@ from auvdetect.records import Swath
 
 __all__ = ["Pose", "Track"]
 
-MAX_PUSH = 256
+MAX_PUSH = 1024
 assert MAX_PUSH <= state.LEAD_PINGS, "one push must not overwrite what a horizon at its start can see"
 # Without times: 20 pings a second, unless the echo takes longer to return.
 ASSUMED_PERIOD_S = 0.05
@@ -36,6 +36,10 @@ class Track:
         self._columns = [(name, self._logged[name]) for name in state.LOGGED.names or ()]
         self._blind_until = self._state["blind_until"]
         self._still_before = self._state["still_before"]
+
+    def restart(self) -> None:
+        """For a new stream."""
+        self._state.view(np.uint8).fill(0)
 
     def push(self, swath: Swath, start: int, stop: int) -> NDArray[np.float64]:
         """Take in rows `start` to `stop` and give the metres along track from one ping to the next at each.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from auvdetect.detect.coverage.border import Border
 from auvdetect.detect.coverage.progress import Progress
-from auvdetect.detect.coverage.strip import UNSEARCHED, Band, Rate, Strip
+from auvdetect.detect.coverage.strip import UNSEARCHED, Band, Rate, Strip, layout_of
 from auvdetect.geometry import Pose, turn_deg
 from auvdetect.navigation.track import Track
 from auvdetect.records import SIDES, Coverage
@@ -64,16 +64,16 @@ class CoverageBuilder:
         """Add a block. `bands` are (near_m, far_m, reason) from nadir outward, with no reason where searched."""
         if pings <= 0:
             return []
-        bands = bands or [(0.0, 0.0, "lost bottom")]
+        bands = tuple(bands) or ((0.0, 0.0, "lost bottom"),)
         if (asked := (first_ping, pings, length_m, bands[-1][1], horizon)) != self._asked:
             self._asked, self._answer = asked, self._legs(*asked)
         done: list[Coverage] = []
         for first, count, start, end, reason, swept_m in self._answer:
-            joined, strip = _joined(bands, reason), self._open.get(side)
-            if strip is None or not strip.extend(first, count, swept_m, joined, end):
+            layout, strip = layout_of(bands, reason), self._open.get(side)
+            if strip is None or not strip.extend(first, count, swept_m, layout, end):
                 done += self._close(side)
-                strip = self._open[side] = Strip(side, first, joined, start)
-                strip.extend(first, count, swept_m, joined, end)
+                strip = self._open[side] = Strip(side, first, layout, start)
+                strip.extend(first, count, swept_m, layout, end)
             if strip.length_m >= MAX_STRIP_M or strip.pings >= MAX_STRIP_PINGS:
                 done += self._close(side)
         return done
@@ -100,9 +100,9 @@ class CoverageBuilder:
                 verdict = {"searched": False, "reason": reason, "pd": UNSEARCHED[0], "pd_by_range": UNSEARCHED[1]}
                 done.append(Coverage.from_dict(where | unknown | verdict))
             else:
-                bands = [(0.0, float(far_m), reason)]
-                strip = Strip(side, first_ping, bands, start if straight else None)
-                strip.extend(first_ping, pings, length_m, bands, end if straight else None)
+                layout = layout_of(((0.0, far_m, reason),))
+                strip = Strip(side, first_ping, layout, start if straight else None)
+                strip.extend(first_ping, pings, length_m, layout, end if straight else None)
                 done += strip.records(self.stream)
         return done
 
@@ -185,15 +185,3 @@ class CoverageBuilder:
         if by_compass and noise > swing >= 2.0 * TURN_DEG:
             return True  # the fixes are too poor to contradict the compass
         return swing >= TURN_DEG and sign * turn_deg(before.course_deg, after.course_deg) >= max(TURN_DEG, noise)
-
-
-def _joined(bands: Sequence[Band], searched_as: str | None) -> list[Band]:
-    """Give the searched bands the reason `searched_as`, if any, and merge neighbours with the same reason."""
-    joined: list[Band] = []
-    for near, far, given in bands:
-        reason = given or searched_as
-        if joined and joined[-1][2] == reason:
-            joined[-1] = (joined[-1][0], float(far), reason)
-        else:
-            joined.append((float(near), float(far), reason))
-    return joined

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from auvdetect.detect.coverage.ledger import BLOCKS_A_CHUNK, WAITING_BLOCKS
 from auvdetect.detect.coverage.strip import Rating
 from auvdetect.detect.image.peaks import Peaks, at
 from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, Array, Rows, record, wipe
 from auvdetect.detect.segment import Segment
+from auvdetect.detect.setting import Setting
 from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.model import Model
 from auvdetect.model.pd import BOUND_MARGIN, BOUNDED, CONDITIONS, HIDDEN, OUTPUTS, Predictor, predictor_of
@@ -23,8 +25,9 @@ from auvdetect.model.v1 import CELL_M, CONTRAST_STEPS, FOREGROUND_STEPS
 MAX_STEPS = 12
 # No pass is claimed to be surer than this: planting cannot show more.
 MAX_PD = 0.995
-# A record spans about 11 blocks.
-KEPT_BLOCKS = 32
+# A record spans about 11 blocks, and is rated by its last 32 at most. Others may have been noted since.
+RATED_BLOCKS, KEPT_BLOCKS = 32, 64
+assert RATED_BLOCKS + WAITING_BLOCKS + BLOCKS_A_CHUNK < KEPT_BLOCKS
 # The range is sampled at this many places.
 PLACES = 12
 # Of a reference mine, for the length of its shadow.
@@ -112,8 +115,10 @@ def _note_side(note: Named, rows: Rows, side: int, start: int, stop: int, column
     note.water, note.greatest, note.all_peaks, note.altitude_m = water * note.slant, greatest**2, 0, altitude * CELL_M
 
 
-@loops
-def _note(state: _State, rows: Rows, peaks: Peaks, slot: int, start: int, stop: int, first: int, after: int) -> None:
+@step
+def _note_block(
+    state: _State, rows: Rows, peaks: Peaks, slot: int, start: int, stop: int, first: int, after: int
+) -> None:
     """Of the block from row `start` to `stop`, and from ping `first` to `after`."""
     setting, notes, span = state.setting[0], state.notes[slot], state.spans[slot]
     span.first, span.next = first, after
@@ -133,6 +138,13 @@ def _note(state: _State, rows: Rows, peaks: Peaks, slot: int, start: int, stop: 
             notes[peak.side].peaks[min(peak.column * PLACES // columns, PLACES - 1)] += weight
             notes[0].all_peaks += weight
             notes[1].all_peaks += weight
+
+
+@loops
+def _note(state: _State, rows: Rows, peaks: Peaks, blocks: Array, noted: int) -> None:
+    for i in range(len(blocks)):
+        block = blocks[i]
+        _note_block(state, rows, peaks, (noted + i) % KEPT_BLOCKS, block.start, block.stop, block.first, block.next)
 
 
 @inline
@@ -191,11 +203,17 @@ def _predict(state: _State, conditions: Array, rank: float) -> float:
 
 
 @loops
-def _rate(state: _State, side: int, first: int, after: int, near_m: float, far_m: float, rank: float) -> int:
+def _rate(
+    state: _State, noted: int, side: int, first: int, after: int, near_m: float, far_m: float, rank: float
+) -> int:
     """Fill `conditions` and `pd` for a band, and give its count of steps; 0 if none of its pings was noted."""
     mean, pings, pd = state.note_values[_MEAN, side], 0, state.pd
     wipe(mean)
-    for slot in range(KEPT_BLOCKS):
+    stop, oldest = noted, max(noted - KEPT_BLOCKS, 0)
+    while stop > oldest and state.spans[(stop - 1) % KEPT_BLOCKS].first >= after:
+        stop -= 1
+    for number in range(max(stop - RATED_BLOCKS, oldest), stop):
+        slot = number % KEPT_BLOCKS
         shared = min(state.spans[slot].next, after) - max(state.spans[slot].first, first)
         if shared > 0:
             pings, values = pings + shared, state.note_values[slot, side]
@@ -221,7 +239,7 @@ class Rater:
     def __init__(self, model: Model, outlet: Conditions | None = None) -> None:
         self._predictor, self._outlet = predictor_of(model), outlet
         self._state = _allocate(self._predictor)
-        self._slot, self._rank = 0, math.nan
+        self._noted, self._rank = 0, math.nan
         self._setting: object = None
 
     def set_threshold(self, threshold: float) -> None:
@@ -229,23 +247,39 @@ class Rater:
 
     def restart(self) -> None:
         """For a new stream, whose pings count afresh."""
-        self._state.spans["next"], self._slot = 0, 0
+        self._noted = 0
 
-    def note(self, segment: Segment, start: int, stop: int, first_ping: int, next_ping: int) -> None:
-        """Take note of a block of rows, before its pings are added to a record."""
-        if (setting := segment.settings_of(first_ping, first_ping + 1)[0]) is not self._setting:
+    def note(self, segment: Segment, blocks: Array) -> None:
+        """Take note of some of `Ledger.blocks`, before their pings are added to a record."""
+        if segment.steady:
+            self._note(segment, segment.setting, blocks)
+            return
+        for index, ping in enumerate(blocks["first"].tolist()):
+            self._note(segment, segment.settings_of(ping, ping + 1)[0], blocks[index : index + 1])
+
+    def _note(self, segment: Segment, setting: Setting, blocks: Array) -> None:
+        if setting != self._setting:
             full_scale = _UNLIMITED if setting.amplitude == "log" else _FULL_SCALES.get(setting.dtype, _UNLIMITED)
             self._setting, self._state.setting[0] = (
                 setting,
                 (setting.range_m, setting.sample_m, full_scale, setting.slant),
             )
-        _note(self._state, segment.rows, segment.peaks, self._slot, start, stop, first_ping, next_ping)
-        self._slot = (self._slot + 1) % KEPT_BLOCKS
+        _note(self._state, segment.rows, segment.peaks, blocks, self._noted)
+        self._noted += len(blocks)
 
     def rate(self, side: str, first_ping: int, pings: int, near_m: float, far_m: float) -> Rating:
         """The `pd` and `pd_by_range` of a searched band."""
         state = self._state
-        steps = _rate(state, 1 if side == "starboard" else 0, first_ping, first_ping + pings, near_m, far_m, self._rank)
+        steps = _rate(
+            state,
+            self._noted,
+            1 if side == "starboard" else 0,
+            first_ping,
+            first_ping + pings,
+            near_m,
+            far_m,
+            self._rank,
+        )
         if self._outlet and steps:
             self._outlet(side, first_ping, near_m, state.condition_values[:steps].copy())
         pd = state.pd.tolist()

@@ -1,7 +1,8 @@
 """Blocks of pings merged into the bands and outlines of coverage records."""
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
 
 from auvdetect.detect.coverage.border import Border
 from auvdetect.geometry import Plane
@@ -19,13 +20,31 @@ EDGE_SPREAD_M = 0.75
 OUTLINE_ERROR_M = 0.5
 
 
+class Layout(NamedTuple):
+    """Bands from nadir outward: their edges in metres, and between each two the reason, or None where searched."""
+
+    edges: tuple[float, ...]
+    reasons: tuple[str | None, ...]
+
+
+@lru_cache(maxsize=256)
+def layout_of(bands: tuple[Band, ...], searched_as: str | None = None) -> Layout:
+    """Give the searched bands the reason `searched_as`, if any, and merge neighbours with the same reason."""
+    edges, reasons = [float(bands[0][0])], [bands[0][2] or searched_as]
+    for near, _, reason in bands[1:]:
+        if (reason or searched_as) != reasons[-1]:
+            edges.append(float(near))
+            reasons.append(reason or searched_as)
+    return Layout((*edges, float(bands[-1][1])), tuple(reasons))
+
+
 class Strip:
     """Consecutive blocks of one side that have the same bands, and whose outline is near enough a quadrilateral."""
 
-    def __init__(self, side: str, first_ping: int, bands: Sequence[Band], start: Border | None) -> None:
+    def __init__(self, side: str, first_ping: int, layout: Layout, start: Border | None) -> None:
         self.side, self.first_ping, self.pings, self.length_m = side, int(first_ping), 0, 0.0
-        self.bands, self.reasons = bands, [band[2] for band in bands]
-        self.lowest = self.highest = [bands[0][0], *(band[1] for band in bands)]
+        self.layout, self.reasons = layout, layout.reasons
+        self.lowest = self.highest = layout.edges
         self.plane: Plane | None = None
         self.error_m = (start and start.pose.error_m) or 0.0
         # At each border between blocks: where the transducer was on `plane`, and a unit vector along its beam.
@@ -37,27 +56,30 @@ class Strip:
             self.plane = Plane(start.pose.lat, start.pose.lon)
             self.beams.append((0j, start.ahead * self._abeam))
 
-    def extend(self, first_ping: int, pings: int, length_m: float, bands: Sequence[Band], end: Border | None) -> bool:
+    def extend(self, first_ping: int, pings: int, length_m: float, layout: Layout, end: Border | None) -> bool:
         """Take in a block if it fits. The first one always does."""
         if first_ping != self.first_ping + self.pings or (end is None) != (self.plane is None):
             return False
         if self.pings and (length_m == 0.0) != (self.length_m == 0.0):
             return False
         lowest, highest = self.lowest, self.highest
-        if bands != self.bands:
-            if [band[2] for band in bands] != self.reasons:
+        if layout is not self.layout:
+            if layout.reasons != self.reasons:
                 return False
-            edges = [bands[0][0], *[band[1] for band in bands]]
-            lowest, highest = list(map(min, lowest, edges)), list(map(max, highest, edges))
-            if max(map(operator.sub, highest, lowest)) > EDGE_SPREAD_M:
-                return False
+            for i, edge in enumerate(layout.edges):
+                if edge < lowest[i]:
+                    lowest = (*lowest[:i], edge, *lowest[i + 1 :])
+                elif edge > highest[i]:
+                    highest = (*highest[:i], edge, *highest[i + 1 :])
+                if highest[i] - lowest[i] > EDGE_SPREAD_M:
+                    return False
         if self.plane and self._origin and end and end.point and end.ahead:
             beam = self.plane.step(self._origin, end.point), end.ahead * self._abeam
-            if not self._straight(beam, bands[-1][1]):
+            if not self._straight(beam, layout.edges[-1]):
                 return False
             self.beams.append(beam)
             self.error_m = max(self.error_m, end.pose.error_m or 0.0)
-        self.bands, self.lowest, self.highest = bands, lowest, highest
+        self.layout, self.lowest, self.highest = layout, lowest, highest
         self.pings += int(pings)
         self.length_m += float(length_m)
         return True
@@ -82,41 +104,35 @@ class Strip:
 
     def records(self, stream: str, rate: Rate | None = None) -> list[Coverage]:
         # An edge that varied between blocks takes the value that makes the searched band narrowest.
-        outside = [*self.reasons, "beyond"]
-        edges = [
-            low if i and self.reasons[i - 1] is None else high if outside[i] is None or i else low
-            for i, (low, high) in enumerate(zip(self.lowest, self.highest, strict=True))
-        ]
-        for i in range(1, len(edges)):
-            edges[i] = max(edges[i], edges[i - 1])
-        bands = list(zip(edges, edges[1:], self.reasons, strict=False))
-        records = []
+        reasons, bands = self.reasons, []
+        near = self.highest[0] if reasons[0] is None else self.lowest[0]
+        for reason, low, high in zip(reasons, self.lowest[1:], self.highest[1:], strict=True):
+            far = max(low if reason is None else high, near)
+            bands.append((near, far, reason))
+            near = far
+        shared = {"stream": stream, "side": self.side, "first_ping": self.first_ping, "pings": self.pings}
+        error_m, records = round(self.error_m, 2) if self.plane else None, []
         for near, far, reason in [band for band in bands if band[1] > band[0]] or bands[:1]:
             pd, pd_by_range = UNSEARCHED
             if reason is None:
                 pd, pd_by_range = rate(self.side, self.first_ping, self.pings, near, far) if rate else (None, None)
-            records.append(
-                Coverage(
-                    stream=stream,
-                    side=self.side,
-                    first_ping=self.first_ping,
-                    pings=self.pings,
-                    near_m=near,
-                    far_m=far,
-                    outline=self._outline(near, far, reason is None),
-                    area_m2=(far - near) * self.length_m,
-                    searched=reason is None,
-                    reason=reason,
-                    pd=pd,
-                    pd_by_range=pd_by_range,
-                    position_error_m=round(self.error_m, 2) if self.plane else None,
-                )
+            # The constructor of a frozen class takes several times as long.
+            records.append(record := object.__new__(Coverage))
+            vars(record).update(
+                shared,
+                near_m=near,
+                far_m=far,
+                outline=self.plane and self._outline(self.plane, near, far, reason is None),
+                area_m2=(far - near) * self.length_m,
+                searched=reason is None,
+                reason=reason,
+                pd=pd,
+                pd_by_range=pd_by_range,
+                position_error_m=error_m,
             )
         return records
 
-    def _outline(self, near: float, far: float, searched: bool) -> tuple[tuple[float, float], ...] | None:
-        if self.plane is None:
-            return None
+    def _outline(self, plane: Plane, near: float, far: float, searched: bool) -> tuple[tuple[float, float], ...] | None:
         (start, first), (end, last) = self.beams[0], self.beams[-1]
         ring = [start + near * first, end + near * last, end + far * last, start + far * first]
         # Nearly always the four corners turn one way, and need only be put in anticlockwise order.
@@ -124,7 +140,7 @@ class Strip:
         diagonal, other = c - a, d - b
         area = (diagonal.conjugate() * other).imag
         if abs(area) >= 1e-3 and _splits(diagonal, b - a, d - a) and _splits(other, a - b, c - b):
-            return self.plane.lon_lats(ring if area > 0.0 else ring[::-1])
+            return plane.lon_lats(ring if area > 0.0 else ring[::-1])
         # On the inside of a bend the first and last beams may cross. Claim only the triangle before the crossing.
         if searched and _cross(first, last):
             on_first, on_last = (_cross(end - start, out) / _cross(first, last) for out in (last, first))
@@ -135,7 +151,7 @@ class Strip:
         area = sum(_cross(a, b) for a, b in zip(ring, ring[1:] + ring[:1], strict=True))
         if abs(area) < 1e-3:
             return None
-        return self.plane.lon_lats(ring if area > 0.0 else ring[::-1])
+        return plane.lon_lats(ring if area > 0.0 else ring[::-1])
 
 
 def _cross(a: complex, b: complex) -> float:

@@ -4,39 +4,40 @@ Input is int8 contrast within +-112, taken as 0 beyond the grid. Sums are exact 
 uint8 in half steps, rounded down. Blank rows are left as they are.
 """
 
+from typing import Any
+
 import numpy as np
 
 from auvdetect.detect.image.rows import FILTER_LAG, MASK, PAD, Array, Rows, width_of, wipe, zeros
 from auvdetect.jit import Struct, inline, loops, step
-from auvdetect.jit.simd import N, cast, greater, lesser, load, sqrt, store
+from auvdetect.jit.simd import N, cast, columns_from, dot_pairs, greater, interleave, lesser, load, sqrt, store
 from auvdetect.model.v1 import DEVIATION_COLUMNS, FILTER_ROWS, RANGE_COLUMNS
 
 CELLS = FILTER_ROWS * DEVIATION_COLUMNS
 REACH = FILTER_ROWS // 2
 assert (FILTER_ROWS, DEVIATION_COLUMNS) == (5, 9), "the kernels spell these windows out"
+# Sums of squares are kept less this, to fit int16.
+_BIAS = 2**15
 _NO_ROW = -(2**62)
 
 
 class Filters(Struct):
-    """For each side, padded rows of what the window holds down each column, and over each three columns."""
+    """For each side, padded rows of what the window holds down each column, and its total over three columns."""
 
     low: Array
     high: Array
     total: Array
     squares: Array
     three_totals: Array
-    three_squares: Array
     blank: Array  # one row of zeros
     summed: Array  # by side: the row at which `total` and `squares` stand
 
 
 def allocate(columns: int) -> Filters:
     shape = 2, width_of(columns) + 2 * PAD
-    kinds = np.int8, np.int8, np.int16, np.uint16, np.int16, np.int32
-    low, high, total, squares, three_totals, three_squares = (zeros(shape, kind) for kind in kinds)
-    return Filters(
-        low, high, total, squares, three_totals, three_squares, zeros(shape[1], np.int8), np.full(2, _NO_ROW)
-    )
+    low, high, total, squares, three_totals = (zeros(shape, kind) for kind in (np.int8, np.int8, *[np.int16] * 3))
+    squares.fill(-_BIAS)
+    return Filters(low, high, total, squares, three_totals, zeros(shape[1], np.int8), np.full(2, _NO_ROW))
 
 
 def clear(filters: Filters) -> None:
@@ -48,7 +49,7 @@ def _slide(total: Array, squares: Array, enters: Array, leaves: Array) -> None:
     for i in range(PAD, len(total) - PAD, N):
         new, old = cast(load(enters, i, N), np.int16), cast(load(leaves, i, N), np.int16)
         store(total, i, load(total, i, N) + (new - old))
-        store(squares, i, load(squares, i, N) + cast((new - old) * (new + old), np.uint16))
+        store(squares, i, load(squares, i, N) + (new - old) * (new + old))
 
 
 @inline
@@ -58,7 +59,8 @@ def _down(filters: Filters, side: int, smooth: Array, row: int) -> None:
         _slide(total, squares, smooth[(row + REACH) & MASK], smooth[(row - REACH - 1) & MASK])
     else:
         wipe(total)
-        wipe(squares)
+        for i in range(len(squares)):
+            squares[i] = -_BIAS
         for other in range(row - REACH, row + REACH + 1):
             _slide(total, squares, smooth[other & MASK], filters.blank)
     filters.summed[side] = row
@@ -81,24 +83,32 @@ def _range(low: Array, high: Array, out: Array) -> None:
 
 
 @inline
-def _threes(total: Array, squares: Array, three_totals: Array, three_squares: Array) -> None:
+def _threes(total: Array, three_totals: Array) -> None:
     """Entry `PAD + c` is the sum over the three columns from `c - 4`."""
     for i in range(PAD, len(total) - PAD + 1, N):
         store(three_totals, i, load(total, i - 4, N) + load(total, i - 3, N) + load(total, i - 2, N))
-        first, second = cast(load(squares, i - 4, N), np.int32), cast(load(squares, i - 3, N), np.int32)
-        store(three_squares, i, first + second + cast(load(squares, i - 2, N), np.int32))
+
+
+@inline
+def _half_steps(variance: Any) -> Any:
+    return cast(sqrt(cast(variance, np.float32)) * (2 / CELLS), np.int32)
 
 
 @inline
 def _deviation(totals: Array, squares: Array, out: Array) -> None:
-    """A sum over nine columns is three sums over three."""
+    """Products come in pairs of columns, so the even and the odd columns are worked out apart."""
+    odd = columns_from(0) & 1
+    even, both = 1 - odd, odd * 0 + CELLS
     for c in range(0, len(out), N):
         i = PAD + c
-        first = cast(load(totals, i, N) + load(totals, i + 3, N) + load(totals, i + 6, N), np.int32)
-        second = load(squares, i, N) + load(squares, i + 3, N) + load(squares, i + 6, N)
-        half_steps = cast(sqrt(cast(CELLS * second - first * first, np.float32)) * (2 / CELLS), np.int32)
+        first = load(totals, i, N) + load(totals, i + 3, N) + load(totals, i + 6, N)
+        near, far = load(squares, i - 4, N), load(squares, i + 4, N)
+        shared = dot_pairs(load(squares, i - 2, N), both) + dot_pairs(load(squares, i, N), both)
+        shared = shared + dot_pairs(load(squares, i + 2, N), both) + CELLS * DEVIATION_COLUMNS * _BIAS
+        of_even = shared + dot_pairs(near, both) + dot_pairs(far, even * CELLS) - dot_pairs(first, first & (0 - even))
+        of_odd = shared + dot_pairs(near, odd * CELLS) + dot_pairs(far, both) - dot_pairs(first, first & (0 - odd))
         # The bounds never bind. They let the processor narrow the lanes with its saturating packs.
-        store(out, c, lesser(greater(half_steps, 0), 255))
+        store(out, c, lesser(greater(interleave(_half_steps(of_even), _half_steps(of_odd)), 0), 255))
 
 
 @loops
@@ -112,10 +122,8 @@ def apply(filters: Filters, rows: Rows, start: int, stop: int) -> None:
                 _down(filters, side, rows.smooth[side], row)
         for side in range(2):
             if rows.first[side, r] < rows.columns:
-                _threes(
-                    filters.total[side], filters.squares[side], filters.three_totals[side], filters.three_squares[side]
-                )
+                _threes(filters.total[side], filters.three_totals[side])
                 _range(filters.low[side], filters.high[side], rows.range[side, r])
         for side in range(2):
             if rows.first[side, r] < rows.columns:
-                _deviation(filters.three_totals[side], filters.three_squares[side], rows.deviation[side, r])
+                _deviation(filters.three_totals[side], filters.squares[side], rows.deviation[side, r])

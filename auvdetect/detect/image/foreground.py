@@ -30,6 +30,8 @@ from auvdetect.model.v1 import (
 
 # Bands are summed when a row enters the clutter window, and kept until it is scored.
 KEPT_MASK = 31
+# The highest band spans 7 rows.
+LINES_MASK = 7
 assert CLUTTER_REACH <= KEPT_MASK
 assert_held(FOREGROUND_LAG + CLUTTER_REACH + 1)
 
@@ -37,7 +39,8 @@ assert_held(FOREGROUND_LAG + CLUTTER_REACH + 1)
 class Foreground(Struct):
     sums: Array  # by side: range, deviation, coarse and the count of seabed cells, down each column of the window
     running: Array  # the same, summed across track
-    bands: Array  # by side and recent row: running sums across track of bands 3, 5 and 7 rows high
+    lines: Array  # by side and recent row: running sums across track of `smooth`
+    bands: Array  # the same, of bands 3, 5 and 7 rows high
     weights: Array  # by side: one over each kind of clutter, in the score's units
 
 
@@ -46,6 +49,7 @@ def allocate(columns: int) -> Foreground:
     return Foreground(
         sums=zeros((2, 4, width), np.int16),
         running=zeros((4, width + 2 * PAD), np.int32),
+        lines=zeros((2, LINES_MASK + 1, width + 2 * PAD), np.int16),
         bands=zeros((2, KEPT_MASK + 1, 3, width + 2 * PAD), np.int16),
         weights=zeros((2, 3, width), np.float32),
     )
@@ -55,24 +59,28 @@ def clear(foreground: Foreground) -> None:
     foreground.sums.fill(0)
 
 
+@step
+def _sum_line(smooth: Array, out: Array) -> None:
+    """The running sums wrap, and their differences are still right."""
+    total = load(out, 0, N)
+    for c in range(PAD, len(smooth) - PAD + N, N):
+        total = running_sum(cast(load(smooth, c, N), np.int16), total)
+        store(out, c, total)
+
+
 @inline
-def _pair(smooth: Array, row: int, apart: int, c: int) -> Any:
-    above, below = load(smooth[(row - apart) & MASK], c, N), load(smooth[(row + apart) & MASK], c, N)
-    return cast(above, np.int16) + cast(below, np.int16)
+def _pair(lines: Array, row: int, apart: int, c: int) -> Any:
+    return load(lines[(row - apart) & LINES_MASK], c, N) + load(lines[(row + apart) & LINES_MASK], c, N)
 
 
 @step
-def _sum_bands(smooth: Array, row: int, bands: Array) -> None:
-    """The running sums wrap, and their differences are still right."""
-    low = middle = high = load(bands[0], 0, N)
-    for c in range(PAD, smooth.shape[1] - PAD + N, N):
-        three = cast(load(smooth[row & MASK], c, N), np.int16) + _pair(smooth, row, 1, c)
-        five = three + _pair(smooth, row, 2, c)
-        low, middle = running_sum(three, low), running_sum(five, middle)
-        high = running_sum(five + _pair(smooth, row, 3, c), high)
-        store(bands[0], c, low)
-        store(bands[1], c, middle)
-        store(bands[2], c, high)
+def _sum_bands(lines: Array, row: int, bands: Array) -> None:
+    for c in range(PAD, lines.shape[1] - PAD + N, N):
+        three = load(lines[row & LINES_MASK], c, N) + _pair(lines, row, 1, c)
+        five = three + _pair(lines, row, 2, c)
+        store(bands[0], c, three)
+        store(bands[1], c, five)
+        store(bands[2], c, five + _pair(lines, row, 3, c))
 
 
 @inline
@@ -107,8 +115,9 @@ def _slide(sums: Array, rows: Rows, side: int, enters: int, leaves: int) -> None
         store(by_range, c, load(by_range, c, N) + _change(pairs[0], pairs[1], c, first, old_first, columns))
         store(by_deviation, c, load(by_deviation, c, N) + _change(pairs[2], pairs[3], c, first, old_first, columns))
         store(by_coarse, c, load(by_coarse, c, N) + _change(pairs[4], pairs[5], c, first, old_first, columns))
-    for c in range(min(first, old_first), max(first, old_first)):
-        count[c] += 1 if first < old_first else -1
+    low, high, change = min(first, old_first), max(first, old_first), 1 if first < old_first else -1
+    for c in range(low // N * N, high if high > low else 0, N):
+        store(count, c, load(count, c, N) + between(columns_from(0) * 0 + change, columns_from(c), low, high))
 
 
 @step
@@ -138,8 +147,11 @@ def _mean(running: Array, c: int, rows: int, near: int, far: int, share: float) 
 def _score(bands: Array, weights: Array, ranges: Array, deviations: Array, first: int, end: int, out: Array) -> None:
     """An edge is a highlight that ends at the cell, less one of four sizes of shadow that starts behind it."""
     low, middle, high = bands[0], bands[1], bands[2]
-    for c in range(0, len(ranges), N):
-        short = _mean(low, c, 3, -2, 0, 1.0) - lesser(_mean(low, c, 3, 1, 4, 1.0), _mean(low, c, 3, 1, 8, 1.0))
+    for c in range(0, first // N * N, N):
+        store(out, c + PAD, columns_from(0) * 0)
+    for c in range(first // N * N, len(ranges), N):
+        darker = cast(lesser(2 * _span(low, c, 1, 4), _span(low, c, 1, 8)), np.float32) * (1 / (3 * 8))
+        short = _mean(low, c, 3, -2, 0, 1.0) - darker
         long = greater(
             _mean(middle, c, 5, -3, 0, 0.5) - _mean(middle, c, 5, 1, 14, 1.0),
             _mean(high, c, 7, -3, 0, 0.5) - _mean(high, c, 7, 1, 24, 1.0),
@@ -156,11 +168,12 @@ def extract(foreground: Foreground, rows: Rows, start: int, stop: int) -> None:
     """Set `coarse`, `clutter` and `foreground` behind the new rows."""
     for side in range(2):
         sums, weights, bands = foreground.sums[side], foreground.weights[side], foreground.bands[side]
-        firsts, columns = rows.first[side], rows.columns
+        firsts, columns, lines = rows.first[side], rows.columns, foreground.lines[side]
         for row in range(start - FOREGROUND_LAG, stop - FOREGROUND_LAG):
             r, enters = row & MASK, (row + CLUTTER_REACH) & MASK
+            _sum_line(rows.smooth[side, (enters + 3) & MASK], lines[(enters + 3) & LINES_MASK])
             if firsts[enters] < columns:
-                _sum_bands(rows.smooth[side], enters, bands[enters & KEPT_MASK])
+                _sum_bands(lines, enters, bands[enters & KEPT_MASK])
                 _coarse(bands[enters & KEPT_MASK, 1], rows.coarse[side, enters])
             _slide(sums, rows, side, enters, (row - CLUTTER_REACH - 1) & MASK)
             if row >= 0 and row % GROUP == 0:

@@ -118,13 +118,15 @@ def _remove_stripes(running: Array, ratio: Array, firsts: Array, row: int, colum
     for c in range(width, width + PAD, N):
         store(running, PAD + c, running_sum(total * 0, total))
     a, first, b = firsts[(row - 1) & MASK], firsts[row & MASK], firsts[(row + 1) & MASK]
-    for c in range(0, width, N):
+    for c in range(0, first // N * N, N):
+        store(out, c, columns_from(0) * 0)
+    for c in range(first // N * N, width, N):
         column, reach = columns_from(c), STRIPE_REACH_COLUMNS
         low, high = column - reach, lesser(column + (reach + 1), columns)
         cells = greater(high - greater(low, a), 0) + greater(high - greater(low, b), 0) + high - greater(low, first)
         total = load(running, PAD + c + reach, N) - load(running, PAD + c - reach - 1, N)
         stripe = cast(rint(cast(total, np.float32) / cast(greater(cells, 1), np.float32)), np.int32)
-        value = greater(load(middle, c, N) - cast(stripe, np.int8), DARKEST)
+        value = greater(load(middle, c, N) - cast(lesser(greater(stripe, -128), 127), np.int8), DARKEST)
         store(out, c, between(value, column, first, columns))
 
 

@@ -26,7 +26,7 @@ from auvdetect.detect.image.rows import (
 )
 from auvdetect.detect.image.samples import Samples, note_ping, note_row
 from auvdetect.jit import Struct, inline, loops, step
-from auvdetect.jit.simd import N, add_pairs, gather_fours, load, sqrt, store, view_as
+from auvdetect.jit.simd import N, add_quarters, gather_fours, load, sqrt, store, view_as
 from auvdetect.model.v1 import CELL_M, MAX_HOLE_M, NOISE_FLOOR
 
 MAX_AMPLITUDE = 1e30
@@ -42,7 +42,7 @@ class Grid(Struct):
     far: int  # the columns that they reach
     max_hole: int
     starts: Array  # each column's first sample
-    weights: Array  # by group of four samples from a column's first, then column, then sample
+    weights: Array  # by group of four samples from a column's first, then as `gather_fours` lays them out
     sums: Array  # by side and sample: the row being filled
     pings: Array  # by side: the ping being taken in, as floats with any holes filled
     samples: int
@@ -90,7 +90,9 @@ def _binning(columns: int, samples: int, start_m: float, range_m: float) -> dict
         "far": far,
         "max_hole": int(MAX_HOLE_M / sample_m),
         "starts": starts,
-        "weights": np.ascontiguousarray(weights.reshape(len(starts), -1, 4).swapaxes(0, 1), np.float32),
+        "weights": np.ascontiguousarray(
+            weights.reshape(-1, BINNED, taps.shape[1] // 4, 4).transpose(2, 0, 3, 1), np.float32
+        ),
         "sums": zeros((2, width_of(samples + taps.shape[1])), np.float32),
         "pings": zeros((2, width_of(samples)), np.float32),
         "samples": samples,
@@ -166,11 +168,15 @@ def _add(sums: Array, ping: Array, share: float, first: bool) -> None:
 
 @step
 def _bin(sums: Array, starts: Array, weights: Array, out: Array) -> None:
+    if len(weights) == 1:
+        for c in range(0, len(out), BINNED):
+            store(out, c, add_quarters(gather_fours(sums, starts, c) * load(weights, 4 * c, N)))
+        return
     for c in range(0, len(out), BINNED):
-        total = gather_fours(sums, starts, c, BINNED) * load(weights, 4 * c, N)
+        total = gather_fours(sums, starts, c) * load(weights, 4 * c, N)
         for group in range(1, len(weights)):
-            total = total + gather_fours(sums[4 * group :], starts, c, BINNED) * load(weights[group], 4 * c, N)
-        store(out, c, add_pairs(add_pairs(total)))
+            total = total + gather_fours(sums[4 * group :], starts, c) * load(weights[group], 4 * c, N)
+        store(out, c, add_quarters(total))
 
 
 @step

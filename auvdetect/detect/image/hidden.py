@@ -52,13 +52,11 @@ class Hidden(Struct):
     level: Array
     beyond: Array
     counts: Array  # by tile: groups that are dark, uneven, and part of a structure
-    reasons: Array  # by tile
 
 
 def allocate(columns: int) -> Hidden:
     tiles = width_of(columns) // TILE
-    counts, reasons = np.zeros((3, tiles + 1), np.int64), np.zeros(tiles, np.uint8)
-    return Hidden(np.zeros((2, tiles)), np.zeros(tiles), np.zeros(tiles), counts, reasons)
+    return Hidden(np.zeros((2, tiles)), np.zeros(tiles), np.zeros(tiles), np.zeros((3, tiles + 1), np.int64))
 
 
 def clear(hidden: Hidden) -> None:
@@ -144,26 +142,26 @@ def _reasons(counts: Array, marks: Array, start: int, stop: int, out: Array) -> 
             last = tile
 
 
-@loops
-def next_run(hidden: Hidden, rows: Rows, side: int, start: int, stop: int) -> tuple[int, int, float, bool]:
+@step
+def next_run(hidden: Hidden, rows: Rows, side: int, start: int, stop: int, out: Array) -> tuple[int, int, float, bool]:
     """The rows of one side, from `start`, that share a status: where they end, the status and the greatest altitude.
 
-    The last value says whether `hidden.reasons` has a reason for each tile; if not, all of them were searched.
+    The last value says whether `out` has a reason for each tile; if not, all of them were searched.
     """
     statuses, altitudes, marks, blind = rows.status[side], rows.altitude, rows.hidden[side], rows.blind[side]
-    counts, out = hidden.counts, hidden.reasons
     status, end, altitude, bits = statuses[start & MASK], start, 0.0, 0
     while end < stop and statuses[end & MASK] == status:
         if altitudes[end & MASK] > altitude:
             altitude = altitudes[end & MASK]
         end += 1
     for group in range(start // GROUP, (end + GROUP - 1) // GROUP):
-        for mark in marks[group & GROUP_MASK]:
-            bits |= mark
+        for tile in range(len(out)):
+            bits |= marks[group & GROUP_MASK, tile]
     wipe(out)
     if bits:
-        _reasons(counts, marks, start, end, out)
+        _reasons(hidden.counts, marks, start, end, out)
     for slab in range(start // SLAB, (end + SLAB - 1) // SLAB):
-        for tile, verdict in enumerate(blind[slab & SLAB_MASK]):
+        for tile in range(len(out)):
+            verdict = blind[slab & SLAB_MASK, tile]
             out[tile], bits = out[tile] or verdict, bits | verdict
     return end, status, altitude, bits != 0

@@ -4,6 +4,7 @@ Row `r` of a segment lives at `r & MASK`. Each stage trails the newest row by a 
 by one, so no result depends on how many rows a call brings. Rows before the first and after the last are blank.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,7 @@ def width_of(columns: int) -> int:
 
 def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """An array that starts on a cache line. Otherwise every vector would straddle two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
     room = np.zeros(size + 64, np.uint8)
     return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 

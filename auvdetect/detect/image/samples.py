@@ -2,26 +2,25 @@
 
 import numpy as np
 
-from auvdetect.detect.image.rows import MASK, RING, Array, Rows, record
+from auvdetect.detect.image.rows import MASK, RING, Array, Rows, record, zeros
 from auvdetect.jit import Struct, inline
-from auvdetect.jit.simd import N, between, cast, float_bits, largest, load, total_of
+from auvdetect.jit.simd import N, between, cast, equals, float_bits, largest, load, total_of
 
 # A buffer that cycles through up to this many pings is known for what it is.
-REMEMBERED_PINGS = 300
+REMEMBERED_PINGS = 320
 # A sonar may send a ping twice. A side is stuck when it has sent nothing new over more track than a mine is long.
 MAX_STALE_M = 0.5
 # A window with more samples than this at its greatest value is clipped, which skews it.
 MAX_TIES = 3
-_SLOTS = 4096
 # A ping is known by a weighted sum of this many of its samples.
 _WEIGHTS = np.random.default_rng(0).uniform(1, 2, 16)
-_SEEN = np.dtype([("mark", np.float64), ("ping", np.int64)])
+assert REMEMBERED_PINGS % N == 0
 _ROW = np.dtype([("spread", np.float32), ("skew", np.float32)], align=True)
 
 
 class Samples(Struct):
     decibels: bool  # the samples were sent as decibels, and their skew is taken as such
-    seen: Array  # by side: a hash table of recent pings
+    seen: Array  # by side: a ring of the marks of recent pings, with 0 for none
     count: Array  # one record: the `pings` so far
     stale_m: Array  # by side: the track since the last new ping
     rows: Array  # by side and row. `spread` is deviation over mean; it and `skew` are NaN where not measured
@@ -29,26 +28,32 @@ class Samples(Struct):
 
 def allocate(decibels: bool) -> Samples:
     return Samples(
-        decibels, np.zeros((2, _SLOTS), _SEEN), record("pings", dtype=np.int64), np.zeros(2), np.zeros((2, RING), _ROW)
+        decibels,
+        zeros((2, REMEMBERED_PINGS), np.int32),
+        record("pings", dtype=np.int64),
+        np.zeros(2),
+        np.zeros((2, RING), _ROW),
     )
 
 
 def clear(samples: Samples) -> None:
-    # Ageing every entry is cheaper than wiping the tables.
-    samples.count["pings"] += REMEMBERED_PINGS + 1
+    samples.seen.fill(0)
     samples.stale_m.fill(0)
 
 
 @inline
 def note_ping(samples: Samples, side: int, ping: Array, step_m: float) -> None:
-    mark, stride, now = 0.0, len(ping) // len(_WEIGHTS), samples.count[0].pings
+    total, stride, seen = 0.0, len(ping) // len(_WEIGHTS), samples.seen[side]
     for i in range(len(_WEIGHTS)):
-        mark += _WEIGHTS[i] * ping[i * stride + stride // 2]
-    repeats = False
-    if 0.0 < abs(mark) < 1e38:
-        entry = samples.seen[side, np.float64(mark).view(np.int64) >> 20 & (_SLOTS - 1)]
-        repeats = entry.mark == mark and now - entry.ping <= REMEMBERED_PINGS
-        entry.mark, entry.ping = mark, now
+        total += _WEIGHTS[i] * ping[np.uint64(i * stride + stride // 2)]
+    bits = np.float64(total).view(np.int64) if 0.0 < abs(total) < 1e38 else 0
+    mark = np.int32(bits ^ bits >> 32)
+    # Looking through all the marks is quicker than a hash table, which would not stay in the processor's cache.
+    found = equals(load(seen, 0, N), mark)
+    for i in range(N, REMEMBERED_PINGS, N):
+        found = found + equals(load(seen, i, N), mark)
+    repeats = mark != 0 and largest(found) > 0
+    seen[samples.count[0].pings % REMEMBERED_PINGS] = mark
     samples.stale_m[side] = samples.stale_m[side] + step_m if repeats else 0.0
 
 

@@ -26,10 +26,24 @@ from auvdetect.detect.image.rows import (
 )
 from auvdetect.detect.image.samples import Samples, note_ping, note_row
 from auvdetect.jit import Struct, inline, loops, step
-from auvdetect.jit.simd import N, add_quarters, gather_fours, load, sqrt, store, view_as
+from auvdetect.jit.simd import (
+    N,
+    add_quarters,
+    cast,
+    columns_from,
+    float_bits,
+    gather_fours,
+    greater,
+    largest,
+    load,
+    sqrt,
+    store,
+    view_as,
+)
 from auvdetect.model.v1 import CELL_M, MAX_HOLE_M, NOISE_FLOOR
 
 MAX_AMPLITUDE = 1e30
+_MAX_BITS = int(np.float32(MAX_AMPLITUDE).view(np.int32))
 
 # Columns that are binned at once, four samples of each.
 BINNED = N // 4
@@ -141,6 +155,20 @@ def _convert(samples: Array, out: Array) -> None:
         out[i] = samples[i]
 
 
+@inline
+def _copy_if_sound(samples: Array, out: Array) -> bool:
+    """Whether no float needs mending. Read as unsigned, the bits of any that is negative or NaN are the greater."""
+    whole, sound = len(out) // N * N, True
+    tops = cast(columns_from(0) * 0, np.uint32)
+    for i in range(0, whole, N):
+        values = load(samples, i, N)
+        store(out, i, values)
+        tops = greater(tops, cast(float_bits(values), np.uint32))
+    for i in range(whole, len(out)):
+        out[i], sound = samples[i], sound & (samples[i] >= 0) & (samples[i] <= np.float32(MAX_AMPLITUDE))
+    return sound and largest(cast(tops >> 1, np.int32)) < _MAX_BITS >> 1
+
+
 @step
 def _read(raw: Array, max_hole: int, out: Array) -> bool:
     """A ping's bytes as floats. Taking bytes lets one compiled kernel serve every type of sample."""
@@ -149,8 +177,7 @@ def _read(raw: Array, max_hole: int, out: Array) -> bool:
     elif len(raw) == 2 * len(out):
         _convert(view_as(raw, np.uint16), out)
     else:
-        _convert(view_as(raw, np.float32), out)
-        return _mend(out, max_hole)
+        return _copy_if_sound(view_as(raw, np.float32), out) or _mend(out, max_hole)
     return True
 
 

@@ -24,7 +24,8 @@ def rows_at(data: bytes, starts: Array, dtype: np.dtype[Any], count: int) -> Arr
         return np.ndarray((len(starts), count), dtype, data, int(starts[0]), (step, dtype.itemsize))
     size = count * dtype.itemsize
     everywhere: Array = np.ndarray((len(data) - size + 1, size), np.uint8, data, 0, (1, 1))
-    return everywhere[starts].view(dtype)
+    # Not `view`, which checks every field of a header in Python.
+    return np.ndarray((len(starts), count), dtype, everywhere[starts])
 
 
 def headers_at(data: bytes, starts: Array, layout: np.dtype[Any]) -> Array:

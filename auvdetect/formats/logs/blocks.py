@@ -93,7 +93,7 @@ class BlockBuilder:
 
     @np.errstate(all="ignore")
     def _echoes(self, traces: Traces, side: int, sampling: Sampling) -> Array:
-        step, layout = -1 if self._layout.far_first[side] else 1, self._layout
+        step, scales = -1 if self._layout.far_first[side] else 1, self._scales(traces, side)
         start_m, range_m = traces["start_m"], traces["range_m"]
         slack_m = 2 * JITTER * sampling.range_m
         same_span = (abs(range_m - sampling.range_m) <= slack_m) & (abs(start_m - sampling.start_m) <= slack_m)
@@ -105,15 +105,21 @@ class BlockBuilder:
             first, samples = run.start, stored[:, ::step]
             if not on_grid[first]:
                 samples = _resampled(samples, start_m[first], range_m[first], sampling, same_span[first])
-            echoes[run] = samples
-        if layout.weighted and (self._weights[side] or traces["weight"].any()):
-            weights = np.append(self._weights[side], traces["weight"])
-            last_believable = np.maximum.accumulate(np.where(abs(weights) <= MAX_WEIGHT, np.arange(len(weights)), 0))
-            weights = weights[last_believable[1:]]
-            self._weights[side] = int(weights[-1])
-            if weights.any():
-                echoes *= np.exp2(-weights).astype(np.float32)[:, None]
+            if scales is None:
+                echoes[run] = samples
+            else:
+                np.multiply(samples, scales[run, None], out=echoes[run], dtype=np.float32)
         return self._restorers[side].restored(echoes) if self._restorers else echoes
+
+    def _scales(self, traces: Traces, side: int) -> Array | None:
+        """What each trace's weight multiplies it by; None if that is 1 for all."""
+        if not (self._layout.weighted and (self._weights[side] or traces["weight"].any())):
+            return None
+        weights = np.append(self._weights[side], traces["weight"])
+        last_believable = np.maximum.accumulate(np.where(abs(weights) <= MAX_WEIGHT, np.arange(len(weights)), 0))
+        weights = weights[last_believable[1:]]
+        self._weights[side] = int(weights[-1])
+        return np.exp2(-weights).astype(np.float32) if weights.any() else None
 
 
 def _steadied(own: list[float], last: Sampling | None) -> Sampling:

@@ -72,8 +72,8 @@ def table_of(dtype: np.dtype[Any], rows: int, **columns: Any) -> Array:
 
 def stacked(tables: Sequence[Array]) -> Array:
     """`np.concatenate`, which is several times slower on rows with named fields than on plain bytes."""
-    dtype = tables[0].dtype
-    return np.concatenate([table.view(f"V{dtype.itemsize}") for table in tables]).view(dtype)
+    dtype, rows = tables[0].dtype, sum(map(len, tables))
+    return np.ndarray((rows, *tables[0].shape[1:]), dtype, bytearray().join(table.tobytes() for table in tables))
 
 
 NO_FIXES = table_of(FIX, 0)

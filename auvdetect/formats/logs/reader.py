@@ -23,7 +23,8 @@ __all__ = ["Checkpoint", "LogReader"]
 
 _OTHER_BAND_TRACES = 64
 # Pings wait as the bytes that they came in until they fill a swath, or until those bytes reach this.
-_WAITING_BYTES = 8 << 20
+# It is more than two of a file's chunks, which one swath may straddle.
+_WAITING_BYTES = 10 << 20
 # What the detector takes the 95% radius of logged positions to be, and the most that a swath may state.
 USUAL_NAV_ERROR_M, _MAX_NAV_ERROR_M = 2.5, 1000.0
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -151,13 +152,17 @@ def _per_ping(name: str, values: Any, pings: int) -> NDArray[np.float64]:
 class _Record:
     def to_dict(self) -> dict[str, Any]:
         """The record as plain Python values, as it travels on the wire."""
-        return {item.name: getattr(self, item.name) for item in fields(self)}  # type: ignore[arg-type]
+        return {name: getattr(self, name) for name in _field_names(type(self))}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         """The reverse of `to_dict`. Unknown keys are ignored."""
-        names = (item.name for item in fields(cls))  # type: ignore[arg-type]
-        return cls(**{name: _frozen(values[name]) for name in names if name in values})
+        return cls(**{name: _frozen(values[name]) for name in _field_names(cls) if name in values})
+
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple(item.name for item in fields(kind))
 
 
 def _frozen(value: Any) -> Any:

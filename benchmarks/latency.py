@@ -1,8 +1,9 @@
 """Latency from send to receipt over ZeroMQ. `python -m benchmarks.latency [--ipc] [--speed X] [--json]`
 
 Plays a simulated mission of 2 x 2,048 uint16 samples at 20 pings a second to a daemon process, as 32 pings a message
-and as one. Transport is what is left of a latency after the daemon's own `compute_ms`. A bare echo of messages of
-the same size follows each case. Exits with 1 if a target is missed.
+and as one. Three other things take turns with it, so that all meet the same load on the machine: the daemon's own
+work on the same messages, with no socket and no wait for the disk; a bare echo of messages of the same size; and that
+echo with a synced write wherever the daemon has a detection to store. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -11,17 +12,29 @@ import json
 import socket
 import statistics
 import sys
+import tempfile
+import time
+from collections import defaultdict
 from contextlib import ExitStack
 from typing import Any
+from unittest.mock import patch
 
+from auvdetect import Swath, load_model
+from auvdetect.detect.detector import warm_up
+from auvdetect.onboard import portable, wire
 from auvdetect.onboard.budget import percentiles
+from auvdetect.onboard.config import Config
+from auvdetect.onboard.daemon import TICK_S
+from auvdetect.onboard.service import Service
 from benchmarks.echo import round_trips_ms
 from firmware_sim import replay, simulate
 from firmware_sim.playback.daemon import DaemonProcess, running_daemon
 
 PING_MS = 50.0
 # Pings a message, messages, and the target for p99 as a share of the time that a message covers.
-CASES = ((32, 1000, 0.0025), (1, 8000, 0.02))
+CASES = ((32, 1500, 0.0025), (1, 10_000, 0.02))
+TURNS = 5
+PARTS = {"total": "Send to receipt", "own": "The daemon's own work", "echo": "Bare echo", "synced": "Echo with syncs"}
 
 
 def _free_endpoints() -> list[str]:
@@ -30,26 +43,40 @@ def _free_endpoints() -> list[str]:
         return [f"tcp://127.0.0.1:{server.getsockname()[1]}" for server in servers]
 
 
+def own_work(swaths: list[Swath]) -> tuple[list[float], list[bool]]:
+    """For each swath: the processor time from its message to its receipt, and whether it had records to store."""
+    times_ms, stored, settle_at = [], [], 0.0
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.object(portable, "sync", lambda file: None),
+        Service(Config(state_dir=folder), load_model()) as service,
+    ):
+        for frame in map(wire.encode, swaths):
+            began = time.thread_time()
+            events = service.handle(frame, time.monotonic())
+            times_ms.append(1000 * (time.thread_time() - began))
+            stored.append(len(events) > 1)
+            if time.monotonic() >= settle_at:
+                settle_at = time.monotonic() + TICK_S
+                service.settle()
+    return times_ms, stored
+
+
 def measure(daemon: DaemonProcess, swath_pings: int, count: int, target: float, speed: str) -> dict[str, Any]:
     mission = simulate(seed=1, minutes=swath_pings * count * PING_MS / 60_000, seabed="rippled", samples=2048)
-    # Made beforehand: on a vehicle the sonar does not compete for the processor's cache.
-    swaths = list(itertools.islice(mission.swaths(swath_pings), count))
-    result = replay(swaths, speed=speed, swaths=daemon.swaths, events=daemon.events)
-    compute_ms = [receipt["compute_ms"] for receipt in result.receipts if not receipt.get("end")]
-    covered_ms = swath_pings * PING_MS
-    assert result.p99_ms is not None
-    return {
-        "swath_pings": swath_pings,
-        "swaths": result.swaths,
-        "detections": len(result.detections),
-        **percentiles(result.latencies_ms),
-        "compute": percentiles(compute_ms),
-        "transport": percentiles(total - own for total, own in zip(result.latencies_ms, compute_ms, strict=True)),
-        "echo": percentiles(round_trips_ms(swath_pings * 2 * 2048 * 2, count, statistics.median(compute_ms))),
-        "p99_percent_of_covered": 100 * result.p99_ms / covered_ms,
-        "target_ms": target * covered_ms,
-        "passed": result.p99_ms <= target * covered_ms,
-    }
+    played, size = mission.swaths(swath_pings), swath_pings * 2 * 2048 * 2
+    times: dict[str, list[float]] = defaultdict(list)
+    for _ in range(TURNS):
+        # Made beforehand: on a vehicle the sonar does not compete for the processor's cache.
+        swaths = list(itertools.islice(played, count // TURNS))
+        own_ms, stored = own_work(swaths)
+        times["own"] += own_ms
+        times["total"] += replay(swaths, speed=speed, swaths=daemon.swaths, events=daemon.events).latencies_ms
+        times["echo"] += round_trips_ms(size, [False] * len(swaths), statistics.median(own_ms))
+        times["synced"] += round_trips_ms(size, stored, statistics.median(own_ms))
+    row: dict[str, Any] = {part: percentiles(times[part]) for part in PARTS}
+    target_ms = target * swath_pings * PING_MS
+    return row | {"swath_pings": swath_pings, "target_ms": target_ms, "passed": row["total"]["p99_ms"] <= target_ms}
 
 
 def main() -> int:
@@ -58,23 +85,16 @@ def main() -> int:
     parser.add_argument("--speed", default="max", help="multiple of real time; default: max")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
+    warm_up()
     with running_daemon(endpoints=None if args.ipc else _free_endpoints()) as daemon:
         rows = [measure(daemon, *case, args.speed) for case in CASES]
     if args.json:
         print(json.dumps(rows))
     else:
-        print(
-            "| Pings a message | Messages | p50 ms | p99 ms | Worst ms | p99 of time covered | Target ms | "
-            "In the daemon, p50 / p99 | In transport, p50 / p99 | Bare echo, p50 / p99 |"
-        )
-        print("|---" * 10 + "|")
+        print(f"| p50 / p99, ms | Aim for p99 | {' | '.join(PARTS.values())} |\n{'|---' * (2 + len(PARTS))}|")
         for row in rows:
-            print(
-                "| {swath_pings} | {swaths:,} | {p50_ms:.2f} | {p99_ms:.2f} | {worst_ms:.2f} | "
-                "{p99_percent_of_covered:.2f}% | {target_ms:g} | {compute[p50_ms]:.2f} / {compute[p99_ms]:.2f} | "
-                "{transport[p50_ms]:.2f} / {transport[p99_ms]:.2f} | "
-                "{echo[p50_ms]:.2f} / {echo[p99_ms]:.2f} |".format(**row)
-            )
+            cells = " | ".join("{p50_ms:.2f} / {p99_ms:.2f}".format(**row[part]) for part in PARTS)
+            print(f"| {row['swath_pings']} a message | {row['target_ms']:g} | {cells} |")
     return 0 if all(row["passed"] for row in rows) else 1
 
 

@@ -68,7 +68,8 @@ class ChanceCounter:
         self._looks: dict[int, tuple[str, int]] = {}
 
     def add_coverage(self, record: Coverage) -> None:
-        self._searched.add(replace(record, pd_by_range=None))
+        if record.searched and record.outline:
+            self._searched.add(replace(record, pd_by_range=None))
 
     def counted(self, contact: Contact, detection: Detection) -> Contact:
         """The contact that `detection` has just started or joined, with its chances up to now."""

@@ -150,19 +150,19 @@ def _per_ping(name: str, values: Any, pings: int) -> NDArray[np.float64]:
 
 
 class _Record:
+    @classmethod
+    @cache
+    def _names(cls) -> tuple[str, ...]:
+        return tuple(item.name for item in fields(cls))  # type: ignore[arg-type]
+
     def to_dict(self) -> dict[str, Any]:
         """The record as plain Python values, as it travels on the wire."""
-        return {name: getattr(self, name) for name in _field_names(type(self))}
+        return {name: getattr(self, name) for name in self._names()}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         """The reverse of `to_dict`. Unknown keys are ignored."""
-        return cls(**{name: _frozen(values[name]) for name in _field_names(cls) if name in values})
-
-
-@cache
-def _field_names(kind: type) -> tuple[str, ...]:
-    return tuple(item.name for item in fields(kind))
+        return cls(**{name: _frozen(values[name]) for name in cls._names() if name in values})
 
 
 def _frozen(value: Any) -> Any:

@@ -20,6 +20,11 @@ def _integers(a, b, octets, out, narrow, floats):
     simd.store(out[7], 0, simd.cast(x, np.int32) * simd.cast(y, np.int32))
     simd.store(out[8], 0, simd.between(x, simd.columns_from(-3), 2, 20))
     simd.store(out[9], 0, simd.running_sum(x, y))
+    simd.store(out[10], 0, simd.running_sum(simd.cast(x, np.int32), simd.cast(y, np.int32)))
+    simd.store(out[11], 0, simd.equals(x & 3, 2))
+    products = simd.dot_pairs(x, y)
+    simd.store(out[12], 0, products)
+    simd.store(out[13], 0, simd.interleave(products & 255, (products >> 8) & 32767))
     simd.store(narrow, 1, x)
     simd.store(floats, 0, x)
     simd.store(floats, N, u)
@@ -35,7 +40,7 @@ def _floats(a, b, out, whole):
     simd.store(out[3], 0, simd.lesser(y, x))
     simd.store(out[4], 0, simd.greater(y, x))
     simd.store(out[5], 0, simd.add_product(x, y, a, 3))
-    simd.store(out[6], 0, simd.add_pairs(x))
+    simd.store(out[6], 0, simd.add_quarters(x))
     simd.store(whole, 0, x)
     simd.store(whole, N, simd.float_bits(x))
     return simd.total_of(x)
@@ -46,11 +51,14 @@ def test_integer_vectors_keep_their_type_and_agree_with_numpy(seed):
     rng = np.random.default_rng(seed)
     a, b = rng.integers(-(2**15), 2**15, (2, N + 1), np.int16)
     octets = rng.integers(0, 256, N + 1, np.uint8)
-    out, narrow, floats = np.zeros((10, N), np.int32), np.full(N + 2, 9, np.uint8), np.zeros(2 * N, np.float32)
+    out, narrow, floats = np.zeros((14, N), np.int32), np.full(N + 2, 9, np.uint8), np.zeros(2 * N, np.float32)
     x, y, u, columns = a[1:], b[1:], octets[1:], np.arange(N) - 3
     assert _integers(a, b, octets, out, narrow, floats) == x.max()
     expected = [x + y, 7 - x, x * y, (x >> 3) & y, u >> 1, np.minimum(x, y), np.maximum(u, 100), x.astype(int) * y]
     expected += [x * ((columns >= 2) & (columns < 20)), np.cumsum(x, dtype=np.int16) + y[-1]]
+    products = (x.astype(int) * y).reshape(-1, 2).sum(axis=1)
+    expected += [np.cumsum(x) + y[-1], x & 3 == 2, np.pad(products, (0, N // 2))]
+    expected += [np.column_stack([products & 255, (products >> 8) & 32767]).ravel()]
     np.testing.assert_array_equal(out, expected)
     np.testing.assert_array_equal(narrow, np.r_[9, x.astype(np.uint8), 9])
     np.testing.assert_array_equal(floats, np.r_[x, u])
@@ -69,13 +77,13 @@ def test_float_vectors_agree_with_numpy_and_sum_in_a_fixed_order(seed):
         out[:5], [(x - 1.5) / y, np.sqrt(x * x + 1), np.rint(x), np.fmin(y, x), np.fmax(y, x)]
     )
     np.testing.assert_allclose(out[5], x + y * x[3], atol=2e-3)
-    np.testing.assert_array_equal(out[6], np.r_[x[::2] + x[1::2], np.zeros(N // 2)])
+    np.testing.assert_array_equal(out[6], np.r_[(x[:8] + x[8:16]) + (x[16:24] + x[24:]), np.zeros(24)])
     np.testing.assert_array_equal(whole, np.r_[x.astype(np.int32), x.view(np.int32)])
 
 
 @loops
 def _reads(values, starts, raw, out):
-    simd.store(out[0], 0, simd.gather_fours(values, starts, 1, 8))
+    simd.store(out[0], 0, simd.gather_fours(values, starts, 1))
     simd.store(out[1], 0, simd.load(simd.view_as(raw, np.uint16), 2, N))
 
 
@@ -84,4 +92,4 @@ def test_gathered_and_reinterpreted_loads_agree_with_numpy():
     values, starts = random.random(99).astype(np.float32), random.integers(0, 95, 10).astype(np.uint32)
     words = random.integers(0, 65536, 40).astype(np.uint16)
     _reads(values, starts, words.view(np.uint8), out)
-    np.testing.assert_array_equal(out, [values[starts[1:9, None] + np.arange(4)].ravel(), words[2 : 2 + N]])
+    np.testing.assert_array_equal(out, [values[starts[1:9, None] + np.arange(4)].T.ravel(), words[2 : 2 + N]])

@@ -8,8 +8,8 @@ import numpy as np
 
 from auvdetect.detect.coverage.blocks import Blocks
 from auvdetect.detect.coverage.builder import CoverageBuilder
-from auvdetect.detect.coverage.ledger import BLOCK_LAG
 from auvdetect.detect.coverage.rating import Rater
+from auvdetect.detect.image.ledger import BLOCK_LAG
 from auvdetect.detect.image.rows import RING
 from auvdetect.detect.outlets import Candidate, Outlets
 from auvdetect.detect.scoring import cnn, mlp

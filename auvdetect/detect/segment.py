@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from auvdetect.amplitude import linear
-from auvdetect.detect.coverage import ledger
 from auvdetect.detect.image import (
     blind,
     bottom,
@@ -18,6 +17,7 @@ from auvdetect.detect.image import (
     gain,
     grid,
     hidden,
+    ledger,
     measure,
     peaks,
     rows,

@@ -62,7 +62,7 @@ class _KernelLibrary(JITCodeLibrary):
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.NativeLowering):
     _name = "auvdetect_lowering"
-    lowering_class = LeanLower  # type: ignore[assignment]
+    lowering_class = LeanLower
 
     def run_pass(self, state: Any) -> bool:
         is_step = state.flags.no_cpython_wrapper

@@ -148,7 +148,7 @@ class LeanLower(Lower):
 
     def _locate(self, array: Any, index: Any) -> tuple[Any, list[tuple[Any, int]]] | None:
         """As `arrays.locate`, for variables. None unless the index is of integers and slices without a step."""
-        if index is None or type(self.typeof(array.name)) is not types.Array:
+        if index is None or type(self.typeof(array.name)) is not types.Array or self.context.enable_boundscheck:
             return None
         kind, value = self.typeof(index.name), self.loadvar(index.name)
         several = isinstance(kind, types.BaseTuple)

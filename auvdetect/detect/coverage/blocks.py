@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Iterable
 from functools import lru_cache
 
-from auvdetect.detect.coverage import ledger
 from auvdetect.detect.coverage.builder import Band, CoverageBuilder
-from auvdetect.detect.coverage.ledger import BLOCK_LAG, BLOCK_ROWS, WAITING_BLOCKS
 from auvdetect.detect.coverage.rating import Rater
+from auvdetect.detect.image import ledger
+from auvdetect.detect.image.ledger import BLOCK_LAG, BLOCK_ROWS, WAITING_BLOCKS
 from auvdetect.detect.image.rows import LOST_BOTTOM, LOST_PINGS, REASONS, SEARCHED, SIDE_MISSING, TILE
 from auvdetect.detect.segment import Segment
 from auvdetect.detect.setting import Setting

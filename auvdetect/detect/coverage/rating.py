@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from auvdetect.detect.coverage.ledger import BLOCKS_A_CHUNK, WAITING_BLOCKS
 from auvdetect.detect.coverage.strip import Rating
+from auvdetect.detect.image.ledger import BLOCKS_A_CHUNK, WAITING_BLOCKS
 from auvdetect.detect.image.peaks import Peaks, at
 from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, Array, Rows, record, wipe
 from auvdetect.detect.segment import Segment

@@ -1,3 +1,4 @@
+import json
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -92,6 +93,14 @@ def test_a_model_on_which_nothing_was_planted_claims_no_pd(sand):
     # Not even when it carries the predictor of the model that it was made from.
     other = replace(shipped, intercept=shipped.intercept - 1, provenance={KEY: predictor_of(shipped).to_json(shipped)})
     assert {(record.searched, record.pd) for record in coverage_of(sand, other)} == {(True, None), (False, 0.0)}
+
+
+def test_a_stored_predictor_of_version_1_gives_the_pd_that_it_gave_then(sand):
+    fixture = json.loads(VERSION_1.with_name("pd-predictor-v1.json").read_text())
+    model = load_model(VERSION_1.with_name("model-v2.npz"))
+    own = replace(model, intercept=model.intercept + 0.25, provenance={KEY: fixture["stored"]})
+    first = next(record for record in coverage_of(sand, own, threshold=fixture["threshold"]) if record.searched)
+    assert first.pd_by_range == pytest.approx(fixture["pd_by_range"], abs=0.005)
 
 
 @pytest.mark.parametrize("damage", [{"numbers": "AAAA"}, {"numbers": 5}, {"version": 2}, {"mines": None}])

@@ -19,7 +19,7 @@ from auvdetect.detect.setting import Setting
 from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.model import Model
 from auvdetect.model.pd import BOUND_MARGIN, BOUNDED, CONDITIONS, HIDDEN, OUTPUTS, Predictor, predictor_of
-from auvdetect.model.v1 import CELL_M, CONTRAST_STEPS, FOREGROUND_STEPS
+from auvdetect.model.v1 import CELL_M, CONTRAST_STEPS, FOREGROUND_STEPS, USUAL_ALTITUDE
 
 # A record across the whole swath has this many steps of range.
 MAX_STEPS = 12
@@ -32,8 +32,6 @@ assert RATED_BLOCKS + WAITING_BLOCKS + BLOCKS_A_CHUNK < KEPT_BLOCKS
 PLACES = 12
 # Of a reference mine, for the length of its shadow.
 MINE_HEIGHT_M = 0.45
-# Altitude as a share of the range, where it is not known.
-USUAL_ALTITUDE = 0.12
 # A peak of the foreground counts for what it has over the first of these, up to the second.
 PEAK_FROM, PEAK_SPAN = 5.0, 3.0
 

@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from auvdetect.detect.image.rows import MASK, RING, Array, Rows, record, zeros
+from auvdetect.detect.image.rows import MASK, RING, Array, Rows, record, width_of, zeros
 from auvdetect.jit import Struct, inline
 from auvdetect.jit.simd import N, between, cast, equals, float_bits, largest, load, total_of
 
 # A buffer that cycles through up to this many pings is known for what it is.
-REMEMBERED_PINGS = 320
+REMEMBERED_PINGS = 300
 # A sonar may send a ping twice. A side is stuck when it has sent nothing new over more track than a mine is long.
 MAX_STALE_M = 0.5
 # A window with more samples than this at its greatest value is clipped, which skews it.
 MAX_TIES = 3
 # A ping is known by a weighted sum of this many of its samples.
 _WEIGHTS = np.random.default_rng(0).uniform(1, 2, 16)
-assert REMEMBERED_PINGS % N == 0
 _ROW = np.dtype([("spread", np.float32), ("skew", np.float32)], align=True)
 
 
@@ -29,7 +28,7 @@ class Samples(Struct):
 def allocate(decibels: bool) -> Samples:
     return Samples(
         decibels,
-        zeros((2, REMEMBERED_PINGS), np.int32),
+        zeros((2, width_of(REMEMBERED_PINGS)), np.int32),
         record("pings", dtype=np.int64),
         np.zeros(2),
         np.zeros((2, RING), _ROW),

@@ -11,14 +11,12 @@ from auvdetect.detect.coverage.blocks import FAR_MARGIN_M
 from auvdetect.detect.setting import Setting
 from auvdetect.geometry import ground_range
 from auvdetect.model.archive import Array
-from auvdetect.model.v1 import CELL_M
+from auvdetect.model.v1 import CELL_M, USUAL_ALTITUDE
 from auvdetect.records import SIDES, Swath
 from auvdetect.survey.planting.echo import View, reach_m, render
 from auvdetect.survey.planting.shapes import Shape
 from auvdetect.survey.planting.sonar import Sonar
 
-# Altitude as a share of the range, for ground-range pictures that log none.
-USUAL_ALTITUDE = 0.12
 # An object's echo is set against the mean of the seabed this far along track, and not against the spot that it covers.
 LEVEL_REACH_M = 5.0
 # Speckle is what varies within this many pings and samples.

@@ -93,12 +93,12 @@ def streams_of(frames: list[np.ndarray]) -> list[list[Swath]]:
 
 
 def widths(frames: int, rounds: int) -> None:
-    """The detector alone, compiled for each width of vector."""
-    times = {}
-    for name, features in VECTORS.items():
+    """The detector alone, compiled for each width of vector. The widths take turns, to share any noise."""
+    times = dict.fromkeys(VECTORS, float("inf"))
+    for name, features in 4 * [*VECTORS.items()]:
         command = [sys.executable, "-m", "benchmarks.speed", f"--frames={frames}", f"--rounds={rounds}", "--only=alone"]
         environment = os.environ | {"NUMBA_CPU_FEATURES": features, "NUMBA_CPU_NAME": "x86-64"}
-        times[name] = float(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
+        times[name] = min(times[name], float(subprocess.check_output(command, env=environment)))
     print("\n| Kernels compiled for | ms a frame | Times the first |\n|---|---|---|")
     for name, ms in times.items():
         row(name, ms, next(iter(times.values())))

@@ -336,15 +336,12 @@ def dot_pairs(_: Any, values: Any, factors: Any) -> Any:
     kind = Vector(types.int32, values.count // 2)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if _HAS_AVX2:
+        if _IS_X86:
             # LLVM loses sight of this instruction when the factors are constants.
-            halves = (
-                [_shuffle(builder, arg, arg, list(range(at, at + 16))) for arg in args]
-                for at in range(0, values.count, 16)
-            )
-            return _joined(
-                builder, [_call(builder, "x86.avx2.pmadd.wd", ir.VectorType(_INDEX, 8), *half) for half in halves]
-            )
+            name, size = ("x86.avx2.pmadd.wd", 16) if _HAS_AVX2 else ("x86.sse2.pmadd.wd", 8)
+            orders = (list(range(at, at + size)) for at in range(0, values.count, size))
+            parts = ([_shuffle(builder, arg, arg, order) for arg in args] for order in orders)
+            return _joined(builder, [_call(builder, name, ir.VectorType(_INDEX, size // 2), *part) for part in parts])
         even, odd = (
             builder.mul(
                 *(

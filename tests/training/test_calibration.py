@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -39,7 +40,9 @@ def share_found(route, model):
 
 def test_calibrating_for_a_pd_finds_that_share_of_real_mines(cli, route, tmp_path):
     status, out, error = cli("calibrate", route[0], "--pd", 0.6, "--allow-pd-loss", "-o", tmp_path / "m.npz")
-    assert status == 0 and " to 0.60 on " in out and "alarms from" in out and "hides" in error
+    assert status == 0 and "alarms from" in out and "hides" in error
+    reached, planted = re.search(r" to ([\d.]+) on (\d+) planted", out).groups()
+    assert 0.6 <= float(reached) <= round(0.6 + 1 / int(planted), 2)
     assert share_found(route, auvdetect.load_model(tmp_path / "m.npz")) == pytest.approx(0.6, abs=0.17)
 
 

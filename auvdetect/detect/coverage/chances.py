@@ -68,7 +68,7 @@ class ChanceCounter:
         self._looks: dict[int, tuple[str, int]] = {}
 
     def add_coverage(self, record: Coverage) -> None:
-        if record.searched and record.outline:
+        if record.searched and record.outline:  # The index keeps no other, and a copy is slow.
             self._searched.add(replace(record, pd_by_range=None))
 
     def counted(self, contact: Contact, detection: Detection) -> Contact:

@@ -16,7 +16,7 @@ from auvdetect.model.v1 import DEVIATION_COLUMNS, FILTER_ROWS, RANGE_COLUMNS
 CELLS = FILTER_ROWS * DEVIATION_COLUMNS
 REACH = FILTER_ROWS // 2
 assert (FILTER_ROWS, DEVIATION_COLUMNS) == (5, 9), "the kernels spell these windows out"
-# Sums of squares are kept less this, to fit int16.
+# This is subtracted from each sum of squares, so that it fits int16.
 _BIAS = 2**15
 _NO_ROW = -(2**62)
 

@@ -150,6 +150,7 @@ def _score(bands: Array, weights: Array, ranges: Array, deviations: Array, first
     for c in range(0, first // N * N, N):
         store(out, c + PAD, columns_from(0) * 0)
     for c in range(first // N * N, len(ranges), N):
+        # The darker of the means over 4 and over 8 columns, compared as sums over 8.
         darker = cast(lesser(2 * _span(low, c, 1, 4), _span(low, c, 1, 8)), np.float32) * (1 / (3 * 8))
         short = _mean(low, c, 3, -2, 0, 1.0) - darker
         long = greater(

@@ -126,6 +126,7 @@ def _remove_stripes(running: Array, ratio: Array, firsts: Array, row: int, colum
         cells = greater(high - greater(low, a), 0) + greater(high - greater(low, b), 0) + high - greater(low, first)
         total = load(running, PAD + c + reach, N) - load(running, PAD + c - reach - 1, N)
         stripe = cast(rint(cast(total, np.float32) / cast(greater(cells, 1), np.float32)), np.int32)
+        # The int8 bounds never bind. They let the processor narrow the lanes with its saturating packs.
         value = greater(load(middle, c, N) - cast(lesser(greater(stripe, -128), 127), np.int8), DARKEST)
         store(out, c, between(value, column, first, columns))
 

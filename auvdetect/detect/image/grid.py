@@ -195,6 +195,7 @@ def _add(sums: Array, ping: Array, share: float, first: bool) -> None:
 
 @step
 def _bin(sums: Array, starts: Array, weights: Array, out: Array) -> None:
+    # With four samples a column or fewer, an empty inner loop would still cost the registers that it needs.
     if len(weights) == 1:
         for c in range(0, len(out), BINNED):
             store(out, c, add_quarters(gather_fours(sums, starts, c) * load(weights, 4 * c, N)))

@@ -1,6 +1,6 @@
 """What the rows say of each finished block, written down before their ring moves on.
 
-Python reads the entries later and many at a time, which costs it half as much as reading each between two kernels.
+Python reads the entries later and many at a time, as it runs slowly just after a kernel has emptied the caches.
 """
 
 import numpy as np

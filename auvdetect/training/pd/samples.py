@@ -11,6 +11,7 @@ from auvdetect.model import Model
 from auvdetect.model.archive import Array
 from auvdetect.model.pd import CONDITIONS
 from auvdetect.records import Swath
+from auvdetect.survey.assessment.by_range import step_at
 from auvdetect.survey.planting import Planter
 from auvdetect.survey.planting.trial import Outcome, run_trial, spacing_m
 
@@ -50,9 +51,8 @@ class Collector:
                 record.searched
                 and (steps := self._heard.get((record.side, record.first_ping, record.near_m))) is not None
             ):
-                near_m, far_m = record.near_m or 0.0, record.far_m or 0.0
-                share = (outcome.plant.ground_range_m - near_m) / (far_m - near_m)
-                rows.append([*steps[int(share * len(steps))], outcome.score, outcome.score_before])
+                step = step_at(record, outcome.plant.ground_range_m, len(steps))
+                rows.append([*steps[step], outcome.score, outcome.score_before])
         table = np.array(rows).reshape(-1, len(CONDITIONS) + 2)
         return Samples(table[:, :-2].astype(np.float32), table[:, -2], table[:, -1])
 

@@ -2,7 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from auvdetect.records import Array
 
 EQUATOR_M = 6_378_137.0
 ECCENTRICITY2 = 0.00669437999014
@@ -17,6 +22,7 @@ RANGE_ERROR = 0.01
 CENTRE_ERROR_M = 0.15
 
 Point = tuple[float, float, float]
+Degrees = TypeVar("Degrees", float, Array)
 
 
 class Pose(NamedTuple):
@@ -77,17 +83,76 @@ def distance_m(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
     return math.dist(to_earth(lat1, lon1), to_earth(lat2, lon2))
 
 
-class Plane:
-    """The plane that touches the ellipsoid at a point. Places on it are complex numbers: east + north * 1j."""
+def offset_m(from_lat: ArrayLike, from_lon: ArrayLike, to_lat: ArrayLike, to_lon: ArrayLike) -> Array:
+    """The step between nearby points, as east + i north in metres. Takes degrees, as numbers or as arrays.
 
-    __slots__ = ("_east", "_north", "_origin")
+    The earth is taken to be flat between them, which is true to 0.1% up to 5 km and 50 degrees of latitude.
+    """
+    phi = np.radians(from_lat)
+    squashed = 1.0 - ECCENTRICITY2 * np.sin(phi) ** 2
+    east_radius_m = EQUATOR_M / np.sqrt(squashed) * np.cos(phi)
+    north_radius_m = EQUATOR_M * (1.0 - ECCENTRICITY2) / squashed**1.5
+    east = east_radius_m * np.radians(wrap_deg(np.subtract(to_lon, from_lon, dtype=np.float64)))
+    north = north_radius_m * np.radians(np.subtract(to_lat, from_lat, dtype=np.float64))
+    return east + 1j * north
+
+
+class Plane:
+    """A map in metres: the plane that touches the ellipsoid at a point. Lengths are true to 0.01% within 90 km of it.
+
+    Single places on it are complex numbers, east + i north. `to_m` and `to_lon_lat` convert whole arrays, in the form
+    that `shapely.transform(shape, plane.to_m, interleaved=False)` takes.
+    """
+
+    __slots__ = ("_east", "_north", "_origin", "lat", "lon")
 
     def __init__(self, lat: float, lon: float) -> None:
+        self.lat, self.lon = lat, lon
         phi, lam = math.radians(lat), math.radians(lon)
         self._origin = to_earth(lat, lon)
         sin_phi, sin_lam, cos_lam = math.sin(phi), math.sin(lam), math.cos(lam)
         self._east = (-sin_lam, cos_lam)
         self._north = (-sin_phi * cos_lam, -sin_phi * sin_lam, math.cos(phi))
+
+    @classmethod
+    def around(cls, lons: ArrayLike, lats: ArrayLike) -> "Plane":
+        """The plane at the middle of these points, which may lie on both sides of the antimeridian."""
+        lon = np.angle(np.exp(1j * np.radians(lons)).mean(), deg=True)
+        lat = (np.min(lats) + np.max(lats)) / 2
+        return cls(round(float(lat), 6), round(float(lon), 6))
+
+    @property
+    def crs(self) -> str:
+        """The same map in PROJ's notation."""
+        return f"+proj=ortho +lat_0={self.lat} +lon_0={self.lon} +datum=WGS84 +units=m"
+
+    def to_m(self, lon: ArrayLike, lat: ArrayLike) -> tuple[Array, Array]:
+        """Metres east and north of points in degrees. Infinite on the far half of the globe, which has no place."""
+        phi, lam = np.radians(lat, dtype=np.float64), np.radians(lon, dtype=np.float64)
+        vertical = np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], axis=-1)
+        normal_m = EQUATOR_M / np.sqrt(1.0 - ECCENTRICITY2 * np.sin(phi) ** 2)
+        step = normal_m[..., None] * vertical * (1.0, 1.0, 1.0 - ECCENTRICITY2) - self._origin
+        east, north, up = self._axes()
+        is_far = vertical @ up <= 0.0
+        return np.where(is_far, np.inf, step @ east), np.where(is_far, np.inf, step @ north)
+
+    def to_lon_lat(self, east_m: ArrayLike, north_m: ArrayLike) -> tuple[Array, Array]:
+        """The reverse of `to_m`: each place is dropped straight down from the plane onto the ellipsoid."""
+        east, north, up = self._axes()
+        on_plane = self._origin + np.multiply.outer(east_m, east) + np.multiply.outer(north_m, north)
+        # Stretched along its axis, the ellipsoid is a sphere, and the drop is a root of a quadratic.
+        stretch = np.array([1.0, 1.0, 1.0 / math.sqrt(1.0 - ECCENTRICITY2)])
+        start, way = on_plane * stretch, up * stretch
+        along = start @ way
+        outside = (start**2).sum(axis=-1) - EQUATOR_M**2
+        drop_m = outside / (along + np.sqrt(along**2 - (way @ way) * outside))
+        x, y, z = np.moveaxis(on_plane - np.multiply.outer(drop_m, up), -1, 0)
+        return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, (1.0 - ECCENTRICITY2) * np.hypot(x, y)))
+
+    def _axes(self) -> tuple[Array, Array, Array]:
+        """East, north and up, as earth-centred unit vectors."""
+        east, north = np.array([*self._east, 0.0]), np.array(self._north)
+        return east, north, np.cross(east, north)
 
     def place(self, lat: float, lon: float) -> complex:
         return self.step(self._origin, to_earth(lat, lon))
@@ -127,9 +192,19 @@ def abeam(heading_deg: float, side: str) -> complex:
     return direction(heading_deg + (90.0 if side == "starboard" else -90.0))
 
 
+def bearing_deg(step: complex) -> float:
+    """The true bearing of a step on a `Plane`, from 0 to 360."""
+    return math.degrees(math.atan2(step.real, step.imag)) % 360.0
+
+
+def wrap_deg(degrees: Degrees) -> Degrees:
+    """An angle or a longitude, brought into -180 to 180."""
+    return (degrees + 180.0) % 360.0 - 180.0
+
+
 def turn_deg(from_deg: float, to_deg: float) -> float:
     """The shorter turn between two bearings, positive to starboard."""
-    return (to_deg - from_deg + 180.0) % 360.0 - 180.0
+    return wrap_deg(to_deg - from_deg)
 
 
 def position(

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from auvdetect.errors import InputError
 
+Array = NDArray[Any]
+
 SIDES = ("port", "starboard")
 AMPLITUDES = ("linear", "log", "display")
 GEOMETRIES = ("slant", "ground")

@@ -16,6 +16,7 @@ import numpy as np
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike, read_at_most, write_atomic
 from auvdetect.records import MAX_PING, MAX_SAMPLES, SIDES, Swath
+from auvdetect.words import iso_time
 
 FORMAT = "auvdetect-review"
 VERSION = 1
@@ -119,7 +120,7 @@ class Review:
     def save(self, path: PathLike) -> None:
         objects, exported = [asdict(item) for item in self.objects], [asdict(item) for item in self.exported]
         for seen in (seen for item in objects + exported for seen in item["sightings"] if seen["time"] is not None):
-            seen["time"] = datetime.fromtimestamp(seen["time"], UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+            seen["time"] = iso_time(seen["time"])
         document = {"format": FORMAT, "version": VERSION, "exported": exported, "objects": objects}
         write_atomic(path, json.dumps(document, indent=1) + "\n")
 

@@ -1,5 +1,18 @@
 """Wording shared by messages."""
 
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def iso_time(seconds: float | None) -> str | None:
+    """UTC to the millisecond; None for a clock so wrong that no calendar holds it."""
+    try:
+        moment = None if seconds is None else _EPOCH + timedelta(milliseconds=round(seconds * 1000))
+    except (OverflowError, ValueError):
+        return None
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z") if moment else None
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

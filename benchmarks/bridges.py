@@ -21,9 +21,9 @@ from auvdetect.onboard import wire
 from auvdetect.onboard.budget import percentiles
 from auvdetect.records import Swath
 from firmware_sim import simulate
-from firmware_sim.playback.daemon import free_ports
 from firmware_sim.playback.systems import open_system
 from firmware_sim.playback.systems.play import single_pings
+from firmware_sim.replay_daemon import free_ports
 
 BRIDGES = ("follow", "jsf", "imc", "ros2", "omniscan")
 PERIOD_S = 0.05

@@ -19,8 +19,9 @@ from PIL import Image
 import auvdetect
 from auvdetect.formats.surveys import Recording, find_surveys
 from auvdetect.model import Model
+from auvdetect.model.recipe import IN_DOUBT
 from auvdetect.model.v1 import PLAINLY_NOTHING
-from auvdetect.model.v2 import GROUPS, IN_DOUBT, OF_CNN
+from auvdetect.model.v2 import GROUPS, OF_CNN
 from auvdetect.training.breadth import scanner
 from auvdetect.training.classifier import CandidateClassifier
 from auvdetect.training.fit import Fitted, fit, fit_network

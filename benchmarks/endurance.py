@@ -33,7 +33,7 @@ from auvdetect.onboard.sockets import client
 from auvdetect.onboard.synthetic import PING_RATE_HZ, TILE_PINGS, synthetic_swaths
 from auvdetect.records import SIDES, Swath
 from firmware_sim import replay
-from firmware_sim.playback.daemon import DaemonProcess, running_daemon
+from firmware_sim.replay_daemon import DaemonProcess, running_daemon
 
 SAMPLES = 256
 MEMORY_MIB = 250

@@ -28,7 +28,7 @@ from auvdetect.onboard.daemon import TICK_S
 from auvdetect.onboard.service import Service
 from benchmarks.echo import round_trips_ms
 from firmware_sim import replay, simulate
-from firmware_sim.playback.daemon import DaemonProcess, running_daemon
+from firmware_sim.replay_daemon import DaemonProcess, running_daemon
 
 PING_MS = 50.0
 # Pings a message, messages, and the target for p99 as a share of the time that a message covers.

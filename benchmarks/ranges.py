@@ -20,8 +20,7 @@ import firmware_sim
 from auvdetect.detect.coverage import in_searched, totals
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.model import Model, load_model
-from auvdetect.model.archive import Array
-from auvdetect.records import Swath
+from auvdetect.records import Array, Swath
 
 # No choice of model, threshold or constant may be made on the reporting seeds.
 REPORTING_SEED = 860_000_000

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from auvdetect.survey.report import write_report
+from auvdetect.shore.report.write import write_report
 from benchmarks.report_browser import LAPTOP, chromium
 from firmware_sim import simulate
 

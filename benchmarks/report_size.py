@@ -19,8 +19,8 @@ from playwright.sync_api import Page
 
 from auvdetect.detect.fusion import fuse
 from auvdetect.model import load_model
+from auvdetect.shore.report.write import write_report
 from auvdetect.survey.process import process_file
-from auvdetect.survey.report import write_report
 from benchmarks.report_browser import LAPTOP, chromium
 from firmware_sim import simulate
 

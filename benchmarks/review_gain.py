@@ -24,9 +24,9 @@ from auvdetect.geometry import to_earth
 from auvdetect.model import Model
 from auvdetect.records import Contact, Detection
 from auvdetect.review import FALSE_ALARM, MINE_LIKE, Review, ReviewedObject, Sighting, fingerprint
+from auvdetect.shore.report.write import SCORE_MARGIN
 from auvdetect.survey.process import process_file
-from auvdetect.survey.report import SCORE_MARGIN
-from auvdetect.survey.report_contacts import contacts_around
+from auvdetect.survey.weak_contacts import contacts_around
 from firmware_sim import simulate
 
 SEEDS = (8200, 8201, 8202, 8203)

@@ -48,7 +48,7 @@ def peak_mib() -> float:
 def measure(log: Path, times: int) -> tuple[float, float, float]:
     """(seconds to detect, seconds to read alone, peak resident MiB)."""
     from auvdetect.detect.detector import warm_up
-    from auvdetect.reports.export import export
+    from auvdetect.formats.gis.exports import export
     from auvdetect.survey.process import Batch
     from auvdetect.survey.runner import SWATH_PINGS
 

@@ -26,8 +26,8 @@ from auvdetect import Detector, Swath
 from auvdetect.detect.detector import search_all
 from auvdetect.detect.image import filters, rows
 from auvdetect.formats.images import load_grey, size_of, swaths_of_image
-from auvdetect.model import v1 as recipe
-from auvdetect.survey.bench import time_stages
+from auvdetect.model import recipe
+from auvdetect.shore.bench import time_stages
 from benchmarks.yolo_shape import yolo_shaped
 from tests import naive
 

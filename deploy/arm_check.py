@@ -15,7 +15,7 @@ from typing import Any
 from auvdetect.records import Detection
 from deploy.arm_compile import record
 from firmware_sim import replay, simulate
-from firmware_sim.playback.daemon import running_daemon
+from firmware_sim.replay_daemon import running_daemon
 
 DEPLOY = Path(__file__).resolve().parent
 SCORE_TOLERANCE = 1e-4

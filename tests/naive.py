@@ -7,8 +7,7 @@ import numpy as np
 from scipy import ndimage, special
 from skimage import morphology
 
-from auvdetect.model import v1 as recipe
-from auvdetect.model import v2
+from auvdetect.model import recipe, v2
 
 CELL_M = recipe.CELL_M
 STEPS = recipe.CONTRAST_STEPS
@@ -200,7 +199,7 @@ def described(model, side, table, index):
     counts, _ = np.histogram(np.clip(cells / clutter[1], -8, 7.5), np.arange(-8, 9))
     parts = strength / 256, side["range"][row, column] / clutter[0], side["deviation"][row, column] / clutter[1]
     values = *np.sqrt(counts / len(cells)), *np.log1p([*parts, 2 * max(parts[0] - parts[1] - parts[2], 0)])
-    named = dict(zip(recipe.GROUPS["contrast"] + recipe.GROUPS["foreground"], values, strict=True)) | {
+    named = dict(zip(v2.GROUPS["contrast"] + v2.GROUPS["foreground"], values, strict=True)) | {
         "clutter": np.log(clutter[1] / STEPS),
         "nadir": np.exp((side["seabed"][row].argmax() - column) / 10),
         "visible": len(cells) / (11 * 21),
@@ -212,7 +211,7 @@ def described(model, side, table, index):
         units = special.expit(np.array([named[name] for name in gate.features]) @ gate.weights + gate.bias)
         if (score := units @ gate.output + gate.intercept) < gate.level:
             return score, named
-    odds = _cnn_features(model.cnn, side, row, column, (-2, np.inf) if first else v2.IN_DOUBT)
+    odds = _cnn_features(model.cnn, side, row, column, (-2, np.inf) if first else recipe.IN_DOUBT)
     named |= zip(v2.OF_CNN, odds, strict=True)
     return network(model, named), named
 

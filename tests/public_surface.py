@@ -62,7 +62,7 @@ def flags():
     context = click.Context(group)
     commands = {f"auvdetect {name}": group.get_command(context, name) for name in group.list_commands(context)}
     commands["auvdetect"] = group
-    commands["python -m auvdetect.training.shapes"] = resolve("auvdetect.training.shapes.__main__.main")
+    commands["python -m auvdetect.training.cnn"] = resolve("auvdetect.training.cnn.__main__.main")
     found = {"auvdetectd": sorted(resolve("auvdetect.onboard.main._parser")()._option_string_actions)}
     for name, command in commands.items():
         options = [item for item in command.params if isinstance(item, click.Option)]

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import rasterio
 
 from auvdetect.geometry import distance_m
-from tests.reports.browser import browser, open_page, screen  # noqa: F401
+from tests.shore.browser import browser, open_page, screen  # noqa: F401
 
 GUIDE = Path(__file__).parents[1] / "docs" / "operator.md"
 LAID = 38.4204, -9.1197

@@ -24,7 +24,7 @@ from cyclonedds.topic import Topic
 
 from auvdetect.errors import InputError
 from auvdetect.files import read_at_most
-from auvdetect.formats.vehicles import cdr
+from auvdetect.formats.logs.vehicles import cdr
 
 STRING, DIAGNOSTICS = "std_msgs/msg/String", "diagnostic_msgs/msg/DiagnosticArray"
 DIAGNOSTIC, KEY_VALUE = "diagnostic_msgs/msg/DiagnosticStatus", "diagnostic_msgs/msg/KeyValue"

@@ -10,8 +10,8 @@ from auvdetect.bridges.settings import Settings
 from auvdetect.bridges.source import LiveSonar, Message
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
-from auvdetect.formats.vehicles.imc import Imc, target_packet
-from auvdetect.formats.vehicles.pings import Item
+from auvdetect.formats.logs.vehicles.imc import Imc, target_packet
+from auvdetect.formats.logs.vehicles.pings import Item
 
 BACK_SEAT_PORT = 6006
 

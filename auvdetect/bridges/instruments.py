@@ -8,10 +8,10 @@ from auvdetect.bridges.settings import Settings
 from auvdetect.bridges.source import Message, Source
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
+from auvdetect.formats.logs.vehicles.clocks import DeviceClock
+from auvdetect.formats.logs.vehicles.mavlink import Mavlink
+from auvdetect.formats.logs.vehicles.pings import corrected
 from auvdetect.formats.nmea import Nmea
-from auvdetect.formats.vehicles.clocks import DeviceClock
-from auvdetect.formats.vehicles.mavlink import Mavlink
-from auvdetect.formats.vehicles.pings import corrected
 from auvdetect.navigation.merging import Navigation
 
 

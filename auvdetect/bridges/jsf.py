@@ -14,8 +14,8 @@ from auvdetect.bridges.source import LAYOUT_WAIT_S, LiveSonar, Message, navigati
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
 from auvdetect.formats.logs.file import JSF
-from auvdetect.formats.vehicles.clocks import LIVE_SLEW, PingClock
-from auvdetect.formats.vehicles.pings import Decoder
+from auvdetect.formats.logs.vehicles.clocks import LIVE_SLEW, PingClock
+from auvdetect.formats.logs.vehicles.pings import Decoder
 from auvdetect.records import Swath
 
 DATA_PORT = 1701

@@ -7,11 +7,11 @@ from auvdetect.bridges.settings import Settings
 from auvdetect.bridges.source import LiveSonar, Message
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
-from auvdetect.formats.vehicles.clocks import LIVE_SLEW, PingClock
-from auvdetect.formats.vehicles.frames import Frames
-from auvdetect.formats.vehicles.omniscan import FRAMING, Omniscan, ping_params
-from auvdetect.formats.vehicles.pings import PORT, STARBOARD
-from auvdetect.formats.vehicles.sides import Profile
+from auvdetect.formats.logs.vehicles.clocks import LIVE_SLEW, PingClock
+from auvdetect.formats.logs.vehicles.frames import Frames
+from auvdetect.formats.logs.vehicles.omniscan import FRAMING, Omniscan, ping_params
+from auvdetect.formats.logs.vehicles.pings import PORT, STARBOARD
+from auvdetect.formats.logs.vehicles.sides import Profile
 from auvdetect.records import SIDES
 
 PING_PORT = 51_200

@@ -11,10 +11,10 @@ from auvdetect.bridges.settings import Settings
 from auvdetect.bridges.source import LiveSonar, Message
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
-from auvdetect.formats.vehicles import cdr
-from auvdetect.formats.vehicles.pings import Item
-from auvdetect.formats.vehicles.ros2 import Ros2
-from auvdetect.formats.vehicles.topics import OWN_TOPICS, choose_topics, parse_topics
+from auvdetect.formats.logs.vehicles import cdr
+from auvdetect.formats.logs.vehicles.pings import Item
+from auvdetect.formats.logs.vehicles.ros2 import Ros2
+from auvdetect.formats.logs.vehicles.topics import OWN_TOPICS, choose_topics, parse_topics
 from auvdetect.geometry import RADIUS_95
 
 CONTACTS, RECORDS, HEALTH = f"{OWN_TOPICS}contacts", f"{OWN_TOPICS}contact_records", "/diagnostics"

@@ -12,8 +12,8 @@ import numpy as np
 from auvdetect.bridges.links import Link
 from auvdetect.bridges.settings import Settings
 from auvdetect.bridges.state import State
-from auvdetect.formats.vehicles.numbering import MAX_OUTAGE_S
-from auvdetect.formats.vehicles.pings import Decoder, Item, Ping, corrected, swaths_of
+from auvdetect.formats.logs.vehicles.numbering import MAX_OUTAGE_S
+from auvdetect.formats.logs.vehicles.pings import Decoder, Item, Ping, corrected, swaths_of
 from auvdetect.navigation.merging import Navigation
 from auvdetect.onboard.sender import Sender
 from auvdetect.onboard.wire import End

@@ -11,7 +11,7 @@ import click
 def command(model: str | None, as_json: bool) -> None:
     """Measure speed, latency and memory on this computer."""
     from auvdetect.model import load_model
-    from auvdetect.survey.bench import bench, describe
+    from auvdetect.shore.bench import bench, describe
 
     result = bench(load_model(model))
     click.echo(json.dumps(result, indent=2) if as_json else describe(result))

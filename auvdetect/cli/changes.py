@@ -56,9 +56,9 @@ def command(
     if threshold is not None and not math.isfinite(threshold):
         raise click.UsageError("--threshold must be a finite number")
     from auvdetect.cli.outputs import check_not_input, check_output
+    from auvdetect.formats.gis.exports import export, format_for
     from auvdetect.model import load_model
     from auvdetect.records import Change
-    from auvdetect.reports.export import export, format_for
     from auvdetect.survey.changes import compare, load_baselines, load_survey
     from auvdetect.survey.ids import Register
 

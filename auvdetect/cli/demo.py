@@ -13,6 +13,6 @@ def command(out: str, seed: int, seabed: str) -> None:
     Plants objects, starts a daemon, replays the mission to it, and shows what was found, missed and falsely reported.
     It needs no data and no network.
     """
-    from auvdetect.survey.demo import run_demo
+    from auvdetect.shore.demo import run_demo
 
     click.echo(run_demo(out, seed=seed, seabed=seabed, say=lambda step: click.echo(step, err=True)).describe())

@@ -13,7 +13,7 @@ from auvdetect.cli.progress import progress, report_error
 
 if TYPE_CHECKING:
     from auvdetect.formats import InputOptions
-    from auvdetect.reports.tables import Record
+    from auvdetect.formats.gis.tables import Record
     from auvdetect.survey.ids import Register
 
 
@@ -59,9 +59,9 @@ def command(
         raise click.UsageError("--jobs must be at least 1, or -1 for one a core")
     from auvdetect.cli.outputs import check_not_input, check_output
     from auvdetect.formats import find_inputs
+    from auvdetect.formats.gis.exports import check_format, export, format_for
     from auvdetect.model import load_model
     from auvdetect.records import Contact, Coverage, Detection
-    from auvdetect.reports.export import check_format, export, format_for
     from auvdetect.survey.ids import Register
     from auvdetect.survey.journals import are_journals
     from auvdetect.survey.process import Batch
@@ -117,8 +117,8 @@ def _export_journal(
     output: str | None,
     register: "Register | None",
 ) -> None:
+    from auvdetect.formats.gis.exports import export
     from auvdetect.records import Contact, Coverage
-    from auvdetect.reports.export import export
     from auvdetect.survey.journals import load_journal
 
     found = load_journal(paths, mission, threshold=threshold, chips=False)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @input_options
 def command(paths: tuple[str, ...], as_json: bool, inputs: "InputOptions") -> None:
     """Describe logs, images, journals and models."""
-    from auvdetect.survey.info import as_text, describe, find_files
+    from auvdetect.shore.info import as_text, describe, find_files
 
     failures = Failures()
     for path in find_files(list(paths)):

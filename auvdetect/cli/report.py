@@ -55,7 +55,7 @@ def command(
     HTML file that needs no network.
     """
     from auvdetect.model import load_model
-    from auvdetect.survey.report import write_report
+    from auvdetect.shore.report.write import write_report
 
     with progress("Reporting") as bar:
         chosen = None if model is None else load_model(model)

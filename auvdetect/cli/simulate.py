@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from auvdetect.cli.progress import progress
+from auvdetect.polygons import unproject
 from auvdetect.words import count
 from firmware_sim.world.settings import NAVIGATIONS, PATTERNS, SEABEDS, Settings
 
@@ -57,7 +58,7 @@ def command(output: str, truth_area: str | None, **settings: Any) -> None:
         from auvdetect.survey.clearance.area import read_area
 
         task = read_area(truth_area)
-        outline = task.local.unproject(task.shape)
+        outline = unproject(task.shape, task.local)
     truth = mission.truth_over(outline)
     with progress("Simulating") as bar:
         mission.write(output, bar.update, area=outline)

@@ -12,13 +12,13 @@ import numpy as np
 
 from auvdetect.detect.coverage.rating import Conditions
 from auvdetect.detect.image.peaks import survivors
-from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, REPORT_LAG, RING, SCORE_LAG, Array
+from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, REPORT_LAG, RING, SCORE_LAG
 from auvdetect.detect.segment import Segment
 from auvdetect.detect.sighting import sighting
 from auvdetect.geometry import Pose
-from auvdetect.model.v1 import CELL_M
+from auvdetect.model.recipe import CELL_M
 from auvdetect.navigation.track import Track
-from auvdetect.records import Detection
+from auvdetect.records import Array, Detection
 
 __all__ = ["OFF_SEABED", "Candidate", "Outlets", "RowBlock", "TrackPose", "survivors"]
 

@@ -24,14 +24,14 @@ from auvdetect.detect.image import (
     samples,
     signal,
 )
-from auvdetect.detect.image.rows import CHUNK, MASK, REASONS, RING, Array
+from auvdetect.detect.image.rows import CHUNK, MASK, REASONS, RING
 from auvdetect.detect.scoring import candidates, features
 from auvdetect.detect.scoring.cnn import PackedCNN
 from auvdetect.detect.scoring.mlp import PackedMLP
 from auvdetect.detect.setting import HEADROOM, JITTER, LEAST_SHARE, Setting
 from auvdetect.jit import entry_point
-from auvdetect.model.v1 import CELL_M
-from auvdetect.records import Swath
+from auvdetect.model.recipe import CELL_M
+from auvdetect.records import Array, Swath
 
 # A range that lasts for less track than this many rows is one of many, however large the steps between them.
 BRIEF_ROWS = 128

@@ -7,7 +7,7 @@ from auvdetect import geometry
 from auvdetect.detect.image import measure
 from auvdetect.detect.image.rows import REPORT_LAG, SCORE_LAG
 from auvdetect.detect.segment import Segment
-from auvdetect.model.v1 import CELL_M
+from auvdetect.model.recipe import CELL_M
 from auvdetect.navigation.track import Track
 from auvdetect.records import SIDES, Chip, Detection
 

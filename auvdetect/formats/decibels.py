@@ -5,14 +5,12 @@ it is as wide in the dark as in the bright, and has no such tail.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from auvdetect.amplitude import DECIBELS_A_COUNT
-
-Array = NDArray[Any]
+from auvdetect.records import Array
 
 # The standard deviation of speckle is 5.6 dB for one look and 2.3 dB for four; most sonars lie between.
 _SPECKLE_DB, _PLAUSIBLE_DB = 4.0, (2.3, 6.5)

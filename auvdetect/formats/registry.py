@@ -9,9 +9,9 @@ from auvdetect.files import PathLike
 from auvdetect.formats.base import Format, Input
 from auvdetect.formats.folders import as_paths, content_of, head_of, walk
 from auvdetect.formats.logs.file import JSF, XTF
+from auvdetect.formats.logs.vehicles.bags import BAG
+from auvdetect.formats.logs.vehicles.files import LSF, SVLOG
 from auvdetect.formats.options import ReadOptions
-from auvdetect.formats.vehicles.bags import BAG
-from auvdetect.formats.vehicles.files import LSF, SVLOG
 
 
 def _open_image(path: str, options: ReadOptions) -> Input:

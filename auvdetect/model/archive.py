@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike, read_at_most
+from auvdetect.records import Array
 
 MAX_BYTES = 4 << 20
 MAX_ARRAYS = 128
-Array = NDArray[Any]
 Arrays = dict[str, Array]
 
 

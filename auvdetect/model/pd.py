@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from auvdetect.model import Model, shipped
-from auvdetect.model.archive import Array
+from auvdetect.records import Array
 
 # A predictor is of use only with the conditions that it was fitted to. A change to them needs a new version.
 VERSION = 1

@@ -1,76 +1,38 @@
-"""Model format 1: its whole recipe and its loader.
-
-This file is frozen. Stored models were fitted to features computed with exactly these values, and golden features in
-the tests hold them in place. A different value belongs to a new version, in a module of its own.
-
-Windows are in cells. `ROWS` run along track and `COLUMNS` across it; a `REACH` counts to either side of the centre.
-"""
+"""Model format 1: its features, the constants in which it differs from `recipe`, and its loader."""
 
 import numpy as np
 
-from auvdetect.model.archive import Array, Arrays, json_object, numbers
+from auvdetect.model.archive import Arrays, json_object, numbers
+from auvdetect.model.recipe import (
+    BINS,
+    BOTTOM_LAG_ROWS,
+    CELL_M,
+    CLUTTER_REACH,
+    CNN_CLASSES,
+    CNN_CODES,
+    COARSE_COLUMNS,
+    CONTRAST_STEPS,
+    DEVIATION_COLUMNS,
+    FILTER_ROWS,
+    GAIN_NEAR_COLUMNS,
+    GAIN_REACH_ROWS,
+    OVERLAP_REACH_ROWS,
+    PATCH_COLUMNS,
+    PATCH_NEAR_COLUMNS,
+    PATCH_ROWS,
+    PEAK_FLOOR,
+    PEAK_REACH_COLUMNS,
+    PEAK_REACH_ROWS,
+    RANGE_COLUMNS,
+    RIVAL_REACH_COLUMNS,
+    RIVAL_REACH_ROWS,
+    STRIPE_REACH_COLUMNS,
+)
 from auvdetect.model.weights import CNN, Model, Recipe
+from auvdetect.records import Array
 
-# The grid
-CELL_M = 0.12
-# Added to every cell, as a share of the recent mean echo, so that noise in the dark gives no contrast.
-NOISE_FLOOR = 0.025
-# Unknown samples are filled from their neighbour, unless an object could hide among them.
-MAX_HOLE_M = 0.3
-BOTTOM_LAG_ROWS = 6
-
-# Gain
-GAIN_REACH_ROWS = 32
-# Within this many columns of the first return, the mean is taken along the bottom line and not down the column.
-GAIN_NEAR_COLUMNS = 40
-# Running sums of floats gather rounding error, so they start afresh this often.
-RESUM_ROWS = 256
-# An echo's ratio to the mean is rounded to this many steps for each unit, to look up its logarithm.
-RATIO_STEPS = 100
-# Contrast is the natural log of that ratio, stored in this many steps for each unit.
-CONTRAST_STEPS = 48
-MAX_CONTRAST = 1.6
-# In steps. Five squares of it fit 16 bits.
-DARKEST = -112
-# Shadows differ in depth from sonar to sonar; this floor under the ratio makes them alike.
-SHADOW_FLOOR = 0.15
-STRIPE_REACH_COLUMNS = 50
-# Stripes are measured on contrast clipped to this many steps, so that an object does not count as one.
-STRIPE_CLIP = 17
-
-# Filters and foreground
-FILTER_ROWS = 5
-RANGE_COLUMNS = 7
-DEVIATION_COLUMNS = 9
-# Ripples and speckle average out over a box this wide, and a shadow does not.
-COARSE_COLUMNS = 15
-CLUTTER_REACH = 24
-# Added to the mean range, deviation and coarse. On a perfectly smooth seabed, any speck would otherwise stand out.
-LEAST_CLUTTER = (0.175 * CONTRAST_STEPS, 0.05 * CONTRAST_STEPS, 0.04 * CONTRAST_STEPS)
-SHADOW_WEIGHT = 0.5
-# The foreground score is stored as an integer, in this many steps for each unit.
-FOREGROUND_STEPS = 256
-
-# Peaks and candidates
-PEAK_REACH_ROWS = 4
-PEAK_REACH_COLUMNS = 5
-PEAK_FLOOR = 4.8
 # A peak is a candidate unless this many stronger ones lie within reach. That bounds the work on any seabed.
 RIVALS = 4
-RIVAL_REACH_ROWS = 18
-RIVAL_REACH_COLUMNS = 250
-# One object raises peaks this far apart, and farther along its shadow. Only the best of them is reported.
-OVERLAP_REACH_ROWS = 9
-OVERLAP_COLUMNS = 16
-SHADOW_ROWS = 6
-SHADOW_COLUMNS = 32
-
-# Features
-BINS = 16
-# The histograms cover a highlight and the start of its shadow: rows either side, columns nearer and farther.
-REGION_ROWS, REGION_NEAR, REGION_FAR = 5, 7, 13
-# `nadir` falls by a factor of e over this many columns from the first return.
-NADIR_COLUMNS = 10.0
 # `rivals` is the rate of peaks about as strong, over this much track, for this many cells (60 m by 60 m).
 HISTORY_ROWS = 400
 FRAME_CELLS = 250_000
@@ -81,19 +43,8 @@ OWN_ROWS, OWN_COLUMNS = 12, 30
 # `neighbours` sums the foreground score of peaks within this reach, counting what lies in this span.
 NEIGHBOUR_ROWS, NEIGHBOUR_COLUMNS = 50, 60
 NEIGHBOUR_FROM, NEIGHBOUR_SPAN = 5.0, 3.0
-
-# The CNN
-PATCH_ROWS = 32
-PATCH_COLUMNS = 48
-PATCH_NEAR_COLUMNS = 16
-# A patch is multiplied by PATCH_GAIN / (clutter + PATCH_CLUTTER). The constant keeps a hint of a shadow's depth.
-PATCH_GAIN, PATCH_CLUTTER = 0.6, 0.2 * CONTRAST_STEPS
-# Altitude as a share of the range, where it is not known.
-USUAL_ALTITUDE = 0.12
 # Below these log odds of an object, the patch is not run a second time, flipped along track.
 PLAINLY_NOTHING = -2.0
-CNN_CLASSES = ("pebble", "rock", "made")
-CNN_CODES = 32
 
 GROUPS = {
     "grey": tuple(f"grey_{i}" for i in range(BINS)),

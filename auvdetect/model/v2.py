@@ -1,41 +1,23 @@
-"""Model format 2: its whole recipe and its loader.
-
-Stored models were fitted to features computed with exactly these values, and golden features in the tests hold them in
-place. A different value belongs to a new version. Windows are in cells, named as in version 1.
-
-Taken over from version 1, whose module states their values:
-
-- all that makes the picture and its peaks: the grid, gain, filters, foreground and peak floor;
-- overlap suppression;
-- the region of the histograms, `nadir`, and the CNN's patch and layers.
-"""
+"""Model format 2: its features and its loader."""
 
 from dataclasses import replace
 
 from auvdetect.model import v1
 from auvdetect.model.archive import Arrays, json_object, numbers
+from auvdetect.model.recipe import (
+    CNN_CLASSES,
+    IN_DOUBT,
+    LOOK_COLUMNS,
+    LOOK_ROWS,
+    NEAR_M,
+    RIDGE_COLUMNS,
+    RIDGE_FROM_ROWS,
+    RIDGE_REACH_COLUMNS,
+    RIDGE_SHARE,
+    RIDGE_TO_ROWS,
+    RIVALS,
+)
 from auvdetect.model.weights import Gate, Model, Recipe
-
-# Candidates
-# A peak is a candidate unless this many stronger ones lie within version 1's reach. That bounds the work on any
-# seabed, and leaves room for the densest field of mines.
-RIVALS = 16
-# The two ends of an object that lies along track are too far apart for overlap suppression. A peak is no candidate
-# if a stronger one lies this many rows away and within these columns, and a ridge of the foreground joins them.
-RIDGE_FROM_ROWS, RIDGE_TO_ROWS, RIDGE_COLUMNS = 10, 18, 16
-# In each row between them, within this reach of the straight line, the ridge has this share of the weaker peak.
-RIDGE_REACH_COLUMNS, RIDGE_SHARE = 2, 0.75
-
-# The look
-# `distance` is the log of the slant range over this, or 0 if nearer: there the beam is about as narrow as a cell.
-NEAR_M = 30.0
-# `along` and `noise` are measured over these rows either side. `noise` takes every second one, over these columns.
-LOOK_ROWS, LOOK_COLUMNS = 16, 32
-# Added to the noise, in steps of contrast, so that a picture with none has a logarithm.
-LEAST_NOISE = 0.5
-
-# The CNN. Only between these log odds of an object is the patch run a second time, flipped along track.
-IN_DOUBT = (1.0, 3.0)
 
 GROUPS = {
     "grey": v1.GROUPS["grey"],
@@ -43,7 +25,7 @@ GROUPS = {
     "foreground": ("foreground", "range", "deviation", "shadow"),
     "context": ("clutter", "coarse_clutter", "nadir", "visible"),
     "look": ("distance", "along", "across", "noise"),
-    "shape": ("object", "mine", *v1.CNN_CLASSES),
+    "shape": ("object", "mine", *CNN_CLASSES),
     "code": v1.GROUPS["code"],
 }
 

@@ -11,7 +11,8 @@ import numpy as np
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike, write_atomic
 from auvdetect.model import archive
-from auvdetect.model.archive import Array, Arrays, json_array
+from auvdetect.model.archive import Arrays, json_array
+from auvdetect.records import Array
 
 
 @dataclass(frozen=True, kw_only=True)

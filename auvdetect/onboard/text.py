@@ -6,13 +6,12 @@ import json
 import math
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from auvdetect import console
 from auvdetect.errors import InputError
 from auvdetect.onboard import modem
-from auvdetect.words import area, count, printable
+from auvdetect.words import area, count, iso_time, printable
 
 HEADING = f"{'seq':>7}  {'type':<9}  {'score':>5}  {'lat':>11}  {'lon':>12}  details"
 _TIMES = ("time", "first_time", "last_time", "started")
@@ -34,7 +33,7 @@ def json_ready(body: dict[str, Any]) -> dict[str, Any]:
     fields = {
         key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in body.items()
     }
-    return fields | {key: _iso(time) for key in _TIMES if (time := fields.get(key)) is not None}
+    return fields | {key: iso_time(time) for key in _TIMES if (time := fields.get(key)) is not None}
 
 
 def json_line(event: dict[str, Any]) -> str:
@@ -43,13 +42,6 @@ def json_line(event: dict[str, Any]) -> str:
     if event["type"] == "modem":
         fields["contacts"] = _decoded(event)
     return json.dumps(fields, default=lambda binary: base64.b64encode(binary).decode())
-
-
-def _iso(time: float) -> str | None:
-    try:
-        return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    except (ValueError, OverflowError, OSError):
-        return None
 
 
 def _decoded(event: dict[str, Any]) -> list[dict[str, Any]]:

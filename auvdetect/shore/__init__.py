@@ -1,1 +1,1 @@
-"""A published import path. The code is in `auvdetect.survey`."""
+"""What an operator looks at: the report, the demo, and descriptions of files."""

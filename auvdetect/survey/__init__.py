@@ -1,1 +1,1 @@
-"""Work ashore on recorded files: the runner, and what it feeds."""
+"""What the passes of a survey add up to: contacts in order, clearance, plans, changes and the mosaic."""

@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike, check_writable
+from auvdetect.formats.gis.exports import export
+from auvdetect.formats.gis.lists import read_list
 from auvdetect.geometry import DRIFT_M, distance_m
 from auvdetect.records import Contact
-from auvdetect.reports.export import export
-from auvdetect.survey.lists import read_list
 
 # Another model or file name gives the same sighting a new id, and moves it a little in time and place.
 SAME_S = 0.5

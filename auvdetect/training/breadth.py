@@ -15,8 +15,9 @@ import numpy as np
 from auvdetect.files import check_writable, write_atomic
 from auvdetect.model import Model, archive, shipped
 from auvdetect.model.archive import Arrays
+from auvdetect.model.recipe import NEAR_M
 from auvdetect.model.v1 import load_cnn
-from auvdetect.model.v2 import FEATURES, GROUPS, NEAR_M, foreground_model
+from auvdetect.model.v2 import FEATURES, GROUPS, foreground_model
 from auvdetect.training.cnn.seabed import MADE
 from auvdetect.training.examples import Examples, leading
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from auvdetect.detect.planting.trial import Outcome
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, find_inputs
 from auvdetect.model import Model
-from auvdetect.model.archive import Array
+from auvdetect.records import Array
 from auvdetect.survey.assessment.by_range import Count
-from auvdetect.survey.planting.trial import Outcome
 from auvdetect.survey.runner import Progress, ignore
 from auvdetect.training.pd.site import plant_site, with_predictor
 from auvdetect.words import count

@@ -8,9 +8,9 @@ import numpy as np
 from auvdetect import learn
 from auvdetect.errors import InputError
 from auvdetect.model import CNN, Model
-from auvdetect.model.archive import Array
 from auvdetect.model.v2 import FEATURE_SETS, FEATURES, GROUPS, OF_CNN, RECIPE
 from auvdetect.model.weights import Gate
+from auvdetect.records import Array
 from auvdetect.training.examples import SALIENCE, Examples
 from auvdetect.training.gate import gate_scores
 

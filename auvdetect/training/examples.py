@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from auvdetect.detect.outlets import survivors
-from auvdetect.model.archive import Array
 from auvdetect.model.v2 import FEATURES
+from auvdetect.records import Array
 
 SALIENCE = FEATURES.index("foreground")
 

@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 
 from auvdetect.files import PathLike, atomic_writer
 from auvdetect.formats import InputOptions
-from auvdetect.model.archive import Array
-from auvdetect.records import SIDES
+from auvdetect.records import SIDES, Array
 from auvdetect.training.evaluate import Evaluation
 from auvdetect.training.samples import Sample
 from auvdetect.training.scoring import Curve

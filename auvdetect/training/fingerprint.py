@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from auvdetect.model.archive import Array
+from auvdetect.records import Array
 
 # Copies differ in a few of the 128 bits, and different frames in about half.
 MAX_DISTANCE = 16

@@ -12,7 +12,7 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions
 from auvdetect.model import Model
-from auvdetect.model.archive import Array
+from auvdetect.records import Array
 from auvdetect.training import fingerprint
 from auvdetect.training.breadth import breadth, scanner
 from auvdetect.training.classifier import EXPORTABLE, CandidateClassifier

@@ -3,9 +3,9 @@
 import numpy as np
 
 from auvdetect import learn
-from auvdetect.model.archive import Array
 from auvdetect.model.v2 import FEATURES, OF_CNN
 from auvdetect.model.weights import Gate
+from auvdetect.records import Array
 from auvdetect.training.examples import Examples
 
 UNITS, RIDGE, INIT_SCALE, CYCLES = 32, 0.2, 0.3, 15

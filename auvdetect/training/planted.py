@@ -5,9 +5,9 @@ from itertools import takewhile
 
 import numpy as np
 
+from auvdetect.detect.planting import MINES, Planter, plant
 from auvdetect.model import Model
 from auvdetect.records import SIDES, Swath
-from auvdetect.survey.planting import MINES, Planter, plant
 from auvdetect.training.examples import Examples, leading
 from auvdetect.training.scan import scan
 

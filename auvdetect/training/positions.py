@@ -7,8 +7,7 @@ import shapely
 
 from auvdetect.formats.surveys import KnownPosition
 from auvdetect.geometry import Plane
-from auvdetect.model.archive import Array
-from auvdetect.records import SIDES
+from auvdetect.records import SIDES, Array
 from auvdetect.training.scan import Scan
 
 

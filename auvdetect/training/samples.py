@@ -18,8 +18,7 @@ from auvdetect.formats.images import load_grey, pixel_of, place_of, swaths_of_im
 from auvdetect.formats.labels.kinds import MILCO, NOMBO
 from auvdetect.formats.surveys import Recording, Survey, find_surveys
 from auvdetect.model import Model
-from auvdetect.model.archive import Array
-from auvdetect.records import SIDES, Swath
+from auvdetect.records import SIDES, Array, Swath
 from auvdetect.review import FALSE_ALARM, MINE_LIKE, VERDICTS, Review, ReviewedSighting, load_review
 from auvdetect.training import fingerprint
 from auvdetect.training.examples import NONE, Examples

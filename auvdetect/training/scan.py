@@ -12,8 +12,7 @@ from auvdetect.detect.detector import Detector, search_all
 from auvdetect.detect.outlets import Candidate, Outlets, TrackPose
 from auvdetect.geometry import Plane, distance_m, ground_range
 from auvdetect.model import Model
-from auvdetect.model.archive import Array
-from auvdetect.records import SIDES, Coverage, Detection, Swath
+from auvdetect.records import SIDES, Array, Coverage, Detection, Swath
 from auvdetect.survey.runner import logs_motion
 
 

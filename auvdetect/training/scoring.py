@@ -9,7 +9,7 @@ import numpy as np
 
 from auvdetect.detect.outlets import survivors
 from auvdetect.formats.labels.kinds import MILCO
-from auvdetect.model.archive import Array
+from auvdetect.records import Array
 from auvdetect.training.samples import Sample
 
 RATES = (0.1, 0.25, 1.0, 4.0)

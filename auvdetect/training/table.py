@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auvdetect.model.archive import Array
 from auvdetect.model.v2 import FEATURES
+from auvdetect.records import Array
 from auvdetect.training.examples import SALIENCE, Examples, leading
 from auvdetect.training.samples import Sample
 

@@ -17,13 +17,14 @@ from scipy.spatial import KDTree
 
 import firmware_sim
 from auvdetect.detect.detector import search
+from auvdetect.detect.planting.trial import Trial, planter_for
 from auvdetect.model import Model, load_model
+from auvdetect.polygons import unproject
 from auvdetect.records import Swath
 from auvdetect.survey.assessment import Dives, assess
 from auvdetect.survey.clearance import TaskArea
 from auvdetect.survey.clearance.area import area_of
 from auvdetect.survey.plans import Sweep, make_plan, writer_for
-from auvdetect.survey.planting.trial import Trial, planter_for
 from auvdetect.survey.runner import FileTally
 
 REPORTING_SEED, DEVELOPMENT_SEED = 960_000, 400
@@ -80,7 +81,7 @@ def one_area(seed: int, model: Model) -> dict[str, Any]:
     start = np.full(4, first.settings.lon), np.full(4, first.settings.lat)
     ring = Geod(ellps="WGS84").fwd(*start, heading_deg + np.degrees(np.arctan2(across, along)), np.hypot(across, along))
     area = area_of([[np.column_stack(ring[:2])]], "area")
-    mines = [item for item in first.world.objects(area.local.unproject(area.shape.buffer(20))) if item.mine_like]
+    mines = [item for item in first.world.objects(unproject(area.shape.buffer(20), area.local)) if item.mine_like]
 
     dives = dive(first, "first", model)
     before, (count, found_before) = assess(dives, area), share_found(mines, area, dives)

@@ -14,10 +14,10 @@ import click
 import numpy as np
 
 import firmware_sim
+from auvdetect.detect.planting import MINES, Planter, Shape
+from auvdetect.detect.planting.shapes import draw
+from auvdetect.detect.planting.trial import run_trial
 from auvdetect.model import Model, load_model
-from auvdetect.survey.planting import MINES, Planter, Shape
-from auvdetect.survey.planting.shapes import draw
-from auvdetect.survey.planting.trial import run_trial
 
 SEED = 920_000
 SETTINGS = ((30, "rippled"), (30, "rocky"), (50, "flat"), (75, "rippled"), (100, "rocky"), (150, "flat"))

@@ -11,14 +11,14 @@ from unittest.mock import patch
 import click
 import numpy as np
 
+from auvdetect.detect.planting import Planter
+from auvdetect.detect.planting.echo import View
+from auvdetect.detect.planting.sonar import Sonar
+from auvdetect.detect.planting.stretch import Stretch
+from auvdetect.detect.planting.trial import run_trial, spacing_m
 from auvdetect.formats import read
 from auvdetect.model import load_model
 from auvdetect.survey.clearance.fringes import RAMP
-from auvdetect.survey.planting import Planter
-from auvdetect.survey.planting.echo import View
-from auvdetect.survey.planting.sonar import Sonar
-from auvdetect.survey.planting.stretch import Stretch
-from auvdetect.survey.planting.trial import run_trial, spacing_m
 
 # In altitudes. The last step is the first of the searched band.
 EDGES = np.append(np.linspace(0, 1, len(RAMP) + 1)[2:], 1.5)

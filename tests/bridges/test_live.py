@@ -15,7 +15,7 @@ from cyclonedds.qos import Policy
 
 from auvdetect.geometry import distance_m
 from auvdetect.onboard.listener import ask
-from firmware_sim.playback.daemon import free_ports, running_daemon
+from firmware_sim.replay_daemon import free_ports, running_daemon
 from tests.bridges.messages import Ping, dive, steady
 from tests.bridges.rig import PATIENCE_S, THRESHOLD, misses_m, rig_of, until
 from tests.bridges.vehicles import BlueBoat, Dune, EdgeTech, RosVehicle

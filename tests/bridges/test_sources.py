@@ -24,17 +24,17 @@ from auvdetect.bridges.links import Link
 from auvdetect.bridges.settings import SETTINGS, Settings
 from auvdetect.bridges.sources import Sources
 from auvdetect.bridges.state import State
+from auvdetect.formats.logs.vehicles.clocks import DeviceClock, PingClock
+from auvdetect.formats.logs.vehicles.numbering import Numbering
+from auvdetect.formats.logs.vehicles.pings import Ping as DecodedPing
+from auvdetect.formats.logs.vehicles.pings import swaths_of
+from auvdetect.formats.logs.vehicles.ros2 import Ros2
+from auvdetect.formats.logs.vehicles.topics import choose_topics
 from auvdetect.formats.nmea import Nmea
 from auvdetect.formats.options import ReadOptions
-from auvdetect.formats.vehicles.clocks import DeviceClock, PingClock
-from auvdetect.formats.vehicles.numbering import Numbering
-from auvdetect.formats.vehicles.pings import Ping as DecodedPing
-from auvdetect.formats.vehicles.pings import swaths_of
-from auvdetect.formats.vehicles.ros2 import Ros2
-from auvdetect.formats.vehicles.topics import choose_topics
 from auvdetect.navigation.merging import Interpolator, Navigation
 from auvdetect.onboard import wire
-from firmware_sim.playback.daemon import free_ports
+from firmware_sim.replay_daemon import free_ports
 from firmware_sim.world import writers
 from tests.bridges import messages, vehicles
 from tests.bridges.messages import START, Fix, Ping, dive, mutated, steady

@@ -15,7 +15,7 @@ from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from auvdetect import Swath
-from firmware_sim.playback.daemon import free_ports
+from firmware_sim.replay_daemon import free_ports
 from firmware_sim.world import writers
 from firmware_sim.world.settings import Settings
 from tests.bridges import messages

@@ -9,7 +9,7 @@ import pytest
 
 from auvdetect.cli import COMMANDS
 from firmware_sim import simulate
-from firmware_sim.playback.daemon import running_daemon
+from firmware_sim.replay_daemon import running_daemon
 from tests.hiding import environment_without
 from tests.training.frames import survey
 

@@ -20,7 +20,7 @@ from auvdetect.onboard.journal import read_journal
 from auvdetect.onboard.synthetic import synthetic_swaths
 from firmware_sim import simulate
 from firmware_sim.playback import link as replay_link
-from firmware_sim.playback.daemon import running_daemon
+from firmware_sim.replay_daemon import running_daemon
 from tests.onboard.helpers import assert_accounted, essence, of_type, peer_of, play, sonar
 
 

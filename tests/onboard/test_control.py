@@ -14,7 +14,7 @@ import zmq
 from auvdetect.errors import InputWarning
 from auvdetect.onboard import control, listener, wire
 from auvdetect.onboard.sockets import make_keys
-from firmware_sim.playback.daemon import running_daemon
+from firmware_sim.replay_daemon import running_daemon
 from tests.hiding import environment_without
 from tests.onboard.helpers import play, sonar
 

@@ -33,7 +33,7 @@ from auvdetect.onboard.listener import records_since
 from auvdetect.onboard.sockets import ClientKeys, client, is_there, make_keys
 from auvdetect.onboard.synthetic import synthetic_swaths
 from benchmarks.endurance import survive_kills
-from firmware_sim.playback.daemon import running_daemon
+from firmware_sim.replay_daemon import running_daemon
 from tests.onboard.helpers import Peer, assert_accounted, essence, message, of_type, peer_of, pings_with, play, sonar
 
 STREAM = "synthetic"

@@ -13,7 +13,7 @@ import zmq
 from auvdetect.onboard import sender as sender_module
 from auvdetect.onboard.listener import records_since
 from auvdetect.onboard.sender import Sender
-from firmware_sim.playback.daemon import running_daemon
+from firmware_sim.replay_daemon import running_daemon
 from tests.onboard.helpers import PATIENCE_S, assert_accounted, of_type, pings_with, sonar
 
 

@@ -7,13 +7,13 @@ from PIL import Image
 
 import firmware_sim
 from auvdetect import load_model
+from auvdetect.detect.coverage.margins import MARGIN
+from auvdetect.detect.planting import trial
 from auvdetect.onboard.journal import Journal
 from auvdetect.survey.assessment import Dives, assess, read_dives
 from auvdetect.survey.assessment.by_range import Count
 from auvdetect.survey.clearance import read_area
 from auvdetect.survey.clearance.fringes import RAMP
-from auvdetect.survey.margins import MARGIN
-from auvdetect.survey.planting import trial
 from tests.survey.lanes import area_file, box, lane
 
 WORLD = {"world_seed": 3, "samples": 256, "ping_rate_hz": 8}

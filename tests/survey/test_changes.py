@@ -11,9 +11,9 @@ import pytest
 
 import auvdetect
 from auvdetect.detect.fusion import fuse
+from auvdetect.formats.gis.exports import export
 from auvdetect.geometry import Plane, distance_m
 from auvdetect.records import Contact, Coverage, Detection
-from auvdetect.reports.export import export
 from auvdetect.survey.changes import Survey, before_and_after, compare, load_baselines, load_survey
 from auvdetect.survey.ids import Register
 from auvdetect.survey.journals import load_journal

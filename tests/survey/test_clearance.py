@@ -9,11 +9,11 @@ import shapely
 from scipy.stats import norm
 
 from auvdetect import InputError
+from auvdetect.detect.coverage.margins import margins_of
 from auvdetect.survey.clearance import BETWEEN_LANES, clearance_of, raster, read_area, regions_of
 from auvdetect.survey.clearance.files import write_gaps, write_map
 from auvdetect.survey.clearance.fringes import RAMP
 from auvdetect.survey.clearance.looks import chance, look
-from auvdetect.survey.margins import margins_of
 from tests.survey.lanes import area_file, box, degrees, lane
 
 WIDE_LANES = lane(30, 30 + 200j) + lane(110 + 200j, 110)

@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image
 
 from auvdetect.records import Contact
-from auvdetect.survey.demo import compare
+from auvdetect.shore.demo import compare
 from firmware_sim import PlantedObject
 
 METRE = 1 / 110_574

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 import auvdetect
+from auvdetect.detect.planting import trial
 from auvdetect.onboard.journal import Journal
 from auvdetect.survey.assessment import read_dives
-from auvdetect.survey.planting import trial
 from firmware_sim import simulate
 from tests.formats.test_faulty_missions import OPTIONS
 

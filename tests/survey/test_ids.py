@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from auvdetect.errors import InputError
+from auvdetect.formats.gis.exports import export
+from auvdetect.formats.gis.lists import read_list
 from auvdetect.geometry import distance_m
 from auvdetect.records import Change, Contact
-from auvdetect.reports.export import export
 from auvdetect.survey.ids import Register
-from auvdetect.survey.lists import read_list
 from firmware_sim import simulate
 
 CONTACT = Contact(

@@ -7,11 +7,11 @@ from scipy.ndimage import gaussian_filter, gaussian_filter1d
 import firmware_sim
 from auvdetect import InputError, load_model
 from auvdetect.detect.detector import Detector, search_all
-from auvdetect.survey.planting import DECOYS, MINES, Planter, Shape, plant
-from auvdetect.survey.planting.echo import View, render
-from auvdetect.survey.planting.shapes import draw
-from auvdetect.survey.planting.sonar import Sonar
-from auvdetect.survey.planting.trial import run_trial
+from auvdetect.detect.planting import DECOYS, MINES, Planter, Shape, plant
+from auvdetect.detect.planting.echo import View, render
+from auvdetect.detect.planting.shapes import draw
+from auvdetect.detect.planting.sonar import Sonar
+from auvdetect.detect.planting.trial import run_trial
 
 
 def line(**settings):

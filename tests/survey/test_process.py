@@ -17,7 +17,7 @@ from PIL import Image
 from pyproj import Geod
 
 import auvdetect
-from auvdetect.reports.export import export
+from auvdetect.formats.gis.exports import export
 from auvdetect.survey.process import Batch, process_file
 from firmware_sim import simulate
 

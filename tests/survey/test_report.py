@@ -15,11 +15,11 @@ from auvdetect.formats import read
 from auvdetect.onboard.journal import Journal
 from auvdetect.records import Detection
 from auvdetect.review import load_review
-from auvdetect.survey import report_journal
-from auvdetect.survey.report_contacts import contacts_around
+from auvdetect.shore.report import gather_journal
+from auvdetect.survey.weak_contacts import contacts_around
 from firmware_sim import simulate
-from tests.reports.browser import browser, open_page, screen  # noqa: F401
-from tests.reports.synthetic import GEOD
+from tests.shore.browser import browser, open_page, screen  # noqa: F401
+from tests.shore.synthetic import GEOD
 
 
 @pytest.fixture(scope="module")
@@ -155,7 +155,7 @@ def test_a_journal_shows_the_threshold_that_it_was_run_at_and_its_faults(cli, re
 
 def test_a_journal_past_the_limit_is_reported_at_a_higher_threshold(cli, records, tmp_path, monkeypatch):
     scores = sorted(body["score"] for kind, body in records if kind == "detection")
-    monkeypatch.setattr(report_journal, "MAX_DETECTIONS", 3)
+    monkeypatch.setattr(gather_journal, "MAX_DETECTIONS", 3)
     state, out = journal_of(tmp_path, records), tmp_path / "r.html"
     status, _, errors = cli("report", state, "-o", out)
     assert status == 2 and "raise --threshold, or choose one --mission" in errors

@@ -8,8 +8,8 @@ import pytest
 from auvdetect.formats import read
 from auvdetect.survey.process import process_file
 from firmware_sim import simulate
-from tests.reports.browser import browser, open_page, screen, screens  # noqa: F401
-from tests.reports.synthetic import GEOD
+from tests.shore.browser import browser, open_page, screen, screens  # noqa: F401
+from tests.shore.synthetic import GEOD
 from tests.survey.test_report import data_of
 
 WORLD = {"world_seed": 5, "minutes": 1.5, "samples": 512, "mines_per_km2": 3000}

@@ -12,7 +12,7 @@ from auvdetect.detect.image.rows import LOST_BOTTOM, LOST_PINGS, REASONS, SEARCH
 from auvdetect.detect.segment import Segment
 from auvdetect.detect.setting import Setting
 from auvdetect.geometry import ground_range
-from auvdetect.model.v1 import CELL_M
+from auvdetect.model.recipe import CELL_M
 from auvdetect.records import SIDES, Coverage
 
 # Steeper than 45 degrees, an object throws too little shadow; and one at the far edge has no room for it.

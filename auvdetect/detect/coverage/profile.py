@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from auvdetect.model.archive import Array
-from auvdetect.records import SIDES, Coverage
+from auvdetect.records import SIDES, Array, Coverage
 
 # What befalls a dive, rather than the sonar at some range. These say nothing of what the next pass would see.
 MISHAPS = frozenset(("turn", "lost pings", "short stretch", "side missing", "overload", "crash", "detector fault"))

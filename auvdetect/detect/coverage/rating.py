@@ -13,13 +13,14 @@ import numpy as np
 from auvdetect.detect.coverage.strip import Rating
 from auvdetect.detect.image.ledger import BLOCKS_A_CHUNK, WAITING_BLOCKS
 from auvdetect.detect.image.peaks import Peaks, at
-from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, Array, Rows, record, wipe
+from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, Rows, record, wipe
 from auvdetect.detect.segment import Segment
 from auvdetect.detect.setting import Setting
 from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.model import Model
 from auvdetect.model.pd import BOUND_MARGIN, BOUNDED, CONDITIONS, HIDDEN, OUTPUTS, Predictor, predictor_of
-from auvdetect.model.v1 import CELL_M, CONTRAST_STEPS, FOREGROUND_STEPS, USUAL_ALTITUDE
+from auvdetect.model.recipe import CELL_M, CONTRAST_STEPS, FOREGROUND_STEPS, USUAL_ALTITUDE
+from auvdetect.records import Array
 
 # A record across the whole swath has this many steps of range.
 MAX_STEPS = 12

@@ -29,13 +29,13 @@ from auvdetect.detect.image.rows import (
     SLAB_MASK,
     STUCK,
     TILE,
-    Array,
     Rows,
     wipe,
 )
 from auvdetect.detect.image.samples import Samples
 from auvdetect.detect.image.signal import Record, Signal, lay_texture, measure
 from auvdetect.jit import loops, step
+from auvdetect.records import Array
 
 # A slab with fewer rows of seabed is too little to judge, and keeps the verdict of the one before.
 LEAST_ROWS = 6

@@ -16,7 +16,6 @@ from auvdetect.detect.image.rows import (
     LOST_PINGS,
     MASK,
     SEARCHED,
-    Array,
     Rows,
     record,
     width_of,
@@ -39,7 +38,8 @@ from auvdetect.jit.simd import (
     store,
     total_of,
 )
-from auvdetect.model.v1 import BOTTOM_LAG_ROWS
+from auvdetect.model.recipe import BOTTOM_LAG_ROWS
+from auvdetect.records import Array
 
 # Scores count steps of the amplitude's natural log in these units.
 UNIT = 370

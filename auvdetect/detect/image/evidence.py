@@ -4,15 +4,11 @@ import math
 
 import numpy as np
 
-from auvdetect.detect.image.rows import (
-    TILE,
-    Array,
-    record,
-    width_of,
-)
+from auvdetect.detect.image.rows import TILE, record, width_of
 from auvdetect.detect.image.signal import TEXTURE_COLUMNS, Record
 from auvdetect.jit import Struct, step
-from auvdetect.model.v1 import GAIN_NEAR_COLUMNS
+from auvdetect.model.recipe import GAIN_NEAR_COLUMNS
+from auvdetect.records import Array
 
 # Each slab's share in the running means that weak evidence needs.
 RECENT = 0.3

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from auvdetect.detect.image.rows import FILTER_LAG, MASK, PAD, Array, Rows, width_of, wipe, zeros
+from auvdetect.detect.image.rows import FILTER_LAG, MASK, PAD, Rows, width_of, wipe, zeros
 from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import N, cast, columns_from, dot_pairs, greater, interleave, lesser, load, sqrt, store
-from auvdetect.model.v1 import DEVIATION_COLUMNS, FILTER_ROWS, RANGE_COLUMNS
+from auvdetect.model.recipe import DEVIATION_COLUMNS, FILTER_ROWS, RANGE_COLUMNS
+from auvdetect.records import Array
 
 CELLS = FILTER_ROWS * DEVIATION_COLUMNS
 REACH = FILTER_ROWS // 2

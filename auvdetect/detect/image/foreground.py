@@ -10,7 +10,6 @@ from auvdetect.detect.image.rows import (
     GROUP_MASK,
     MASK,
     PAD,
-    Array,
     Rows,
     assert_held,
     width_of,
@@ -19,7 +18,7 @@ from auvdetect.detect.image.rows import (
 )
 from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, load, running_sum, store
-from auvdetect.model.v1 import (
+from auvdetect.model.recipe import (
     CLUTTER_REACH,
     COARSE_COLUMNS,
     FILTER_ROWS,
@@ -27,6 +26,7 @@ from auvdetect.model.v1 import (
     LEAST_CLUTTER,
     SHADOW_WEIGHT,
 )
+from auvdetect.records import Array
 
 # Bands are summed when a row enters the clutter window, and kept until it is scored.
 KEPT_MASK = 31

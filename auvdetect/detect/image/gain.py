@@ -10,7 +10,6 @@ from auvdetect.detect.image.rows import (
     PAD,
     RATIO_LAG,
     SMOOTH_LAG,
-    Array,
     Rows,
     assert_held,
     width_of,
@@ -19,7 +18,7 @@ from auvdetect.detect.image.rows import (
 )
 from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, load, rint, running_sum, store
-from auvdetect.model.v1 import (
+from auvdetect.model.recipe import (
     CONTRAST_STEPS,
     DARKEST,
     GAIN_NEAR_COLUMNS,
@@ -31,6 +30,7 @@ from auvdetect.model.v1 import (
     STRIPE_CLIP,
     STRIPE_REACH_COLUMNS,
 )
+from auvdetect.records import Array
 
 assert_held(RATIO_LAG + GAIN_REACH_ROWS + 1)
 

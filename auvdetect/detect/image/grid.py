@@ -17,7 +17,6 @@ from auvdetect.detect.image.rows import (
     RING,
     SEARCHED,
     SIDE_MISSING,
-    Array,
     Rows,
     record,
     width_of,
@@ -40,7 +39,8 @@ from auvdetect.jit.simd import (
     store,
     view_as,
 )
-from auvdetect.model.v1 import CELL_M, MAX_HOLE_M, NOISE_FLOOR
+from auvdetect.model.recipe import CELL_M, MAX_HOLE_M, NOISE_FLOOR
+from auvdetect.records import Array
 
 MAX_AMPLITUDE = 1e30
 _MAX_BITS = int(np.float32(MAX_AMPLITUDE).view(np.int32))

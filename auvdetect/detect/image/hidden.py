@@ -20,14 +20,14 @@ from auvdetect.detect.image.rows import (
     SLAB_MASK,
     TILE,
     UNEVEN,
-    Array,
     Rows,
     width_of,
     wipe,
 )
 from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import load, total_of
-from auvdetect.model.v1 import CONTRAST_STEPS
+from auvdetect.model.recipe import CONTRAST_STEPS
+from auvdetect.records import Array
 
 # Shadow is below this share of the amplitude that the seabed had before it, or has on both sides of it.
 SHADOW_SHARE = 0.33

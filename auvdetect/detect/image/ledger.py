@@ -7,8 +7,9 @@ import numpy as np
 
 from auvdetect.detect.image.hidden import Hidden, next_run
 from auvdetect.detect.image.measure import MAX_SHIFT
-from auvdetect.detect.image.rows import CHUNK, MASK, REPORT_LAG, TILE, Array, Rows, assert_held, record, width_of
+from auvdetect.detect.image.rows import CHUNK, MASK, REPORT_LAG, TILE, Rows, assert_held, record, width_of
 from auvdetect.jit import Struct, loops
+from auvdetect.records import Array
 
 BLOCK_ROWS = 32
 # A block is recorded only when no detection can still fall in it.

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from auvdetect.detect.image.peaks import clutter_at
-from auvdetect.detect.image.rows import MASK, PAD, REPORT_LAG, Array, Rows, assert_held, wipe
+from auvdetect.detect.image.rows import MASK, PAD, REPORT_LAG, Rows, assert_held, wipe
 from auvdetect.jit import Struct, loops, step
-from auvdetect.model.v1 import CONTRAST_STEPS
+from auvdetect.model.recipe import CONTRAST_STEPS
+from auvdetect.records import Array
 
 REACH_ROWS = 20
 NEAR_COLUMNS = 24

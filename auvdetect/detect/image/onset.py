@@ -9,9 +9,10 @@ import math
 
 import numpy as np
 
-from auvdetect.detect.image.rows import LOST_PINGS, MASK, SIDE_MISSING, Array, Rows, wipe
+from auvdetect.detect.image.rows import LOST_PINGS, MASK, SIDE_MISSING, Rows, wipe
 from auvdetect.jit import inline, step
 from auvdetect.jit.simd import N, load, store
+from auvdetect.records import Array
 
 REACH_ROWS = 3
 # Windows, in columns, before and after a candidate.

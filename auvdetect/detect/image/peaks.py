@@ -12,27 +12,31 @@ from auvdetect.detect.image.rows import (
     PEAK_LAG,
     RING,
     SCORE_LAG,
-    Array,
     Rows,
     assert_held,
     record,
 )
 from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import N, greater, largest, load
-from auvdetect.model.v1 import (
+from auvdetect.model.recipe import (
     FOREGROUND_STEPS,
-    HISTORY_ROWS,
     OVERLAP_COLUMNS,
     OVERLAP_REACH_ROWS,
     PEAK_FLOOR,
     PEAK_REACH_COLUMNS,
     PEAK_REACH_ROWS,
+    RIDGE_COLUMNS,
+    RIDGE_FROM_ROWS,
+    RIDGE_REACH_COLUMNS,
+    RIDGE_SHARE,
+    RIDGE_TO_ROWS,
     RIVAL_REACH_COLUMNS,
     RIVAL_REACH_ROWS,
     SHADOW_COLUMNS,
     SHADOW_ROWS,
 )
-from auvdetect.model.v2 import RIDGE_COLUMNS, RIDGE_FROM_ROWS, RIDGE_REACH_COLUMNS, RIDGE_SHARE, RIDGE_TO_ROWS
+from auvdetect.model.v1 import HISTORY_ROWS
+from auvdetect.records import Array
 
 assert RIDGE_TO_ROWS <= SCORE_LAG - PEAK_LAG
 assert_held(SCORE_LAG + RIDGE_TO_ROWS)

@@ -3,12 +3,10 @@
 import math
 
 from auvdetect.detect.image.evidence import Evidence, is_textured, mean_of
-from auvdetect.detect.image.rows import (
-    TILE,
-    Array,
-)
+from auvdetect.detect.image.rows import TILE
 from auvdetect.detect.image.signal import NOISE_AT, Record
 from auvdetect.jit import step
+from auvdetect.records import Array
 
 # Noise never falls with range. So the water column, and the least level farther out, both bound it.
 OVER_WATER = 2.5

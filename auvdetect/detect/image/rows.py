@@ -5,16 +5,14 @@ by one, so no result depends on how many rows a call brings. Rows before the fir
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from auvdetect.jit import Struct, inline, step
 from auvdetect.jit.simd import load, total_of
-from auvdetect.model import v1 as recipe
-
-Array = NDArray[Any]
+from auvdetect.model import recipe
+from auvdetect.records import Array
 
 RING = 256
 MASK = RING - 1

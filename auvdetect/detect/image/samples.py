@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from auvdetect.detect.image.rows import MASK, RING, Array, Rows, record, width_of, zeros
+from auvdetect.detect.image.rows import MASK, RING, Rows, record, width_of, zeros
 from auvdetect.jit import Struct, inline
 from auvdetect.jit.simd import N, between, cast, equals, float_bits, largest, load, total_of
+from auvdetect.records import Array
 
 # A buffer that cycles through up to this many pings is known for what it is.
 REMEMBERED_PINGS = 300

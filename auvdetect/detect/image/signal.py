@@ -12,7 +12,6 @@ from auvdetect.detect.image.rows import (
     PAD,
     SLAB,
     TILE,
-    Array,
     Rows,
     assert_held,
     record,
@@ -36,6 +35,7 @@ from auvdetect.jit.simd import (
     store,
     total_of,
 )
+from auvdetect.records import Array
 
 # Contrast is clipped to this many steps, so that a slab's sum of products fits 16 bits.
 CLIP = 45

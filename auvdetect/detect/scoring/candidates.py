@@ -6,16 +6,17 @@ import numpy as np
 
 from auvdetect.detect.image import peaks as peak_table
 from auvdetect.detect.image.peaks import Peaks, at
-from auvdetect.detect.image.rows import CROWDED, GROUP, GROUP_MASK, MASK, REPORT_LAG, SCORE_LAG, TILE, Array, Rows
+from auvdetect.detect.image.rows import CROWDED, GROUP, GROUP_MASK, MASK, REPORT_LAG, SCORE_LAG, TILE, Rows
 from auvdetect.detect.scoring import features, mlp
 from auvdetect.detect.scoring.cnn import PackedCNN
 from auvdetect.detect.scoring.features import Features, Sonar
 from auvdetect.detect.scoring.mlp import PackedMLP
 from auvdetect.jit import Struct, loops, step
-from auvdetect.model import v1, v2
+from auvdetect.model import recipe, v1
+from auvdetect.records import Array
 
 # A peak this strong could well be an object. If it is crowded out, its seabed was not searched.
-STRONG = int(6.5 * v1.FOREGROUND_STEPS)
+STRONG = int(6.5 * recipe.FOREGROUND_STEPS)
 
 
 class Scorer(Struct):
@@ -60,7 +61,7 @@ def score_due(scorer: Scorer, peaks: Peaks, rows: Rows, floors: Array, stop: int
         index = peaks.counts[0].scored
         peak, slot = at(peaks, index), index & (len(peaks.table) - 1)
         peaks.counts[0].scored += 1
-        if peak_table.stronger_rivals(peaks, index) >= (v1.RIVALS if scorer.mlp.version == 1 else v2.RIVALS):
+        if peak_table.stronger_rivals(peaks, index) >= (v1.RIVALS if scorer.mlp.version == 1 else recipe.RIVALS):
             peaks.scores[slot] = math.nan
             if peak.strength >= STRONG and not _inside_stronger(peaks, index):
                 rows.hidden[peak.side, (peak.row // GROUP) & GROUP_MASK, peak.column // TILE] |= CROWDED

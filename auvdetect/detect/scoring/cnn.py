@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from auvdetect.detect.image.rows import Array
 from auvdetect.detect.scoring.dense import BLOCK, aligned, dense, packed_weights, whole_blocks
 from auvdetect.jit import Struct, step
 from auvdetect.jit.simd import FEW_REGISTERS, add_product, greater, load, store
 from auvdetect.model import CNN
-from auvdetect.model.v1 import PATCH_COLUMNS, PATCH_ROWS
+from auvdetect.model.recipe import PATCH_COLUMNS, PATCH_ROWS
+from auvdetect.records import Array
 
 # Output pixels computed together. Six vectors of sixteen sums fit the registers of AVX2 and of NEON.
 PIXELS = 3 if FEW_REGISTERS else 6

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from auvdetect.detect.image.rows import Array, zeros
+from auvdetect.detect.image.rows import zeros
 from auvdetect.jit import step
 from auvdetect.jit.simd import add_product, greater, load, store
+from auvdetect.records import Array
 
 # Outputs are computed this many at a time, as one SIMD vector.
 BLOCK = 16

@@ -6,32 +6,27 @@ from typing import Any
 import numpy as np
 
 from auvdetect.detect.image.peaks import Peak, Peaks, at, clutter_at, first_from
-from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, SCORE_LAG, Array, Rows, assert_held, wipe
+from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, SCORE_LAG, Rows, assert_held, wipe
 from auvdetect.detect.scoring.cnn import PackedCNN, convolve
 from auvdetect.jit import Struct, step
 from auvdetect.model import v1, v2
-from auvdetect.model.v1 import (
+from auvdetect.model.recipe import (
     BINS,
     CELL_M,
     CNN_CODES,
     CONTRAST_STEPS,
     FOREGROUND_STEPS,
-    FRAME_CELLS,
-    HISTORY_PRIOR_ROWS,
-    HISTORY_ROWS,
+    IN_DOUBT,
+    LEAST_NOISE,
+    LOOK_COLUMNS,
+    LOOK_ROWS,
     NADIR_COLUMNS,
-    NEIGHBOUR_COLUMNS,
-    NEIGHBOUR_FROM,
-    NEIGHBOUR_ROWS,
-    NEIGHBOUR_SPAN,
-    OWN_COLUMNS,
-    OWN_ROWS,
+    NEAR_M,
     PATCH_CLUTTER,
     PATCH_COLUMNS,
     PATCH_GAIN,
     PATCH_NEAR_COLUMNS,
     PATCH_ROWS,
-    PLAINLY_NOTHING,
     REGION_FAR,
     REGION_NEAR,
     REGION_ROWS,
@@ -39,7 +34,19 @@ from auvdetect.model.v1 import (
     SHADOW_WEIGHT,
     USUAL_ALTITUDE,
 )
-from auvdetect.model.v2 import IN_DOUBT, LEAST_NOISE, LOOK_COLUMNS, LOOK_ROWS, NEAR_M
+from auvdetect.model.v1 import (
+    FRAME_CELLS,
+    HISTORY_PRIOR_ROWS,
+    HISTORY_ROWS,
+    NEIGHBOUR_COLUMNS,
+    NEIGHBOUR_FROM,
+    NEIGHBOUR_ROWS,
+    NEIGHBOUR_SPAN,
+    OWN_COLUMNS,
+    OWN_ROWS,
+    PLAINLY_NOTHING,
+)
+from auvdetect.records import Array
 
 assert_held(SCORE_LAG + max(PATCH_ROWS // 2, LOOK_ROWS))
 

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from auvdetect.detect.image.rows import Array
 from auvdetect.detect.scoring.dense import aligned, dense, packed_weights, whole_blocks
 from auvdetect.detect.scoring.features import ALL
 from auvdetect.jit import Struct, step
 from auvdetect.model import Model
+from auvdetect.records import Array
 
 FINAL, GATE = range(2)
 

@@ -4,9 +4,8 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from auvdetect.records import Array
 
 
 def layout_of(**fields: tuple[int, str]) -> np.dtype[Any]:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from auvdetect.formats.decibels import Restorer
-from auvdetect.formats.logs.binary import Array
 from auvdetect.formats.logs.layout import Layout
 from auvdetect.formats.logs.pings import MAX_WEIGHT, PORT, STARBOARD, Traces
-from auvdetect.records import MAX_SAMPLES, PER_PING, SIDES, Swath
+from auvdetect.records import MAX_SAMPLES, PER_PING, SIDES, Array, Swath
 
 JITTER = 0.005
 _LAYBACK_STEP_M = 0.25

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from auvdetect.formats.logs.binary import Array
+from auvdetect.records import Array
 
 _DEGREE_M = 111_195.0
 # JSF has 600,000 counts a degree, and MB-System's mb7k2jstar writes 360,000.

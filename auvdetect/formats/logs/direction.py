@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from auvdetect.formats.logs.binary import Array
 from auvdetect.formats.logs.pings import Traces
+from auvdetect.records import Array
 
 _BINS, _STEP_BINS = 128, 4
 _MIN_STEP = math.log(1.5)

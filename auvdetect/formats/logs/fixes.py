@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from auvdetect.formats.logs.binary import Array
 from auvdetect.formats.logs.pings import NO_FIXES, stacked
+from auvdetect.records import Array
 
 # A value is held for the pings that follow it, as loggers do in ping headers, but for no longer than this.
 MAX_AGE_S = 5.0

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from auvdetect.formats.logs.binary import Array, Encoding, headers_at, layout_of
+from auvdetect.formats.logs.binary import Encoding, headers_at, layout_of
 from auvdetect.formats.logs.nmea import NMEA_RANK, nmea_fixes
 from auvdetect.formats.logs.packets import Packets
 from auvdetect.formats.logs.pings import FIX, KNOT_MPS, NO_FIXES, TRACE, Decoded, Traces, in_order, table_of
+from auvdetect.records import Array
 
 _SONAR_DATA, _OLD_SIDE_SCAN = 80, 82
 _NMEA, _ATTITUDE, _SITUATION, _SITUATION_2, _CABLE_COUNTER = 2002, 2020, 2090, 2091, 2100

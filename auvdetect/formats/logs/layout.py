@@ -8,11 +8,11 @@ import numpy as np
 
 from auvdetect.errors import InputError
 from auvdetect.formats.decibels import Decibels, recognise
-from auvdetect.formats.logs.binary import Array
 from auvdetect.formats.logs.coordinates import Coordinates, judge_coordinates
 from auvdetect.formats.logs.direction import amplitudes, far_first
 from auvdetect.formats.logs.pings import MAX_WEIGHT, PORT, STARBOARD, Decoder, Traces, stacked
 from auvdetect.formats.options import ReadOptions
+from auvdetect.records import Array
 
 
 @dataclass(frozen=True)

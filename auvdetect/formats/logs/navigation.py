@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from auvdetect.formats.logs.binary import Array
 from auvdetect.formats.logs.layout import Layout
 from auvdetect.formats.logs.towing import layback_of
 from auvdetect.formats.options import ReadOptions
 from auvdetect.formats.projection import projection_of
-from auvdetect.records import MAX_RANGE_M
+from auvdetect.records import MAX_RANGE_M, Array
 
 _MAX_SPEED_MPS, _MAX_DEPTH_M = 25.0, 12_000.0
 _ASSUMED_SPEED_MPS = 2.5

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from auvdetect.formats.logs.binary import Array
 from auvdetect.formats.logs.packets import Packets
 from auvdetect.formats.logs.pings import FIX, table_of
 from auvdetect.formats.nmea import Nmea
+from auvdetect.records import Array
 
 NMEA_RANK = 1
 

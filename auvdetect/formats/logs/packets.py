@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from auvdetect.formats.logs.binary import Array
+from auvdetect.records import Array
 
 Header = tuple[Any, ...]
 

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from auvdetect.formats.logs.binary import SAMPLE_BYTES, Array, runs_of, samples_at
+from auvdetect.formats.logs.binary import SAMPLE_BYTES, runs_of, samples_at
 from auvdetect.formats.logs.packets import Framing, Packets
+from auvdetect.records import Array
 
 PORT, STARBOARD = 0, 1
 KNOT_MPS = 1852 / 3600

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from auvdetect.errors import InputError, InputWarning
-from auvdetect.formats.logs.binary import Array
 from auvdetect.formats.logs.blocks import Block, BlockBuilder, SwathCutter
 from auvdetect.formats.logs.checkpoints import Boundaries, Checkpoint
 from auvdetect.formats.logs.layout import Layout, choose_layout
@@ -17,7 +16,7 @@ from auvdetect.formats.logs.pairing import Pairer
 from auvdetect.formats.logs.pings import NO_TRACES, Decoder, Traces
 from auvdetect.formats.logs.traces import TraceStream, commonest_refusals, excerpt_of, no_ping
 from auvdetect.formats.options import ReadOptions
-from auvdetect.records import Swath
+from auvdetect.records import Array, Swath
 
 __all__ = ["Checkpoint", "LogReader"]
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from auvdetect.formats.logs.binary import Array
 from auvdetect.formats.logs.coordinates import distance_m
+from auvdetect.records import Array
 
 MAX_LAYBACK_M = 10_000.0
 # Ship and sensor agree within this where the logger took both from one receiver at slightly different times.

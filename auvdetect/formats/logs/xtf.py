@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from auvdetect.errors import InputError
-from auvdetect.formats.logs.binary import Array, Encoding, headers_at, layout_of, rows_at, runs_of
+from auvdetect.formats.logs.binary import Encoding, headers_at, layout_of, rows_at, runs_of
 from auvdetect.formats.logs.nmea import NMEA_RANK, nmea_fixes
 from auvdetect.formats.logs.packets import Packets
 from auvdetect.formats.logs.pings import FIX, KNOT_MPS, NO_FIXES, NO_TRACES, TRACE, Decoded, Traces, in_order, table_of
+from auvdetect.records import Array
 
 FILE_FORMAT = 123
 MAX_CHANNELS = 256

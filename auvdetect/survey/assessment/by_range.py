@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import isotonic_regression
 
+from auvdetect.detect.coverage.margins import MARGIN
 from auvdetect.detect.coverage.profile import steps_of
-from auvdetect.model.archive import Array
-from auvdetect.records import Coverage
-from auvdetect.survey.margins import MARGIN
-from auvdetect.survey.planting.trial import Outcome
+from auvdetect.detect.planting.trial import Outcome
+from auvdetect.records import Array, Coverage
 
 _Z = 1.96
 # These give a fringe's mean Pd closely enough to leave a clearance within 0.01. The margin is far narrower.

@@ -7,6 +7,7 @@ from functools import partial
 
 from auvdetect.detect.fusion import fuse
 from auvdetect.detect.outlets import Outlets
+from auvdetect.detect.planting.trial import Outcome, Trial, planter_for
 from auvdetect.detect.repeats import without_repeats
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
@@ -16,7 +17,6 @@ from auvdetect.formats.images import size_of
 from auvdetect.model import Model, load_model
 from auvdetect.records import Contact, Coverage, Detection, Swath
 from auvdetect.survey.journals import are_journals, load_journal
-from auvdetect.survey.planting.trial import Outcome, Trial, planter_for
 from auvdetect.survey.ranking import ranked
 from auvdetect.survey.runner import FileTally, Progress, Reached, ignore, run_files, search_file, work_of
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from auvdetect import words
 from auvdetect.detect.coverage import totals
+from auvdetect.detect.coverage.margins import MARGIN, margins_of
 from auvdetect.detect.coverage.profile import USEFUL_PD, USEFUL_STEPS, Profile, steps_of, useful_range_m
 from auvdetect.records import Coverage
 from auvdetect.survey.assessment.by_range import Count, edges_for, fringe_pd
 from auvdetect.survey.assessment.dives import Dives
 from auvdetect.survey.clearance import Clearance, TaskArea, clearance_of
 from auvdetect.survey.clearance.fringes import RAMP
-from auvdetect.survey.margins import MARGIN, margins_of
 
 # Fewer planted mines than this say too little to overrule a claim.
 FEWEST = 12

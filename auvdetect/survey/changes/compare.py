@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from auvdetect.errors import InputError
-from auvdetect.geometry import distance_m
-from auvdetect.records import Change, Contact, Detection
+from auvdetect.geometry import Plane, distance_m
+from auvdetect.records import Array, Change, Contact, Detection
 from auvdetect.survey.changes.drift import align
 from auvdetect.survey.changes.searched import Spot
-from auvdetect.survey.changes.sightings import REACH_M, Array, Sightings
+from auvdetect.survey.changes.sightings import REACH_M, Sightings
 from auvdetect.survey.changes.surveys import Survey
 from auvdetect.survey.changes.ties import neighbours
 from auvdetect.survey.changes.verdicts import ABSENT, NOT_SEARCHED, SAME, Verdict, judge, spot_of
 from auvdetect.survey.ids import Register
-from auvdetect.survey.local import LocalMap
 from auvdetect.survey.ranking import ranked
-from auvdetect.survey.report_contacts import fuse_after
+from auvdetect.survey.weak_contacts import fuse_after
 from auvdetect.words import count
 
 # After alignment, sightings this close are of one object.
@@ -116,7 +115,7 @@ def _places(surveys: Sequence[Survey]) -> list[tuple[float, float]]:
     return places + [(c.lon, c.lat) for c in contacts if c.lat is not None and c.lon is not None]
 
 
-def _map_for(ours: list[tuple[float, float]], theirs: list[tuple[float, float]]) -> LocalMap:
+def _map_for(ours: list[tuple[float, float]], theirs: list[tuple[float, float]]) -> Plane:
     """A season's journal may hold sites far apart, so the map is of the first one that the baselines share."""
     # One place in each tenth of a degree stands for the rest.
     sites, others = ({(round(lon, 1), round(lat, 1)): None for lon, lat in places} for places in (ours, theirs))
@@ -125,7 +124,7 @@ def _map_for(ours: list[tuple[float, float]], theirs: list[tuple[float, float]])
         return distance_m(a[1], a[0], b[1], b[0]) < REACH_M / 2
 
     site = next((site for site in sites if any(near(site, other) for other in others)), next(iter(sites)))
-    return LocalMap.around(*np.array([place for place in ours if near(site, place)]).T)
+    return Plane.around(*np.array([place for place in ours if near(site, place)]).T)
 
 
 def _items(surveys: Sequence[Survey], sightings: Sightings) -> list[_Item]:

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from auvdetect.geometry import RADIUS_95
-from auvdetect.survey.changes.sightings import Array
+from auvdetect.records import Array
 from auvdetect.survey.changes.ties import first_ties, neighbours, one_to_one
 
 KNOT_S = 2.0

@@ -9,7 +9,7 @@ import numpy as np
 from auvdetect.detect.detector import Detector
 from auvdetect.detect.outlets import Outlets, RowBlock
 from auvdetect.errors import InputError
-from auvdetect.model.v1 import CELL_M
+from auvdetect.model.recipe import CELL_M
 from auvdetect.records import SIDES, Chip
 from auvdetect.survey.changes.compare import Comparison
 from auvdetect.survey.changes.searched import Spot

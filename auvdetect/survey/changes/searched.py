@@ -7,11 +7,11 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from auvdetect.records import Coverage
+from auvdetect.geometry import Plane
+from auvdetect.records import Array, Coverage
 from auvdetect.survey.changes.drift import Alignment
-from auvdetect.survey.changes.sightings import REACH_M, Array, Sightings
+from auvdetect.survey.changes.sightings import REACH_M, Sightings
 from auvdetect.survey.clearance.bands import Bands, corners_of, cross, polygons_of
-from auvdetect.survey.local import LocalMap
 
 # A pass searched well if it would have reported a mine at least this often. Weak candidates only raise that.
 LEAST_PD = 0.5
@@ -35,7 +35,7 @@ class Search:
     """The searched bands of one survey. A band that states no Pd counts as searched well."""
 
     def __init__(
-        self, coverage: list[Coverage], survey: int, sightings: Sightings, alignment: Alignment, local: LocalMap
+        self, coverage: list[Coverage], survey: int, sightings: Sightings, alignment: Alignment, local: Plane
     ) -> None:
         records = [replace(r, pd=1.0) if r.pd is None else r for r in coverage if r.searched and r.outline]
         near = abs(corners_of(records, local)).max(axis=1) < REACH_M

@@ -7,14 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from auvdetect.geometry import DRIFT_M, RADIUS_95
-from auvdetect.records import Contact, Detection
+from auvdetect.geometry import DRIFT_M, RADIUS_95, Plane
+from auvdetect.records import Array, Contact, Detection
 from auvdetect.survey.changes.surveys import Survey
-from auvdetect.survey.local import LocalMap
-
-Array = NDArray[Any]
 
 # What is left when the navigation's drift is gone, as a standard deviation on each axis: the centre and the compass.
 CENTRE_M = 0.2
@@ -45,7 +41,7 @@ class Sightings:
     tracks: dict[tuple[int, str | None], slice]
 
     @classmethod
-    def of(cls, surveys: Sequence[Survey], local: LocalMap) -> "Sightings":
+    def of(cls, surveys: Sequence[Survey], local: Plane) -> "Sightings":
         parts, start_s = [np.zeros(0, ROW)], 0.0
         records: list[Detection | Contact] = []
         tracks: dict[tuple[int, str | None], slice] = {}
@@ -74,7 +70,7 @@ def _streams(survey: Survey) -> dict[str | None, list[Any]]:
     return streams
 
 
-def _rows(found: list[Any], threshold: float, local: LocalMap) -> Array:
+def _rows(found: list[Any], threshold: float, local: Plane) -> Array:
     def column(name: str, default: float = math.nan) -> Array:
         return np.nan_to_num(np.array([getattr(item, name, None) for item in found], float), nan=default)
 

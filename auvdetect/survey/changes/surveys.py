@@ -11,10 +11,10 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, find_inputs, is_image
 from auvdetect.formats.folders import as_paths
+from auvdetect.formats.gis.lists import is_list, read_list
 from auvdetect.model import Model, load_model
 from auvdetect.records import Contact, Coverage, Detection
 from auvdetect.survey.journals import are_journals, load_journal
-from auvdetect.survey.lists import is_list, read_list
 from auvdetect.survey.process import Batch
 from auvdetect.survey.ranking import ranked
 from auvdetect.survey.runner import Progress, ignore

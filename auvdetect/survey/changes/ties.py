@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from auvdetect.detect.fusion import PASS_S
 from auvdetect.jit import kernel, step
-from auvdetect.survey.changes.sightings import Array
+from auvdetect.records import Array
 
 # The strongest few candidates of each stretch of track are the ones that another survey sees again.
 ANCHORS, ANCHOR_S = 3, 4.0

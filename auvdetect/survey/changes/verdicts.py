@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auvdetect.records import Detection
+from auvdetect.geometry import Plane
+from auvdetect.records import Array, Detection
 from auvdetect.survey.changes.drift import Alignment
 from auvdetect.survey.changes.searched import Search, Spot
-from auvdetect.survey.changes.sightings import Array, Sightings
+from auvdetect.survey.changes.sightings import Sightings
 from auvdetect.survey.changes.surveys import Survey
 from auvdetect.survey.changes.ties import one_to_one
-from auvdetect.survey.local import LocalMap
 
 # Candidates count down to this far under the threshold, as far as the report's slider goes. Below lies mere texture.
 WEAK_MARGIN = 1.0
@@ -43,7 +43,7 @@ def spot_of(sightings: Sightings, row: int) -> tuple[int, Spot] | None:
     return int(sightings.rows["survey"][row]), Spot(seen.stream, seen.side, seen.ping, seen.ground_range_m)
 
 
-def judge(surveys: Sequence[Survey], sightings: Sightings, alignment: Alignment, local: LocalMap) -> dict[int, Verdict]:
+def judge(surveys: Sequence[Survey], sightings: Sightings, alignment: Alignment, local: Plane) -> dict[int, Verdict]:
     """By row, for the rows at or over their survey's threshold, and the survey's faint ones if all can be judged."""
     rows = sightings.rows
     partners = _partners(surveys, rows, alignment)

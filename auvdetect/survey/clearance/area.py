@@ -18,8 +18,9 @@ from defusedxml import ElementTree
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike, read_at_most
-from auvdetect.model.archive import Array
-from auvdetect.survey.local import LocalMap
+from auvdetect.geometry import Plane
+from auvdetect.polygons import project, unproject
+from auvdetect.records import Array
 
 MAX_BYTES = 8 << 20
 MAX_CORNERS = 50_000
@@ -34,7 +35,7 @@ class TaskArea:
     """`shape` is a shapely polygon or multipolygon in the metres of `local`. `name` stands for it in messages."""
 
     name: str
-    local: LocalMap
+    local: Plane
     shape: Any
 
     @property
@@ -48,7 +49,7 @@ class TaskArea:
 
     @property
     def lon_lat(self) -> Any:
-        return self.local.unproject(self.shape)
+        return unproject(self.shape, self.local)
 
 
 def read_area(path: PathLike) -> TaskArea:
@@ -81,11 +82,11 @@ def area_of(polygons: Sequence[Rings], name: str) -> TaskArea:
         raise ValueError(
             f"({lon:.10g}, {lat:.10g}) is not on the globe; " + ("put longitude first" if swapped else degrees)
         )
-    local = LocalMap.around(*corners.T)
+    local = Plane.around(*corners.T)
     places = np.array(local.to_m(*corners.T))
     if not np.isfinite(places).all() or np.ptp(places, axis=1).max() > MAX_SPAN_M:
         raise ValueError(f"the area spans more than {MAX_SPAN_M / 1000:g} km; {degrees}, and split a larger area")
-    shapes = [local.project(shapely.Polygon(rings[0], rings[1:])) for rings in polygons]
+    shapes = [project(shapely.Polygon(rings[0], rings[1:]), local) for rings in polygons]
     for shape in shapes:
         if shape.convex_hull.area >= LEAST_AREA_M2 and not shape.is_valid:
             raise ValueError(_fault_of(shape, local))
@@ -95,7 +96,7 @@ def area_of(polygons: Sequence[Rings], name: str) -> TaskArea:
     return TaskArea(name, local, whole)
 
 
-def _fault_of(shape: Any, local: LocalMap) -> str:
+def _fault_of(shape: Any, local: Plane) -> str:
     reason, _, place = shapely.is_valid_reason(shape).rstrip("]").partition("[")
     lon, lat = local.to_lon_lat(*map(float, place.split()[:2] or (0, 0)))
     fault = "crosses itself" if "self-intersection" in reason.lower() else f"is no valid polygon ({reason.lower()})"

@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 import shapely
 
-from auvdetect.geometry import DRIFT_M
-from auvdetect.model.archive import Array
-from auvdetect.records import Coverage
-from auvdetect.survey.local import LocalMap
+from auvdetect.geometry import DRIFT_M, Plane
+from auvdetect.records import Array, Coverage
 
 # A record that heads further than this from the start of its pass begins another.
 PASS_TURN_DEG = 60.0
 
 
-def corners_of(records: Sequence[Coverage], local: LocalMap) -> Array:
+def corners_of(records: Sequence[Coverage], local: Plane) -> Array:
     """Records x 4 places, as x + iy. A triangle repeats its last corner. Not finite on the far side of the globe."""
     rings = [record.outline or () for record in records]
     degrees = np.array([(*ring, ring[-1])[:4] for ring in rings]).reshape(-1, 4, 2)
@@ -47,7 +45,7 @@ class Bands:
     pd: Array
 
     @classmethod
-    def of(cls, records: Sequence[Coverage], local: LocalMap) -> "Bands":
+    def of(cls, records: Sequence[Coverage], local: Plane) -> "Bands":
         """Of searched records with an outline and a Pd."""
         records = sorted(records, key=lambda record: (record.stream, record.first_ping))
         corners = corners_of(records, local)

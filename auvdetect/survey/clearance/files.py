@@ -12,7 +12,7 @@ import shapely
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike, check_writable, write_atomic
-from auvdetect.reports.geojson import collection
+from auvdetect.formats.gis.geojson import collection
 from auvdetect.survey.clearance.measure import Clearance
 from auvdetect.survey.clearance.unions import polygons_in
 
@@ -47,7 +47,7 @@ def write_map(clearance: Clearance, path: PathLike) -> None:
     grid = clearance.grid
     with rasterio.MemoryFile() as memory:
         layout = {"width": grid.columns, "height": grid.rows, "count": 1, "dtype": "float32", "nodata": NO_DATA}
-        place = {"crs": clearance.area.local.crs.to_wkt(), "transform": grid.transform}
+        place = {"crs": clearance.area.local.crs, "transform": grid.transform}
         with memory.open(driver="GTiff", tiled=True, compress="deflate", **layout, **place) as raster:
             # Three decimals are all that a Pd means, and they compress well.
             raster.write(np.nan_to_num(clearance.chances.round(3), copy=False, nan=NO_DATA), 1)

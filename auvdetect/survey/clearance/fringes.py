@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from auvdetect.detect.coverage.margins import MARGIN
 from auvdetect.detect.coverage.profile import steps_of
 from auvdetect.records import Coverage
-from auvdetect.survey.margins import MARGIN
 
 # For pings that were not planted in: Pd in eighths of the band from the track outward, over the square of the Pd just
 # beyond it. These are the lowest of five real surveys, rounded down (`python -m benchmarks.clearance.nadir`).

@@ -9,7 +9,7 @@ would be independence, and one of infinity would count the best pass alone.
 import numpy as np
 
 from auvdetect.detect.coverage.rating import MAX_PD
-from auvdetect.model.archive import Array
+from auvdetect.records import Array
 
 # Measured by planting the same mines twice (`python -m benchmarks.clearance.dependence`), and rounded up.
 SAME_ASPECT = 2.2

@@ -9,17 +9,17 @@ import numpy as np
 import rasterio.features
 import shapely
 
+from auvdetect.detect.coverage.margins import MARGIN
 from auvdetect.errors import InputError
 from auvdetect.geometry import distance_m
-from auvdetect.model.archive import Array
-from auvdetect.records import Coverage
+from auvdetect.polygons import unproject
+from auvdetect.records import Array, Coverage
 from auvdetect.survey.clearance.area import MAX_SPAN_M, TaskArea
 from auvdetect.survey.clearance.bands import Bands, corners_of, polygons_of
 from auvdetect.survey.clearance.fringes import credited
 from auvdetect.survey.clearance.looks import chance
 from auvdetect.survey.clearance.raster import Grid, looks_by_tile
 from auvdetect.survey.clearance.unions import SEAM_M, envelope_of, map_at, near_map, polygons_in, union_of, wider_than
-from auvdetect.survey.margins import MARGIN
 
 NEVER_SEEN, LOW_PD = "never seen", "low pd"
 # Seabed that was seen is still a gap where a mine was more likely missed than found.
@@ -76,7 +76,7 @@ class Clearance:
         gaps = [
             Gap(kind, float(part.area), lon_lat)
             for kind, parts in found
-            for part, lon_lat in zip(parts, self.area.local.unproject(parts), strict=True)
+            for part, lon_lat in zip(parts, unproject(parts, self.area.local), strict=True)
         ]
         return sorted(gaps, key=lambda gap: -gap.area_m2)
 

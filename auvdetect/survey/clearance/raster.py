@@ -13,7 +13,7 @@ from rasterio.transform import Affine
 from scipy.ndimage import gaussian_filter
 
 from auvdetect.geometry import RADIUS_95
-from auvdetect.model.archive import Array
+from auvdetect.records import Array
 from auvdetect.survey.clearance.bands import Bands, polygons_of
 from auvdetect.survey.clearance.looks import look
 

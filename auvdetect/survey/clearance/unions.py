@@ -9,11 +9,11 @@ import shapely
 
 from auvdetect.detect.coverage.reasons import precedence, reason_of
 from auvdetect.detect.coverage.strip import OUTLINE_ERROR_M
-from auvdetect.model.archive import Array
-from auvdetect.records import Coverage
+from auvdetect.geometry import Plane
+from auvdetect.polygons import unproject
+from auvdetect.records import Array, Coverage
 from auvdetect.survey.clearance.area import TaskArea
 from auvdetect.survey.clearance.bands import corners_of, polygons_of
-from auvdetect.survey.local import LocalMap
 
 BETWEEN_LANES = "between lanes"
 # Without a task area, seabed counts as between lanes where the swaths beside it are at most this many ranges apart.
@@ -73,21 +73,21 @@ def regions_of(coverage: Iterable[Coverage], area: TaskArea | None = None) -> li
         for reason, shape in _layers(own, local, area):
             if not shape.is_empty:
                 areas_m2[reason] = areas_m2.get(reason, 0.0) + shape.area
-                parts.setdefault(reason, []).extend(local.unproject(polygons_in(shape)))
+                parts.setdefault(reason, []).extend(unproject(polygons_in(shape), local))
     return [Region(reason, areas_m2[reason], shapely.MultiPolygon(parts[reason])) for reason in areas_m2]
 
 
-def near_map(records: Sequence[Coverage], local: LocalMap) -> Array:
+def near_map(records: Sequence[Coverage], local: Plane) -> Array:
     """Which records lie near enough the map's centre to be drawn on it."""
     return abs(corners_of(records, local)).max(axis=1) < SITE_M
 
 
-def map_at(record: Coverage) -> LocalMap:
+def map_at(record: Coverage) -> Plane:
     lon, lat = (record.outline or ())[0]
-    return LocalMap(lat, lon)
+    return Plane(lat, lon)
 
 
-def _sites(records: list[Coverage]) -> Iterator[tuple[LocalMap, list[Coverage]]]:
+def _sites(records: list[Coverage]) -> Iterator[tuple[Plane, list[Coverage]]]:
     while records:
         local = map_at(records[0])
         near = near_map(records, local)
@@ -96,7 +96,7 @@ def _sites(records: list[Coverage]) -> Iterator[tuple[LocalMap, list[Coverage]]]
         records = [record for record, own in zip(records, near, strict=True) if not own]
 
 
-def _layers(records: Sequence[Coverage], local: LocalMap, area: TaskArea | None) -> Iterator[tuple[str | None, Any]]:
+def _layers(records: Sequence[Coverage], local: Plane, area: TaskArea | None) -> Iterator[tuple[str | None, Any]]:
     corners, near = corners_of(records, local), near_map(records, local)
     reasons = np.array([reason_of(record) for record in records], object)
     taken = shapely.Polygon()

@@ -22,7 +22,7 @@ from auvdetect.files import PathLike, atomic_writer, check_writable
 from auvdetect.formats import InputOptions, find_inputs, is_image
 from auvdetect.formats.folders import as_paths
 from auvdetect.model import load_model
-from auvdetect.model.v1 import CELL_M
+from auvdetect.model.recipe import CELL_M
 from auvdetect.onboard.journal import is_journal
 from auvdetect.records import Detection
 from auvdetect.survey.mosaic.canvas import Canvas, utm_at

@@ -10,8 +10,9 @@ import numpy as np
 import pyproj
 
 from auvdetect.errors import InputError
+from auvdetect.records import Array
 from auvdetect.survey.mosaic.paint import paint
-from auvdetect.survey.mosaic.sheets import Array, Greys, Sheet
+from auvdetect.survey.mosaic.sheets import Greys, Sheet
 
 TILE = 512
 TILES_IN_MEMORY = 64

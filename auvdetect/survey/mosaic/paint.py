@@ -3,8 +3,9 @@
 import math
 
 from auvdetect.jit import loops, step
-from auvdetect.model.v1 import CELL_M
-from auvdetect.survey.mosaic.sheets import QUALITY_STEP_M, Array
+from auvdetect.model.recipe import CELL_M
+from auvdetect.records import Array
+from auvdetect.survey.mosaic.sheets import QUALITY_STEP_M
 
 
 @step

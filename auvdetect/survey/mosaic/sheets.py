@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from auvdetect.detect.outlets import RowBlock
 from auvdetect.geometry import EQUATOR_M
-from auvdetect.model.v1 import CELL_M, CONTRAST_STEPS
-from auvdetect.records import SIDES, Coverage, Detection
+from auvdetect.model.recipe import CELL_M, CONTRAST_STEPS
+from auvdetect.records import SIDES, Array, Coverage, Detection
 
-Array = NDArray[Any]
 Greys = NDArray[np.uint8]
 
 SHEET_ROWS = 256

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from scipy.sparse.csgraph import shortest_path
 
-from auvdetect.model.archive import Array
+from auvdetect.records import Array
 from auvdetect.survey.plans.route import TRANSIT, Leg
 
 # A detour turns this far from a hole, which leaves room for the turn itself.

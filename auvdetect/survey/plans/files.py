@@ -12,8 +12,8 @@ import numpy as np
 from auvdetect import __version__
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike, write_atomic
-from auvdetect.reports.geojson import Point, collection
-from auvdetect.reports.gpx import NAMESPACE
+from auvdetect.formats.gis.geojson import Point, collection
+from auvdetect.formats.gis.gpx import NAMESPACE
 from auvdetect.survey.plans.planner import Plan
 
 # From MAVLink's common message set.

@@ -9,7 +9,7 @@ import shapely
 from scipy.ndimage import correlate1d
 
 from auvdetect.detect.coverage.rating import MAX_PD
-from auvdetect.model.archive import Array
+from auvdetect.records import Array
 from auvdetect.survey.clearance import TaskArea
 from auvdetect.survey.clearance.looks import chance, look
 from auvdetect.survey.plans.route import RUN_IN_M, Leg

@@ -9,8 +9,7 @@ import numpy as np
 import shapely
 
 from auvdetect.errors import InputError
-from auvdetect.model.archive import Array
-from auvdetect.records import SIDES, Contact, Coverage, Detection
+from auvdetect.records import SIDES, Array, Contact, Coverage, Detection
 from auvdetect.survey.clearance import TaskArea, clearance_of
 from auvdetect.survey.clearance.bands import Bands
 from auvdetect.survey.clearance.measure import chances_of, mean_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from auvdetect.model.archive import Array
+from auvdetect.records import Array
 
 SURVEY, SECOND_LOOK, TRANSIT = "survey", "second look", "transit"
 # Each leg starts and ends this far beyond the seabed that it is for, so that no turn spoils that.

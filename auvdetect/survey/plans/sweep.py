@@ -10,8 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from auvdetect.detect.coverage.profile import Profile
 from auvdetect.errors import InputError
 from auvdetect.geometry import DRIFT_M, RADIUS_95, ground_range
-from auvdetect.model.archive import Array
-from auvdetect.records import SIDES, Coverage
+from auvdetect.records import SIDES, Array, Coverage
 from auvdetect.survey.clearance.fringes import credited
 
 STEPS = 60

@@ -1,14 +1,12 @@
 """Random fields and lines for one square picture."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 from scipy import ndimage
 
-Array = NDArray[Any]
+from auvdetect.records import Array
 
 SIZE = 512
 RANGE_M = 30.0

@@ -7,9 +7,10 @@ import numpy as np
 
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.detect.outlets import Candidate, Outlets
-from auvdetect.model.v1 import CELL_M, PATCH_COLUMNS, PATCH_NEAR_COLUMNS, PATCH_ROWS
+from auvdetect.model.recipe import CELL_M, PATCH_COLUMNS, PATCH_NEAR_COLUMNS, PATCH_ROWS
 from auvdetect.model.v2 import foreground_model
-from auvdetect.training.cnn.noise import PIXEL_M, Array
+from auvdetect.records import Array
+from auvdetect.training.cnn.noise import PIXEL_M
 from auvdetect.training.cnn.picture import Picture, picture
 
 # Patches are cut this much larger on every side, so that training can shift them.

@@ -9,8 +9,8 @@ from PIL import Image
 from scipy import ndimage
 
 from auvdetect.jit import kernel
-from auvdetect.records import Swath
-from auvdetect.training.cnn.noise import PIXEL_M, RANGE_M, SIZE, Array, X, bell, field, spread, wobble
+from auvdetect.records import Array, Swath
+from auvdetect.training.cnn.noise import PIXEL_M, RANGE_M, SIZE, X, bell, field, spread, wobble
 from auvdetect.training.cnn.seabed import MADE, wide_seabed
 
 RANGES_M = (20.0, 150.0)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from auvdetect.training.cnn.noise import PIXEL_M, SIZE, Array, X, Y, bell, field, spread
+from auvdetect.records import Array
+from auvdetect.training.cnn.noise import PIXEL_M, SIZE, X, Y, bell, field, spread
 
 SEABED, PEBBLE, ROCK, MADE = range(4)
 KINDS = {

@@ -9,7 +9,7 @@ from torch import nn
 
 from auvdetect.detect.outlets import OFF_SEABED
 from auvdetect.model import CNN
-from auvdetect.model.v1 import (
+from auvdetect.model.recipe import (
     CNN_CLASSES,
     CNN_CODES,
     PATCH_CLUTTER,
@@ -17,9 +17,9 @@ from auvdetect.model.v1 import (
     PATCH_GAIN,
     PATCH_NEAR_COLUMNS,
     PATCH_ROWS,
-    load_cnn,
 )
-from auvdetect.training.cnn.noise import Array
+from auvdetect.model.v1 import load_cnn
+from auvdetect.records import Array
 from auvdetect.training.cnn.patches import JITTER
 
 # Each convolution's channels, kernel and stride.

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from auvdetect.model.archive import Array
 from auvdetect.model.pd import HIDDEN, OUTPUTS, RANKS, Predictor
+from auvdetect.records import Array
 from auvdetect.training.pd.samples import Samples
 
 # The thresholds that are fitted, as ranks among the planted scores. The lowest stands for "any candidate".

@@ -6,12 +6,12 @@ from pathlib import Path
 import joblib
 import numpy as np
 
+from auvdetect.detect.planting.trial import spacing_m
 from auvdetect.files import write_atomic
 from auvdetect.formats import InputOptions, find_inputs
 from auvdetect.model import Model
 from auvdetect.model.archive import pack
 from auvdetect.model.pd import Predictor, weights_hash
-from auvdetect.survey.planting.trial import spacing_m
 from auvdetect.training.pd.fit import fit
 from auvdetect.training.pd.samples import Samples, samples_of
 from auvdetect.training.pd.sonars import TRACK_M, background

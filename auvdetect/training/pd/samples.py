@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from auvdetect.detect.outlets import Outlets
+from auvdetect.detect.planting import Planter
+from auvdetect.detect.planting.trial import Outcome, run_trial, spacing_m
 from auvdetect.model import Model
-from auvdetect.model.archive import Array
 from auvdetect.model.pd import CONDITIONS
-from auvdetect.records import Swath
+from auvdetect.records import Array, Swath
 from auvdetect.survey.assessment.by_range import step_at
-from auvdetect.survey.planting import Planter
-from auvdetect.survey.planting.trial import Outcome, run_trial, spacing_m
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 import firmware_sim
-from auvdetect.model.archive import Array
-from auvdetect.records import SIDES, Swath
+from auvdetect.records import SIDES, Array, Swath
 
 # Apart from the seeds of every benchmark.
 FIRST_SEED = 910_000

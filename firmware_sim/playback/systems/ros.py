@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from auvdetect.errors import InputError
-from auvdetect.formats.vehicles import cdr
+from auvdetect.formats.logs.vehicles import cdr
 from auvdetect.records import SIDES, Swath
 from firmware_sim.playback.systems.base import PATIENCE_S, System
 

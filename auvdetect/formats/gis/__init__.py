@@ -1,0 +1,1 @@
+"""Map files and tables: task areas, lists of contacts, routes and exports."""

@@ -1,0 +1,93 @@
+"""The constants of the detector's grid, windows and features.
+
+Stored models were fitted to features computed with exactly these values, and golden features in the tests hold them in
+place. To change one, add a model format, and keep the old value in the module of each format that used it.
+
+Windows are in cells. `ROWS` run along track and `COLUMNS` across it; a `REACH` counts to either side of the centre.
+"""
+
+# The grid
+CELL_M = 0.12
+# Added to every cell, as a share of the recent mean echo, so that noise in the dark gives no contrast.
+NOISE_FLOOR = 0.025
+# Unknown samples are filled from their neighbour, unless an object could hide among them.
+MAX_HOLE_M = 0.3
+BOTTOM_LAG_ROWS = 6
+
+# Gain
+GAIN_REACH_ROWS = 32
+# Within this many columns of the first return, the mean is taken along the bottom line and not down the column.
+GAIN_NEAR_COLUMNS = 40
+# Running sums of floats gather rounding error, so they start afresh this often.
+RESUM_ROWS = 256
+# An echo's ratio to the mean is rounded to this many steps for each unit, to look up its logarithm.
+RATIO_STEPS = 100
+# Contrast is the natural log of that ratio, stored in this many steps for each unit.
+CONTRAST_STEPS = 48
+MAX_CONTRAST = 1.6
+# In steps. Five squares of it fit 16 bits.
+DARKEST = -112
+# Shadows differ in depth from sonar to sonar; this floor under the ratio makes them alike.
+SHADOW_FLOOR = 0.15
+STRIPE_REACH_COLUMNS = 50
+# Stripes are measured on contrast clipped to this many steps, so that an object does not count as one.
+STRIPE_CLIP = 17
+
+# Filters and foreground
+FILTER_ROWS = 5
+RANGE_COLUMNS = 7
+DEVIATION_COLUMNS = 9
+# Ripples and speckle average out over a box this wide, and a shadow does not.
+COARSE_COLUMNS = 15
+CLUTTER_REACH = 24
+# Added to the mean range, deviation and coarse. On a perfectly smooth seabed, any speck would otherwise stand out.
+LEAST_CLUTTER = (0.175 * CONTRAST_STEPS, 0.05 * CONTRAST_STEPS, 0.04 * CONTRAST_STEPS)
+SHADOW_WEIGHT = 0.5
+# The foreground score is stored as an integer, in this many steps for each unit.
+FOREGROUND_STEPS = 256
+
+# Peaks and candidates
+PEAK_REACH_ROWS = 4
+PEAK_REACH_COLUMNS = 5
+PEAK_FLOOR = 4.8
+# A peak is a candidate unless this many stronger ones lie within reach. That bounds the work on any
+# seabed, and leaves room for the densest field of mines.
+RIVALS = 16
+RIVAL_REACH_ROWS = 18
+RIVAL_REACH_COLUMNS = 250
+# One object raises peaks this far apart, and farther along its shadow. Only the best of them is reported.
+OVERLAP_REACH_ROWS = 9
+OVERLAP_COLUMNS = 16
+SHADOW_ROWS = 6
+SHADOW_COLUMNS = 32
+# The two ends of an object that lies along track are too far apart for overlap suppression. A peak is no candidate
+# if a stronger one lies this many rows away and within these columns, and a ridge of the foreground joins them.
+RIDGE_FROM_ROWS, RIDGE_TO_ROWS, RIDGE_COLUMNS = 10, 18, 16
+# In each row between them, within this reach of the straight line, the ridge has this share of the weaker peak.
+RIDGE_REACH_COLUMNS, RIDGE_SHARE = 2, 0.75
+
+# Features
+BINS = 16
+# The histograms cover a highlight and the start of its shadow: rows either side, columns nearer and farther.
+REGION_ROWS, REGION_NEAR, REGION_FAR = 5, 7, 13
+# `nadir` falls by a factor of e over this many columns from the first return.
+NADIR_COLUMNS = 10.0
+# `distance` is the log of the slant range over this, or 0 if nearer: there the beam is about as narrow as a cell.
+NEAR_M = 30.0
+# `along` and `noise` are measured over these rows either side. `noise` takes every second one, over these columns.
+LOOK_ROWS, LOOK_COLUMNS = 16, 32
+# Added to the noise, in steps of contrast, so that a picture with none has a logarithm.
+LEAST_NOISE = 0.5
+
+# The CNN
+PATCH_ROWS = 32
+PATCH_COLUMNS = 48
+PATCH_NEAR_COLUMNS = 16
+# A patch is multiplied by PATCH_GAIN / (clutter + PATCH_CLUTTER). The constant keeps a hint of a shadow's depth.
+PATCH_GAIN, PATCH_CLUTTER = 0.6, 0.2 * CONTRAST_STEPS
+# Altitude as a share of the range, where it is not known.
+USUAL_ALTITUDE = 0.12
+# Only between these log odds of an object is the patch run a second time, flipped along track.
+IN_DOUBT = (1.0, 3.0)
+CNN_CLASSES = ("pebble", "rock", "made")
+CNN_CODES = 32

@@ -1,0 +1,109 @@
+"""Unions of coverage, the mosaic, the map of Pd and the clearance of a task area, as a report's plain data."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from auvdetect.detect.coverage import Totals, totals
+from auvdetect.errors import InputError, InputWarning
+from auvdetect.polygons import project, unproject
+from auvdetect.records import Coverage
+from auvdetect.shore.report.overlay import OverlayTile, overlay_tiles
+from auvdetect.shore.report.seabed import Ring, Seabed, Task, TaskGap
+from auvdetect.survey.clearance import BETWEEN_LANES, Clearance, Region, TaskArea, clearance_of, regions_of
+from auvdetect.survey.mosaic.preview import Preview, map_picture
+from auvdetect.words import area as area_text
+
+_MAX_PD_CELLS = 4e6
+
+
+def seabed_of(coverage: Sequence[Coverage], area: TaskArea | None = None) -> Seabed:
+    """Raises `InputError` if the coverage cannot be set against `area`."""
+    clearance = _clearance(coverage, area)
+    regions, in_area = regions_of(coverage), regions_of(coverage, area) if area else []
+    strips = [ring for part in (*regions, *in_area) if part.reason == BETWEEN_LANES for ring in _rings(part.lon_lat)]
+    return Seabed(
+        # Records with no outline cannot be told to overlap.
+        once=_totals(regions) + totals(record for record in coverage if not record.outline),
+        unrecorded={BETWEEN_LANES: strips} if strips else {},
+        pd=_pd_tiles(clearance) if clearance and clearance.clearance is not None else (),
+        task=_task(clearance, in_area) if area and clearance else None,
+    )
+
+
+def mosaic_of(previews: Sequence[Preview]) -> list[OverlayTile]:
+    if (picture := map_picture(previews)) is None:
+        return []
+    corners = (picture.west, picture.north), (picture.east, picture.north), (picture.west, picture.south)
+    return [OverlayTile(corners, picture.image)]
+
+
+def _clearance(coverage: Sequence[Coverage], area: TaskArea | None) -> Clearance | None:
+    if area is None and not any(record.searched and record.outline and record.pd is not None for record in coverage):
+        return None
+    try:
+        clearance = clearance_of(coverage, area)
+    except InputError as error:
+        if area:
+            raise
+        warnings.warn(f"The map shows no Pd: {error}", InputWarning, stacklevel=3)
+        return None
+    if clearance.unknown_pd_m2 and clearance.clearance is not None:
+        message = f"{area_text(clearance.unknown_pd_m2)} was searched at an unknown Pd, which counts as 0"
+        warnings.warn(message, InputWarning, stacklevel=3)
+    if clearance.unplaced_m2 and area:
+        message = f"{area_text(clearance.unplaced_m2)} was searched with no position, and adds nothing to the clearance"
+        warnings.warn(message, InputWarning, stacklevel=3)
+    return clearance
+
+
+def _totals(regions: Sequence[Region]) -> Totals:
+    searched_m2 = sum(region.area_m2 for region in regions if region.reason is None)
+    return Totals(searched_m2, {region.reason: region.area_m2 for region in regions if region.reason})
+
+
+def _rings(shape: Any) -> list[Ring]:
+    """Outlines run anticlockwise and holes clockwise, on both sides of the antimeridian."""
+    if shape.is_empty:
+        return []
+    first = shapely.get_coordinates(shape)[0, 0]
+    unbroken = shapely.transform(
+        shape, lambda lon, lat: (first + (lon - first + 180) % 360 - 180, lat), interleaved=False
+    )
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(unbroken)))
+    return [shapely.get_coordinates(ring)[:-1].tolist() for ring in rings]
+
+
+def _task(clearance: Clearance, regions: Sequence[Region]) -> Task:
+    local, gaps = clearance.area.local, []
+    for gap in clearance.gaps:
+        lon, lat = unproject(project(gap.lon_lat, local).point_on_surface(), local).coords[0]
+        gaps.append(TaskGap(kind=gap.kind, area_m2=gap.area_m2, inside=(lon, lat), rings=_rings(gap.lon_lat)))
+    return Task(
+        name=Path(clearance.area.name).name,
+        rings=_rings(clearance.area.lon_lat),
+        areas=_totals(regions),
+        clearance=clearance.clearance,
+        never_seen=clearance.never_seen,
+        gaps=gaps,
+    )
+
+
+def _pd_tiles(clearance: Clearance) -> list[OverlayTile]:
+    """Where cells must be merged the lowest chance stands for them all, so that no gap is smoothed away."""
+    grid, chances = clearance.grid, clearance.chances
+    step = math.ceil(math.sqrt(chances.size / _MAX_PD_CELLS))
+    for axis in (0, 1):
+        chances = np.fmin.reduceat(chances, np.arange(0, chances.shape[axis], step), axis)
+
+    def lon_lat(columns: Any, rows: Any) -> Any:
+        cell_m = step * grid.cell_m
+        return clearance.area.local.to_lon_lat(grid.west + columns * cell_m, grid.north - rows * cell_m)
+
+    per_cent = np.floor(100 * np.nan_to_num(chances) + 1e-3).astype(np.uint8)
+    return list(overlay_tiles(per_cent, np.isfinite(chances), lon_lat))

@@ -1,1 +1,0 @@
-"""A published command path. The code is in `auvdetect.training.cnn`."""

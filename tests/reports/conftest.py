@@ -1,1 +1,0 @@
-from tests.reports.browser import browser, firefox, open_page, screen, show  # noqa: F401

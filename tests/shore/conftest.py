@@ -1,0 +1,1 @@
+from tests.shore.browser import browser, firefox, open_page, screen, show  # noqa: F401

@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import pytest
+
+from auvdetect.detect.coverage import Totals, totals
+from auvdetect.shore.report.gather_seabed import seabed_of
+from auvdetect.shore.report.page import render_report
+from auvdetect.shore.report.page_data import names_of
+from auvdetect.shore.report.page_summary import summarise
+from tests.shore import synthetic
+
+
+def test_seabed_that_one_pass_missed_and_another_searched_is_searched_once(tmp_path):
+    coverage = [record for part in synthetic.mission(tmp_path).recordings for record in part.coverage]
+    lost = 20 * (10 + 6)
+    once = seabed_of(coverage).once
+    assert once.searched_m2 == pytest.approx(100 * 68 - lost, abs=2)
+    assert once.not_searched_m2 == pytest.approx({"lost pings": 20 * 10, "nadir": 20 * 6}, abs=2)
+    assert totals(coverage) == Totals(180 * 52, {"lost pings": 20 * 58, "nadir": 180 * 6})
+
+
+def test_a_gap_of_unknown_size_is_not_shown_as_nothing(tmp_path):
+    mission = synthetic.mission(tmp_path, names=("a.xtf",))
+    (part,) = mission.recordings
+    gap = replace(part.coverage[0], outline=None, area_m2=None, reason="crash")
+    summary = summarise(replace(mission, recordings=[replace(part, coverage=[*part.coverage, gap])]), ["a.xtf"])
+    assert dict(summary.headline)["Not searched"].startswith("≥ ")
+    assert ("Not searched: crash", "0 m² and an unknown area", "0 m² and an unknown area") in summary.areas
+
+
+def test_folders_show_only_where_file_names_repeat(tmp_path):
+    for day in ("day1", "day2"):
+        (tmp_path / day).mkdir()
+    assert names_of(synthetic.mission(tmp_path, names=("day1/a.xtf", "day2/a.xtf"))) == ["day1/a.xtf", "day2/a.xtf"]
+    mission = synthetic.mission(tmp_path, names=("day1/a.xtf", "day2/b.xtf"))
+    assert names_of(mission) == ["a.xtf", "b.xtf"]
+    assert str(tmp_path) not in render_report(mission)
+
+
+def test_the_waterfall_gives_way_to_the_size_limit(tmp_path):
+    mission = synthetic.mission(tmp_path)
+    assert len(render_report(mission)) > 500_000
+    assert len(render_report(mission, max_bytes=300_000)) < 380_000

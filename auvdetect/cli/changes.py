@@ -60,13 +60,13 @@ def command(
     from auvdetect.model import load_model
     from auvdetect.records import Change
     from auvdetect.survey.changes import compare, load_baselines, load_survey
-    from auvdetect.survey.ids import Register
+    from auvdetect.survey.id_file import load_register, save_register
 
     output = None if output == "-" else output
     if output is not None:
         check_not_input(output, *paths, *baselines, model, ids)
         check_output(output)
-    form, register, loaded, failures = form or format_for(output), Register(ids), load_model(model), Failures()
+    form, register, loaded, failures = form or format_for(output), load_register(ids), load_model(model), Failures()
     with progress("Reading the baseline") as bar:
         before = load_baselines(
             baselines,
@@ -83,7 +83,7 @@ def command(
             paths, loaded, threshold, inputs, mission=mission, jobs=None, on_error=failures, on_progress=bar
         )
     comparison = compare(after, before, register)
-    register.save()
+    save_register(register, ids)
     export([change for change in comparison.changes if change.change in only or not only], Change, form, output)
     click.echo(comparison.summary(), err=True)
     failures.exit_if_any()

@@ -62,7 +62,7 @@ def command(
     from auvdetect.formats.gis.exports import check_format, export, format_for
     from auvdetect.model import load_model
     from auvdetect.records import Contact, Coverage, Detection
-    from auvdetect.survey.ids import Register
+    from auvdetect.survey.id_file import load_register
     from auvdetect.survey.journals import are_journals
     from auvdetect.survey.process import Batch
 
@@ -74,11 +74,11 @@ def command(
     form = form or format_for(output)
     kind = Contact if contacts else Coverage if coverage else Detection
     check_format(form, kind)
-    register = None if ids is None else Register(ids)
+    register = None if ids is None else load_register(ids)
     if from_journal:
         if model is not None or everything or inputs != type(inputs)():
             raise click.UsageError("a journal holds no pings, so --model, --all and the input options need the logs")
-        return _export_journal(files, mission, threshold, kind, form, output, register)
+        return _export_journal(files, mission, threshold, kind, form, output, register, ids)
     if mission is not None:
         raise click.UsageError("--mission goes with a journal")
     with progress("Detecting", bar=output is not None or form == "table" or not sys.stdout.isatty()) as bar:
@@ -98,7 +98,7 @@ def command(
         # When no file can be read, an empty export would say "nothing found", and replace the last good one.
         if batch.failures == len(files):
             raise click.exceptions.Exit(2)
-        first = _registered(first, register)
+        first = _registered(first, register, ids)
         if form != "table":
             export(chain(first, records), kind, form, output)
     if form == "table":
@@ -116,6 +116,7 @@ def _export_journal(
     form: str,
     output: str | None,
     register: "Register | None",
+    ids: str | None,
 ) -> None:
     from auvdetect.formats.gis.exports import export
     from auvdetect.records import Contact, Coverage
@@ -123,12 +124,14 @@ def _export_journal(
 
     found = load_journal(paths, mission, threshold=threshold, chips=False)
     records = found.contacts if kind is Contact else found.coverage if kind is Coverage else found.detections
-    export(_registered(records, register), kind, form, output)
+    export(_registered(records, register, ids), kind, form, output)
     click.echo(found.summary(), err=True)
 
 
-def _registered(contacts: list[Any], register: "Register | None") -> list[Any]:
+def _registered(contacts: list[Any], register: "Register | None", ids: str | None) -> list[Any]:
+    from auvdetect.survey.id_file import save_register
+
     if register is not None:
-        contacts = register.named(contacts)
-        register.save()
+        contacts = register.assign(contacts)
+        save_register(register, ids)
     return contacts

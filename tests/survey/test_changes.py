@@ -15,7 +15,7 @@ from auvdetect.formats.gis.exports import export
 from auvdetect.geometry import Plane, distance_m
 from auvdetect.records import Contact, Coverage, Detection
 from auvdetect.survey.changes import Survey, before_and_after, compare, load_baselines, load_survey
-from auvdetect.survey.ids import Register
+from auvdetect.survey.id_file import load_register, save_register
 from auvdetect.survey.journals import load_journal
 from auvdetect.survey.ranking import ranked
 from firmware_sim import simulate
@@ -247,9 +247,9 @@ def test_two_missions_of_one_journal_are_compared(world, cli, tmp_path):
 
 def test_a_register_gives_the_same_ids_again_and_none_of_them_to_a_later_object(tmp_path):
     def ids(after, before):
-        register = Register(tmp_path / "ids.jsonl")
+        register = load_register(tmp_path / "ids.jsonl")
         changes = compare(after, [before], register).changes
-        register.save()
+        save_register(register, tmp_path / "ids.jsonl")
         return {(change.change, round(change.lat, 7)): change.id for change in changes}
 
     def dive(name, objects, day):

@@ -12,6 +12,7 @@ from auvdetect.formats.gis.exports import export
 from auvdetect.formats.gis.lists import read_list
 from auvdetect.geometry import distance_m
 from auvdetect.records import Change, Contact
+from auvdetect.survey.id_file import load_register
 from auvdetect.survey.ids import Register
 from firmware_sim import simulate
 
@@ -45,17 +46,17 @@ def test_ids_outlast_another_threshold_more_files_and_a_new_name(tmp_path, cli):
 def test_merged_and_split_contacts_and_neighbours():
     register = Register()
     a, b = (replace(CONTACT, id=n, detections=(n,), replaces=(), first_time=100.0 * n, last_time=None) for n in (1, 2))
-    register.named([a, b])
-    [merged] = register.named([replace(b, id=1, detections=(2, 1))])
+    register.assign([a, b])
+    [merged] = register.assign([replace(b, id=1, detections=(2, 1))])
     assert (merged.id, merged.replaces) == (1, (2,))
     neighbour = replace(a, detections=(9,), first_time=5000.0)
-    assert [contact.id for contact in register.named([neighbour, replace(b, id=2), replace(a, id=3)])] == [3, 2, 1]
+    assert [contact.id for contact in register.assign([neighbour, replace(b, id=2), replace(a, id=3)])] == [3, 2, 1]
 
 
 def test_a_file_that_is_no_register_is_left_alone(tmp_path):
     export([CONTACT, CONTACT], Contact, "jsonl", tmp_path / "twice.jsonl")
     with pytest.raises(InputError, match="not a register of ids"):
-        Register(tmp_path / "twice.jsonl")
+        load_register(tmp_path / "twice.jsonl")
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "geojson", "kml", "gpx"])
@@ -89,3 +90,9 @@ def test_a_damaged_list_is_read_or_refused_by_name(tmp_path, form):
             assert all(abs(contact.lat or 0) <= 90 for contact in read_list(path).contacts)
         except InputError as error:
             assert str(path) in str(error)
+
+
+def test_a_new_contact_never_gets_an_id_that_ended_in_a_merge():
+    fused = replace(CONTACT, id=1, detections=(8,), replaces=(), first_time=None, last_time=None)
+    assert [contact.id for contact in Register([CONTACT]).assign_new([fused])] == [6]
+    assert [contact.id for contact in Register([CONTACT]).assign_in_order([fused, CONTACT, CONTACT])] == [6, 3, 7]

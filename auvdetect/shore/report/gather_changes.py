@@ -1,9 +1,7 @@
 """A comparison with a baseline, and the register of ids, brought into a report's contacts."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from auvdetect.records import Contact
 from auvdetect.shore.report.mission import Changes, Mission
 from auvdetect.survey.changes import Comparison, before_and_after
 from auvdetect.survey.ids import Register
@@ -40,23 +38,13 @@ def with_changes(mission: Mission, comparison: Comparison, register: Register) -
     return replace(
         mission,
         recordings=recordings,
-        contacts=[*changed, *_named_after(comparison.changes, weaker, register)],
+        contacts=[*changed, *register.assign_in_order(weaker, beside=comparison.changes)],
         changes=Changes(comparison.changes, pictures, comparison.summary().splitlines()),
     )
 
 
 def with_ids(mission: Mission, register: Register) -> Mission:
     """Contacts take the ids that `detect --contacts --ids` gives them; the weaker ones follow."""
-    strong = register.named([contact for contact in mission.contacts if contact.score >= mission.threshold])
+    strong = register.assign([contact for contact in mission.contacts if contact.score >= mission.threshold])
     weaker = [contact for contact in mission.contacts if contact.score < mission.threshold]
-    return replace(mission, contacts=[*strong, *_named_after(strong, weaker, register)])
-
-
-def _named_after(named: Sequence[Contact], weaker: Sequence[Contact], register: Register) -> list[Contact]:
-    """The operator may confirm and export any of these, so they are registered too."""
-    taken = {number for contact in named for number in (contact.id, *contact.replaces)}
-    entered = []
-    for contact in weaker:
-        entered.append(register.enter(contact, sorted(register.ids_of(contact) - taken)))
-        taken.update((entered[-1].id, *entered[-1].replaces))
-    return entered
+    return replace(mission, contacts=[*strong, *register.assign_in_order(weaker, beside=strong)])

@@ -21,7 +21,7 @@ from auvdetect.shore.report.mission import MAX_DETECTIONS, Mission, Source
 from auvdetect.shore.report.page import render_report
 from auvdetect.survey.changes import compare, load_baselines, load_survey
 from auvdetect.survey.clearance import read_area
-from auvdetect.survey.ids import Register
+from auvdetect.survey.id_file import load_register, save_register
 from auvdetect.survey.journals import are_journals
 from auvdetect.survey.mosaic.preview import Preview
 from auvdetect.survey.ranking import ranked
@@ -78,7 +78,7 @@ def write_report(
         raise InputError("--mission goes with a journal, and none was given")
     if baseline_mission is not None and not earlier:
         raise InputError("--baseline-mission goes with --baseline")
-    register = Register(ids)
+    register = load_register(ids)
     task_area = None if area is None else read_area(area)
 
     errors: list[str] = []
@@ -114,7 +114,7 @@ def write_report(
         problems=[*(f"Left out, so not searched: {error}" for error in errors), *problems],
     )
     page = render_report(made)
-    register.save()
+    save_register(register, ids)
     write_atomic(output, page)
     return ReportResult(sum(map(made.lists, made.contacts)), tuple(errors))
 

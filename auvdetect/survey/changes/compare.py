@@ -214,7 +214,7 @@ def _named(listed: list[_Item], items: list[_Item], surveys: Sequence[Survey], r
     ids: dict[int, list[int]] = {}
     for number, survey in enumerate(surveys[1:], 1):
         own = [item for item in items if item.survey == number]
-        for item, contact in zip(own, register.named([item.contact for item in own]), strict=True):
+        for item, contact in zip(own, register.assign([item.contact for item in own]), strict=True):
             ids[id(item)] = [contact.id, *contact.replaces]
         register.reserve(survey.last_id)
     # The survey's own numbers may be out too, as by modem. Each stays with its contact, or else is not used at all.
@@ -226,11 +226,10 @@ def _named(listed: list[_Item], items: list[_Item], surveys: Sequence[Survey], r
         known = [number for one in (item, *item.earlier) for number in ids.get(id(one), ())]
         if item.survey == 0:
             known += sorted(register.ids_of(item.contact) - promised)
-        known = sorted(set(known) - taken) or [item.contact.id] * (item.survey == 0 and item.contact.id > used)
+        is_free = item.survey == 0 and item.contact.id > used
         seen_in = "baseline" if item.survey else "both" if item.change == "unchanged" else "survey"
         change = Change(**vars(item.contact), change=item.change, reason=item.reason, seen_in=seen_in)
-        changes.append(register.enter(replace(change, rank=rank), known))
-        taken.update((changes[-1].id, *known))
+        changes.append(register.assign_matched(replace(change, rank=rank), known, taken, is_free))
     return changes
 
 

@@ -1,0 +1,68 @@
+"""A survey: the records of one or more dives, with their contacts fused and ranked.
+
+This module loads no reader. Records may come from files (see `survey.loading`) or straight from the wire.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+from auvdetect.detect.fusion import fuse
+from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.survey.ranking import ranked
+
+
+@dataclass(kw_only=True)
+class Survey:
+    """What was found and what was searched.
+
+    Attributes:
+        name: Where the records came from, for messages.
+        threshold: The lowest score that is reported. `-math.inf` if the records do not say.
+        contacts: One for each reported object.
+        detections: The reported sightings, of which the contacts were fused. An exported list of contacts has none.
+        candidates: Every sighting that was kept: the `detections`, and any weaker ones.
+        coverage: The bands of seabed that were searched, and those that were not.
+        weak: Whether every candidate was kept, however low its score. Only then does no candidate mean no echo.
+        last_id: The highest id that an exported list has used, on rows that are no longer contacts too.
+    """
+
+    name: str = ""
+    threshold: float = -math.inf
+    contacts: list[Contact] = field(default_factory=list)
+    detections: list[Detection] = field(default_factory=list)
+    candidates: list[Detection] = field(default_factory=list)
+    coverage: list[Coverage] = field(default_factory=list)
+    weak: bool = False
+    last_id: int = 0
+
+    @classmethod
+    def from_records(
+        cls,
+        detections: Iterable[Detection],
+        coverage: Iterable[Coverage],
+        threshold: float = -math.inf,
+        *,
+        name: str = "",
+        contacts: Iterable[Contact] | None = None,
+        candidates: Iterable[Detection] | None = None,
+        weak: bool = False,
+    ) -> Self:
+        """Fuse the detections into contacts, and rank those.
+
+        Give `contacts` if the detections are fused already, as a vehicle's are, and `candidates` if sightings weaker
+        than the detections were kept as well.
+        """
+        detections, coverage = list(detections), list(coverage)
+        if contacts is None:
+            contacts = fuse(detections)
+        return cls(
+            name=name,
+            threshold=threshold,
+            contacts=ranked(contacts, detections, coverage, threshold),
+            detections=detections,
+            candidates=detections if candidates is None else list(candidates),
+            coverage=coverage,
+            weak=weak,
+        )

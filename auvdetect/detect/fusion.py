@@ -7,6 +7,7 @@ from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
+from auvdetect.detect.passes import Visit, same_pass
 from auvdetect.detect.repeats import Sighting
 from auvdetect.geometry import DRIFT_M, Point, from_earth
 from auvdetect.records import Contact, Detection
@@ -18,11 +19,6 @@ MAX_GATE_M = 16.0
 CELL_M = 2.0 * MAX_GATE_M
 # Within a pass the navigation error cancels, so only the object's own size can part its detections.
 SAME_OBJECT_M = (1.5, 2.5)
-# Detections closer than this in time (or in pings, without times) are from one pass: coming back takes longer.
-PASS_S = 20.0
-PASS_PINGS = 200
-# Detections this few pings apart are from one pass even if the clock was reset between them.
-CLOCK_JUMP_PINGS = 30
 # The share of the navigation's variance, up to that of DRIFT_M, that is independent between passes and so averages
 # out. The rest is a bias common to all passes. If it were all bias, the 95% radius would still hold about 90%.
 VARYING = 1.0 / 3.0
@@ -53,10 +49,9 @@ class _Look(NamedTuple):
     def same_pass(self, other: "_Look") -> bool:
         if self.stream != other.stream:
             return self.repeats(other)
-        pings = abs(self.ping - other.ping)
-        if self.time is None or other.time is None or self.time == other.time:
-            return pings <= PASS_PINGS
-        return abs(self.time - other.time) <= PASS_S or pings <= CLOCK_JUMP_PINGS
+        return same_pass(
+            Visit(self.stream, self.ping, self.ping, self.time), Visit(other.stream, other.ping, other.ping, other.time)
+        )
 
     def touches(self, other: "_Look") -> bool:
         reach_m = ((self.length_m or 0.0) + (other.length_m or 0.0)) / 2.0

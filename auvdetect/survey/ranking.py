@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from auvdetect.detect.coverage.chances import Searched
-from auvdetect.detect.fusion import PASS_PINGS
+from auvdetect.detect.coverage.chances import missed_passes
+from auvdetect.detect.coverage.index import PlaceIndex
+from auvdetect.detect.passes import Visit, same_pass
 from auvdetect.records import Contact, Coverage, Detection
 
 # A mine shows its shape from some aspects only, so its best look says more than the mean of them all.
-BEST_SHARE = 0.7
-# Small, as drift makes false misses: a pass that saw the object a few metres off gives another contact.
+BEST_LOOK_WEIGHT = 0.7
+# What a miss takes off the score. It is small, as drift makes false misses: a pass that saw the object a few metres
+# off gives another contact.
 MISS_COST = 0.08
 
 
@@ -21,34 +23,47 @@ def ranked(
 
     A `threshold` that is unknown or infinite is taken to be the lowest score.
     """
-    by_id, searched = {seen.id: seen for seen in detections}, Searched(coverage)
+    by_id = {detection.id: detection for detection in detections}
+    searched = PlaceIndex(coverage)
     if threshold is None or not math.isfinite(threshold):
-        threshold = min((seen.score for seen in by_id.values()), default=0.0)
-    counted, merits = [], []
+        threshold = min((detection.score for detection in by_id.values()), default=0.0)
+
+    counted = []
+    sort_keys = []
     for contact in contacts:
-        strong = contact.score >= threshold
-        # A report lists weak detections with a contact too. They are no looks, so their passes are misses.
-        own = [by_id[n] for n in contact.detections if n in by_id and (by_id[n].score >= threshold or not strong)]
-        missed = searched.misses(contact, [(seen.stream, seen.ping) for seen in own])
-        counted.append(replace(contact, chances=None if missed is None else contact.looks + len(missed)))
-        scores = _look_scores(own)[: contact.looks] or [contact.score]
-        merits.append((strong, _merit(scores, missed or ()) if strong else contact.score))
-    order = sorted(range(len(counted)), key=lambda i: (merits[i], -counted[i].id), reverse=True)
-    for rank, index in enumerate(order, 1):
+        is_reported = contact.score >= threshold
+        own = [by_id[number] for number in contact.detections if number in by_id]
+        if is_reported:
+            # A report lists weak detections with a contact too. They are not looks, so their passes are misses.
+            own = [detection for detection in own if detection.score >= threshold]
+        missed = missed_passes(searched, contact, [Visit.of_detection(detection) for detection in own])
+        chances = None if missed is None else contact.looks + len(missed)
+        counted.append(replace(contact, chances=chances))
+        merit = _merit(contact, own, missed or []) if is_reported else contact.score
+        # Of two equal contacts, the older one comes first.
+        sort_keys.append((is_reported, merit, -contact.id))
+
+    best_first = sorted(range(len(counted)), key=sort_keys.__getitem__, reverse=True)
+    for rank, index in enumerate(best_first, 1):
         counted[index] = replace(counted[index], rank=rank)
     return counted
 
 
+def _merit(contact: Contact, detections: Sequence[Detection], missed: Sequence[Coverage]) -> float:
+    """A blend of the best and the mean score of the looks, less a cost for each miss."""
+    scores = _look_scores(detections)[: contact.looks]
+    if not scores:
+        scores = [contact.score]
+    # A miss counts as far as its pass was likely to find a mine.
+    misses = sum(1.0 if record.pd is None else record.pd for record in missed)
+    return BEST_LOOK_WEIGHT * max(scores) + (1 - BEST_LOOK_WEIGHT) * sum(scores) / len(scores) - MISS_COST * misses
+
+
 def _look_scores(detections: Sequence[Detection]) -> list[float]:
     """The best score of each pass, best first."""
-    looks: list[Detection] = []
-    for seen in sorted(detections, key=lambda seen: -seen.score):
-        if not any(seen.stream == look.stream and abs(seen.ping - look.ping) <= PASS_PINGS for look in looks):
-            looks.append(seen)
-    return [look.score for look in looks]
-
-
-def _merit(scores: Sequence[float], missed: Sequence[Coverage]) -> float:
-    """A miss counts as far as its pass was likely to find a mine."""
-    misses = sum(1.0 if record.pd is None else record.pd for record in missed)
-    return BEST_SHARE * max(scores) + (1 - BEST_SHARE) * sum(scores) / len(scores) - MISS_COST * misses
+    best_of_pass: dict[Visit, float] = {}
+    for detection in sorted(detections, key=lambda detection: -detection.score):
+        visit = Visit.of_detection(detection)
+        if not any(same_pass(visit, better) for better in best_of_pass):
+            best_of_pass[visit] = detection.score
+    return list(best_of_pass.values())

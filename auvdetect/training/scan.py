@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auvdetect.detect.coverage import Totals, in_searched, totals
+from auvdetect.detect.coverage.index import PlaceIndex
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.detect.outlets import Candidate, Outlets, TrackPose
 from auvdetect.geometry import Plane, distance_m, ground_range
 from auvdetect.model import Model
-from auvdetect.records import SIDES, Array, Coverage, Detection, Swath
+from auvdetect.records import SIDES, Array, Detection, Swath
 from auvdetect.survey.runner import logs_motion
 
 
@@ -28,7 +29,7 @@ class Scan:
     in_searched: Array  # whether it lies in seabed that was searched
     track: list[TrackPose]  # about one a metre
     areas: Totals
-    searched: list[Coverage]  # those with an outline
+    searched: PlaceIndex
     start_m: float
     sample_m: float
     ping_m: float
@@ -98,7 +99,7 @@ def scan(swaths: Iterable[Swath], model: Model) -> Scan:
         in_searched=np.array([id(item) in inside for item in found], bool),
         track=track,
         areas=totals(coverage),
-        searched=[record for record in searched if record.outline],
+        searched=PlaceIndex(searched),
         start_m=start_m,
         sample_m=sample_m,
         ping_m=length_m / pings if pings else 0.1,

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from auvdetect.detect.coverage import in_searched
+from auvdetect.detect.coverage.index import PingIndex
 from auvdetect.records import Coverage, Detection
 
 WHERE = {"stream": "dive", "side": "port"}
@@ -23,3 +24,10 @@ def test_detections_in_a_searched_band_are_kept_once_and_in_order():
 )
 def test_a_detection_beside_the_band_is_left_out(change):
     assert in_searched([replace(SEEN, **change)], [BAND]) == []
+
+
+def test_a_long_record_is_found_behind_shorter_ones_that_start_later():
+    long, short = replace(BAND, pings=900), replace(BAND, first_ping=200, searched=False, reason="turn")
+    index = PingIndex([short, long])
+    assert index.containing("dive", "port", 210, 10.0) == [long, short]
+    assert index.containing("dive", "port", 250, 10.0) == [long]

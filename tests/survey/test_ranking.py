@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from auvdetect.detect.coverage.chances import ChanceCounter, Searched
+from auvdetect.detect.coverage.chances import ChanceCounter
+from auvdetect.detect.coverage.index import PlaceIndex
 from auvdetect.detect.fusion import Fuser, fuse
 from auvdetect.geometry import Plane
 from auvdetect.records import Coverage, Detection
@@ -66,8 +67,8 @@ def test_the_count_aboard_forgets_the_oldest_and_never_guesses():
     first, second = seen(1, 0, 1.0, lap=3), seen(2, 0, 1.0, lap=4)
     assert counter.counted(fuser.add(first), first).chances == 3
     assert counter.counted(fuser.add(second), second).chances is None
-    index = Searched([band(0), band(1, 5000, 5010)], limit=1)
-    assert not index.near(first.lat, first.lon)
+    index = PlaceIndex([band(0), band(1, 5000, 5010)], limit=1)
+    assert not index.containing(first.lat, first.lon)
 
 
 def test_a_missions_contacts_have_the_chances_of_the_truth(tmp_path, cli):

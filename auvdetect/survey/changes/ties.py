@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
-from auvdetect.detect.fusion import PASS_S
+from auvdetect.detect.passes import PASS_S
 from auvdetect.jit import kernel, step
 from auvdetect.records import Array
 

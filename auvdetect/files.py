@@ -1,6 +1,8 @@
 """Bounded reading and atomic writing of files."""
 
+import json
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +21,20 @@ def read_at_most(path: PathLike, size: int, failure: str = "cannot read") -> byt
             return stream.read(size)
     except OSError as error:
         raise InputError(f"{path}: {failure}: {error.strerror}") from None
+
+
+def decode_text(content: bytes, code_page: str | None = None) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, as text whose lines end in a line feed.
+
+    Other content is read in `code_page`. Without one, the bytes that cannot be decoded become U+FFFD.
+    """
+    encoding = json.detect_encoding(content)
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        text = content.decode(code_page or encoding, "replace")
+    # DOS programs end a file with Ctrl-Z.
+    return re.sub(r"\r*\n|\r", "\n", text.removesuffix("\x1a"))
 
 
 def check_writable(path: PathLike) -> None:

@@ -7,99 +7,118 @@ import json
 import logging
 import signal
 import sys
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from auvdetect import __version__, console
+from auvdetect.arguments import Parser
 from auvdetect.bridges.relay import Relay
-from auvdetect.bridges.settings import BRIDGES, SETTINGS, Settings
+from auvdetect.bridges.settings import BRIDGES, SETTINGS, Settings, names_for
 from auvdetect.bridges.sources import Sources
 from auvdetect.bridges.state import State
+from auvdetect.config_file import read_settings
 from auvdetect.errors import InputError
-from auvdetect.onboard.config import Config, check_setting, read_settings
+from auvdetect.onboard.config import Config
 from auvdetect.onboard.sender import Sender
+from auvdetect.settings import flag_of
 
 _POSITIONAL = ("bridge", "path", "address")
+_INSTRUMENT = "udp:[HOST:]PORT to listen on, tcp:HOST:PORT, or serial:DEVICE[:BAUD]; the default is 4800 baud."
 _ADDRESSES = {
-    "jsf": "HOST[:PORT] of the sonar's data; the port is 1701",
-    "imc": "udp:[HOST:]PORT to listen on, or tcp:HOST[:PORT] to connect to; the port is 6006",
-    "omniscan": "HOST[:PORT] of each device, which must say its side; the port is 51200",
-    **dict.fromkeys(("nmea", "mavlink"), "udp:[HOST:]PORT to listen on, tcp:HOST:PORT, or serial:DEVICE:BAUD"),
+    "jsf": "HOST[:PORT] of the sonar's data; the default port is 1701.",
+    "imc": "udp:[HOST:]PORT to listen on, or tcp:HOST[:PORT] to connect to; the default port is 6006.",
+    "omniscan": "HOST[:PORT] of each device, which must say its side; the default port is 51200.",
+    "nmea": _INSTRUMENT,
+    "mavlink": _INSTRUMENT,
 }
-_METAVARS = {"number": "X", "count": "N", "endpoint": "EP", "path": "FILE"}
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}; see {self.prog} --help")
-
-
-def _parser(bridge: str | None) -> _Parser:
-    listing = "\n".join(f"  {name:<10}{text}" for name, text in BRIDGES.items())
-    parser = _Parser(
-        prog=f"auvdetect-bridge {bridge}" if bridge else "auvdetect-bridge",
-        usage="%(prog)s [OPTION...]" + " BRIDGE ..." * (not bridge),
-        description=f"Carries {BRIDGES[bridge]}, to auvdetectd." if bridge else f"bridges:\n{listing}",
-        epilog="Each option is also a key of the config file, with underscores. None has met real hardware.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
+def _parser(names: Iterable[str], prog: str = "auvdetect-bridge", **texts: Any) -> Parser:
+    """With the options of the command itself, and those of the settings in `names`."""
+    parser = Parser(
+        prog=prog, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, add_help=False, **texts
     )
-    parser.add_argument("--version", action="version", version=f"auvdetect-bridge {__version__}")
-    parser.add_argument("--config", metavar="FILE", help="a TOML file of settings; options override it")
-    parser.add_argument("--check", action="store_true", help="print what the bridge sees, and exit; needs no daemon")
-    parser.add_argument("--check-s", type=float, default=10.0, metavar="X", help="for so long; default: 10")
-    parser.add_argument("--json", action="store_true", help="print the check as JSON")
-    for name, setting in SETTINGS.items():
-        if bridge not in setting["only"] or name == "bridge":
-            continue
-        kind, flag, text = setting["kind"], "--" + name.replace("_", "-"), setting["help"]
-        if name == "path":
-            parser.add_argument(name, nargs="?", metavar="FILE|FOLDER", help=text)
-        elif name == "address":
-            parser.add_argument(name, nargs="*", metavar="ADDRESS", help=_ADDRESSES[bridge or ""])
-        elif kind == "switch":
-            parser.add_argument(flag, action="store_true", default=None, help=text)
-        else:
-            convert: Any = {"number": float, "count": _whole}.get(kind, str)
-            metavar = setting.get("metavar") or _METAVARS.get(kind, "TEXT")
-            parser.add_argument(
-                flag, action="append" if kind == "list" else "store", type=convert, metavar=metavar, help=text
-            )
+    add = parser.add_argument
+    add("-h", "--help", action="store_true", help="Show the options, of one bridge if it is named, and exit.")
+    add("--version", action="version", version=f"auvdetect-bridge {__version__}")
+    add("--config", metavar="FILE", help="A TOML file of settings, which options override.")
+    add("--check", action="store_true", help="Print what the bridge sees, and exit. It needs no daemon.")
+    add("--check-s", type=float, default=10.0, metavar="X", help="How long to check. [up to 3600 s; default: 10]")
+    add("--json", action="store_true", help="Print the check as JSON.")
+    for name in names:
+        if name not in _POSITIONAL:
+            parser.add_setting(name, SETTINGS[name])
     return parser
 
 
-def _whole(text: str) -> int:
-    return int(text, 16 if text.lower().startswith("0x") else 10)
+def help_text(bridge: str | None) -> str:
+    """The options of one bridge, or the list of bridges."""
+    epilog = "Settings are also keys of the config file, with underscores.\nNo bridge has met real hardware."
+    if bridge is None:
+        listing = "\n".join(f"  {name:<10}{text}" for name, text in BRIDGES.items())
+        usage = "%(prog)s [OPTION...] BRIDGE ..."
+        return _parser((), usage=usage, description=f"bridges:\n{listing}", epilog=epilog).format_help()
+    metavar = {"follow": "PATH", "ros2": ""}.get(bridge, "ADDRESS")
+    parser = _parser(
+        names_for(bridge),
+        f"auvdetect-bridge {bridge}",
+        usage=f"%(prog)s [OPTION...] {metavar}",
+        description=f"Carries {BRIDGES[bridge]}, to auvdetectd.",
+        epilog=epilog,
+    )
+    if metavar:
+        parser.add_argument(metavar, help=_ADDRESSES.get(bridge, SETTINGS["path"].description))
+    return parser.format_help()
 
 
 def parse(arguments: Sequence[str]) -> tuple[Settings, argparse.Namespace]:
     """The defaults, then the config file, then the command line."""
-    early = _Parser(prog="auvdetect-bridge", add_help=False, allow_abbrev=False)
-    early.add_argument("--config")
-    path = early.parse_known_args(arguments)[0].config
-    values = read_settings(path, SETTINGS) if path else {}
-    rest, bridge = list(arguments), values.get("bridge")
-    valued = {"--config", *("--" + name.replace("_", "-") for name, one in SETTINGS.items() if one["kind"] != "switch")}
-    at = next((at for at, word in enumerate(rest) if word in BRIDGES and (not at or rest[at - 1] not in valued)), None)
-    if at is not None:
-        bridge = rest.pop(at)
+    # The config file may name the bridge, so the options of all are parsed, and those of the others refused later.
+    parser = _parser(SETTINGS)
+    parser.add_argument("words", nargs="*")
+    options = parser.parse_intermixed_args(_with_datum_joined(arguments))
+    values = read_settings(options.config, SETTINGS) if options.config else {}
+    words = options.words
+    bridge = words.pop(0) if words and words[0] in BRIDGES else values.get("bridge")
+    if options.help:
+        print(help_text(bridge), end="")
+        parser.exit()
     if bridge is None:
-        _parser(None).parse_known_args(rest)
-        where = f"{path}: set bridge to" if path else "name a bridge:"
+        where = f"{options.config}: set bridge to" if options.config else "name a bridge:"
         raise InputError(f"{where} one of {', '.join(BRIDGES)}; see auvdetect-bridge --help")
-    if foreign := [name for name in values if bridge not in SETTINGS[name]["only"]]:
-        raise InputError(f"{path}: {foreign[0]} is not a setting of the {bridge} bridge")
-    # argparse would take a southern datum for an option.
-    for at in reversed([at for at, word in enumerate(rest[:-1]) if word == "--datum"]):
-        rest[at : at + 2] = [f"--datum={rest[at + 1]}"]
-    options = _parser(bridge).parse_intermixed_args(rest)
+    if foreign := [name for name in values if name not in names_for(bridge)]:
+        raise InputError(f"{options.config}: {foreign[0]} is not a setting of the {bridge} bridge")
     for name, value in vars(options).items():
-        if name in SETTINGS and value not in (None, []):
-            flag = name if name in _POSITIONAL else "--" + name.replace("_", "-")
-            values[name] = value if name == "path" else check_setting(SETTINGS[name], value, flag)
+        if name not in SETTINGS or value is None:
+            continue
+        if name not in names_for(bridge):
+            raise InputError(f"{flag_of(name)} is not an option of the {bridge} bridge")
+        values[name] = SETTINGS[name].check(value, flag_of(name))
     if not 0 < options.check_s <= 3600:
         raise InputError("--check-s must be a number of seconds above 0 and up to 3600")
-    return Settings(**values | {"bridge": bridge}), options
+    return Settings(**values | _path_or_address(bridge, words) | {"bridge": bridge}), options
+
+
+def _with_datum_joined(arguments: Sequence[str]) -> list[str]:
+    """argparse would take a southern datum, which starts with a minus sign, for an option."""
+    joined: list[str] = []
+    for word in arguments:
+        if joined[-1:] == ["--datum"]:
+            joined[-1] = f"--datum={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def _path_or_address(bridge: str, words: list[str]) -> dict[str, Any]:
+    """The setting that the words after the bridge's name give."""
+    if not words:
+        return {}
+    if bridge in _ADDRESSES:
+        return {"address": SETTINGS["address"].check(words, "address")}
+    if bridge == "follow" and len(words) == 1:
+        return {"path": words[0]}
+    raise InputError(f"unrecognized argument: {words[-1]}; see auvdetect-bridge {bridge} --help")
 
 
 def _digest(text: str) -> str:

@@ -1,16 +1,15 @@
 """Every setting of a bridge. Each is a key of the config file and, with hyphens, an option."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from auvdetect.errors import InputError
-from auvdetect.formats.options import PORT_ORDERS, ReadOptions
-from auvdetect.onboard import wire
-from auvdetect.onboard.config import check_setting
+from auvdetect.formats.options import SETTINGS as READING
+from auvdetect.formats.options import ReadOptions
+from auvdetect.onboard.config import SETTINGS as DAEMON
 from auvdetect.onboard.sockets import ClientKeys
-from auvdetect.records import AMPLITUDES, GEOMETRIES
+from auvdetect.settings import Choice, Count, FilePath, Number, Repeated, Setting, Switch, Text, settings_of
 
 BRIDGES = {
     "follow": "an XTF or JSF file, or a folder of them, while a logger writes it",
@@ -21,89 +20,105 @@ BRIDGES = {
     "nmea": "navigation alone, from NMEA 0183",
     "mavlink": "navigation alone, from an autopilot",
 }
+_ALL = " ".join(BRIDGES)
 _SONARS = "follow jsf imc ros2 omniscan"
 
 
-def _setting(default: Any, kind: str, help: str, only: str = "", low: float = 0, high: float = 0, **more: Any) -> Any:
-    """`only` names the bridges that have it, where not all do."""
-    bridges = only.split() or list(BRIDGES)
-    return field(
-        default=default, metadata={"kind": kind, "help": help, "only": bridges, "low": low, "high": high} | more
-    )
-
-
-def _choice(default: str | None, choices: tuple[str, ...], help: str, only: str = "") -> Any:
-    def check(value: Any, name: str) -> Any:
-        if value not in choices:
-            raise InputError(f"{name} must be one of {', '.join(choices)}")
-        return value
-
-    return _setting(default, "text", help, only, check=check, metavar="|".join(choices))
-
-
-def _texts(value: Any, name: str) -> tuple[str, ...]:
-    text = {"kind": "text", "low": 0, "high": 0}
-    return tuple(check_setting(text, item, name) for item in (value if isinstance(value, list) else [value]))
-
-
-def _list(help: str, only: str, metavar: str, check: Callable[[Any, str], Any] = _texts) -> Any:
-    return _setting((), "list", help, only, check=check, metavar=metavar)
+def _for(bridges: str, setting: Setting, **changes: Any) -> Any:
+    """The field of a setting that these bridges have. `changes` suit a shared setting to them."""
+    setting = replace(setting, **changes)
+    return field(default=setting.default, metadata={"setting": setting, "bridges": bridges.split()})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """docs/reference/bridges.md describes them."""
+    """The settings of all the bridges. `names_for` gives those of one."""
 
-    bridge: str = _choice(None, tuple(BRIDGES), "")
-    path: str | None = _setting(None, "path", "the log, or the folder that logs are written in", "follow")
-    address: tuple[str, ...] = _list("where the data comes from", "jsf imc omniscan nmea mavlink", "ADDRESS")
+    bridge: str = _for(_ALL, Choice("Which bridge to run.", tuple(BRIDGES)))
+    path: str | None = _for("follow", FilePath("The log, or the folder that logs are written in, with its subfolders."))
+    address: tuple[str, ...] = _for("jsf imc omniscan nmea mavlink", Repeated("Where the data comes from."))
 
-    skip_existing: bool = _setting(False, "switch", "at the first start, pass over all logs but the newest", "follow")
-    share_navigation: bool = _setting(False, "switch", "send the pings' navigation for other sonars", "follow jsf")
-    port_side: str | None = _setting(None, "text", "the device on the port side", "omniscan", metavar="HOST[:PORT]")
-    starboard_side: str | None = _setting(None, "text", "the one to starboard", "omniscan", metavar="HOST[:PORT]")
-    start_pinging: bool = _setting(False, "switch", "set the sonar pinging, and stop it on leaving", "jsf omniscan")
-    range_m: float | None = _setting(None, "number", "with --start-pinging: the range", "jsf omniscan", 1, 1000)
-    samples: int = _setting(1200, "count", "with --start-pinging: samples a ping", "omniscan", 200, 1200)
-    ping_rate_hz: float = _setting(20.0, "number", "with --start-pinging: the highest rate", "omniscan", 1, 50)
-    subsystem: int = _setting(21, "count", "with --start-pinging: 20 for low frequency, 21 for high", "jsf", 20, 29)
-    command_port: int = _setting(1700, "count", "with --start-pinging: the port for commands", "jsf", 1, 65_535)
-    system: int | None = _setting(None, "count", "whose navigation to use", "imc mavlink omniscan", 0, 65_535)
-    own_system: int = _setting(0x40DE, "count", "the IMC address that contacts come from", "imc", 0, 65_534)
-    reply: str | None = _setting(None, "text", "where contacts go over UDP; default: to the sender", "imc")
-    no_contacts: bool = _setting(False, "switch", "publish nothing", "imc ros2")
-    topic: tuple[str, ...] = _list("a topic to use where several could serve; repeat it", "ros2", "[ROLE=]NAME")
-    datum: str | None = _setting(None, "text", "where the origin of the odometry lies", "ros2", metavar="LAT,LON")
-    domain: int | None = _setting(None, "count", "the DDS domain; default: ROS_DOMAIN_ID, or 0", "ros2", 0, 232)
-    interface: str | None = _setting(None, "text", "find topics on this network; default: on this computer", "ros2")
-    dds_config: str | None = _setting(None, "path", "a Cyclone DDS file, in place of --interface", "ros2")
+    skip_existing: bool = _for("follow", Switch("At the first start, pass over all logs but the newest."))
+    share_navigation: bool = _for("follow jsf", Switch("Send the pings' own navigation for other sonars too."))
+    port_side: str | None = _for("omniscan", Text("The port device, in place of ADDRESS.", metavar="HOST[:PORT]"))
+    starboard_side: str | None = _for(
+        "omniscan", Text("The starboard device, in place of ADDRESS.", metavar="HOST[:PORT]")
+    )
+    start_pinging: bool = _for(
+        "jsf omniscan", Switch("Set the sonar pinging on each connection, and stop it when the bridge stops.")
+    )
+    range_m: float | None = _for(
+        "jsf omniscan", Number("With --start-pinging, which needs it: the range.", "m", 1, 1000)
+    )
+    samples: int = _for("omniscan", Count("With --start-pinging: samples a ping.", "", 200, 1200, default=1200))
+    ping_rate_hz: float = _for("omniscan", Number("With --start-pinging: the highest rate.", "Hz", 1, 50, default=20.0))
+    subsystem: int = _for(
+        "jsf", Count("With --start-pinging: 20 for low frequency, 21 for high.", "", 20, 29, default=21)
+    )
+    command_port: int = _for("jsf", Count("With --start-pinging: the port for commands.", "", 1, 65_535, default=1700))
+    system: int | None = _for(
+        "imc mavlink omniscan",
+        Count(
+            "The IMC address or MAVLink system id whose navigation is used.", "", 0, 65_535, unset="found from the data"
+        ),
+    )
+    own_system: int = _for(
+        "imc", Count("The IMC address that contacts come from.", "", 0, 65_534, default=0x40DE, unset="0x40DE")
+    )
+    reply: str | None = _for(
+        "imc", Text("The numeric address that contacts go to over UDP.", unset="the sender", metavar="HOST:PORT")
+    )
+    no_contacts: bool = _for("imc ros2", Switch("Publish nothing."))
+    topic: tuple[str, ...] = _for("ros2", READING["topic"])
+    datum: str | None = _for("ros2", READING["datum"])
+    domain: int | None = _for("ros2", Count("The DDS domain.", "", 0, 232, unset="$ROS_DOMAIN_ID, else 0"))
+    interface: str | None = _for(
+        "ros2", Text("Find topics on this network interface.", unset="on this computer alone", metavar="NAME")
+    )
+    dds_config: str | None = _for("ros2", FilePath("A Cyclone DDS file, in place of --interface."))
 
-    nmea: str | None = _setting(None, "text", "also take NMEA navigation from here", _SONARS, metavar="ADDRESS")
-    mavlink: str | None = _setting(None, "text", "also take MAVLink navigation from here", _SONARS, metavar="ADDRESS")
-    clock: str = _choice("auto", ("auto", "host", "own"), "whose time JSF pings and NMEA fixes get", f"{_SONARS} nmea")
+    nmea: str | None = _for(_SONARS, Text("Also take NMEA navigation from here.", metavar="ADDRESS"))
+    mavlink: str | None = _for(_SONARS, Text("Also take MAVLink navigation from here.", metavar="ADDRESS"))
+    clock: str = _for(
+        f"{_SONARS} nmea",
+        Choice(
+            "Whose time JSF pings and NMEA fixes get: this computer's (host) or the device's (own). "
+            "auto is own for JSF pings that have positions, and host otherwise.",
+            ("auto", "host", "own"),
+            default="auto",
+        ),
+    )
 
-    frequency_khz: float | None = _setting(None, "number", "default: the highest", "follow jsf imc", 1, 10_000)
-    amplitude: str | None = _choice(None, AMPLITUDES, "what the samples hold", "follow jsf imc ros2")
-    geometry: str | None = _choice(None, GEOMETRIES, "ground if the water column is removed", "follow jsf imc ros2")
-    port_order: str | None = _choice(None, PORT_ORDERS, "where it is not the system's usual", "follow jsf imc ros2")
-    swap_sides: bool = _setting(False, "switch", "for transducers wired to each other's channels", _SONARS)
-    swap_lat_lon: bool = _setting(False, "switch", "for latitude and longitude in each other's fields")
-    crs: str | None = _setting(None, "text", "the system of projected positions; needs pyproj", "follow jsf")
-    declination_deg: float = _setting(0.0, "number", "added to headings to make them true", "", -180, 180)
-    ping_spacing_m: float | None = _setting(None, "number", "default: from the navigation", _SONARS, 0.001, 5)
-    offset_forward_m: float = _setting(0.0, "number", "to the transducers; default: the daemon's", _SONARS, -1000, 1000)
-    offset_starboard_m: float = _setting(0.0, "number", "likewise", _SONARS, -1000, 1000)
-    layback_m: float | None = _setting(None, "number", "likewise", _SONARS, 0, 10_000)
-    nav_error_m: float | None = _setting(None, "number", "95%% radius; default: the daemon's", _SONARS, 0.1, 1000)
+    frequency_khz: float | None = _for("follow jsf imc", READING["frequency_khz"])
+    amplitude: str | None = _for("follow jsf imc ros2", READING["amplitude"], unset="as is usual for the system")
+    geometry: str | None = _for("follow jsf imc ros2", READING["geometry"], unset="as the data says, else slant")
+    port_order: str | None = _for("follow jsf imc ros2", READING["port_order"], unset="as is usual for the system")
+    swap_sides: bool = _for(_SONARS, READING["swap_sides"])
+    swap_lat_lon: bool = _for(_ALL, READING["swap_lat_lon"])
+    crs: str | None = _for(
+        "follow jsf",
+        READING["crs"],
+        description="Coordinate system of projected positions. It needs pyproj, which the vehicle's bundle lacks.",
+    )
+    declination_deg: float = _for(_ALL, READING["declination_deg"])
+    ping_spacing_m: float | None = _for(_SONARS, READING["ping_spacing_m"], unset="from the navigation")
+    offset_forward_m: float = _for(_SONARS, READING["offset_forward_m"], unset="the daemon's, as with 0")
+    offset_starboard_m: float = _for(_SONARS, READING["offset_starboard_m"], unset="the daemon's, as with 0")
+    layback_m: float | None = _for(_SONARS, READING["layback_m"], unset="as logged, else the daemon's")
+    nav_error_m: float | None = _for(_SONARS, READING["nav_error_m"], unset="the daemon's")
 
-    swaths: str = _setting(wire.SWATHS, "endpoint", "the daemon's socket for swaths")
-    events: str = _setting(wire.EVENTS, "endpoint", "the daemon's socket for events")
-    queries: str = _setting(wire.QUERIES, "endpoint", "the daemon's socket for queries")
-    server_key_file: str | None = _setting(None, "path", "the daemon's public CURVE key")
-    secret_key_file: str | None = _setting(None, "path", "this bridge's secret CURVE key")
-    source: str | None = _setting(None, "text", "a name for this sonar; default: made from its address", _SONARS)
-    backlog_mib: float = _setting(32.0, "number", "what is kept while the daemon is away", "", 1, 4096)
-    state_dir: str | None = _setting(None, "path", "where the bridge keeps its place", metavar="DIR")
+    swaths: str = _for(_ALL, DAEMON["swaths"])
+    events: str = _for(_ALL, DAEMON["events"])
+    queries: str = _for(_ALL, DAEMON["queries"])
+    server_key_file: str | None = _for(_ALL, FilePath("The daemon's public CURVE key."))
+    secret_key_file: str | None = _for(_ALL, FilePath("This bridge's secret CURVE key."))
+    source: str | None = _for(
+        _SONARS, Text("This sonar's name on the wire.", unset="made from its address", metavar="NAME")
+    )
+    backlog_mib: float = _for(
+        _ALL, Number("Swaths that are kept while the daemon is away.", "MiB", 1, 4096, default=32.0)
+    )
+    state_dir: str | None = _for(_ALL, DAEMON["state_dir"], description="The bridge keeps its place in bridges/ here.")
 
     def __post_init__(self) -> None:
         if bool(self.server_key_file) != bool(self.secret_key_file):
@@ -126,7 +141,8 @@ class Settings:
         return None
 
     def read_options(self) -> ReadOptions:
-        names = {item.name for item in fields(ReadOptions)} & SETTINGS.keys() - {"range_m"}
+        # A bridge's range is an order to the sonar, and a reader's is the scale of an image.
+        names = (READING.keys() & SETTINGS.keys()) - {"range_m"}
         try:
             return ReadOptions(**{name: getattr(self, name) for name in names})
         except ImportError:
@@ -139,4 +155,9 @@ class Settings:
         return repr((self.bridge, self.source, *parts))
 
 
-SETTINGS = {item.name: item.metadata for item in fields(Settings)}
+SETTINGS = settings_of(Settings)
+
+
+def names_for(bridge: str) -> list[str]:
+    """The settings that this bridge has."""
+    return [item.name for item in fields(Settings) if bridge in item.metadata["bridges"]]

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from auvdetect.cli.options import input_options
+from auvdetect.cli.options import input_options, model_option
 from auvdetect.cli.outputs import check_output
 from auvdetect.cli.progress import Failures, progress, report_error
 from auvdetect.words import count
@@ -15,7 +15,7 @@ from auvdetect.words import count
 @click.option("--pd", type=float, metavar="P", help="The share of planted reference mines to find.")
 @click.option("--alarms-per-km2", type=float, metavar="X", help="Detections per km² searched, real objects included.")
 @click.option("--allow-pd-loss", is_flag=True, help="Accept a threshold that lowers Pd by more than 0.1.")
-@click.option("--model", metavar="MODEL.npz", help="[default: the shipped model]")
+@model_option
 @click.option("-o", "--output", required=True, metavar="MODEL.npz", help="The model file to write.")
 @input_options
 def command(

@@ -6,14 +6,14 @@ from typing import Any
 
 import click
 
-from auvdetect.cli.options import input_options
+from auvdetect.cli.options import input_options, model_option
 from auvdetect.cli.progress import Failures, progress
 from auvdetect.cli.recipes import recipe_options
 
 
 @click.command("evaluate")
 @click.argument("data", nargs=-1, required=True)
-@click.option("--model", metavar="MODEL.npz", help="[default: the shipped model]")
+@model_option
 @click.option(
     "--leave-one-out",
     "by_survey",

@@ -2,20 +2,28 @@
 
 import click
 
-_TOPICS = ("detection", "contact", "coverage", "receipt", "health", "modem")
+from auvdetect.cli.options import setting_option
+from auvdetect.onboard import wire
+from auvdetect.onboard.config import SETTINGS
 
 
 @click.command("listen")
-@click.option("--events", metavar="EP", default="tcp://127.0.0.1:5561", show_default=True, help="The daemon's events.")
-@click.option("--queries", metavar="EP", default="tcp://127.0.0.1:5562", show_default=True, help="Its journal.")
+@setting_option("events", SETTINGS["events"], default=wire.EVENTS)
+@setting_option("queries", SETTINGS["queries"], default=wire.QUERIES)
 @click.option("--since", type=click.IntRange(0, 2**63), metavar="SEQ", help="Start with the stored records above SEQ.")
-@click.option("--format", "form", type=click.Choice(["table", "jsonl"], case_sensitive=False), default="table")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "jsonl"], case_sensitive=False),
+    default="table",
+    help="How to print.  [default: table]",
+)
 @click.option(
     "--topic",
     "topics",
-    type=click.Choice(_TOPICS, case_sensitive=False),
+    type=click.Choice(wire.TOPICS, case_sensitive=False),
     multiple=True,
-    default=_TOPICS[:3],
+    default=wire.RECORD_TOPICS,
     help="What to print; repeat it for several.  [default: detection, contact, coverage]",
 )
 @click.option("--count", type=click.IntRange(1, 2**62), metavar="N", help="Exit after N events.")

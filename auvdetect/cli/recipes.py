@@ -14,10 +14,17 @@ def recipe_options(learners: str) -> Callable[[Callable[..., Any]], Callable[...
         click.option(
             "--features",
             type=click.Choice(list(FEATURE_SETS), case_sensitive=False),
-            help="paper is the published grey histogram; foreground is untrained. [default: full]",
+            help="What describes a candidate. paper is the published grey histogram; "
+            "foreground is untrained. [default: full]",
         ),
-        click.option("--learner", metavar="NAME", help=f"{learners}. [default: explicit-mlp]"),
-        click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="[default: 0]"),
+        click.option("--learner", metavar="NAME", help=f"The classifier: {learners}. [default: explicit-mlp]"),
+        click.option(
+            "--seed",
+            type=click.IntRange(0, 2**32 - 1),
+            default=0,
+            metavar="N",
+            help="Seed of the training. [default: 0]",
+        ),
         click.option(
             "--other-objects",
             type=click.Choice(["labelled", "find", "reject"], case_sensitive=False),

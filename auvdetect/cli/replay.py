@@ -3,8 +3,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from auvdetect.cli.options import SwathPings, input_options
+from auvdetect.cli.options import SwathPings, input_options, setting_option
 from auvdetect.cli.progress import progress
+from auvdetect.onboard import wire
+from auvdetect.onboard.config import SETTINGS
 from firmware_sim.world.settings import SEABEDS
 
 if TYPE_CHECKING:
@@ -17,10 +19,13 @@ if TYPE_CHECKING:
 @click.option("--minutes", type=float, default=2.0, show_default=True, help="Duration of the simulated mission.")
 @click.option("--speed", default="1", metavar="X|max", show_default=True, help="Multiple of real time.")
 @click.option("--swath-pings", type=SwathPings(), default=32, help="Pings a message.  [default: 32]")
-@click.option("--swaths", metavar="EP", default="tcp://127.0.0.1:5560", show_default=True, help="Where to send.")
-@click.option("--events", metavar="EP", default="tcp://127.0.0.1:5561", show_default=True, help="Where to listen.")
+@setting_option("swaths", SETTINGS["swaths"], default=wire.SWATHS)
+@setting_option("events", SETTINGS["events"], default=wire.EVENTS)
 @click.option(
-    "--budget-ms", type=float, metavar="B", help="[default: 10% of the time that a swath covers, and at least 20]"
+    "--budget-ms",
+    type=float,
+    metavar="B",
+    help="Latency budget in ms.  [default: 10% of the time that a swath covers, and at least 20]",
 )
 @click.option(
     "--fault",
@@ -30,7 +35,7 @@ if TYPE_CHECKING:
     help="Inject a fault once in N swaths (default 20); repeat it for several: lose, repeat, reorder, restart, "
     "renumber, range, side, two-sonars, nan, clock, silence, overload, clutter, garbage.",
 )
-@click.option("--seed", type=int, default=0, help="Seed of the faults and of the simulated mission.")
+@click.option("--seed", type=int, default=0, help="Seed of the faults and of the simulated mission.  [default: 0]")
 @click.option("--keys", nargs=2, metavar="DAEMON.key OWN.key_secret", help="CURVE keys, for an encrypted daemon.")
 @click.option(
     "--as",

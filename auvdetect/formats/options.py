@@ -1,32 +1,17 @@
 """What the user can say about an input that the file itself does not."""
 
 from dataclasses import dataclass
-from numbers import Real
 
-from auvdetect.errors import InputError
+from auvdetect import settings
 from auvdetect.formats.projection import projection_of
-from auvdetect.records import AMPLITUDES, GEOMETRIES, MAX_RANGE_M, SIDES
+from auvdetect.records import AMPLITUDES, GEOMETRIES, SIDES
+from auvdetect.settings import Choice, Number, Repeated, Switch, Text, flag_of, settings_of
 
-PORT_ORDERS = ("near-first", "far-first")
-
-_BOUNDS = {
-    "range_m": (0.5, MAX_RANGE_M),
-    "ping_spacing_m": (0.001, 5.0),
-    "frequency_khz": (1.0, 10_000.0),
-    "declination_deg": (-180.0, 180.0),
-    "offset_forward_m": (-1000.0, 1000.0),
-    "offset_starboard_m": (-1000.0, 1000.0),
-    "layback_m": (0.0, 10_000.0),
-    "nav_error_m": (0.1, 1000.0),
-}
-_CHOICES = {"amplitude": AMPLITUDES, "geometry": GEOMETRIES, "port_order": PORT_ORDERS, "side": SIDES}
-_ONLY_FOR = {
-    "image": ("range_m", "invert", "side"),
-    "log": (
-        "crs", "frequency_khz", "port_order", "declination_deg", "offset_forward_m", "offset_starboard_m", "layback_m",
-        "nav_error_m", "swap_lat_lon", "topic", "datum",
-    ),
-}  # fmt: skip
+_ONLY_FOR_IMAGES = ("range_m", "invert", "side")
+_ONLY_FOR_LOGS = (
+    "crs", "frequency_khz", "port_order", "declination_deg", "offset_forward_m", "offset_starboard_m", "layback_m",
+    "nav_error_m", "swap_lat_lon", "topic", "datum",
+)  # fmt: skip
 
 
 class _Assumed(float):
@@ -37,47 +22,61 @@ class _Assumed(float):
 class ReadOptions:
     """What every reader is given. None leaves a value to the file."""
 
-    range_m: float = _Assumed(30.0)
-    crs: str | None = None
-    ping_spacing_m: float | None = None
-    amplitude: str | None = None
-    geometry: str | None = None
-    invert: bool = False
-    frequency_khz: float | None = None
-    port_order: str | None = None
-    declination_deg: float = 0.0
-    offset_forward_m: float = 0.0
-    offset_starboard_m: float = 0.0
-    layback_m: float | None = None
-    nav_error_m: float | None = None
-    side: str | None = None
-    swap_sides: bool = False
-    swap_lat_lon: bool = False
-    topic: tuple[str, ...] = ()
-    datum: str | None = None
+    range_m: float = settings.RANGE_M.field(description="Range of each side of an image.", default=_Assumed(30.0))
+    ping_spacing_m: float | None = settings.PING_SPACING_M.field(
+        unset="from the navigation; square pixels for an image"
+    )
+    crs: str | None = Text(
+        "Coordinate system of a log with projected positions. EPSG:4326 reads one that holds degrees but says metres.",
+        metavar="EPSG:N",
+    ).field()
+    frequency_khz: float | None = Number(
+        "Use the sonar's frequency that is nearest to this, within 35%.", "kHz", 1, 10_000, unset="the highest"
+    ).field()
+    declination_deg: float = Number(
+        "Added to headings to make them true; east is positive.", "degrees", -180, 180, default=0.0
+    ).field()
+    offset_forward_m: float = settings.OFFSET_FORWARD_M.field()
+    offset_starboard_m: float = settings.OFFSET_STARBOARD_M.field()
+    layback_m: float | None = settings.LAYBACK_M.field(unset="as logged, or from the cable out")
+    nav_error_m: float | None = settings.NAV_ERROR_M.field()
+    amplitude: str | None = Choice(
+        "What the samples hold.", AMPLITUDES, unset="display for an 8-bit image, else linear unless clearly log"
+    ).field()
+    geometry: str | None = Choice(
+        "Ground if the water column has been removed.", GEOMETRIES, unset="as logged; slant for an image"
+    ).field()
+    invert: bool = Switch("For an image whose shadows are white.").field()
+    port_order: str | None = Choice(
+        "Order of the port samples.", ("near-first", "far-first"), unset="found from the water column"
+    ).field()
+    side: str | None = Choice("For an image of one side. Port has its nadir on the right.", SIDES, unset="both").field()
+    swap_sides: bool = Switch("For transducers wired to each other's channels.").field()
+    swap_lat_lon: bool = Switch("For latitude and longitude in each other's fields.").field()
+    topic: tuple[str, ...] = Repeated(
+        "A ROS 2 topic to use, where several could serve; repeat it. ROLE is port, starboard, altitude or depth.",
+        unset="chosen by type",
+        metavar="[ROLE=]NAME",
+    ).field()
+    datum: str | None = Text("Where the origin of ROS 2 odometry lies, in degrees.", metavar="LAT,LON").field()
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _BOUNDS.items():
+        for name, setting in SETTINGS.items():
             value = getattr(self, name)
-            if value is None and getattr(ReadOptions, name) is None:
-                continue
-            if not isinstance(value, Real) or not low <= float(value) <= high:
-                raise InputError(f"{_flag(name)} must be a number from {low:g} to {high:g}")
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in (None, *choices):
-                raise InputError(f"{_flag(name)} must be one of {', '.join(choices)}")
+            if isinstance(setting, Number | Choice) and value is not setting.default:
+                setting.check(value, flag_of(name))
         if self.crs is not None:
             projection_of(self.crs)
 
     def ignored_by(self, kind: str) -> list[str]:
         """The flags that were given, but mean nothing for an input of this kind: "log" or "image"."""
-        names = [name for only, names in _ONLY_FOR.items() if only != kind for name in names]
-        return [_flag(name) for name in names if self._is_given(name)]
+        names = _ONLY_FOR_IMAGES if kind == "log" else _ONLY_FOR_LOGS
+        return [flag_of(name) for name in names if self._is_given(name)]
 
     def _is_given(self, name: str) -> bool:
-        value = getattr(self, name)
-        return not isinstance(value, _Assumed) if name == "range_m" else value != getattr(ReadOptions, name)
+        if name == "range_m":
+            return not isinstance(self.range_m, _Assumed)
+        return getattr(self, name) != SETTINGS[name].default
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+SETTINGS = settings_of(ReadOptions)

@@ -1,20 +1,19 @@
-"""The daemon's settings, with their units and bounds, and the TOML file that holds them."""
+"""The daemon's settings. Each is a key of its config file."""
 
-import codecs
-import difflib
 import os
 import re
-import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from auvdetect import settings
+from auvdetect.config_file import read_settings
 from auvdetect.errors import InputError
-from auvdetect.files import PathLike, read_at_most
+from auvdetect.files import PathLike
 from auvdetect.navigation import merging
 from auvdetect.onboard import budget, wire
 from auvdetect.onboard.journal import check_name
+from auvdetect.settings import Count, Endpoint, FilePath, Number, Parsed, Switch, flag_of, settings_of
 
 SOCKETS = ("swaths", "events", "queries")
 # The keys that a reload takes. Any other needs a restart.
@@ -22,47 +21,93 @@ RELOADED = (
     "model", "threshold", "mission", "mission_gap_s", "journal_limit_mib", "delete_old_missions", "modem_interval_s",
     "modem_repeat", "modem_ack",
 )  # fmt: skip
-_MAX_BYTES = 2**20
 _Z85_KEY = re.compile(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
 
-def _setting(default: Any, kind: str, low: float = 0, high: float = 0) -> Any:
-    return field(default=default, metadata={"kind": kind, "low": low, "high": high})
+def _mission_name(value: Any, name: str) -> str:
+    try:
+        return check_name(value)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _public_keys(value: Any, name: str) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(key, str) and _Z85_KEY.fullmatch(key) for key in value):
+        raise InputError(f"{name} must be a list of public keys of 40 characters")
+    return tuple(value)
+
+
+def _socket_names(value: Any, name: str) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(socket in SOCKETS for socket in value):
+        raise InputError(f"{name} must be a list of names among {', '.join(SOCKETS)}")
+    return tuple(value)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """Every key of the config file; docs/reference/daemon.md describes them."""
+    """Every key of the config file."""
 
-    model: str | None = _setting(None, "path")
-    threshold: float | None = _setting(None, "number", -float("inf"), 1e9)
-    state_dir: str | None = _setting(None, "path")
-    mission: str | None = _setting(None, "name")
-    mission_gap_s: float | None = _setting(None, "number", 1, 1e8)
-    journal_limit_mib: float | None = _setting(None, "number", 0.1, 1e9)
-    delete_old_missions: bool = _setting(False, "switch")
-    swaths: str = _setting(wire.SWATHS, "endpoint")
-    events: str = _setting(wire.EVENTS, "endpoint")
-    queries: str = _setting(wire.QUERIES, "endpoint")
-    connect_swaths: bool = _setting(False, "switch")
-    offset_forward_m: float = _setting(0.0, "number", -1000, 1000)
-    offset_starboard_m: float = _setting(0.0, "number", -1000, 1000)
-    layback_m: float = _setting(0.0, "number", 0, 10_000)
-    nav_error_m: float | None = _setting(None, "number", 0.1, 1000)
-    silence_s: float = _setting(10.0, "number", 0.1, 3600)
-    navigation_wait_s: float = _setting(merging.WAIT_S, "number", 0, 30)
-    navigation_stale_s: float = _setting(merging.STALE_S, "number", 0.1, 60)
-    queue_mib: float = _setting(32.0, "number", 0.1, 4096)
-    budget_percent: float = _setting(budget.BUDGET_PERCENT, "number", 0, 100)
-    budget_min_ms: float = _setting(budget.BUDGET_MIN_MS, "number", 0, 60_000)
-    modem_interval_s: float = _setting(30.0, "number", 0.1, 86_400)
-    modem_repeat: int = _setting(0, "count", 0, 1_000_000)
-    modem_ack: bool = _setting(False, "switch")
-    link_timeout_s: float = _setting(20.0, "number", 0.5, 3600)
-    secret_key_file: str | None = _setting(None, "path")
-    client_keys: tuple[str, ...] = _setting((), "keys")
-    encrypted: tuple[str, ...] = _setting(SOCKETS, "sockets")
-    allow_unencrypted: bool = _setting(False, "switch")
+    model: str | None = settings.MODEL.field()
+    threshold: float | None = settings.THRESHOLD.field()
+
+    state_dir: str | None = FilePath(
+        "The folder of the journal. A second daemon on it is refused.",
+        unset="$STATE_DIRECTORY, else ~/.local/state/auvdetect",
+        metavar="DIR",
+    ).field()
+    mission: str | None = Parsed("A new name here starts a mission.", _mission_name, unset="none").field()
+    mission_gap_s: float | None = Number(
+        "A sonar that comes back after this long, by its own clock, starts a mission.", "s", 1, 1e8, unset="none"
+    ).field()
+    journal_limit_mib: float | None = Number(
+        "The most that all missions may take. At the limit nothing more is stored.", "MiB", 0.1, 1e9, unset="none"
+    ).field()
+    delete_old_missions: bool = Switch("At that limit, delete the oldest missions.").field()
+
+    swaths: str = Endpoint("Where the daemon takes swaths.", default=wire.SWATHS).field()
+    events: str = Endpoint("Where the daemon publishes events.", default=wire.EVENTS).field()
+    queries: str = Endpoint("Where the daemon serves its journal.", default=wire.QUERIES).field()
+    connect_swaths: bool = Switch("Connect to a sonar's driver that binds its own socket.").field()
+
+    offset_forward_m: float = settings.OFFSET_FORWARD_M.field()
+    offset_starboard_m: float = settings.OFFSET_STARBOARD_M.field()
+    layback_m: float = settings.LAYBACK_M.field(default=0.0)
+    nav_error_m: float | None = settings.NAV_ERROR_M.field()
+
+    silence_s: float = Number(
+        "A silent stream is flushed after this, or after three swath durations if that is longer.", "s", 0.1, 3600
+    ).field(default=10.0)
+    navigation_wait_s: float = Number(
+        "How long a swath waits for navigation that comes apart from it.", "s", 0, 30, default=merging.WAIT_S
+    ).field()
+    navigation_stale_s: float = Number(
+        "Navigation is unknown across a longer gap between its messages.", "s", 0.1, 60, default=merging.STALE_S
+    ).field()
+    queue_mib: float = Number(
+        "Swaths that may wait. ZeroMQ holds up to 8 more swaths from each sender.", "MiB", 0.1, 4096, default=32.0
+    ).field()
+    budget_percent: float = Number(
+        "A swath's latency budget, as a share of the time that it covers.", "%", 0, 100, default=budget.BUDGET_PERCENT
+    ).field()
+    budget_min_ms: float = Number("The least latency budget.", "ms", 0, 60_000, default=budget.BUDGET_MIN_MS).field()
+
+    modem_interval_s: float = Number("Least time between modem messages.", "s", 0.1, 86_400, default=30.0).field()
+    modem_repeat: int = Count(
+        "When nothing is new, the modem sends this many of the best contacts again.", "", 0, 1_000_000, default=0
+    ).field()
+    modem_ack: bool = Switch("The modem sends every contact again until it is acknowledged.").field()
+    link_timeout_s: float = Number(
+        "A TCP subscriber is dropped when its link has taken no data for this long.", "s", 0.5, 3600, default=20.0
+    ).field()
+
+    secret_key_file: str | None = FilePath("The daemon's secret CURVE key.", unset="none").field()
+    client_keys: tuple[str, ...] = Parsed(
+        "A list of the public keys of the clients let in, besides the daemon's own.", _public_keys, default=()
+    ).field(unset="none")
+    encrypted: tuple[str, ...] = Parsed(
+        "A list of the sockets that use the keys.", _socket_names, default=SOCKETS, unset=", ".join(SOCKETS)
+    ).field()
+    allow_unencrypted: bool = Switch("Permit an address other than loopback without keys.").field()
 
     def reloaded(self, changed: "Config") -> Self:
         return replace(self, **{key: getattr(changed, key) for key in RELOADED})
@@ -73,15 +118,15 @@ class Config:
         return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "auvdetect")
 
 
-_SETTINGS = {item.name: item.metadata for item in fields(Config)}
+SETTINGS = settings_of(Config)
 
 
 def load_config(path: PathLike | None = None, **overrides: Any) -> Config:
     """The defaults, then the file, then the `overrides` that are not None."""
-    values = read_settings(path, _SETTINGS) if path is not None else {}
+    values = read_settings(path, SETTINGS) if path is not None else {}
     for key, value in overrides.items():
         if value is not None:
-            values[key] = check_setting(_SETTINGS[key], value, f"--{key.replace('_', '-')}")
+            values[key] = SETTINGS[key].check(value, flag_of(key))
     config = Config(**values)
     if bool(config.secret_key_file) != bool(config.client_keys):
         raise InputError(f"{path}: secret_key_file and client_keys must be set together")
@@ -98,91 +143,3 @@ def installed_config() -> str | None:
 def as_the_service_has_it(config: Config) -> Config:
     """With the state folder that the installed unit gives the service, unless the settings choose one."""
     return replace(config, state_dir=config.state_dir or os.environ.get("AUVDETECT_SERVICE_STATE") or None)
-
-
-def read_settings(path: PathLike, settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """The values of a flat TOML file. `settings` describes each key as `check_setting` needs."""
-    text = _text(path)
-    try:
-        table = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        place = re.fullmatch(r"(.*) \(at line (\d+), column \d+\)", str(error))
-        cause, line = place.groups() if place else (str(error), len(text.rstrip().split("\n")))
-        raise InputError(f"{path}, line {line}: not valid TOML: {cause}") from None
-    values = {}
-    for key, value in table.items():
-        found = re.search(rf"^[ \t\[\"']*{re.escape(key)}[\"' \t]*[=.\]]", text, re.MULTILINE)
-        line = text.count("\n", 0, found.start()) + 1 if found else None
-        where = f"{path}, line {line}" if line else str(path)
-        if key not in settings:
-            close = difflib.get_close_matches(key.lower(), settings, 1)
-            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(settings)}"
-            if isinstance(value, dict):
-                hint = "the file has no [sections]"
-            raise InputError(f"{where}: unknown key {key!r}; {hint}")
-        values[key] = check_setting(settings[key], value, f"{where}: {key}")
-        if settings[key]["kind"] == "path":
-            # Under an ASCII locale, as a service may have, the name still means its UTF-8 bytes.
-            name = os.path.expanduser(os.fsdecode(value.encode()))
-            values[key] = os.path.join(os.path.dirname(os.path.abspath(path)), name)
-    return values
-
-
-def _text(path: PathLike) -> str:
-    content = read_at_most(path, _MAX_BYTES + 1)
-    if len(content) > _MAX_BYTES:
-        raise InputError(f"{path}: too large for a config file; the limit is 1 MiB")
-    encoding = "utf-8-sig"
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in content[:2]:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    lines = re.split(r"\r*\n|\r", content.decode(encoding, "replace").removesuffix("\x1a"))
-    for number, line in enumerate(lines, 1):
-        # A legacy code page does no harm in a comment. In a path, a guess would name another file.
-        if "\ufffd" in re.sub(r"""("(?:\\.|[^"\\])*"|'[^']*')|#.*""", r"\1", line):
-            raise InputError(f"{path}, line {number}: cannot decode the text; save the file as UTF-8")
-    return "\n".join(lines)
-
-
-def check_setting(setting: Mapping[str, Any], value: Any, name: str) -> Any:
-    """`value`, if it suits the setting's `kind`, `low` and `high`. A setting may bring a `check` of its own."""
-    if "check" in setting:
-        return setting["check"](value, name)
-    kind, low, high = (setting[part] for part in ("kind", "low", "high"))
-    if kind == "number":
-        if type(value) not in (int, float) or not low <= value <= high or -1e300 > value > -float("inf"):
-            raise InputError(f"{name} must be a number from {low:g} to {high:g}, without quotes or unit")
-        return float(value)
-    if kind == "count":
-        if type(value) is not int or not low <= value <= high:
-            raise InputError(f"{name} must be a whole number from {low} to {high}, without quotes")
-        return value
-    if kind == "switch":
-        if type(value) is not bool:
-            raise InputError(f"{name} must be true or false, without quotes")
-        return value
-    if kind in ("keys", "sockets"):
-        allowed = _Z85_KEY.fullmatch if kind == "keys" else SOCKETS.__contains__
-        if type(value) is not list or not all(type(item) is str and allowed(item) for item in value):
-            wanted = "public keys of 40 characters" if kind == "keys" else f"names among {', '.join(SOCKETS)}"
-            raise InputError(f"{name} must be a list of {wanted}")
-        return tuple(value)
-    if type(value) is not str or not value or not value.replace("\xa0", " ").isprintable() or value != value.strip():
-        raise InputError(f"{name} must be text in quotes, with no control character and no space at either end")
-    if kind == "name":
-        try:
-            return check_name(value)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-    return check_endpoint(value, name) if kind == "endpoint" else value
-
-
-def check_endpoint(endpoint: str, name: str) -> str:
-    """`endpoint`, if it has one of the two forms that are supported."""
-    tcp = re.fullmatch(r"tcp://(?:[\w.*-]+|\[[\w:.%]+\]):(\d{1,5})", endpoint, re.ASCII)
-    if not (0 < int(tcp[1]) < 65_536 if tcp else re.fullmatch(r"ipc://(?!\*)[^\0\ud800-\udfff]+", endpoint)):
-        raise InputError(f"{name} must be tcp://HOST:PORT or ipc://PATH, not {endpoint[:200]!r}")
-    return endpoint

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from auvdetect import __version__, console
+from auvdetect.arguments import Parser
 from auvdetect.errors import InputError
-from auvdetect.onboard.main import Parser
 
 if TYPE_CHECKING:
     from auvdetect.onboard.config import Config
@@ -42,9 +42,10 @@ def _parser() -> argparse.ArgumentParser:
         add = sub.add_argument
         add("--config", metavar="FILE.toml", help="the daemon's settings; default: $AUVDETECT_CONFIG")
         if daemon:
-            add("--events", metavar="EP", help="default: from the settings")
-            add("--queries", metavar="EP", help="default: from the settings")
-            add("--keys", nargs=2, metavar=("DAEMON.key", "OWN.key_secret"), help="default: the daemon's own")
+            add("--events", metavar="EP", help="where the daemon publishes events; default: from the settings")
+            add("--queries", metavar="EP", help="where it serves its journal; default: from the settings")
+            key_files = ("DAEMON.key", "OWN.key_secret")
+            add("--keys", nargs=2, metavar=key_files, help="CURVE keys; default: the daemon's own")
         if name != "listen":
             add("--json", action="store_true", help="print JSON")
         return add
@@ -52,15 +53,15 @@ def _parser() -> argparse.ArgumentParser:
     command("status", _status)
     add = command("listen", _listen)
     add("--since", type=_whole(0), metavar="SEQ", help="start with the stored records above SEQ")
-    add("--format", choices=("table", "jsonl"), default="table")
-    add("--topic", choices=TOPICS, action="append", help="repeat it for several; default: the three of records")
+    add("--format", choices=("table", "jsonl"), default="table", help="how to print; default: table")
+    add("--topic", choices=TOPICS, action="append", help="what to print; default: detection, contact, coverage")
     add("--count", type=_whole(1), metavar="N", help="exit after N events")
     add("--no-follow", action="store_true", help="print the stored records, and exit")
     command("info", _info, daemon=False)("paths", nargs="*", metavar="JOURNAL", help="default: the state folder")
     command("missions", _missions)
-    command("start-mission", _start_mission)("name", nargs="?", metavar="NAME")
-    command("ack", _ack)("contacts", nargs="+", type=_whole(0), metavar="ID")
-    command("decode", _decode, daemon=False)("messages", nargs="+", metavar="HEX")
+    command("start-mission", _start_mission)("name", nargs="?", metavar="NAME", help="its name")
+    command("ack", _ack)("contacts", nargs="+", type=_whole(0), metavar="ID", help="a contact's id")
+    command("decode", _decode, daemon=False)("messages", nargs="+", metavar="HEX", help="a message")
     return parser
 
 

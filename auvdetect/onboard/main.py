@@ -8,27 +8,24 @@ import logging
 import os
 import signal
 import sys
+import textwrap
 from dataclasses import asdict
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 from auvdetect import __version__
+from auvdetect.arguments import Parser
 from auvdetect.errors import InputError
+from auvdetect.settings import Switch
 from auvdetect.words import count, printable
 
 if TYPE_CHECKING:
     from auvdetect.model import Model
     from auvdetect.onboard.config import Config
 
-_SETTINGS = ("model", "threshold", "swaths", "events", "queries", "state_dir")
+# The keys of the config file that are options too.
+_OPTIONS = ("model", "threshold", "swaths", "events", "queries", "state_dir")
 _HANGUP = getattr(signal, "SIGHUP", None)
 log = logging.getLogger("auvdetect.onboard")
-
-
-class Parser(argparse.ArgumentParser):
-    """Bad usage is one line and status 2, like any other bad input."""
-
-    def error(self, message: str) -> NoReturn:
-        raise InputError(message)
 
 
 class _LogFormat(logging.Formatter):
@@ -38,27 +35,40 @@ class _LogFormat(logging.Formatter):
         return printable(super().formatMessage(record))
 
 
+def _epilog() -> str:
+    from auvdetect.onboard.config import RELOADED, SETTINGS
+
+    lines = [textwrap.fill(f"The config file has the keys {', '.join(_OPTIONS)}, and these:", 79), ""]
+    for name, setting in SETTINGS.items():
+        if name not in _OPTIONS:
+            text = setting.help() + (" [default: false]" if isinstance(setting, Switch) else "")
+            lines.append(textwrap.fill(text, 79, initial_indent=f"  {name}".ljust(24), subsequent_indent=" " * 24))
+    signals = f"SIGTERM flushes and exits. SIGHUP reads these again: {', '.join(RELOADED)}."
+    statuses = "Exit status: 0 done, 1 a check failed or records could not be stored, 2 bad input or usage."
+    return "\n".join([*lines, "", textwrap.fill(f"{signals} {statuses}", 79)])
+
+
 def _parser() -> argparse.ArgumentParser:
+    from auvdetect.onboard.config import SETTINGS
+
     parser = Parser(
         prog="auvdetectd",
-        description="Search side-scan swaths from ZeroMQ for mine-like objects, and publish what is found.",
-        epilog="SIGTERM flushes and exits; SIGHUP loads the model and the settings again. "
-        "Exit status: 0 done, 1 a check failed or records could not be stored, 2 bad input or usage.",
+        description="Search side-scan swaths from ZeroMQ for mine-like objects, and publish them.",
+        epilog=_epilog(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("--config", metavar="FILE.toml", help="settings, which the options below override; default: $AUVDETECT_CONFIG")
-    add("--model", metavar="MODEL.npz", help="default: the shipped model")
-    add("--threshold", metavar="T", type=float, help="lowest score reported; default: the model's")
-    add("--swaths", metavar="EP", help="where swaths arrive; default: tcp://127.0.0.1:5560")
-    add("--events", metavar="EP", help="where events are published; default: tcp://127.0.0.1:5561")
-    add("--queries", metavar="EP", help="where the journal is served; default: tcp://127.0.0.1:5562")
-    add("--state-dir", metavar="DIR", help="holds the journal; default: ~/.local/state/auvdetect")
+    add("--config", metavar="FILE.toml", help="Settings, which options override. [default: $AUVDETECT_CONFIG]")
+    for name in _OPTIONS:
+        parser.add_setting(name, SETTINGS[name])
     once = parser.add_mutually_exclusive_group().add_argument
-    once("--self-check", action="store_true", help="measure speed against the budget on this computer, and exit")
-    once("--check-config", action="store_true", help="check the settings, model and keys, print the settings, and exit")
-    once("--warm-cache", action="store_true", help="compile the kernels into the cache, and exit")
-    once("--make-keys", metavar="NAME", help="write the CURVE keys NAME.key and NAME.key_secret, and exit")
-    add("--json", action="store_true", help="print the result of --self-check as JSON")
+    once("--self-check", action="store_true", help="Measure speed against the budget on this computer, and exit.")
+    once(
+        "--check-config", action="store_true", help="Check the settings, model and keys, print the settings, and exit."
+    )
+    once("--warm-cache", action="store_true", help="Compile the kernels into the cache, and exit.")
+    once("--make-keys", metavar="NAME", help="Write the CURVE keys NAME.key and NAME.key_secret, and exit.")
+    add("--json", action="store_true", help="Print the result of --self-check as JSON.")
     add("--version", action="version", version=f"auvdetectd, version {__version__}")
     return parser
 
@@ -66,7 +76,7 @@ def _parser() -> argparse.ArgumentParser:
 def _config(args: argparse.Namespace) -> "Config":
     from auvdetect.onboard.config import as_the_service_has_it, installed_config, load_config
 
-    config = load_config(args.config or installed_config(), **{key: getattr(args, key) for key in _SETTINGS})
+    config = load_config(args.config or installed_config(), **{key: getattr(args, key) for key in _OPTIONS})
     return as_the_service_has_it(config) if args.check_config or args.self_check else config
 
 

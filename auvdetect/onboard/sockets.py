@@ -15,7 +15,8 @@ from zmq.utils.monitor import recv_monitor_message
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
 from auvdetect.onboard import portable, wire
-from auvdetect.onboard.config import SOCKETS, Config, check_endpoint
+from auvdetect.onboard.config import SOCKETS, Config
+from auvdetect.settings import check_endpoint
 
 # Keep-alives find a peer that lost power, which a socket that only receives would wait on for ever.
 _USUAL = {"linger": 0, "tcp_keepalive": 1, "tcp_keepalive_idle": 10, "tcp_keepalive_intvl": 2, "tcp_keepalive_cnt": 5}

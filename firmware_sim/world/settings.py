@@ -2,15 +2,15 @@
 
 import math
 import zlib
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass
 from datetime import UTC, date, datetime, time
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from auvdetect.errors import InputError
 from auvdetect.records import MAX_SAMPLES
+from auvdetect.settings import Choice, Count, Number, Parsed, Repeated, settings_of
 from firmware_sim.world.course import PlannedCourse, Route
 from firmware_sim.world.route import route_of
 
@@ -23,66 +23,124 @@ FREQUENCY_HZ = 900e3
 START = datetime(2025, 6, 1, 9, tzinfo=UTC)
 YEARS = (2000, 2037)  # JSF holds the time in 31 bits
 
-_CHOICES = {"seabed": SEABEDS, "pattern": PATTERNS, "navigation": NAVIGATIONS}
-_WHOLE = ("seed", "world_seed", "samples")
+MAX_MINUTES = 2880
+_MAX_SEED = 2**63 - 1
+_CHANGES = ("added_per_km2", "moved_share", "removed_share", "add", "move", "remove")
+_LAT = Number("Latitude of the start.", "degrees", -89, 89, default=38.42)
+_LON = Number("Longitude of the start.", "degrees", -180, 180, default=-9.12)
 _EDITS = {"add": "LAT,LON or LAT,LON,KIND", "move": "LAT,LON,TO_LAT,TO_LON", "remove": "LAT,LON"}
-_CHANGES = ("added_per_km2", "moved_share", "removed_share", *_EDITS)
-_BOUNDS = {
-    "seed": (0, 2**63 - 1),
-    "minutes": (0.01, 2880),
-    "drift_m": (0, 100),
-    "lat": (-89, 89),
-    "lon": (-180, 180),
-    "heading_deg": (0, 360),
-    "line_length_m": (20, 10_000),
-    "line_spacing_m": (4, 500),
-    "speed_mps": (0.3, 5),
-    "altitude_m": (2, 50),
-    "depth_m": (1, 6000),
-    "range_m": (10, 200),
-    "samples": (64, MAX_SAMPLES),
-    "ping_rate_hz": (1, 75),
-    "mines_per_km2": (0, 10_000),
-    "rocks_per_km2": (0, 200_000),
-    "world_seed": (0, 2**63 - 1),
-    "added_per_km2": (0, 10_000),
-    "moved_share": (0, 1),
-    "removed_share": (0, 1),
-}
+
+
+def _start(value: Any, name: str) -> datetime:
+    """A day starts at 09:00, and a time with no zone is UTC."""
+    try:
+        if isinstance(value, str):
+            value = date.fromisoformat(value) if len(value) <= 10 else datetime.fromisoformat(value)
+        if not isinstance(value, datetime):
+            value = datetime.combine(value, time(START.hour))
+    except (ValueError, TypeError):
+        raise InputError(f"{name} must be written like 2026-03-14 or 2026-03-14T06:30:00Z") from None
+    if not YEARS[0] <= value.year <= YEARS[1]:
+        raise InputError(f"{name} must lie in the years {YEARS[0]} to {YEARS[1]}")
+    return value if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+def _route(value: Any, _name: str) -> Route:
+    return () if value == () else route_of(value)
+
+
+def _edit(value: Any, name: str) -> tuple[Any, ...]:
+    """One object to add, move or remove, from a sequence or from text with commas."""
+    kind = KINDS[0]
+    try:
+        parts = [part.strip() for part in value.split(",")] if isinstance(value, str) else list(value)
+        if name == "add" and len(parts) == 3:
+            kind = parts.pop()
+        numbers = [float(part) for part in parts]
+    except (ValueError, TypeError):
+        numbers = []
+    if len(numbers) != (4 if name == "move" else 2):
+        raise InputError(f"{name}: {value!r} is not {_EDITS[name]}")
+    if kind not in KINDS[:-1]:
+        raise InputError(f"add: the kind must be one of {', '.join(KINDS[:-1])}")
+    for lat, lon in zip(numbers[::2], numbers[1::2], strict=True):
+        _LAT.check(lat, "lat")
+        _LON.check(lon, "lon")
+    return (*numbers, kind) if name == "add" else tuple(numbers)
+
+
+def _derived(description: str, unit: str, low: float, high: float, unset: str) -> Any:
+    """The field of a number whose default follows from the other settings."""
+    return Number(description, unit, low, high, default=MISSING, unset=unset).field()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """A mission's settings. Those with no default here follow from the others; see `choose`."""
+    """A mission's settings. Make them with `choose`, which works out the derived ones."""
 
-    seed: int = 0
-    minutes: float = 10.0
-    seabed: str = "flat"
-    pattern: str = "lawnmower"
-    navigation: str = "exact"
-    drift_m: float = 1.0
-    lat: float = 38.42
-    lon: float = -9.12
-    heading_deg: float
-    line_length_m: float
-    line_spacing_m: float
-    speed_mps: float = 1.5
-    altitude_m: float
-    depth_m: float
-    range_m: float = 30.0
-    samples: int = 1024
-    ping_rate_hz: float
-    mines_per_km2: float = 1000.0
-    rocks_per_km2: float
-    date: datetime = START
-    route: Route = ()
-    world_seed: int | None = None
-    added_per_km2: float = 0.0
-    moved_share: float = 0.0
-    removed_share: float = 0.0
-    add: tuple[tuple[float, float, str], ...] = ()
-    move: tuple[tuple[float, float, float, float], ...] = ()
-    remove: tuple[tuple[float, float], ...] = ()
+    seed: int = Count("The same seed and options give the same mission.", "", 0, _MAX_SEED, default=0).field()
+    minutes: float = Number("Duration.", "minutes", 0.01, MAX_MINUTES, default=10.0).field()
+    seabed: str = Choice("Kind of seabed.", SEABEDS, default="flat").field()
+    mines_per_km2: float = Number(
+        "Density of mine-like objects, before those within 8 m of another are left out.", "per km²", 0, 10_000
+    ).field(default=1000.0)
+    rocks_per_km2: float = _derived("Density of rocks.", "per km²", 0, 200_000, "12000 if rocky, else 0")
+    pattern: str = Choice(
+        "Parallel passes joined by turns, or one straight line.", PATTERNS, default="lawnmower"
+    ).field()
+    line_length_m: float = _derived("Length of a pass.", "m", 20, 10_000, "a fifth of the distance, 60 to 400")
+    line_spacing_m: float = _derived("Distance between passes.", "m", 4, 500, "2/3 of the range")
+    lat: float = _LAT.field()
+    lon: float = _LON.field()
+    heading_deg: float = _derived(
+        "True heading of the first pass. The others lie to starboard of it.", "degrees", 0, 360, "from the seed"
+    )
+    speed_mps: float = Number("Speed over the ground.", "m/s", 0.3, 5, default=1.5).field()
+    altitude_m: float = _derived(
+        "Mean height over the seabed; at most half the range.", "m", 2, 50, "2/15 of the range"
+    )
+    depth_m: float = _derived(
+        "Mean depth of the vehicle, where the surface echo lies.", "m", 1, 6000, "from the seed, 0.35 to 1.2 ranges"
+    )
+    navigation: str = Choice(
+        "Log the true position, or drifting fixes once a second.", NAVIGATIONS, default="exact"
+    ).field()
+    drift_m: float = Number(
+        "Standard deviation of the drift on each axis, with noisy navigation.", "m", 0, 100, default=1.0
+    ).field()
+    range_m: float = Number("Slant range of each side.", "m", 10, 200, default=30.0).field()
+    samples: int = Count("Samples a ping on each side.", "", 64, MAX_SAMPLES, default=1024).field()
+    ping_rate_hz: float = _derived("Pings a second.", "Hz", 1, 75, "20, or what the range allows")
+    date: datetime = Parsed(  # noqa: RUF009
+        f"Day or time of the first ping in ISO 8601, from {YEARS[0]} to {YEARS[1]}. A day starts at 09:00 UTC.", _start
+    ).field(default=START, unset=f"{START:%Y-%m-%d}", metavar="DATE")
+    route: Route = Parsed(  # noqa: RUF009
+        "Fly these lines in order, in place of the pattern.", _route, default=(), unset="none", metavar="NEXT.geojson"
+    ).field()
+
+    world_seed: int | None = Count(
+        "Missions with the same one fly over the same seabed and objects.", "", 0, _MAX_SEED, unset="none"
+    ).field()
+    added_per_km2: float = Number(
+        "Density of mine-like objects newly laid in the world.", "per km²", 0, 10_000, default=0.0
+    ).field()
+    moved_share: float = Number(
+        "Share of the world's mine-like objects that have moved by 10 to 25 m.", "", 0, 1, default=0.0
+    ).field()
+    removed_share: float = Number(
+        "Share of the world's mine-like objects that are gone.", "", 0, 1, default=0.0
+    ).field()
+    add: tuple[tuple[float, float, str], ...] = Repeated(
+        f"Lay a mine-like object here; repeat it for more. KIND is {KINDS[0]} (the default), {KINDS[1]} or {KINDS[2]}.",
+        _edit,
+        metavar="LAT,LON[,KIND]",
+    ).field()
+    move: tuple[tuple[float, float, float, float], ...] = Repeated(
+        "Move the nearest object within 2 m from here to there; repeat it for more.", _edit, metavar="LAT,LON,LAT,LON"
+    ).field()
+    remove: tuple[tuple[float, float], ...] = Repeated(
+        "Take away the nearest object within 2 m; repeat it for more.", _edit, metavar="LAT,LON"
+    ).field()
 
     @classmethod
     def choose(cls, **options: Any) -> "Settings":
@@ -128,60 +186,14 @@ def _suited_to_route(given: dict[str, Any]) -> dict[str, Any]:
     """A route sets the start and the heading, ends the mission, and needs a world that does not hang on them."""
     course = PlannedCourse(given["route"])
     minutes = min(course.length_m / given.get("speed_mps", Settings.speed_mps) / 60, given.get("minutes", math.inf))
-    if minutes > _BOUNDS["minutes"][1]:
-        raise InputError(f"the route takes {minutes:,.0f} minutes; the limit is {_BOUNDS['minutes'][1]:,}")
+    if minutes > MAX_MINUTES:
+        raise InputError(f"the route takes {minutes:,.0f} minutes; the limit is {MAX_MINUTES:,}")
     world_seed = given.get("world_seed", given.get("seed", Settings.seed))
     return vars(course.frame) | {"minutes": minutes, "world_seed": world_seed}
 
 
-def _start(value: Any) -> datetime:
-    """A day starts at 09:00, and a time with no zone is UTC."""
-    try:
-        if isinstance(value, str):
-            value = date.fromisoformat(value) if len(value) <= 10 else datetime.fromisoformat(value)
-        if not isinstance(value, datetime):
-            value = datetime.combine(value, time(START.hour))
-    except (ValueError, TypeError):
-        raise InputError("date must be written like 2026-03-14 or 2026-03-14T06:30:00Z") from None
-    if not YEARS[0] <= value.year <= YEARS[1]:
-        raise InputError(f"date must lie in the years {YEARS[0]} to {YEARS[1]}")
-    return value if value.tzinfo else value.replace(tzinfo=UTC)
-
-
-def _edit(name: str, value: Any) -> tuple[Any, ...]:
-    """One object to add, move or remove, from a sequence or from text with commas."""
-    try:
-        parts = [part.strip() for part in value.split(",")] if isinstance(value, str) else list(value)
-        kind = [parts.pop() if len(parts) == 3 else KINDS[0]] if name == "add" else []
-        numbers = [float(part) for part in parts]
-    except (ValueError, TypeError):
-        numbers = []
-    if len(numbers) != (4 if name == "move" else 2):
-        raise InputError(f"{name}: {value!r} is not {_EDITS[name]}")
-    if kind and kind[0] not in KINDS[:-1]:
-        raise InputError(f"add: the kind must be one of {', '.join(KINDS[:-1])}")
-    return *(_checked(("lat", "lon")[i % 2], number) for i, number in enumerate(numbers)), *kind
-
-
 def _checked(name: str, value: Any) -> Any:
-    if name == "date":
-        return _start(value)
-    if name == "route":
-        return () if value == () else route_of(value)
-    if name in _EDITS:
-        return tuple(_edit(name, one) for one in (value if isinstance(value, list | tuple) else [value]))
-    if name in _CHOICES:
-        if value not in _CHOICES[name]:
-            raise InputError(f"{name} must be one of {', '.join(_CHOICES[name])}")
-        return value
-    if name not in _BOUNDS:
-        known = ", ".join(field.name for field in fields(Settings))
-        raise InputError(f"unknown setting {name!r}; the settings are {known}")
-    low, high = _BOUNDS[name]
-    if name in _WHOLE:
-        if not isinstance(value, Integral) or not low <= int(value) <= high:
-            raise InputError(f"{name} must be a whole number from {low} to {high}")
-        return int(value)
-    if not isinstance(value, Real) or not low <= value <= high:  # type: ignore[operator]
-        raise InputError(f"{name} must be a number from {low} to {high}")
-    return float(value)
+    settings = settings_of(Settings)
+    if name not in settings:
+        raise InputError(f"unknown setting {name!r}; the settings are {', '.join(settings)}")
+    return settings[name].check(value, name)

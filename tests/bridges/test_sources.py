@@ -21,7 +21,7 @@ from brping import PingMessage
 from auvdetect import InputError, Swath
 from auvdetect.bridges import check, dds, main
 from auvdetect.bridges.links import Link
-from auvdetect.bridges.settings import SETTINGS, Settings
+from auvdetect.bridges.settings import BRIDGES, SETTINGS, Settings, names_for
 from auvdetect.bridges.sources import Sources
 from auvdetect.bridges.state import State
 from auvdetect.formats.logs.vehicles.clocks import DeviceClock, PingClock
@@ -389,7 +389,8 @@ def test_a_check_needs_no_daemon_and_fails_when_nothing_comes(tmp_path, capsys):
         ("nmea serial:/nowhere:1234", None, "not a baud rate"),
         ("omniscan 127.0.0.1 --start-pinging", None, "needs range_m"),
         ("ros2 --datum 91,0", None, "--datum 91,0"),
-        ("follow x --topic y", None, "unrecognized"),
+        ("follow x --topic y", None, "--topic is not an option of the follow bridge"),
+        ("follow x y", None, "unrecognized argument: y"),
         ("follow x --swaths 5560", None, "--swaths must be tcp://"),
         ("", 'bridge = "imc"\nadress = "x"', "line 2: unknown key 'adress'; did you mean address?"),
         ("", 'bridge = "imc"\npath = "x"', "path is not a setting of the imc bridge"),
@@ -415,9 +416,12 @@ def test_options_override_the_config_file_and_the_examples_load(tmp_path):
     assert len(examples) == 6
 
 
-def test_the_reference_has_every_setting():
-    page = (ROOT / "docs/reference/bridges.md").read_text()
-    assert [name for name in SETTINGS if f"`{name}`" not in page] == []
+@pytest.mark.parametrize("bridge", BRIDGES)
+def test_a_bridges_help_has_its_own_options_and_no_others(bridge, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main.parse([bridge, "--help"])
+    listed = {flag.replace("-", "_") for flag in re.findall(r"(?m)^  --([\w-]+)", capsys.readouterr().out)}
+    assert listed & set(SETTINGS) == set(names_for(bridge)) - {"bridge", "path", "address"}
 
 
 def test_by_default_dds_stays_on_this_computer(monkeypatch):

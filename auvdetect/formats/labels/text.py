@@ -1,19 +1,12 @@
 """Text files as editors and spreadsheets save them."""
 
-import codecs
 import math
 import re
 
 from auvdetect.errors import InputError
-from auvdetect.files import PathLike, read_at_most
+from auvdetect.files import PathLike, decode_text, read_at_most
 
 MAX_BYTES = 16 << 20
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
@@ -22,22 +15,10 @@ def read_text(path: PathLike, max_bytes: int = MAX_BYTES) -> str:
     content = read_at_most(path, max_bytes + 1)
     if len(content) > max_bytes:
         raise InputError(f"{path}: the file is larger than the limit of {max_bytes >> 20} MiB")
-    try:
-        text = content.decode(_encoding_of(content))
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", "replace")
+    text = decode_text(content, "cp1252")
     if "\0" in text:
         raise InputError(f"{path}: not a text file; a spreadsheet must be saved as CSV")
-    return re.sub(r"\r*\n|\r", "\n", text.replace("\ufeff", "").replace("\xa0", " ").removesuffix("\x1a"))
-
-
-def _encoding_of(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    if content[:2].count(0) == 1:
-        return "utf-16-le" if content[0] else "utf-16-be"
-    return "utf-8"
+    return text.replace("\ufeff", "").replace("\xa0", " ")
 
 
 def number_of(text: str) -> float | None:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from auvdetect import settings
 from auvdetect.errors import InputError
 
 Array = NDArray[Any]
@@ -18,7 +19,7 @@ GEOMETRIES = ("slant", "ground")
 DTYPES: dict[str, np.dtype[Any]] = {"u1": np.dtype("u1"), "u2": np.dtype("<u2"), "f4": np.dtype("<f4")}
 PER_PING = ("time", "lat", "lon", "heading_deg", "altitude_m", "speed_mps")
 MAX_SAMPLES = 32_768
-MAX_RANGE_M = 1000.0
+MAX_RANGE_M = settings.RANGE_M.high
 MAX_PING = 2**53
 
 
@@ -82,16 +83,16 @@ class Swath:
         if not isinstance(first_ping, int | np.integer) or not 0 <= first_ping < MAX_PING:
             raise InputError("first_ping must be a whole number from 0 to 2^53")
         self.stream, self.source, self.first_ping = stream, source, int(first_ping)
-        self.range_m = _within("range_m", range_m, 0.5, MAX_RANGE_M)
+        self.range_m = settings.RANGE_M.check(range_m, "range_m")
         self.start_m = _within("start_m", start_m, 0.0, self.range_m - 0.25)
         self.amplitude = _one_of("amplitude", amplitude, AMPLITUDES)
         self.geometry = _one_of("geometry", geometry, GEOMETRIES)
-        self.ping_spacing_m = None if ping_spacing_m is None else _within("ping_spacing_m", ping_spacing_m, 0.001, 5.0)
+        self.ping_spacing_m = _unless_unknown(settings.PING_SPACING_M, ping_spacing_m, "ping_spacing_m")
         self.frequency_hz = None if frequency_hz is None else _within("frequency_hz", frequency_hz, 0.0, 1e8)
-        self.offset_forward_m = _within("offset_forward_m", offset_forward_m, -1000.0, 1000.0)
-        self.offset_starboard_m = _within("offset_starboard_m", offset_starboard_m, -1000.0, 1000.0)
-        self.layback_m = _within("layback_m", layback_m, 0.0, 10_000.0)
-        self.nav_error_m = None if nav_error_m is None else _within("nav_error_m", nav_error_m, 0.1, 1000.0)
+        self.offset_forward_m = settings.OFFSET_FORWARD_M.check(offset_forward_m, "offset_forward_m")
+        self.offset_starboard_m = settings.OFFSET_STARBOARD_M.check(offset_starboard_m, "offset_starboard_m")
+        self.layback_m = settings.LAYBACK_M.check(layback_m, "layback_m")
+        self.nav_error_m = _unless_unknown(settings.NAV_ERROR_M, nav_error_m, "nav_error_m")
         for name, values in zip(PER_PING, (time, lat, lon, heading_deg, altitude_m, speed_mps), strict=True):
             setattr(self, name, _per_ping(name, values, self.pings))
         self.depth_m = None if depth_m is None else _per_ping("depth_m", depth_m, self.pings)
@@ -125,6 +126,10 @@ def _echoes(name: str, values: ArrayLike | None, dtype: str | None) -> NDArray[A
     if dtype is not None:
         return np.ascontiguousarray(array, DTYPES[_one_of("dtype", dtype, tuple(DTYPES))])
     return np.ascontiguousarray(array, DTYPES.get(array.dtype.str[1:], DTYPES["f4"]))
+
+
+def _unless_unknown(setting: settings.Number, value: Any, name: str) -> float | None:
+    return None if value is None else setting.check(value, name)
 
 
 def _within(name: str, value: Any, low: float, high: float) -> float:

@@ -32,8 +32,8 @@ class Candidate:
     """A peak that has just been scored, before the threshold and overlap suppression.
 
     `row` counts from the start of its segment. `peak` is its row, side, column and strength, as `survivors` takes
-    them: there rows count on from segment to segment with a gap between,
-    so that peaks of different segments never overlap.
+    them: there rows count on from segment to segment with a gap between, so that peaks of different segments
+    never overlap.
     """
 
     def __init__(self, segment: Segment, slot: int, track: Track) -> None:
@@ -82,11 +82,11 @@ class RowBlock:
         return len(self._rows)
 
     def pings(self) -> Array:
-        """The ping at the middle of each row."""
+        """(rows,): the ping at the middle of each row."""
         return self._segment.grid.centre_ping[self._ring]
 
     def altitudes_m(self) -> Array:
-        """NaN where unknown."""
+        """(rows,): the tracked altitude, or NaN where unknown."""
         return self._segment.rows.altitude[self._ring].astype(np.float64) * CELL_M
 
     def first_columns(self) -> Array:
@@ -129,7 +129,7 @@ class Outlets:
     """Whom to tell. `poses` is called about once a metre and at both ends of each segment.
 
     `lap` is called with a stage's name as that stage ends. The detector has no clock; whoever times it brings one.
-    `conditions` is told what the Pd of each searched band is predicted from; see `coverage.rating.Rater`.
+    `conditions` is told what the Pd of each searched band is predicted from; see `coverage.rating`.
     """
 
     candidates: Callable[[Candidate], None] | None = None

@@ -55,7 +55,8 @@ class Segment:
         self, setting: Setting, range_m: float, cnn: PackedCNN, mlp: PackedMLP, lap: Callable[[str], None] | None
     ) -> None:
         self.setting, self.range_m, self._lap = setting, range_m, lap
-        self._first_setting, self._elastic = setting, range_m > setting.range_m
+        self._first_setting = setting
+        self._follows_range = range_m > setting.range_m  # the grid was made for a range that keeps changing
         columns = int(range_m / CELL_M + 1e-6)
         nearest = math.ceil(setting.start_m / CELL_M)
         self.rows = rows.allocate(columns)
@@ -70,10 +71,10 @@ class Segment:
         self.hidden = hidden.allocate(columns)
         self.peaks = peaks.allocate(columns)
         self.ledger = ledger.allocate(columns)
-        self.room = measure.allocate()
+        self.workspace = measure.allocate()
         full_scale = 256.0 if setting.dtype == "u1" else 65536.0
-        sonar = features.Sonar(full_scale, setting.slant, setting.sample_m, self.grid.centre_ping)
-        self.scorer = candidates.Scorer(cnn, mlp, sonar, features.allocate(mlp.version))
+        sampling = features.Sampling(full_scale, setting.slant, setting.sample_m, self.grid.centre_ping)
+        self.scorer = candidates.Scorer(cnn, mlp, sampling, features.allocate(mlp.version))
         stages = (
             ("gain", gain.level_out, self.gain, self.rows),
             ("filters", filters.apply, self.filters, self.rows),
@@ -81,6 +82,7 @@ class Segment:
             ("coverage", hidden.mark, self.hidden, self.rows, self.grid.floor),
             ("peaks", peaks.find, self.peaks, self.rows),
         )
+        # Each is bound to its state, and is then called with the first new row and the row after the last.
         self._stages = [(name, partial(entry_point(kernel, *state, 0, 0), *state)) for name, kernel, *state in stages]
         # These take the grid, which another of the same type may replace.
         self._track = entry_point(bottom.track, self.bottom, self.grid, self.rows, 0, 0, 0)
@@ -117,8 +119,11 @@ class Segment:
 
     def can_take(self, setting: Setting) -> bool:
         """Whether pings at another setting can go on this grid."""
-        follows = self.setting.is_rescaled(setting) if self._elastic else self.setting.is_small_step(setting)
-        return follows and LEAST_SHARE <= setting.range_m / self.range_m <= 1 + JITTER
+        if not LEAST_SHARE <= setting.range_m / self.range_m <= 1 + JITTER:
+            return False
+        if self._follows_range:
+            return self.setting.is_rescaled(setting)
+        return self.setting.is_small_step(setting)
 
     def range_for(self, setting: Setting) -> float:
         """How far the next grid should reach, for pings that this one cannot take."""
@@ -129,6 +134,7 @@ class Segment:
         return setting.range_m
 
     def rescale(self, setting: Setting, first_ping: int) -> None:
+        """Go on with pings at another setting, from `first_ping`. `can_take` must allow it."""
         old, self.setting = self.setting, setting
         self.grid = grid.rescaled(
             self.grid, self.rows.columns, setting.samples, setting.start_m, old.range_m, setting.range_m
@@ -143,7 +149,7 @@ class Segment:
         return len(self._settings) == 1
 
     def settings_of(self, first_ping: int, next_ping: int) -> list[Setting]:
-        """Those of some recent pings."""
+        """The settings of the recent pings from `first_ping` up to `next_ping`, in order."""
         if self.steady:
             return [self.setting]
         first, last = self._setting_index(first_ping), self._setting_index(max(next_ping - 1, first_ping))
@@ -153,6 +159,7 @@ class Segment:
         return max(bisect.bisect_right(self._settings, ping, key=lambda item: item[0]) - 1, 0)
 
     def sample_at(self, row: int, range_m: float) -> int:
+        """The sample at this range in the ping at the middle of a row."""
         ping = self.centre_ping(row)
         return self.settings_of(ping, ping + 1)[0].sample_at(range_m)
 
@@ -161,7 +168,10 @@ class Segment:
         return [REASONS[int(code)] for code in self.evidence.sides["alarm"]]
 
     def take(self, swath: Swath, start: int, steps_m: Array) -> Iterator[None]:
-        """Take in one ping for each step, from row `start` of the swath. Yields whenever there are new rows."""
+        """Take in pings from index `start` of the swath, and yield whenever there are new rows.
+
+        steps_m: (P,), how far along track each of the P pings lies from the one before.
+        """
         stop = start + len(steps_m)
         sides = [
             _readable(side[start:stop], self.setting) for side in (swath.port, swath.starboard) if side is not None
@@ -192,6 +202,7 @@ class Segment:
             yield
 
     def _advance(self, stop: int) -> None:
+        """Run every stage on the new rows, up to row `stop`."""
         start, self.count, lap = self.count, stop, self._lap
         if lap:
             lap("grid")
@@ -207,9 +218,11 @@ class Segment:
             lap("signal checks")
 
     def score(self, singly: bool = False) -> int:
+        """Score the peaks that are due. With `singly`, stop at each candidate and give its slot; -1 when done."""
         return self._score(self.count, singly)
 
     def next_report(self, threshold: float) -> int:
+        """The slot in `peaks` of the next candidate to report; -1 if there is none yet."""
         return self._report(self.peaks, self.count, threshold)
 
     def last_ping(self, row: int) -> int:

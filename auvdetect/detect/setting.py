@@ -14,6 +14,8 @@ HEADROOM = 1.15
 
 
 class Setting(NamedTuple):
+    """What a swath's samples mean. They run evenly from `start_m` to `range_m`, in slant range if `slant`."""
+
     range_m: float
     start_m: float
     samples: int
@@ -30,16 +32,22 @@ class Setting(NamedTuple):
         return (self.range_m - self.start_m) / self.samples
 
     def matches(self, other: Self) -> bool:
-        moved = abs(self.range_m - other.range_m) + abs(self.start_m - other.start_m)
-        return self[2:] == other[2:] and moved <= JITTER * self.range_m
+        """Whether the two are the same, but for jitter in the range."""
+        moved_m = abs(self.range_m - other.range_m) + abs(self.start_m - other.start_m)
+        return self.samples == other.samples and self._same_kind(other) and moved_m <= JITTER * self.range_m
+
+    def _same_kind(self, other: Self) -> bool:
+        return self.dtype == other.dtype and self.amplitude == other.amplitude and self.slant == other.slant
 
     def is_rescaled(self, other: Self) -> bool:
         """Whether the two differ in nothing but range and the count of samples."""
-        return self[3:] == other[3:] and abs(self.start_m - other.start_m) <= JITTER * self.range_m
+        return self._same_kind(other) and abs(self.start_m - other.start_m) <= JITTER * self.range_m
 
     def is_small_step(self, other: Self) -> bool:
+        """Whether the other could be the next step of automatic ranging."""
         return self.is_rescaled(other) and abs(self.range_m - other.range_m) <= SMALL_STEP * self.range_m
 
     def sample_at(self, range_m: float) -> int:
+        """The index of the sample at this range, or of the nearest one that there is."""
         sample = int((range_m - self.start_m) / (self.range_m - self.start_m) * self.samples)
         return min(max(sample, 0), self.samples - 1)

@@ -25,7 +25,7 @@ def sighting(segment: Segment, slot: int, track: Track, stream: str, model: str,
     """The record of the peak in `slot`. One that is not `final` has just been scored, and gets no chip."""
     peak, setting = segment.peaks.table[slot], segment.setting
     row, column, length, width, shadow_start, shadow_end = measure.measure(
-        segment.room, segment.rows, segment.peaks.table, slot, setting.slant
+        segment.workspace, segment.rows, segment.peaks.table, slot, setting.slant
     )
     side, ping, sample = SIDES[peak["side"]], segment.centre_ping(row), segment.sample_at(row, column * CELL_M)
     altitude_m = segment.altitude_m(row)
@@ -43,9 +43,9 @@ def sighting(segment: Segment, slot: int, track: Track, stream: str, model: str,
         error_m += 0.15 * ground_range_m
     chip = None
     if final:
-        measure.draw_chip(segment.room, segment.rows, int(peak["side"]), row, int(column))
+        measure.draw_chip(segment.workspace, segment.rows, int(peak["side"]), row, int(column))
         chip = Chip(
-            width=measure.CHIP_COLUMNS, height=measure.CHIP_ROWS, cell_m=CELL_M, pixels=segment.room.chip.tobytes()
+            width=measure.CHIP_COLUMNS, height=measure.CHIP_ROWS, cell_m=CELL_M, pixels=segment.workspace.chip.tobytes()
         )
     return Detection(
         id=_identity(stream, side, ping, sample, peak.item()[:3], model),

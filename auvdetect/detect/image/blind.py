@@ -40,7 +40,7 @@ from auvdetect.records import Array
 # A slab with fewer rows of seabed is too little to judge, and keeps the verdict of the one before.
 LEAST_ROWS = 6
 # Noise passes the checks now and then. So a slab is also refused while more than this share of the recent ones failed.
-MAX_DOUBT = 0.55
+MAX_FAILURE_RATE = 0.55
 
 # A first return is sharp if the log amplitude jumps by this much.
 SHARP_EDGE = 0.35
@@ -98,6 +98,7 @@ def _is_copy(signal: Signal, side: int, near: int, far: int) -> bool:
 
 @step
 def _judge_side(evidence: Evidence, signal: Signal, rows: Rows, side: int, start: int) -> int:
+    """SEARCHED, or what is wrong with a whole side of the slab that begins at row `start`."""
     slab, tiles = signal.slabs[side], signal.tiles[side]
     near, far, amplitudes = int(slab.near), int(slab.far), evidence.smooth
     if far - near < 2:
@@ -119,27 +120,26 @@ def _judge_side(evidence: Evidence, signal: Signal, rows: Rows, side: int, start
         return SEARCHED if is_textured(evidence, side, slab, tiles, near, far) else NO_TEXTURE
     # A reversed side has edges too, at its highlights. But the "water" before them is brighter than its end.
     state, start_level = evidence.sides[side], 1.4 * mean_of(amplitudes, 0, 3)
-    suspect = state.verdict == REVERSED and state.doubt > 0.2
-    if tiles[far - 3].variance > LEAST_VARIANCE and _is_reversed(
-        amplitudes, far, start_level if suspect else slab.water
-    ):
+    suspect = state.verdict == REVERSED and state.failure_rate > 0.2
+    near_level = start_level if suspect else slab.water
+    if tiles[far - 3].variance > LEAST_VARIANCE and _is_reversed(amplitudes, far, near_level):
         return REVERSED
     if min(slab.edge, 1.5 * state.knee) >= SHARP_EDGE and near >= SHARP_FROM_TILE:
         return SEARCHED
     # On a slope, the first return of the lower side comes later than the altitude.
-    own = onset.find(
+    own_return = onset.find(
         rows, side, start + SLAB // 2, evidence.nearest, slab.first, evidence.profile, evidence.profile_sums
     )
-    has_own = 0.8 * slab.first - TILE <= own <= 1.6 * slab.first + TILE if own != onset.NONE else False
-    if (has_own or min(slab.knee, state.knee) >= SHARP_EDGE) and (
-        fall >= FALL or is_textured(evidence, side, slab, tiles, near, far)
-    ):
+    has_own_return = own_return != onset.NONE and 0.8 * slab.first - TILE <= own_return <= 1.6 * slab.first + TILE
+    has_gradual_return = has_own_return or min(slab.knee, state.knee) >= SHARP_EDGE
+    if has_gradual_return and (fall >= FALL or is_textured(evidence, side, slab, tiles, near, far)):
         return SEARCHED
     return REVERSED if _is_reversed(amplitudes, far, start_level) else NOISE_ONLY
 
 
 @step
 def _judge_tiles(evidence: Evidence, signal: Signal, side: int, out: Array) -> None:
+    """Fill `out`, by tile, with the faults that can affect only part of the range."""
     slab, tiles, state = signal.slabs[side], signal.tiles[side], evidence.sides[side]
     near, far = int(slab.near), int(slab.far)
     if far - near < 2:
@@ -149,14 +149,16 @@ def _judge_tiles(evidence: Evidence, signal: Signal, side: int, out: Array) -> N
         ties, peak = ties + tiles[t].ties, max(peak, tiles[t].amplitude)
         bright += tiles[t].amplitude > CLIPPED_SHARE * slab.ceiling
     limit = slab.ceiling * (CLIPPED_SHARE if bright > MUCH_OF_RANGE * (far - near) else CLIPPED_STRIP_SHARE)
-    has_ceiling, reach = ties >= CEILING_TIES, find_reach(evidence, side, slab, tiles)
-    shallow = peak < DECIBEL_BOTTOM * slab.water
-    dark_skew = state.skew < (DECIBEL_SKEW * state.spread if state.spread < DECIBEL_SPREAD else -LINEAR_SKEW)
-    decibels = state.windows and ((shallow and state.spread < DECIBEL_SPREAD) or (evidence.linear and dark_skew))
+    has_ceiling = ties >= CEILING_TIES
+    reach = find_reach(evidence, side, slab, tiles)
+    faint_seabed = peak < DECIBEL_BOTTOM * slab.water
+    skewed_to_dark = state.skew < (DECIBEL_SKEW * state.spread if state.spread < DECIBEL_SPREAD else -LINEAR_SKEW)
+    compressed = faint_seabed and state.spread < DECIBEL_SPREAD
+    looks_like_decibels = state.windows > 0 and (compressed or (evidence.linear and skewed_to_dark))
     for t in range(near, far):
         if has_ceiling and tiles[t].amplitude > limit:
             out[t] = CLIPPED
-        elif decibels and not evidence.decibels:
+        elif looks_like_decibels and not evidence.decibels:
             out[t] = DECIBELS
         elif evidence.decibels and state.skew > LINEAR_SKEW:
             out[t] = NOT_DECIBELS
@@ -171,6 +173,7 @@ def _judge_tiles(evidence: Evidence, signal: Signal, side: int, out: Array) -> N
 
 @step
 def _refuse(rows: Rows, side: int, start: int, verdict: int) -> None:
+    """Mark one side of the slab that begins at row `start` as not searched, for the reason `verdict`."""
     for row in range(max(start, 0), start + SLAB):
         status = rows.status[side, row & MASK]
         # A lost bottom is kept as the reason, unless the verdict says why it was lost.
@@ -180,6 +183,7 @@ def _refuse(rows: Rows, side: int, start: int, verdict: int) -> None:
 
 @step
 def _raise_alarm(state: Record, rows: Rows, side: int, start: int, slab: Record, marks: Array) -> None:
+    """Set a side's `alarm` after `BLIND_SLABS` mostly bad slabs, and clear it after as many good ones."""
     cause, bad_rows, bad_tiles = SEARCHED, 0, 0
     for row in range(start, start + SLAB):
         if rows.status[side, row & MASK] != SEARCHED:
@@ -190,7 +194,10 @@ def _raise_alarm(state: Record, rows: Rows, side: int, start: int, slab: Record,
                 cause, bad_tiles = marks[t], bad_tiles + 1
         if bad_tiles <= BLIND_SHARE * (slab.far - slab.near):
             cause = SEARCHED
-    state.bad_slabs = min(state.bad_slabs + 1, BLIND_SLABS) if cause else max(state.bad_slabs - 1, 0)
+    if cause:
+        state.bad_slabs = min(state.bad_slabs + 1, BLIND_SLABS)
+    else:
+        state.bad_slabs = max(state.bad_slabs - 1, 0)
     if state.bad_slabs == 0 or (state.bad_slabs == BLIND_SLABS and not state.alarm):
         state.alarm = cause
 
@@ -224,10 +231,10 @@ def check(
             if verdict:
                 state.verdict = verdict
                 _refuse(rows, side, first - SLAB, verdict)
-            if verdict or state.failed or state.doubt > MAX_DOUBT:
+            if verdict or state.failed or state.failure_rate > MAX_FAILURE_RATE:
                 _refuse(rows, side, first, int(state.verdict))
             if judged:
                 state.failed = verdict != SEARCHED
-                state.doubt += RECENT * (state.failed - state.doubt)
+                state.failure_rate += RECENT * (state.failed - state.failure_rate)
             if beyond <= end:
                 _raise_alarm(state, rows, side, first, slab, marks)

@@ -46,14 +46,19 @@ UNIT = 370
 # An echo counts with the least level of this many columns from it, so that a thin stripe counts for nothing.
 LASTING = 7
 MARGIN = N
+# A path pays to move by one column or to jump anywhere, and gains a little near the logged altitude.
 DRIFT_COST = UNIT // 4
 JUMP_COST = 6 * UNIT
 HINT_BONUS = UNIT // 8
+# A path whose mean step is smaller than this is not taken for the seabed.
 MIN_STEP = 0.4 * UNIT
+# The seabed is not looked for in this many columns from the first sample.
 NEAREST = 5
+# The rows of the search that are kept.
 HISTORY = 8
 # `onset` is asked every so many rows while it is needed.
 ASK_EVERY = 2
+# Water beyond the path is looked for every so many rows.
 CHECK_EVERY = 8
 # A row is lost below this share of the recent amplitude on both sides, or below its square on one.
 DARK = 0.55
@@ -62,18 +67,18 @@ DARK = 0.55
 class Bottom(Struct):
     slant: bool
     nearest: int  # the first column that holds samples
-    logs: Array
-    lasting: Array
-    scores: Array  # by recent row and column
-    totals: Array  # by recent row and column, from 1: the best path that ends there, less the best of all
-    best: Array  # by recent row
+    logs: Array  # by column, after MARGIN: the newest row's log amplitude, in UNITs
+    lasting: Array  # the least of `logs` over LASTING columns
+    scores: Array  # (HISTORY, width) int32: the step up at each column, in UNITs
+    totals: Array  # (HISTORY, width + 2) int32, from 1: the best path that ends at a column, less the best of all
+    best: Array  # (HISTORY,): the column at which the best path ends
     state: Array  # one record: the recent mean `step` along the path, the last `altitude` that was found, the
     # last answer of `onset`, and the `gate` before which steps are known to be in the water
-    profile: Array  # room for `onset`
+    profile: Array  # scratch space for `onset`
     profile_sums: Array
     usual: Array  # by side: the recent mean level of the seabed
-    lit: Array  # by side and recent row
-    edge: Array  # by recent row: the first column of seabed
+    lit: Array  # (2, HISTORY) bool: whether the row is bright enough to be seabed
+    edge: Array  # (HISTORY,): the first column of seabed
 
 
 def allocate(columns: int, slant: bool, nearest: int) -> Bottom:
@@ -104,6 +109,7 @@ def clear(bottom: Bottom) -> None:
 
 @step
 def _score_steps(bottom: Bottom, one: Array, other: Array, columns: int, scores: Array) -> None:
+    """Fill `scores` with the step up at each column. `one` and `other` are the two sides' levels in a row."""
     logs, lasting = bottom.logs, bottom.lasting
     inner = logs[MARGIN:]
     for c in range(0, len(one), N):
@@ -137,6 +143,7 @@ def _score_steps(bottom: Bottom, one: Array, other: Array, columns: int, scores:
 
 @step
 def _extend_paths(before: Array, scores: Array, hint: float, totals: Array) -> int:
+    """One step of the Viterbi search, from the totals `before` to `totals`. Gives the nearest of the best columns."""
     width = len(scores)
     low, high = (int(min(0.85 * hint, width)), int(min(1.3 * hint, width))) if hint > 0.0 else (0, 0)
     tops = load(scores, 0, N) * 0 - 8 * JUMP_COST
@@ -173,6 +180,7 @@ def _trace_back(bottom: Bottom, newest: int) -> tuple[int, int]:
 
 @inline
 def _mark_dark(bottom: Bottom, rows: Rows, floor: float, row: int) -> None:
+    """Set `lit` for a row, from its mean level beyond the first return, and update the usual level."""
     r, first = row & MASK, min(bottom.edge[row % HISTORY], rows.columns - 1)
     dim = 0
     for side in range(2):
@@ -183,9 +191,11 @@ def _mark_dark(bottom: Bottom, rows: Rows, floor: float, row: int) -> None:
         lit = mean > DARK * usual and mean * mean > 1.5 * floor
         dim += not lit or mean * mean < DARK * usual * usual
         bottom.lit[side, row % HISTORY] = lit
-        if mean > 0.0:
+        if mean > 0.0 and usual > 0.0:
             rate = 0.1 if mean * mean >= DARK * usual * usual else 0.02
-            bottom.usual[side] += rate * (min(mean, 2.0 * usual) - usual) if usual > 0.0 else mean
+            bottom.usual[side] += rate * (min(mean, 2.0 * usual) - usual)
+        elif mean > 0.0:
+            bottom.usual[side] += mean
     if dim == 2:
         bottom.lit[0, row % HISTORY] = bottom.lit[1, row % HISTORY] = False
 
@@ -197,12 +207,14 @@ def _onsets(bottom: Bottom, grid: Grid, rows: Rows, row: int) -> tuple[int, int]
     for side in range(2):
         column = onset.find(rows, side, row, bottom.nearest, grid.hint[row & MASK], bottom.profile, bottom.profile_sums)
         if column != onset.NONE and not rows.stuck[side, row & MASK]:
-            nearer, farther = column if nearer == onset.NONE else min(nearer, column), max(farther, column)
+            nearer = column if nearer == onset.NONE else min(nearer, column)
+            farther = max(farther, column)
     return nearer, farther
 
 
 @step
 def _extend(bottom: Bottom, grid: Grid, rows: Rows, row: int) -> None:
+    """Add a row to the search, from those of its sides that have fresh echoes."""
     r, scores = row & MASK, bottom.scores[row % HISTORY]
     port, starboard = rows.status[0, r] == SEARCHED, rows.status[1, r] == SEARCHED
     if port and starboard and rows.stuck[0, r] != rows.stuck[1, r]:
@@ -256,6 +268,7 @@ def _check_for_water_beyond(bottom: Bottom, grid: Grid, rows: Rows, newest: int)
 
 @inline
 def _settle(bottom: Bottom, grid: Grid, rows: Rows, newest: int, end: int) -> None:
+    """Fix the altitude and the first column of seabed `BOTTOM_LAG_ROWS` behind the newest row."""
     row = newest - BOTTOM_LAG_ROWS
     r, state = row & MASK, bottom.state[0]
     found, altitude, edge = True, grid.hint[r], 0
@@ -284,7 +297,8 @@ def _settle(bottom: Bottom, grid: Grid, rows: Rows, newest: int, end: int) -> No
         elif not altitude < rows.columns:
             altitude = state.altitude
         edge = NEAREST if math.isnan(altitude) else int(altitude) + 1
-    rows.altitude[r], bottom.edge[row % HISTORY] = altitude, max(edge, bottom.nearest)
+    rows.altitude[r] = altitude
+    bottom.edge[row % HISTORY] = max(edge, bottom.nearest)
     _mark_dark(bottom, rows, grid.floor[r], row)
     for side in range(2):
         if not found and rows.status[side, r] == SEARCHED:

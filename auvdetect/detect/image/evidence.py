@@ -16,7 +16,7 @@ RECENT = 0.3
 LEAST_TEXTURE = 0.06
 # Next to the first return, an error of the gain is alike from ping to ping too.
 UNSURE_TILES = GAIN_NEAR_COLUMNS // TILE + 1
-_CLEARED = ("verdict", "failed", "doubt", "slabs", "knee", "windows", "spread", "skew")
+_CLEARED = ("verdict", "failed", "failure_rate", "slabs", "knee", "windows", "spread", "skew")
 
 
 class Evidence(Struct):
@@ -25,12 +25,13 @@ class Evidence(Struct):
     decibels: bool  # they were described as decibels
     sample_cells: float  # the width of a sample
     nearest: int  # the first column that holds samples
-    profile: Array  # room for `onset`
+    profile: Array  # scratch space for `onset`
     profile_sums: Array
     recent: Array  # by side and tile: running means of the measurements
-    smooth: Array  # by tile
-    # By side: the last bad `verdict`, whether the last slab `failed`, and the `doubt`; running means of `knee`,
-    # `spread` and `skew`, with their counts; and the `alarm`, with the count of `bad_slabs` that raises it.
+    smooth: Array  # by tile: scratch space for amplitudes
+    # By side: the last bad `verdict`, whether the last slab `failed`, and the recent `failure_rate`; running means of
+    # `knee` over so many `slabs`, and of `spread` and `skew` over so many `windows`; and the `alarm`, with the count
+    # of `bad_slabs` that raises it.
     sides: Array
 
 
@@ -58,6 +59,7 @@ def clear(evidence: Evidence) -> None:
 
 @step
 def update(evidence: Evidence, side: int, slab: Record, tiles: Array) -> None:
+    """Add one slab's measurements to a side's running means."""
     state, recent = evidence.sides[side], evidence.recent[side]
     state.slabs += 1
     share = max(1.0 / state.slabs, RECENT)
@@ -76,10 +78,15 @@ def update(evidence: Evidence, side: int, slab: Record, tiles: Array) -> None:
 
 
 @step
-def _is_clear(now: float, lately: float, least: float, error: float, slabs: float) -> bool:
-    """Whether a correlation is there: in this slab beyond doubt, or lately and still."""
+def _is_significant(now: float, lately: float, least: float, error: float, slabs: float) -> bool:
+    """Whether a correlation is significant: in this slab alone, or in the recent mean if this slab agrees.
+
+    `error` is the standard error for one slab, and `slabs` the count of them so far.
+    """
     lately_error = error / math.sqrt(min(slabs, 2 / RECENT - 1))
-    return now > max(least, 4.0 * error) or (lately > max(least, 3.0 * lately_error) and now > lately - 3.0 * error)
+    if now > max(least, 4.0 * error):
+        return True
+    return lately > max(least, 3.0 * lately_error) and now > lately - 3.0 * error
 
 
 @step
@@ -94,13 +101,13 @@ def is_textured(evidence: Evidence, side: int, slab: Record, tiles: Array, near:
         recent_power += recent.power
     error = math.sqrt(max(TEXTURE_COLUMNS, evidence.sample_cells) / (slab.pings * TILE * max(far - near, 1)))
     slabs = evidence.sides[side].slabs
-    if _is_clear(adjacent / power, recent_adjacent / recent_power, LEAST_TEXTURE, error, slabs):
+    if _is_significant(adjacent / power, recent_adjacent / recent_power, LEAST_TEXTURE, error, slabs):
         return True
     # Short ripples make a correlation negative. So does an error in the overlap, which is exact only before the log.
     least = LEAST_TEXTURE + 0.25 * slab.overlap
-    return _is_clear(-adjacent / power, -recent_adjacent / recent_power, least, error, slabs) or _is_clear(
-        abs(apart) / power, abs(recent_apart) / recent_power, LEAST_TEXTURE, error, slabs
-    )
+    if _is_significant(-adjacent / power, -recent_adjacent / recent_power, least, error, slabs):
+        return True
+    return _is_significant(abs(apart) / power, abs(recent_apart) / recent_power, LEAST_TEXTURE, error, slabs)
 
 
 @step

@@ -47,6 +47,7 @@ def clear(filters: Filters) -> None:
 
 @step
 def _slide(total: Array, squares: Array, enters: Array, leaves: Array) -> None:
+    """Move the sums down each column on by one row."""
     for i in range(PAD, len(total) - PAD, N):
         new, old = cast(load(enters, i, N), np.int16), cast(load(leaves, i, N), np.int16)
         store(total, i, load(total, i, N) + (new - old))
@@ -55,6 +56,7 @@ def _slide(total: Array, squares: Array, enters: Array, leaves: Array) -> None:
 
 @inline
 def _down(filters: Filters, side: int, smooth: Array, row: int) -> None:
+    """Find the least, greatest, total and sum of squares down each column of the window around `row`."""
     total, squares, low, high = filters.total[side], filters.squares[side], filters.low[side], filters.high[side]
     if filters.summed[side] == row - 1:
         _slide(total, squares, smooth[(row + REACH) & MASK], smooth[(row - REACH - 1) & MASK])
@@ -75,6 +77,7 @@ def _down(filters: Filters, side: int, smooth: Array, row: int) -> None:
 
 @inline
 def _range(low: Array, high: Array, out: Array) -> None:
+    """The greatest less the least value in each window, from those down its columns."""
     for c in range(0, len(out), N):
         at = c + PAD - RANGE_COLUMNS // 2
         least, most = load(low, at, N), load(high, at, N)
@@ -92,12 +95,16 @@ def _threes(total: Array, three_totals: Array) -> None:
 
 @inline
 def _half_steps(variance: Any) -> Any:
+    """The standard deviation in half steps, from CELLS² times the variance."""
     return cast(sqrt(cast(variance, np.float32)) * (2 / CELLS), np.int32)
 
 
 @inline
 def _deviation(totals: Array, squares: Array, out: Array) -> None:
-    """Products come in pairs of columns, so the even and the odd columns are worked out apart."""
+    """The standard deviation in each window, from CELLS * (sum of squares) - (sum)².
+
+    Products come in pairs of columns, so the even and the odd columns are worked out apart.
+    """
     odd = columns_from(0) & 1
     even, both = 1 - odd, odd * 0 + CELLS
     for c in range(0, len(out), N):

@@ -61,7 +61,7 @@ def clear(foreground: Foreground) -> None:
 
 @step
 def _sum_line(smooth: Array, out: Array) -> None:
-    """The running sums wrap, and their differences are still right."""
+    """Running sums across one row. They wrap, and their differences are still right."""
     total = load(out, 0, N)
     for c in range(PAD, len(smooth) - PAD + N, N):
         total = running_sum(cast(load(smooth, c, N), np.int16), total)
@@ -75,6 +75,7 @@ def _pair(lines: Array, row: int, apart: int, c: int) -> Any:
 
 @step
 def _sum_bands(lines: Array, row: int, bands: Array) -> None:
+    """Add up the running sums of the 3, 5 and 7 rows around `row`, into the (3, padded) `bands`."""
     for c in range(PAD, lines.shape[1] - PAD + N, N):
         three = load(lines[row & LINES_MASK], c, N) + _pair(lines, row, 1, c)
         five = three + _pair(lines, row, 2, c)
@@ -91,6 +92,7 @@ def _span(running: Array, c: int, near: int, far: int) -> Any:
 
 @step
 def _coarse(band: Array, out: Array) -> None:
+    """The magnitude of the mean contrast over a wide box, in half steps, from the band of 5 rows."""
     for c in range(0, len(out), N):
         box = _span(band, c, -(COARSE_COLUMNS // 2), COARSE_COLUMNS // 2)
         size = cast(cast(greater(box, 0 - box), np.uint16), np.uint32)
@@ -115,13 +117,16 @@ def _slide(sums: Array, rows: Rows, side: int, enters: int, leaves: int) -> None
         store(by_range, c, load(by_range, c, N) + _change(pairs[0], pairs[1], c, first, old_first, columns))
         store(by_deviation, c, load(by_deviation, c, N) + _change(pairs[2], pairs[3], c, first, old_first, columns))
         store(by_coarse, c, load(by_coarse, c, N) + _change(pairs[4], pairs[5], c, first, old_first, columns))
-    low, high, change = min(first, old_first), max(first, old_first), 1 if first < old_first else -1
+    # The count of seabed cells changes only between the two rows' first returns.
+    low, high = min(first, old_first), max(first, old_first)
+    change = 1 if first < old_first else -1
     for c in range(low // N * N, high if high > low else 0, N):
         store(count, c, load(count, c, N) + between(columns_from(0) * 0 + change, columns_from(c), low, high))
 
 
 @step
 def _clutter(sums: Array, running: Array, clutter: Array, weights: Array) -> None:
+    """Fill `clutter` with the window's three means and `weights` with their reciprocals; both (3, width)."""
     width = sums.shape[1]
     for k in range(4):
         total = load(running[k], 0, N)
@@ -140,6 +145,7 @@ def _clutter(sums: Array, running: Array, clutter: Array, weights: Array) -> Non
 
 @inline
 def _mean(running: Array, c: int, rows: int, near: int, far: int, share: float) -> Any:
+    """`share` times the mean contrast of a band `rows` high, from `near` to `far` columns beyond each cell."""
     return cast(_span(running, c, near, far), np.float32) * (share / (rows * (far - near + 1)))
 
 

@@ -34,18 +34,19 @@ from auvdetect.records import Array
 
 assert_held(RATIO_LAG + GAIN_REACH_ROWS + 1)
 
+# From a level's ratio to the mean, in RATIO_STEPS, to contrast. Squaring turns levels into amplitudes.
 _RATIOS = ((np.arange(256) + 0.5) / RATIO_STEPS) ** 2
 LOG_TABLE = np.rint(CONTRAST_STEPS * np.minimum(np.log((_RATIOS + SHADOW_FLOOR) / (1 + SHADOW_FLOOR)), MAX_CONTRAST))
 LOG_TABLE = LOG_TABLE.astype(np.int8)
 
 
 class Gain(Struct):
-    sums: Array  # by side: sum and count down each column, then sum and count along the bottom line
-    mean: Array
-    entries: Array
-    ratio: Array  # by side and recent row: contrast before the stripes are removed
-    running: Array
-    blur: Array
+    sums: Array  # (2, 4, width) float32: sum and count of levels down each column, then along the bottom line
+    mean: Array  # (width,) float32: the seabed's mean level around the row at hand
+    entries: Array  # (width,) uint8: that row's indices into LOG_TABLE
+    ratio: Array  # (2, 4 recent rows, width) int8: contrast before the stripes are removed
+    running: Array  # (padded,) int16: running sums across track, for the stripes
+    blur: Array  # (padded,) int16: sums down three rows, for the blur
 
 
 def allocate(columns: int) -> Gain:
@@ -67,6 +68,7 @@ def clear(gain: Gain) -> None:
 
 @step
 def _count(sums: Array, level: Array, first: int, columns: int, sign: float) -> None:
+    """Add a row's seabed to one side's `Gain.sums`, or with a `sign` of -1 take it out."""
     if first >= columns:
         return
     total, count, weight = sums[0], sums[1], np.float32(sign)
@@ -87,6 +89,7 @@ def _count(sums: Array, level: Array, first: int, columns: int, sign: float) -> 
 
 @step
 def _ratio(mean: Array, entries: Array, sums: Array, level: Array, first: int, columns: int, out: Array) -> None:
+    """Fill `out` with a row's contrast. Near the first return, the mean is blended with that along the bottom line."""
     total, count = sums[0], sums[1]
     for c in range(first // N * N, len(level), N):
         store(mean, c, load(total, c, N) / load(count, c, N))
@@ -133,6 +136,7 @@ def _remove_stripes(running: Array, ratio: Array, firsts: Array, row: int, colum
 
 @step
 def _blur(above: Array, middle: Array, below: Array, sums: Array, out: Array) -> None:
+    """Blur a row of contrast with the weights 1, 2, 1 along and across track."""
     for c in range(PAD, PAD + len(out), N):
         outer = cast(load(above, c, N), np.int16) + cast(load(below, c, N), np.int16)
         store(sums, c, outer + 2 * cast(load(middle, c, N), np.int16))

@@ -52,23 +52,25 @@ MAX_HELD_ROWS = 3
 
 
 class Grid(Struct):
-    present: Array  # by side: whether the pings being taken in have it
+    """The state of resampling. Each ping adds to the row being filled, weighted by its share of that row's length."""
+
+    present: Array  # (2,) bool: whether the pings being taken in have this side
     far: int  # the columns that they reach
-    max_hole: int
-    starts: Array  # each column's first sample
-    weights: Array  # by group of four samples from a column's first, then as `gather_fours` lays them out
-    sums: Array  # by side and sample: the row being filled
-    pings: Array  # by side: the ping being taken in, as floats with any holes filled
-    samples: int
+    max_hole: int  # the longest run of unknown samples that is filled
+    starts: Array  # (width,) uint32: each column's first sample
+    weights: Array  # (groups of 4 samples, width / BINNED, 4, BINNED) float32: each sample's share in its column
+    sums: Array  # (2, samples or more) float32: the row being filled, not yet binned into columns
+    pings: Array  # (2, samples or more) float32: the ping being taken in, with any holes filled
+    samples: int  # in a ping
     # By side: the shares of that row that were `known` and `absent`, the rows `held`, and whether the ping is `usable`.
     sides: Array
     # One record: the share of the row that is `filled`, the noise `floor` and the logged altitude `hint`. The rest is
     # for `Rows.overlap`: sums of squared shares in this row and the last, and the product of the shared ping's shares.
     state: Array
-    floor: Array  # by row
-    hint: Array  # by row: the logged altitude in cells
-    centre_ping: Array  # by row
-    last_ping: Array  # by row: the ping that completed it
+    floor: Array  # (RING,) float32: the noise floor that was added to each row, as an amplitude
+    hint: Array  # (RING,) float32: the logged altitude in cells, or NaN
+    centre_ping: Array  # (RING,) int64: the ping at the middle of each row
+    last_ping: Array  # (RING,) int64: the ping that completed each row
 
 
 def allocate(columns: int, samples: int, start_m: float, range_m: float) -> Grid:
@@ -97,7 +99,9 @@ def _binning(columns: int, samples: int, start_m: float, range_m: float) -> dict
         middle[far:] = middle[far - 1 - fold + np.abs(np.arange(len(middle) - far) % (2 * fold) - fold)]
     near, beyond = np.clip(middle - half, 0, samples - 1), np.clip(middle + half, 1, samples)
     starts = near.astype(np.uint32)
-    taps = starts[:, None] + np.arange(-(-int((np.ceil(beyond) - starts).max()) // 4) * 4)
+    most_samples = int((np.ceil(beyond) - starts).max())
+    taps = starts[:, None] + np.arange(4 * math.ceil(most_samples / 4))
+    # A sample's weight in a column is the length of their overlap.
     weights = np.maximum(np.minimum(taps + 1, beyond[:, None]) - np.maximum(taps, near[:, None]), 0)
     weights /= weights.sum(axis=1, keepdims=True)
     return {
@@ -128,7 +132,7 @@ def clear(grid: Grid) -> None:
 
 @step
 def _mend(ping: Array, max_hole: int) -> bool:
-    """Take the size of each float sample, and fill short holes. False if the ping is of no use."""
+    """Take the magnitude of each float sample, and fill short holes in place. False if the ping is of no use."""
     bad = 0
     for i in range(len(ping)):
         ping[i] = abs(ping[i])
@@ -148,6 +152,7 @@ def _mend(ping: Array, max_hole: int) -> bool:
 
 @inline
 def _convert(samples: Array, out: Array) -> None:
+    """Copy integer samples into `out` as float32."""
     whole = len(out) // N * N
     for i in range(0, whole, N):
         store(out, i, load(samples, i, N))
@@ -165,7 +170,8 @@ def _copy_if_sound(samples: Array, out: Array) -> bool:
         store(out, i, values)
         tops = greater(tops, cast(float_bits(values), np.uint32))
     for i in range(whole, len(out)):
-        out[i], sound = samples[i], sound & (samples[i] >= 0) & (samples[i] <= np.float32(MAX_AMPLITUDE))
+        out[i] = samples[i]
+        sound = sound & (samples[i] >= 0) & (samples[i] <= np.float32(MAX_AMPLITUDE))
     return sound and largest(cast(tops >> 1, np.int32)) < _MAX_BITS >> 1
 
 
@@ -183,7 +189,7 @@ def _read(raw: Array, max_hole: int, out: Array) -> bool:
 
 @step
 def _add(sums: Array, ping: Array, share: float, first: bool) -> None:
-    """A row's `first` ping replaces the sums, which is much faster than clearing them."""
+    """Add a ping to a row's sums. A row's `first` ping replaces them, which is much faster than clearing them."""
     weight = np.float32(share)
     if first:
         for i in range(0, len(ping), N):
@@ -195,6 +201,7 @@ def _add(sums: Array, ping: Array, share: float, first: bool) -> None:
 
 @step
 def _bin(sums: Array, starts: Array, weights: Array, out: Array) -> None:
+    """Average `sums`, by sample, into `out`, by column. `starts` and `weights` are those of the `Grid`."""
     # With four samples a column or fewer, an empty inner loop would still cost the registers that it needs.
     if len(weights) == 1:
         for c in range(0, len(out), BINNED):
@@ -209,6 +216,7 @@ def _bin(sums: Array, starts: Array, weights: Array, out: Array) -> None:
 
 @step
 def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
+    """Turn the sums into row `row` of `rows.level`, with its status, and begin the next. `ping` completed it."""
     r, total, count, state = row & MASK, 0.0, 0, grid.state[0]
     for side in range(2):
         own = grid.sides[side]
@@ -221,13 +229,15 @@ def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
             total, count = total + part / own.known, count + (rows.columns + 7) // 8
         else:
             own.known = 0.0
+    # The noise floor follows the mean echo, falling by at most 2% a row and rising by at most 10%.
     floor, target = state.floor, NOISE_FLOOR * total / max(count, 1)
     if target > 0.0:
         floor = min(max(target, 0.98 * floor), 1.1 * floor) if floor > 0.0 else target
     for side in range(2):
         level, own, status = rows.level[side, r], grid.sides[side], SEARCHED
         if own.known:
-            scale, offset, own.held = np.float32(1.0 / own.known), np.float32(floor), 0
+            own.held = 0
+            scale, offset = np.float32(1.0 / own.known), np.float32(floor)
             for c in range(0, len(level), N):
                 store(level, c, sqrt(load(level, c, N) * scale + offset))
         elif own.absent and own.held < MAX_HELD_ROWS:
@@ -235,12 +245,19 @@ def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
             for c in range(0, len(level), N):
                 store(level, c, load(rows.level[side, (row - 1) & MASK], c, N))
         else:
-            status, own.held = LOST_PINGS if grid.present[side] else SIDE_MISSING, MAX_HELD_ROWS
+            status = LOST_PINGS if grid.present[side] else SIDE_MISSING
+            own.held = MAX_HELD_ROWS
             wipe(level)
-        rows.status[side, r], own.known, own.absent = status, 0.0, 0.0
+        rows.status[side, r] = status
+        own.known = own.absent = 0.0
     rows.overlap[r] = state.shared / math.sqrt(state.squares * state.last_squares) if state.shared else 0.0
-    state.filled, state.floor, state.last_squares, state.squares, state.shared = 0.0, floor, state.squares, 0.0, 0.0
-    grid.floor[r], grid.hint[r], grid.last_ping[r], rows.far[r] = floor, state.hint, ping, grid.far
+    rows.far[r] = grid.far
+    grid.floor[r] = floor
+    grid.hint[r] = state.hint
+    grid.last_ping[r] = ping
+    state.floor = floor
+    state.last_squares = state.squares
+    state.filled = state.squares = state.shared = 0.0
 
 
 @loops
@@ -249,12 +266,13 @@ def resample(
 ) -> tuple[int, int]:
     """Take in pings until `CHUNK` rows follow row `start`; gives the count of pings taken and the next row.
 
-    `port` and `starboard` are the pings' bytes. `pings` holds each one's step and logged altitude, in metres.
+    port, starboard: (P, bytes of a ping) uint8, holding uint8, uint16 or float32 linear amplitudes, near to far.
+    pings: (2, P) float64, each ping's step along track and its logged altitude, in metres.
     """
     row, state = start, grid.state[0]
     for p in range(pings.shape[1]):
-        left, previous = pings[0, p] / CELL_M, 0.0
-        if row + left + 1 > start + CHUNK:
+        rows_left, previous_share = pings[0, p] / CELL_M, 0.0
+        if row + rows_left + 1 > start + CHUNK:
             return p, row
         state.hint = pings[1, p] / CELL_M if 0.0 < pings[1, p] < 1e4 else math.nan
         samples.count[0].pings += 1
@@ -263,14 +281,15 @@ def resample(
             own.usable = grid.present[side] and _read(starboard[p] if side else port[p], grid.max_hole, ping)
             if own.usable:
                 note_ping(samples, side, ping, pings[0, p])
-        while left > 1e-9:
-            share = min(left, 1.0 - state.filled)
+        while rows_left > 1e-9:
+            share = min(rows_left, 1.0 - state.filled)
             if state.filled <= 0.5:
                 grid.centre_ping[row & MASK] = first_ping + p
             state.filled += share
             state.squares += share * share
-            state.shared, previous = state.shared + share * previous, share
-            left -= share
+            state.shared += share * previous_share
+            previous_share = share
+            rows_left -= share
             full = state.filled > 1.0 - 1e-9
             for side in range(2):
                 own = grid.sides[side]

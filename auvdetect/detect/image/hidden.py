@@ -48,9 +48,9 @@ GAP_TILES = 4
 
 
 class Hidden(Struct):
-    usual: Array  # by side and tile: the level of the seabed so far
-    level: Array
-    beyond: Array
+    usual: Array  # by side and tile: the amplitude of the seabed so far
+    level: Array  # by tile: the amplitude in the group of rows at hand
+    beyond: Array  # by tile: the greatest such amplitude farther out
     counts: Array  # by tile: groups that are dark, uneven, and part of a structure
 
 
@@ -65,6 +65,7 @@ def clear(hidden: Hidden) -> None:
 
 @inline
 def _mark_group(hidden: Hidden, rows: Rows, side: int, row: int, floor: float) -> None:
+    """Set the DARK, CLUTTERED and UNEVEN bits of each tile, for the group of rows that starts at `row`."""
     group, first = (row // GROUP) & GROUP_MASK, max(rows.first[side, row & MASK], rows.first[side, (row + 2) & MASK])
     out, usual, level = rows.hidden[side, group], hidden.usual[side], hidden.level
     one, other = rows.level[side, row & MASK], rows.level[side, (row + 2) & MASK]
@@ -83,8 +84,12 @@ def _mark_group(hidden: Hidden, rows: Rows, side: int, row: int, floor: float) -
         dark = level[tile] < max(SHADOW_SHARE * max(usual[tile], around), FAINT * floor)
         cluttered = fine[tile * TILE] > FINE_LIMIT or coarse[tile * TILE] > COARSE_LIMIT
         out[tile] = DARK * dark + CLUTTERED * cluttered + UNEVEN * (coarse[tile * TILE] > UNEVEN_LIMIT)
-        change = min(level[tile], 1.5 * usual[tile]) - usual[tile] if usual[tile] > 0.0 else 0.0
-        usual[tile] = usual[tile] + (0.004 if dark else 0.08) * change if usual[tile] > 0.0 else level[tile]
+        if usual[tile] > 0.0:
+            # The usual amplitude follows a shadow only slowly, so that a long one stays dark.
+            rate = 0.004 if dark else 0.08
+            usual[tile] += rate * (min(level[tile], 1.5 * usual[tile]) - usual[tile])
+        else:
+            usual[tile] = level[tile]
         brightest = max(brightest, level[tile])
 
 
@@ -106,6 +111,10 @@ def _fill(out: Array, start: int, stop: int, reason: int) -> None:
 
 @step
 def _reasons(counts: Array, marks: Array, start: int, stop: int, out: Array) -> None:
+    """Fill `out`, by tile, with DENSE_CLUTTER or LARGE_SHADOW where the rows from `start` to `stop` are hidden.
+
+    `marks` is one side of `Rows.hidden`.
+    """
     dark, uneven, structure = counts[0], counts[1], counts[2]
     for kind in range(len(counts)):
         wipe(counts[kind])
@@ -114,17 +123,23 @@ def _reasons(counts: Array, marks: Array, start: int, stop: int, out: Array) -> 
         bits = marks[group & GROUP_MASK]
         for tile in range(len(out)):
             structure[tile] += bits[tile] & (DARK | CLUTTERED) > 0
-        for tile in range(len(out) if first <= group < beyond else 0):
-            dark[tile] += bits[tile] & DARK > 0
-            uneven[tile] += bits[tile] & UNEVEN > 0
-            out[tile] = DENSE_CLUTTER if bits[tile] & (CLUTTERED | CROWDED) else out[tile]
+        if first <= group < beyond:
+            for tile in range(len(out)):
+                dark[tile] += bits[tile] & DARK > 0
+                uneven[tile] += bits[tile] & UNEVEN > 0
+                if bits[tile] & (CLUTTERED | CROWDED):
+                    out[tile] = DENSE_CLUTTER
+    # A run of uneven tiles is hidden if any of them belongs to a structure.
     run, joined = 0, False
     for tile in range(len(out) + 1):
         if uneven[tile]:
-            run, joined = run + 1, joined or structure[tile] >= STRUCTURE_GROUPS
+            run += 1
+            joined = joined or structure[tile] >= STRUCTURE_GROUPS
         else:
-            _fill(out, tile - run * joined, tile, DENSE_CLUTTER)
+            if joined:
+                _fill(out, tile - run, tile, DENSE_CLUTTER)
             run, joined = 0, False
+    # Dark tiles are hidden if they are long either across or along track.
     for tile in range(len(out) + 1):
         if dark[tile] < 2:
             if run >= LONG_SHADOW_TILES:
@@ -134,6 +149,7 @@ def _reasons(counts: Array, marks: Array, start: int, stop: int, out: Array) -> 
         run += 1
         if dark[tile] >= min(4, (stop - start) // GROUP):
             out[tile] = LARGE_SHADOW
+    # Short gaps between hidden tiles are hidden too.
     last = -1
     for tile in range(len(out)):
         if out[tile] != SEARCHED:
@@ -163,5 +179,6 @@ def next_run(hidden: Hidden, rows: Rows, side: int, start: int, stop: int, out: 
     for slab in range(start // SLAB, (end + SLAB - 1) // SLAB):
         for tile in range(len(out)):
             verdict = blind[slab & SLAB_MASK, tile]
-            out[tile], bits = out[tile] or verdict, bits | verdict
+            out[tile] = out[tile] or verdict
+            bits |= verdict
     return end, status, altitude, bits != 0

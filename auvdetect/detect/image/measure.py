@@ -10,6 +10,7 @@ from auvdetect.jit import Struct, loops, step
 from auvdetect.model.recipe import CONTRAST_STEPS
 from auvdetect.records import Array
 
+# The window that is measured, in cells from the peak: along track either way, toward the sonar, and away from it.
 REACH_ROWS = 20
 NEAR_COLUMNS = 24
 FAR_COLUMNS = 160
@@ -21,7 +22,7 @@ assert_held(REPORT_LAG + MAX_SHIFT + max(REACH_ROWS, CHIP_ROWS // 2))
 _GREYS = np.minimum(100.0 * np.exp(0.8 * np.arange(-128, 128) / CONTRAST_STEPS), 255).astype(np.uint8)
 
 
-class Room(Struct):
+class Workspace(Struct):
     """Working memory for one measurement, around the peak."""
 
     window: Array  # smoothed contrast
@@ -31,9 +32,9 @@ class Room(Struct):
     chip: Array
 
 
-def allocate() -> Room:
+def allocate() -> Workspace:
     height = 2 * REACH_ROWS + 1
-    return Room(
+    return Workspace(
         window=np.zeros((height, NEAR_COLUMNS + FAR_COLUMNS), np.int8),
         spans=np.zeros((height, 2), np.int64),
         cells=np.zeros((height, 2 * NEAR_COLUMNS), np.bool_),
@@ -44,8 +45,13 @@ def allocate() -> Room:
 
 @step
 def _darkest_run(line: Array, limit: float) -> tuple[float, int, int]:
-    """The run starting near the peak that is darkest in all, beyond `limit`. It may span a surface echo or a crest."""
-    total, lowest, since, best, start, end = 0.0, 0.0, NEAR_COLUMNS - 12, 0.0, 0, 0
+    """The darkness, start and end of the darkest run of a row that starts near the peak.
+
+    Darkness is summed contrast beyond `limit`, so a run may span a surface echo or a crest.
+    """
+    total = lowest = best = 0.0
+    since = NEAR_COLUMNS - 12  # the column after the lowest total so far
+    start = end = 0
     for x in range(NEAR_COLUMNS - 12, len(line)):
         total += min(max(-line[x] - limit, -1.5 * limit), limit)
         if total - lowest > best:
@@ -59,6 +65,7 @@ def _darkest_run(line: Array, limit: float) -> tuple[float, int, int]:
 
 @step
 def _find_shadow(window: Array, least: float, spans: Array) -> None:
+    """Fill `spans`: find the darkest run near the peak, then follow it along track both ways while runs overlap."""
     depth = 0
     for y in range(REACH_ROWS - 3, REACH_ROWS + 4):
         for x in range(NEAR_COLUMNS - 1, NEAR_COLUMNS + 16):
@@ -74,7 +81,8 @@ def _find_shadow(window: Array, least: float, spans: Array) -> None:
             darkness, start, end = _darkest_run(window[y], limit)
             if darkness <= 0.25 * best or start >= far or end <= near:
                 break
-            spans[y, 0], spans[y, 1], near, far = start, end, start, end
+            spans[y, 0], spans[y, 1] = start, end
+            near, far = start, end
             y += direction
 
 
@@ -93,9 +101,9 @@ def _longest(spans: Array, last: int) -> tuple[float, float]:
 
 
 @step
-def _find_outline(room: Room, least: float) -> None:
+def _find_outline(work: Workspace, least: float) -> None:
     """The object's cells: the highlight beside the peak, as far as it throws a shadow, and the shadow's near edge."""
-    window, spans, cells, queue = room.window, room.spans, room.cells, room.queue
+    window, spans, cells, queue = work.window, work.spans, work.cells, work.queue
     top, y, x = 0, 0, 0
     for row in range(REACH_ROWS - 3, REACH_ROWS + 4):
         for column in range(NEAR_COLUMNS - 6, NEAR_COLUMNS + 3):
@@ -108,14 +116,17 @@ def _find_outline(room: Room, least: float) -> None:
     low, high = (max(low, 0), min(high, len(window))) if high else (0, len(window))
     limit, done = max(least, 0.5 * top), 0
     count = 1 if top > limit else 0
-    queue[0, 0], queue[0, 1], cells[y, x] = y, x, top > limit
+    # Flood fill from the brightest cell.
+    queue[0, 0], queue[0, 1] = y, x
+    cells[y, x] = top > limit
     while done < count:
         y, x = queue[done, 0], queue[done, 1]
         done += 1
         for row in range(max(y - 1, low), min(y + 2, high)):
             for column in range(max(x - 1, 0), min(x + 2, cells.shape[1])):
                 if not cells[row, column] and window[row, column] > limit:
-                    queue[count, 0], queue[count, 1], cells[row, column] = row, column, True
+                    cells[row, column] = True
+                    queue[count, 0], queue[count, 1] = row, column
                     count += 1
     for row in range(len(window)):
         if spans[row, 1]:
@@ -124,16 +135,26 @@ def _find_outline(room: Room, least: float) -> None:
 
 @step
 def _footprint(cells: Array, stretch: float) -> tuple[float, float, float, float]:
-    """Centre, length and width of the cells, by their moments."""
+    """Row, column, length and width of the rectangle that has the same moments as the marked cells, all in cells.
+
+    `stretch` is the ground range that a unit of slant range covers.
+    """
     n = sy = sx = syy = sxx = sxy = 0.0
     for y in range(len(cells)):
         for x in range(cells.shape[1]):
             if cells[y, x]:
-                n, sy, sx, syy, sxx, sxy = n + 1, sy + y, sx + x, syy + y * y, sxx + x * x, sxy + x * y
+                n += 1
+                sy += y
+                sx += x
+                syy += y * y
+                sxx += x * x
+                sxy += x * y
     if n == 0:
         return float(REACH_ROWS), float(NEAR_COLUMNS), math.nan, math.nan
     row, column = sy / n, sx / n
-    along, across = syy / n - row * row + 1 / 12, (sxx / n - column * column + 1 / 12) * stretch**2
+    # The variances, with 1/12 for the extent of a cell. The eigenvalues of the covariance are `mean` +- `half`.
+    along = syy / n - row * row + 1 / 12
+    across = (sxx / n - column * column + 1 / 12) * stretch**2
     half = math.hypot((along - across) / 2, (sxy / n - row * column) * stretch)
     mean = (along + across) / 2
     return row, column, math.sqrt(12 * (mean + half)), math.sqrt(12 * max(mean - half, 1 / 12))
@@ -141,38 +162,38 @@ def _footprint(cells: Array, stretch: float) -> tuple[float, float, float, float
 
 @loops
 def measure(
-    room: Room, rows: Rows, table: Array, slot: int, slant: bool
+    work: Workspace, rows: Rows, table: Array, slot: int, slant: bool
 ) -> tuple[int, float, float, float, float, float]:
     """Row and column of the centre; length and width on the ground; the shadow's start and end. All in cells."""
     peak = table[slot]
     side, row, origin = peak.side, peak.row, peak.column - NEAR_COLUMNS
     width = min(NEAR_COLUMNS + FAR_COLUMNS, rows.columns - origin)
-    window, spans = room.window, room.spans
+    window, spans = work.window, work.spans
     for y in range(len(window)):
         line, out = rows.smooth[side, (row - REACH_ROWS + y) & MASK, PAD + origin :], window[y]
         for x in range(len(out)):
             out[x] = line[x] if x < width else 0
         spans[y, 0] = spans[y, 1] = 0
-        wipe(room.cells[y])
+        wipe(work.cells[y])
     clutter = clutter_at(rows, peak)
     _find_shadow(window, 1.0 * clutter, spans)
-    _find_outline(room, 1.5 * clutter)
+    _find_outline(work, 1.5 * clutter)
 
     sine = rows.altitude[row & MASK] / (peak.column + 0.5)
     stretch = 1.0 / math.sqrt(max(1.0 - sine * sine, 0.25)) if slant and sine > 0.0 else 1.0
-    y, x, length, breadth = _footprint(room.cells, stretch)
+    y, x, length, object_width = _footprint(work.cells, stretch)
     centre = row + min(max(round(y) - REACH_ROWS, -MAX_SHIFT), MAX_SHIFT)
     column = peak.column + min(max(x - NEAR_COLUMNS, -MAX_SHIFT), MAX_SHIFT)
     if column < rows.first[side, centre & MASK]:
         centre, column = row, float(peak.column)
     start, end = _longest(spans, width - 1)
-    return centre, column + 0.5, length, breadth, origin + start, origin + end
+    return centre, column + 0.5, length, object_width, origin + start, origin + end
 
 
 @loops
-def draw_chip(room: Room, rows: Rows, side: int, row: int, column: int) -> None:
-    """Fill `room.chip` with the grey levels around a cell; black off the seabed."""
-    out, near = room.chip, column - CHIP_NEAR_COLUMNS
+def draw_chip(work: Workspace, rows: Rows, side: int, row: int, column: int) -> None:
+    """Fill `work.chip` with the grey levels around a cell; black off the seabed."""
+    out, near = work.chip, column - CHIP_NEAR_COLUMNS
     for y in range(CHIP_ROWS):
         r = (row - CHIP_ROWS // 2 + y) & MASK
         wipe(out[y])

@@ -26,6 +26,7 @@ NONE = -1
 
 @inline
 def _mean(sums: Array, start: int, stop: int) -> float:
+    """The mean from column `start` to `stop`, given running sums."""
     return (sums[stop] - sums[start]) / (stop - start)
 
 
@@ -58,16 +59,16 @@ def find(rows: Rows, side: int, row: int, nearest: int, hint: float, logs: Array
         seabed = max(seabed, _mean(sums, c, c + AFTER) - water)
     best, best_cost, best_knee = NONE, math.inf, 0.0
     # `cost` counts the bright columns less the dark ones before a candidate. It is least where the water column ends.
-    water, cost, rough, half = math.inf, 0.0, 0.0, max(0.3 * seabed, 0.5 * LEAST_RISE)
+    water, cost, roughness, half = math.inf, 0.0, 0.0, max(0.3 * seabed, 0.5 * LEAST_RISE)
     for c in range(start, stop):
         before = _mean(sums, c - BEFORE, c)
         water = min(water, before)
         bright = min(max((logs[c - 1] - water) / half - 1.0, -1.0), 1.0)
         cost += bright if c > NEAR_FIELD else min(bright, 0.0)
         if bright < 0.0:
-            rough += (abs(logs[c - 1] - logs[c - 4]) - rough) / min(c - start + 1, 16)
+            roughness += (abs(logs[c - 1] - logs[c - 4]) - roughness) / min(c - start + 1, 16)
         rise = _mean(sums, c, c + AFTER) - before
-        if rise < max(LEAST_RISE, 3.0 * rough) or before - water > 0.35 * rise:
+        if rise < max(LEAST_RISE, 3.0 * roughness) or before - water > 0.35 * rise:
             continue
         # Noise under a time-varied gain rises too, but no faster than it did before.
         earlier = max(c - 2 * BEFORE, nearest)
@@ -78,9 +79,11 @@ def find(rows: Rows, side: int, row: int, nearest: int, hint: float, logs: Array
         above = _mean(sums, min(NEAR_FIELD, c - BEFORE), c)
         if _mean(sums, c, min(c + 3 * AFTER, stop + AFTER)) - above < 0.4 * rise:
             continue
-        own = cost - (1e4 if 0.85 * hint <= c <= 1.3 * hint else 0.0)
+        # An edge near the logged altitude beats every other.
+        own_cost = cost - (1e4 if 0.85 * hint <= c <= 1.3 * hint else 0.0)
         # Neighbouring candidates describe one edge, whose place is that of the sharpest.
         same_edge = best != NONE and c - best <= AFTER
-        if knee > best_knee if same_edge else own < best_cost:
-            best, best_knee, best_cost = c, knee, min(own, best_cost)
+        is_better = knee > best_knee if same_edge else own_cost < best_cost
+        if is_better:
+            best, best_knee, best_cost = c, knee, min(own_cost, best_cost)
     return best

@@ -70,6 +70,7 @@ def allocate(columns: int) -> Peaks:
 
 @inline
 def at(peaks: Peaks, index: int) -> Peak:
+    """The record of peak `index`, counted from the start of the segment."""
     return peaks.table[index & (len(peaks.table) - 1)]
 
 
@@ -118,6 +119,7 @@ def find(peaks: Peaks, rows: Rows, start: int, stop: int) -> None:
 
 @step
 def stronger_rivals(peaks: Peaks, index: int) -> int:
+    """How many stronger peaks lie within reach on the same side. Of equal peaks, the earlier is the stronger."""
     peak, count = at(peaks, index), 0
     for i in range(first_from(peaks, index, peak.row - RIVAL_REACH_ROWS), peaks.counts[0].found):
         other = at(peaks, i)
@@ -130,6 +132,7 @@ def stronger_rivals(peaks: Peaks, index: int) -> int:
 
 @step
 def _is_ridge(foreground: Array, peak: Peak, other: Peak) -> bool:
+    """Whether the foreground stays high in every row between two peaks."""
     apart, direction = abs(other.row - peak.row), 1 if other.row > peak.row else -1
     for k in range(1, apart):
         column, top = PAD + peak.column + (other.column - peak.column) * k // apart, 0
@@ -187,14 +190,14 @@ def _mark_survivors(peaks: Peaks, out: Array) -> None:
 def survivors(table: Array, scores: Array) -> Array:
     """Overlap suppression on candidates that were collected earlier, in order of row, and scored elsewhere.
 
-    `table` has the row, side, column and strength of each.
+    table: (N, 4) int, the row, side, column and strength of each. scores: (N,). Gives (N,) bool, true where kept.
     """
     count = len(scores)
+    # The table of `Peaks` is a ring, whose length must be a power of two.
     spare = (1 << count.bit_length()) - count
     padded = np.zeros((count + spare, 4), np.int64)
     padded[:count] = np.reshape(table, (-1, 4))
-    out = np.zeros(count, np.bool_)
-    _mark_survivors(
-        Peaks(padded.view(PEAK)[:, 0], np.pad(np.asarray(scores, np.float64), (0, spare)), _counts(count)), out
-    )
-    return out
+    padded_scores = np.pad(np.asarray(scores, np.float64), (0, spare))
+    kept = np.zeros(count, np.bool_)
+    _mark_survivors(Peaks(padded.view(PEAK)[:, 0], padded_scores, _counts(count)), kept)
+    return kept

@@ -25,9 +25,10 @@ def _levelling_off(evidence: Evidence, side: int, slab: Record, tiles: Array) ->
     near, far, smooth = int(slab.near), int(slab.far), evidence.smooth
     sixth = max((far - near) // 6, 1)
     start = far - sixth
-    while start - sixth >= near and RISE * mean_of(smooth, start - sixth, start) < mean_of(
-        smooth, start, start + sixth
-    ):
+    while start - sixth >= near:
+        rises = RISE * mean_of(smooth, start - sixth, start) < mean_of(smooth, start, start + sixth)
+        if not rises:
+            break
         start -= sixth
     rising = start if start <= far - 3 * sixth else far
     # The seabed's own peak is the first from which the level falls well away. Amplified noise may be higher still.
@@ -43,8 +44,8 @@ def _levelling_off(evidence: Evidence, side: int, slab: Record, tiles: Array) ->
     quarter = (far - tail) // 4
     if tail == peak or 2 * quarter < sixth:
         return rising
-    level = mean_of(smooth, far - 2 * quarter, far - quarter) < LEVEL * mean_of(smooth, far - quarter, far)
-    if level and (smooth[peak] > DEEP_FALL * smooth[least] or is_textured(evidence, side, slab, tiles, near, tail)):
+    is_level = mean_of(smooth, far - 2 * quarter, far - quarter) < LEVEL * mean_of(smooth, far - quarter, far)
+    if is_level and (smooth[peak] > DEEP_FALL * smooth[least] or is_textured(evidence, side, slab, tiles, near, tail)):
         return min(rising, tail)
     return rising
 
@@ -55,21 +56,25 @@ def find_reach(evidence: Evidence, side: int, slab: Record, tiles: Array) -> int
     near, far, smooth, recent = int(slab.near), int(slab.far), evidence.smooth, evidence.recent[side]
     half = max((far - near) // 24, 1)
     for t in range(near, far):
-        low, high, smooth[t] = max(t - half, near), min(t + half + 1, far), 0.0
+        low, high = max(t - half, near), min(t + half + 1, far)
+        smooth[t] = 0.0
         for other in range(low, high):
             smooth[t] += recent[other].amplitude / (high - low)
-    # A display's curve compresses every ratio.
     noise = slab.water
     for t in range(near, far):
         noise = min(noise, smooth[t])
-    reach, over_water = far, OVER_WATER if evidence.linear or evidence.decibels else math.sqrt(OVER_WATER)
+    # A display's curve compresses every ratio.
+    over_water = OVER_WATER if evidence.linear or evidence.decibels else math.sqrt(OVER_WATER)
+    reach = far
     while reach > near and smooth[reach - 1] < over_water * noise:
         reach -= 1
     growth = (far * TILE / (NOISE_AT * slab.first)) ** min(slab.noise_slope, STEEPEST_GAIN)
     tail = _levelling_off(evidence, side, slab, tiles)
     if tail < reach:
         explained = not evidence.slant or smooth[far - 1] < slab.noise * max(OVER_TAIL * growth, UNSEEN_GAIN)
-        reach = tail if explained or smooth[far - 1] > OVER_TAIL * smooth[tail] else reach
+        if explained or smooth[far - 1] > OVER_TAIL * smooth[tail]:
+            reach = tail
+    # Texture is evidence of seabed, and moves the reach out again.
     stride = max((far - near) // 6, 4)
     while reach < far:
         low, high = max(min(reach, far - 2 * stride), near), min(reach + 2 * stride, far)

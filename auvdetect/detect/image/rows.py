@@ -1,4 +1,8 @@
-"""The rings of grid rows that the stages share.
+"""The ring buffers of grid rows that the stages share.
+
+A row is `recipe.CELL_M` of track, and a column is as much slant range. The stages run in this order: `grid`, `bottom`,
+`gain`, `filters`, `foreground`, `hidden`, `peaks` and `blind`. Each has a `Struct` for its state, `allocate` and
+`clear` to make and reset that, and one kernel, which is told that the rows from `start` to `stop` are new.
 
 Row `r` of a segment lives at `r & MASK`. Each stage trails the newest row by a fixed lag and works through the rows one
 by one, so no result depends on how many rows a call brings. Rows before the first and after the last are blank.
@@ -28,6 +32,7 @@ TILE = 8
 SLAB = 16
 SLAB_MASK = RING // SLAB - 1
 
+# How many rows each result trails the newest row: the lag of its input, plus how far ahead it looks.
 BOTTOM_LAG = recipe.BOTTOM_LAG_ROWS + 1
 RATIO_LAG = BOTTOM_LAG + recipe.GAIN_REACH_ROWS
 CONTRAST_LAG = RATIO_LAG + 1
@@ -39,6 +44,7 @@ PEAK_LAG = FOREGROUND_LAG + recipe.PEAK_REACH_ROWS
 SCORE_LAG = PEAK_LAG + recipe.RIVAL_REACH_ROWS
 REPORT_LAG = SCORE_LAG + recipe.OVERLAP_REACH_ROWS
 
+# Why seabed was not searched. The constants below are indices into this.
 REASONS = (
     None, "lost pings", "lost bottom", "side missing", "dense clutter", "large shadow", "noise only", "no texture",
     "stuck buffer", "samples reversed", "copy of other side", "constant samples", "clipped", "beyond reach",
@@ -46,29 +52,33 @@ REASONS = (
 )  # fmt: skip
 SEARCHED, LOST_PINGS, LOST_BOTTOM, SIDE_MISSING, DENSE_CLUTTER, LARGE_SHADOW, NOISE_ONLY, NO_TEXTURE = range(8)
 STUCK, REVERSED, COPY, CONSTANT, CLIPPED, BEYOND_REACH, DECIBELS, NOT_DECIBELS = range(8, len(REASONS))
+# The bits of `Rows.hidden`.
 DARK, CLUTTERED, UNEVEN, CROWDED = 1, 2, 4, 8
 
 
 class Rows(Struct):
-    """Index by side, then row, then column. Columns are slant range from the transducer."""
+    """Side 0 is port. `width` is `width_of(columns)`, and a padded row has `PAD` more columns at each end.
 
-    columns: int
-    level: Array  # float32: square root of the amplitude
-    status: Array  # SEARCHED, or why the whole row of this side is not
-    first: Array  # the first column of seabed; `columns` for a blank row
-    stuck: Array  # whether the row was made of pings that repeat earlier ones
-    overlap: Array  # by row alone: the correlation of its noise with the row before, through the ping that they share
-    far: Array  # by row alone: the column after the last one that the pings reached
-    altitude: Array  # by row alone, in cells; NaN where unknown
-    contrast: Array  # int8, padded; 0 off the seabed
-    smooth: Array  # int8, padded
-    range: Array  # uint8
-    deviation: Array  # uint8, in half steps of contrast
-    coarse: Array  # uint8, in half steps: the size of the mean over a wide box
-    foreground: Array  # int16, padded, in 1/256
-    clutter: Array  # by group of rows: the means of range, deviation and coarse, in steps of contrast
-    hidden: Array  # by group of rows and tile: DARK, CLUTTERED, UNEVEN and CROWDED bits
-    blind: Array  # by slab and tile: SEARCHED, or what is wrong with the signal there
+    Contrast, and what is derived from it, is in steps of 1 / `recipe.CONTRAST_STEPS` of a natural log of amplitude.
+    """
+
+    columns: int  # of the grid
+    level: Array  # (2, RING, width) float32: square root of the amplitude
+    status: Array  # (2, RING) uint8: SEARCHED, or why the whole row of this side is not
+    first: Array  # (2, RING) int32: the first column of seabed; `columns` for a blank row
+    stuck: Array  # (2, RING) bool: whether the row was made of pings that repeat earlier ones
+    overlap: Array  # (RING,) float32: the correlation of its noise with the row before, through a shared ping
+    far: Array  # (RING,) int32: the column after the last one that the pings reached
+    altitude: Array  # (RING,) float32, in cells; NaN where unknown
+    contrast: Array  # (2, RING, padded) int8; 0 off the seabed
+    smooth: Array  # (2, RING, padded) int8: contrast after a 3 x 3 blur
+    range: Array  # (2, RING, width) uint8: the local maximum less the local minimum of `smooth`
+    deviation: Array  # (2, RING, width) uint8, in half steps: its local standard deviation
+    coarse: Array  # (2, RING, width) uint8, in half steps: the magnitude of its mean over a wide box
+    foreground: Array  # (2, RING, padded) int16, in steps of 1 / `recipe.FOREGROUND_STEPS`
+    clutter: Array  # (2, RING / GROUP, 3, width) float32: the means of range, deviation and coarse, in whole steps
+    hidden: Array  # (2, RING / GROUP, width / TILE) uint8: DARK, CLUTTERED, UNEVEN and CROWDED bits
+    blind: Array  # (2, RING / SLAB, width / TILE) uint8: SEARCHED, or what is wrong with the signal there
 
 
 def assert_held(rows_back: int) -> None:
@@ -89,8 +99,9 @@ def width_of(columns: int) -> int:
 def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """An array that starts on a cache line. Otherwise every vector would straddle two."""
     size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
-    room = np.zeros(size + 64, np.uint8)
-    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def allocate(columns: int) -> Rows:

@@ -20,10 +20,10 @@ _ROW = np.dtype([("spread", np.float32), ("skew", np.float32)], align=True)
 
 class Samples(Struct):
     decibels: bool  # the samples were sent as decibels, and their skew is taken as such
-    seen: Array  # by side: a ring of the marks of recent pings, with 0 for none
+    seen: Array  # (2, REMEMBERED_PINGS or more) int32: a ring of the checksums of recent pings, with 0 for none
     count: Array  # one record: the `pings` so far
-    stale_m: Array  # by side: the track since the last new ping
-    rows: Array  # by side and row. `spread` is deviation over mean; it and `skew` are NaN where not measured
+    stale_m: Array  # (2,): the track since the last new ping
+    rows: Array  # (2, RING) records. `spread` is deviation over mean; it and `skew` are NaN where not measured
 
 
 def allocate(decibels: bool) -> Samples:
@@ -43,17 +43,18 @@ def clear(samples: Samples) -> None:
 
 @inline
 def note_ping(samples: Samples, side: int, ping: Array, step_m: float) -> None:
+    """Update `stale_m` with one ping: (samples,) float32 amplitudes, `step_m` along track from the last."""
     total, stride, seen = 0.0, len(ping) // len(_WEIGHTS), samples.seen[side]
     for i in range(len(_WEIGHTS)):
         total += _WEIGHTS[i] * ping[np.uint64(i * stride + stride // 2)]
     bits = np.float64(total).view(np.int64) if 0.0 < abs(total) < 1e38 else 0
-    mark = np.int32(bits ^ bits >> 32)
-    # Looking through all the marks is quicker than a hash table, which would not stay in the processor's cache.
-    found = equals(load(seen, 0, N), mark)
+    checksum = np.int32(bits ^ bits >> 32)
+    # Looking through all the checksums is quicker than a hash table, which would not stay in the processor's cache.
+    found = equals(load(seen, 0, N), checksum)
     for i in range(N, REMEMBERED_PINGS, N):
-        found = found + equals(load(seen, i, N), mark)
-    repeats = mark != 0 and largest(found) > 0
-    seen[samples.count[0].pings % REMEMBERED_PINGS] = mark
+        found = found + equals(load(seen, i, N), checksum)
+    repeats = checksum != 0 and largest(found) > 0
+    seen[samples.count[0].pings % REMEMBERED_PINGS] = checksum
     samples.stale_m[side] = samples.stale_m[side] + step_m if repeats else 0.0
 
 
@@ -61,7 +62,8 @@ def note_ping(samples: Samples, side: int, ping: Array, step_m: float) -> None:
 def note_row(samples: Samples, rows: Rows, side: int, ping: Array, row: int) -> None:
     """Measure a short window of the ping that completes a row. The window steps across the middle of the range."""
     out = samples.rows[side, row & MASK]
-    rows.stuck[side, row & MASK], out.spread, out.skew = samples.stale_m[side] > MAX_STALE_M, np.nan, np.nan
+    rows.stuck[side, row & MASK] = samples.stale_m[side] > MAX_STALE_M
+    out.spread, out.skew = np.nan, np.nan
     if len(ping) >= 4 * N:
         values = load(ping, len(ping) * (12 + (row & 15)) // 40, N)
         bits = float_bits(values)
@@ -69,7 +71,7 @@ def note_row(samples: Samples, rows: Rows, side: int, ping: Array, row: int) -> 
         if total_of(between(values * 0 + 1, bits, top, top + 1)) > MAX_TIES:
             return
         if samples.decibels:
-            values = cast(bits >> 12, np.float32)
+            values = cast(bits >> 12, np.float32)  # a float's bits are nearly its logarithm
         mean = total_of(values) / N
         off = values * np.float32(1 / mean) - 1
         variance = total_of(off * off) / N

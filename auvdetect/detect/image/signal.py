@@ -84,9 +84,9 @@ Record = Any  # inside a kernel
 
 
 class Signal(Struct):
-    texture: Array  # by side and recent row
-    sums: Array  # down each column: _APART to _TIES
-    levels: Array  # down each column
+    texture: Array  # (2, 2 * SLAB recent rows, width) int16, in steps of contrast
+    sums: Array  # (6, width) int16, down each column of a slab: _APART to _TIES
+    levels: Array  # (width,) float32: the sum of levels down each column
     tiles: Array  # by side and tile: TILE_FIELDS
     slabs: Array  # by side: SLAB_FIELDS
 
@@ -130,6 +130,7 @@ def lay_texture(signal: Signal, rows: Rows, side: int, start: int) -> None:
 
 @step
 def _add_products(sums: Array, contrast: Array, own: Array, adjacent: Array, apart: Array, other: Array) -> None:
+    """Add one row to `sums`. `own` is its texture; the others are those of two earlier rows and the other side."""
     for c in range(0, len(own), N):
         cell, texture = _clipped(cast(load(contrast, PAD + c, N), np.int16)), load(own, c, N)
         _add(sums[_APART], c, texture * load(apart, c, N))
@@ -141,7 +142,7 @@ def _add_products(sums: Array, contrast: Array, own: Array, adjacent: Array, apa
 
 @step
 def _add_level(levels: Array, ties: Array, level: Array, first: int, far: int) -> np.float32:
-    """Gives the row's greatest level."""
+    """Add one row to `levels`, and count its cells at the ceiling in `ties`. Gives the row's greatest level."""
     tops = float_bits(load(level, 0, N)) * 0
     for c in range(0, len(level), N):
         _add(levels, c, load(level, c, N))
@@ -180,7 +181,9 @@ def measure(signal: Signal, samples: Samples, rows: Rows, grid: Grid, side: int,
         earlier, before = earlier + window(level, first - 10), before + window(level, first - 6)
         after, later = after + window(level, first), later + window(level, first + 6)
         lowest, highest, far = min(lowest, first), max(highest, first), min(far, rows.far[r])
-        count, stuck, overlap = count + 1, stuck + rows.stuck[side, r], overlap + rows.overlap[r]
+        count += 1
+        stuck += rows.stuck[side, r]
+        overlap += rows.overlap[r]
         pings += row == 0 or last_pings[r] != last_pings[(row - 1) & MASK]
         if raw.spread > 0:
             measured, spread, skew = measured + 1, spread + raw.spread, skew + raw.skew
@@ -188,7 +191,8 @@ def measure(signal: Signal, samples: Samples, rows: Rows, grid: Grid, side: int,
     if not count:
         return
     levelled = (count + LEVEL_EVERY - 1) // LEVEL_EVERY
-    slab.near, slab.far, slab.ceiling = (highest + TILE - 1) // TILE, far // TILE, ceiling / levelled
+    slab.near, slab.far = (highest + TILE - 1) // TILE, far // TILE
+    slab.ceiling = ceiling / levelled
     slab.spread, slab.skew, slab.overlap = spread / measured, skew / measured, overlap / count
     slab.first = min(rows.first[side, (start + SLAB // 2) & MASK], highest)
     # Levels are square roots of amplitudes. The first two windows lie 4 columns apart, and the others 6.
@@ -206,7 +210,9 @@ def measure(signal: Signal, samples: Samples, rows: Rows, grid: Grid, side: int,
     for index in range(len(levels) // TILE):
         tile, c, cells = signal.tiles[side, index], index * TILE, count * TILE
         tile.amplitude = (total_of(load(levels, c, TILE)) / (levelled * TILE)) ** 2
-        tile.power, tile.apart, tile.cross = _total(sums[_POWER], c), _total(sums[_APART], c), _total(sums[_CROSS], c)
+        tile.power = _total(sums[_POWER], c)
+        tile.apart = _total(sums[_APART], c)
+        tile.cross = _total(sums[_CROSS], c)
         tile.adjacent = _total(sums[_ADJACENT], c) - slab.overlap * tile.power
         tile.variance = _total(sums[_VARIANCE], c) / cells
         tile.ties = _total(sums[_TIES], c) / levelled

@@ -9,7 +9,7 @@ from auvdetect.detect.image.peaks import Peaks, at
 from auvdetect.detect.image.rows import CROWDED, GROUP, GROUP_MASK, MASK, REPORT_LAG, SCORE_LAG, TILE, Rows
 from auvdetect.detect.scoring import features, mlp
 from auvdetect.detect.scoring.cnn import PackedCNN
-from auvdetect.detect.scoring.features import Features, Sonar
+from auvdetect.detect.scoring.features import Features, Sampling
 from auvdetect.detect.scoring.mlp import PackedMLP
 from auvdetect.jit import Struct, loops, step
 from auvdetect.model import recipe, v1
@@ -22,12 +22,13 @@ STRONG = int(6.5 * recipe.FOREGROUND_STEPS)
 class Scorer(Struct):
     cnn: PackedCNN
     mlp: PackedMLP
-    sonar: Sonar
+    sampling: Sampling
     features: Features
 
 
 @step
 def _inside_stronger(peaks: Peaks, index: int) -> bool:
+    """Whether this peak is taken to be part of a stronger one's object or shadow."""
     peak = at(peaks, index)
     for i in range(peak_table.first_from(peaks, index, peak.row - 16), peaks.counts[0].found):
         other = at(peaks, i)
@@ -40,14 +41,15 @@ def _inside_stronger(peaks: Peaks, index: int) -> bool:
 
 @step
 def _score(scorer: Scorer, peaks: Peaks, rows: Rows, index: int, floor: float) -> float:
+    """The model's score for a peak, or the gate's if that spares it the CNN."""
     net, described, peak = scorer.mlp, scorer.features, at(peaks, index)
-    features.describe(rows, peaks, index, net.version, scorer.sonar, floor, described)
+    features.describe(rows, peaks, index, net.version, scorer.sampling, floor, described)
     if len(net.networks) > mlp.GATE:
         first = mlp.score(net, np.int64(mlp.GATE), described.computed)
         if first < net.gate_level:
             return first
     if len(scorer.cnn.layers):
-        features.classify(rows, peak, net.version, scorer.sonar.slant, scorer.cnn, described)
+        features.classify(rows, peak, net.version, scorer.sampling.slant, scorer.cnn, described)
     return mlp.score(net, np.int64(mlp.FINAL), described.computed)
 
 
@@ -61,7 +63,8 @@ def score_due(scorer: Scorer, peaks: Peaks, rows: Rows, floors: Array, stop: int
         index = peaks.counts[0].scored
         peak, slot = at(peaks, index), index & (len(peaks.table) - 1)
         peaks.counts[0].scored += 1
-        if peak_table.stronger_rivals(peaks, index) >= (v1.RIVALS if scorer.mlp.version == 1 else recipe.RIVALS):
+        most_rivals = v1.RIVALS if scorer.mlp.version == 1 else recipe.RIVALS
+        if peak_table.stronger_rivals(peaks, index) >= most_rivals:
             peaks.scores[slot] = math.nan
             if peak.strength >= STRONG and not _inside_stronger(peaks, index):
                 rows.hidden[peak.side, (peak.row // GROUP) & GROUP_MASK, peak.column // TILE] |= CROWDED

@@ -30,12 +30,13 @@ _LAYER = np.dtype(
 class PackedCNN(Struct):
     """The CNN, laid out for `convolve`. Images are rows x columns x channels inside a border of zeros."""
 
-    layers: Array
-    weights: Array
-    images: Array
+    layers: Array  # one record of _LAYER each
+    weights: Array  # flat float32: each layer's `packed_weights`, end to end
+    images: Array  # flat float32: the input patch, then each layer's output
 
 
 def pack(network: CNN | None) -> PackedCNN:
+    """Lay out a CNN for `convolve`. Without one, there are no layers."""
     layers, weights = [], [np.zeros(0)]
     rows, columns, channels, at = PATCH_ROWS, PATCH_COLUMNS, 2, 0
     for kernel, bias, stride in network.layers() if network else ():

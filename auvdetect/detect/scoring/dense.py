@@ -12,12 +12,14 @@ BLOCK = 16
 
 
 def aligned(values: Array) -> Array:
+    """A float32 copy that starts on a cache line."""
     out = zeros(len(values), np.float32)
     out[:] = values
     return out
 
 
 def whole_blocks(count: int) -> int:
+    """`count`, rounded up to a multiple of `BLOCK`."""
     return -(-count // BLOCK) * BLOCK
 
 
@@ -30,7 +32,11 @@ def packed_weights(weights: Array, bias: Array) -> Array:
 
 @step
 def dense(source: Array, row_step: int, rows: int, run: int, weights: Array, out: Array, floor: float) -> None:
-    """Two blocks of outputs at once, so that neither waits for its own last sum. An odd block is done twice."""
+    """Fill `out` with `max(inputs @ weights + bias, floor)`; `weights` is as `packed_weights` gives it.
+
+    The inputs are `rows` runs of `run` floats in `source`, which start `row_step` apart. Two blocks of outputs are
+    computed at once, so that neither waits for its own last sum. An odd block is done twice.
+    """
     size, last = (1 + rows * run) * BLOCK, (len(out) - 1) // BLOCK
     for block in range(0, last + 1, 2):
         other = min(block + 1, last)

@@ -71,7 +71,9 @@ class Features(Struct):
     named: Array  # the same memory as one record
 
 
-class Sonar(Struct):
+class Sampling(Struct):
+    """How the pings sampled the seabed."""
+
     full_scale: float  # of a sample
     slant: bool
     sample_m: float
@@ -85,12 +87,14 @@ def allocate(version: int) -> Features:
 
 @step
 def _altitude(rows: Rows, peak: Peak) -> float:
+    """In cells. Where it is unknown, the usual share of the range."""
     altitude = rows.altitude[peak.row & MASK]
     return altitude if altitude > 0.0 else USUAL_ALTITUDE * rows.columns
 
 
 @step
 def _histograms(rows: Rows, peak: Peak, floor: float, full_scale: float, out: Named) -> None:
+    """The `grey` and `contrast` groups, over the highlight and the start of its shadow; and `visible`."""
     side, cells, per_bin = peak.side, 0, 1.0 / clutter_at(rows, peak)
     grey, contrast = out.grey, out.contrast
     for row in range(peak.row - REGION_ROWS, peak.row + REGION_ROWS + 1):
@@ -109,6 +113,7 @@ def _histograms(rows: Rows, peak: Peak, floor: float, full_scale: float, out: Na
 
 @step
 def _foreground(rows: Rows, peak: Peak, out: Named) -> None:
+    """The `foreground` group, which is the peak's score and its three parts; and the clutter and `nadir`."""
     side, r, c = peak.side, peak.row & MASK, peak.column
     clutter = rows.clutter[side, (peak.row // GROUP) & GROUP_MASK]
     whole, by_range = peak.strength / FOREGROUND_STEPS, rows.range[side, r, c] / clutter[0, c]
@@ -143,7 +148,7 @@ def _competition(peaks: Peaks, index: int, columns: int, out: Named) -> None:
 
 
 @step
-def _look(rows: Rows, peak: Peak, sonar: Sonar, out: Named) -> None:
+def _look(rows: Rows, peak: Peak, sampling: Sampling, out: Named) -> None:
     """How well the sonar sees this place. The grid shows nothing finer than a cell, so finer counts the same."""
     side, start, stop, speckle, cells = peak.side, peak.row, peak.row, 0, 0
     for row in range(peak.row - LOOK_ROWS, peak.row + LOOK_ROWS + 1, 2):
@@ -156,10 +161,10 @@ def _look(rows: Rows, peak: Peak, sonar: Sonar, out: Named) -> None:
             for c in range(len(contrast)):
                 speckle += abs(np.int32(contrast[c]) - np.int32(smooth[c]))  # type: ignore[assignment]
             cells += len(contrast)
-    pings = sonar.centre_ping[stop & MASK] - sonar.centre_ping[start & MASK]
+    pings = sampling.centre_ping[stop & MASK] - sampling.centre_ping[start & MASK]
     out.distance = math.log(max((peak.column + 0.5) * CELL_M / NEAR_M, 1.0))
     out.along = math.log(max((stop - start) / max(pings, 1), 1.0))
-    out.across = math.log(max(sonar.sample_m / CELL_M, 1.0))
+    out.across = math.log(max(sampling.sample_m / CELL_M, 1.0))
     out.noise = math.log((speckle / cells + LEAST_NOISE) / CONTRAST_STEPS)
 
 
@@ -195,10 +200,12 @@ def _either(a: float, b: float) -> float:
 @step
 def classify(rows: Rows, peak: Peak, version: int, slant: bool, cnn: PackedCNN, features: Features) -> None:
     """Add the CNN's log odds and its last hidden layer. In doubt, each is the mean over both directions of travel."""
-    out, doubt = features.named[0], (PLAINLY_NOTHING, math.inf) if version == 1 else IN_DOUBT
+    out = features.named[0]
+    flip_between = (PLAINLY_NOTHING, math.inf) if version == 1 else IN_DOUBT
     codes, odds = cnn.images[cnn.layers[-2].target :], cnn.images[cnn.layers[-1].target :]
     for flip in range(2):
-        if flip == 0 or doubt[0] < 2 * out.object < doubt[1]:
+        # Each pass adds half of its outputs. Without a second run, those of the first are added twice.
+        if flip == 0 or flip_between[0] < 2 * out.object < flip_between[1]:
             _lay_patch(rows, peak, slant, flip == 1, cnn.images)
             convolve(cnn)
         pebble, rock, made = odds[1] - odds[0], odds[2] - odds[0], odds[3] - odds[0]
@@ -214,20 +221,21 @@ def classify(rows: Rows, peak: Peak, version: int, slant: bool, cnn: PackedCNN, 
 
 @step
 def describe(
-    rows: Rows, peaks: Peaks, index: int, version: int, sonar: Sonar, floor: float, features: Features
+    rows: Rows, peaks: Peaks, index: int, version: int, sampling: Sampling, floor: float, features: Features
 ) -> None:
     """Compute all but the CNN's features for peak `index`. `floor` is the noise floor that was added to its row."""
     peak, out = at(peaks, index), features.named[0]
     wipe(features.computed)
-    _histograms(rows, peak, floor, sonar.full_scale, out)
+    _histograms(rows, peak, floor, sampling.full_scale, out)
     _foreground(rows, peak, out)
     if version == 1:
         _competition(peaks, index, rows.columns, out)
     else:
-        _look(rows, peak, sonar, out)
+        _look(rows, peak, sampling, out)
 
 
 @step
 def publish(features: Features) -> None:
+    """Copy the features that the model's recipe names into `features.values`."""
     for i in range(len(features.places)):
         features.values[i] = features.computed[features.places[i]]

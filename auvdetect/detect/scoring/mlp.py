@@ -1,6 +1,7 @@
 """The forward pass of the explicit MLPs: the one that gives the score, and the gate before the CNN."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -25,29 +26,35 @@ class PackedMLP(Struct):
     layers: Array  # each sigmoid layer's offset in `weights`, inputs and units
     weights: Array
     output: Array  # the last layer's weights, then the intercept
-    values: Array
+    values: Array  # (2, widest layer) float32: scratch space for a layer's inputs and outputs
     gate_level: float
     version: int  # of the model's format
 
 
 def pack(model: Model) -> PackedMLP:
-    given = zip(map(ALL.index, model.features), model.input_scale, model.input_offset, model.direct, strict=True)
-    parts = [(list(given), model.hidden, [*model.output, model.intercept])]
-    if gate := model.gate:
-        plain = [(ALL.index(name), 1.0, 0.0, 0.0) for name in gate.features]
-        parts.append((plain, ((gate.weights, gate.bias),), [*gate.output, gate.intercept]))
-    networks = []
+    """Lay out a model's network, and its gate if it has one, for `score`."""
+    networks: list[tuple[int, ...]] = []
     inputs: list[tuple[float, ...]] = []
     layers: list[tuple[int, ...]] = []
     output: list[float] = []
     packed = [np.zeros(0)]
-    for own_inputs, hidden, own_output in parts:
-        networks.append((len(inputs), len(own_inputs), len(layers), len(hidden), len(output), len(own_output) - 1))
-        inputs += own_inputs
-        output += own_output
+
+    def add_network(
+        own_inputs: Sequence[tuple[float, ...]], hidden: Sequence[tuple[Array, Array]], last: Array, intercept: float
+    ) -> None:
+        networks.append((len(inputs), len(own_inputs), len(layers), len(hidden), len(output), len(last)))
+        inputs.extend(own_inputs)
+        output.extend([*last, intercept])
         for weights, bias in hidden:
             layers.append((sum(map(len, packed)), *weights.shape))
             packed.append(packed_weights(weights, bias))
+
+    places = [ALL.index(name) for name in model.features]
+    scaled = list(zip(places, model.input_scale, model.input_offset, model.direct, strict=True))
+    add_network(scaled, model.hidden, model.output, model.intercept)
+    if gate := model.gate:
+        unscaled = [(ALL.index(name), 1.0, 0.0, 0.0) for name in gate.features]
+        add_network(unscaled, [(gate.weights, gate.bias)], gate.output, gate.intercept)
     return PackedMLP(
         networks=np.array(networks, _NETWORK),
         inputs=np.array(inputs, _INPUT),
@@ -62,6 +69,7 @@ def pack(model: Model) -> PackedMLP:
 
 @step
 def score(net: PackedMLP, which: int, features: Array) -> float:
+    """The output of the network `which`, FINAL or GATE. `features` is float32, in the order of `ALL`."""
     own, values = net.networks[which], net.values[0]
     total = net.output[own.output + own.outputs]
     for i in range(own.inputs):

@@ -7,7 +7,7 @@ import math
 import numpy as np
 import pytest
 
-from auvdetect.jit import Struct, loops, step
+from auvdetect.jit import Struct, entry_point, loops, step
 
 
 class Inner(Struct):
@@ -71,3 +71,16 @@ def _extremes(a, b, c):
 @pytest.mark.parametrize("values", [(1.5, -2.0, 3), (math.nan, 1.0, 0), (1.0, math.nan, 7), (0.0, 0.0, -1)])
 def test_min_and_max_are_pythons_own(values):
     np.testing.assert_array_equal(_extremes(*values), _extremes.py_func(*values))
+
+
+@loops
+def _double(values, index):
+    values[index] *= 2
+    return values[index]
+
+
+def test_an_entry_point_runs_the_code_that_its_kernel_compiled():
+    values = np.array([1.0, 3.0])
+    assert _double(values, -1) == 6
+    assert entry_point(_double, values, 0)(values, 1) == 12
+    assert values.tolist() == [1, 12] and len(_double.overloads) == 1

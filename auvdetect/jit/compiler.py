@@ -1,27 +1,24 @@
-"""numba's compiler, cut down to what allocation-free kernels need.
+"""A numba pipeline that optimises each kernel once, together with its steps. All code generation is numba's own.
 
 As it comes, numba optimises each function three times and makes machine code of it, and then does all that again inside
-each caller. Here a step is only translated. Its kernel links all its steps in, and is optimised once.
+each caller. Here a step is only translated to LLVM's language, and its kernel links it in. That is for the first start
+alone: the detector gives the same results at the same speed without this pipeline, but takes much longer to compile.
 """
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import llvmlite.binding as llvm
 from numba import _dynfunc, types  # type: ignore[attr-defined]
-from numba.core import ir, typed_passes, untyped_passes
+from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, _LowerResult
-from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
+from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.registry import CPUDispatcher
-
-from auvdetect.jit import extremes
-from auvdetect.jit.lowering import LeanLower
 
 
 class _StepLibrary(JITCodeLibrary):
+    """Holds a step's code unoptimised, and makes no machine code of it."""
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
@@ -37,6 +34,8 @@ class _StepLibrary(JITCodeLibrary):
 
 
 class _KernelLibrary(JITCodeLibrary):
+    """Links in every step that a kernel reaches, once each, and optimises the whole."""
+
     _optimize_functions = _StepLibrary._optimize_functions
 
     def finalize(self) -> None:
@@ -45,7 +44,8 @@ class _KernelLibrary(JITCodeLibrary):
         while waiting:
             if (library := waiting.pop()) not in needed:
                 needed[library] = None
-                waiting += library._linking_libraries if isinstance(library, _StepLibrary) else ()
+                if isinstance(library, _StepLibrary):
+                    waiting += library._linking_libraries
         self._own = {function.name for function in self._final_module.functions if not function.is_declaration}
         self._linking_libraries = list(needed)
         super().finalize()
@@ -60,9 +60,10 @@ class _KernelLibrary(JITCodeLibrary):
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(typed_passes.NativeLowering):
+class _LowerIntoLibrary(typed_passes.NativeLowering):
+    """numba's lowering pass, with one of the libraries above in place of its own."""
+
     _name = "auvdetect_lowering"
-    lowering_class = LeanLower
 
     def run_pass(self, state: Any) -> bool:
         is_step = state.flags.no_cpython_wrapper
@@ -81,60 +82,8 @@ class _Lowering(typed_passes.NativeLowering):
         return True
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _PlainExtremes(FunctionPass):
-    _name = "auvdetect_plain_extremes"
-
-    def __init__(self) -> None:
-        FunctionPass.__init__(self)
-
-    def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
-            for assignment in block.find_insts(ir.Assign):
-                if isinstance(name := assignment.value, ir.Global) and (name.value is min or name.value is max):
-                    name.value = extremes.least if name.value is min else extremes.greatest
-        return False
-
-
-_signatures: dict[Any, Any] = {}
-
-
-@contextmanager
-def _remembering_signatures(context: Any) -> Iterator[None]:
-    """To type one `a + b`, numba tries every meaning of `+` that it knows, and does so again for the next one.
-
-    The garbage collector rests meanwhile: a compilation makes millions of objects and frees few.
-    """
-    if "resolve_function_type" in vars(context):  # a step, inside its kernel's compilation
-        yield
-        return
-    resolve, collecting = context.resolve_function_type, gc.isenabled()
-
-    def remembered(function: Any, args: Any, keywords: Any) -> Any:
-        # A dispatcher compiles when it is asked, so it always is.
-        if keywords or isinstance(function, types.Dispatcher):
-            return resolve(function, args, keywords)
-        key = function, *(arg if isinstance(arg, types.Type) else repr(arg) for arg in args)
-        if (signature := _signatures.get(key)) is None:
-            signature = _signatures[key] = resolve(function, args, keywords)
-        return signature
-
-    context.resolve_function_type = remembered
-    gc.disable()
-    try:
-        yield
-    finally:
-        del context.resolve_function_type
-        if collecting:
-            gc.enable()
-
-
 class LeanCompiler(CompilerBase):
     """Has no passes for closures, contexts, array expressions, literal unrolling or parallel loops."""
-
-    def compile_extra(self, function: Any) -> Any:
-        with _remembering_signatures(self.state.typingctx):
-            return super().compile_extra(function)
 
     def define_pipelines(self) -> list[PassManager]:
         manager = PassManager("lean")
@@ -142,13 +91,12 @@ class LeanCompiler(CompilerBase):
             untyped_passes.TranslateByteCode,
             untyped_passes.FixupArgs,
             untyped_passes.IRProcessing,
-            _PlainExtremes,
             untyped_passes.GenericRewrites,
             untyped_passes.ReconstructSSA,
             typed_passes.NopythonTypeInference,
             typed_passes.PreLowerStripPhis,
             typed_passes.AnnotateTypes,
-            _Lowering,
+            _LowerIntoLibrary,
             typed_passes.NoPythonBackend,
         ):
             manager.add_pass(kind, kind.__name__)
@@ -157,6 +105,8 @@ class LeanCompiler(CompilerBase):
 
 
 class Step(CPUDispatcher):
+    """The dispatcher of a step. It has no wrapper for Python, so a call from there raises and does not crash."""
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Otherwise each constant argument would compile the step again.
         return super().get_call_template([types.unliteral(arg) for arg in args], kws)

@@ -24,19 +24,19 @@ _SIMD = "auvdetect.jit.simd"
 
 def _hash_of(module: str) -> str:
     """Of a module's code, without its comments."""
-    return hashlib.sha256(
-        ast.dump(ast.parse(Path(__file__).with_name(f"{module}.py").read_bytes())).encode()
-    ).hexdigest()
+    tree = ast.parse(Path(__file__).with_name(f"{module}.py").read_bytes())
+    return hashlib.sha256(ast.dump(tree).encode()).hexdigest()
 
 
 # Read at import: by a kernel's first call, the files may no longer be the code that is running.
-_SIMD_HASH, *_COMPILER_HASHES = map(_hash_of, ("simd", "arrays", "compiler", "extremes", "lowering", "struct"))
+_SIMD_HASH = _hash_of("simd")
+_COMPILER_HASHES = (_hash_of("compiler"), _hash_of("struct"))
 
 
 def kernel_key(function: Callable[..., Any]) -> str:
-    digest = hashlib.sha256(
-        repr((_TOOLS, _COMPILER_HASHES, [str(getattr(numba.config, name, None)) for name in _OPTIONS])).encode()
-    )
+    """Sixteen hexadecimal digits that change whenever the function's compiled code might."""
+    options = [str(getattr(numba.config, name, None)) for name in _OPTIONS]
+    digest = hashlib.sha256(repr((_TOOLS, _COMPILER_HASHES, options)).encode())
     for part in _parts(function, (), set()):
         digest.update(part if isinstance(part, bytes) else repr(part).encode())
         digest.update(b"\0")

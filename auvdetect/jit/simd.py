@@ -18,8 +18,6 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-from auvdetect.jit.arrays import data_of
-
 # The vector length, in elements, with which kernels step through a row of the grid.
 N = 32
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
@@ -28,6 +26,8 @@ _HAS_AVX2 = _IS_X86 and "+avx2" in _FEATURES.split(",")
 # x86 without AVX has only sixteen registers of 128 bits: half the room of AVX2 or NEON.
 FEW_REGISTERS = _IS_X86 and "+avx" not in _FEATURES.split(",")
 _INDEX = ir.IntType(32)
+# Where the pointer to the data lies among the members of numba's value for an array.
+_DATA_MEMBER = 4
 # Callers leave out the first argument of an intrinsic, which a type checker cannot know.
 intrinsic: Any = extending.intrinsic
 
@@ -49,7 +49,12 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, kind.llvm)
 
 
+def _data_of(builder: Any, array: Any) -> Any:
+    return builder.extract_value(array, _DATA_MEMBER)
+
+
 def _shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
+    """The elements of `a` and `b`, numbered end to end, in the given order."""
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INDEX, len(order)), order))
 
 
@@ -75,20 +80,22 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
 
 
 def _pointer(builder: Any, array: Any, offset: Any, kind: Vector) -> Any:
-    address = builder.gep(data_of(builder, array), [offset])
+    address = builder.gep(_data_of(builder, array), [offset])
     return builder.bitcast(address, kind.llvm.as_pointer())
 
 
 def _convert(builder: Any, value: Any, old: Vector, new: Vector) -> Any:
-    if old.is_float or new.is_float:
-        if old.is_float == new.is_float:
-            return value
-        name = "fptosi" if old.is_float else "sitofp" if old.dtype.signed else "uitofp"
-    elif new.dtype.bitwidth == old.dtype.bitwidth:
+    if old.is_float and new.is_float:
         return value
-    else:
-        name = "trunc" if new.dtype.bitwidth < old.dtype.bitwidth else "sext" if old.dtype.signed else "zext"
-    return getattr(builder, name)(value, new.llvm)
+    if old.is_float:
+        return builder.fptosi(value, new.llvm)
+    if new.is_float:
+        return builder.sitofp(value, new.llvm) if old.dtype.signed else builder.uitofp(value, new.llvm)
+    if new.dtype.bitwidth == old.dtype.bitwidth:
+        return value
+    if new.dtype.bitwidth < old.dtype.bitwidth:
+        return builder.trunc(value, new.llvm)
+    return builder.sext(value, new.llvm) if old.dtype.signed else builder.zext(value, new.llvm)
 
 
 def _define(function: Any, emit: Callable[[Any, Vector, Any, Any], Any]) -> None:
@@ -98,9 +105,10 @@ def _define(function: Any, emit: Callable[[Any, Vector, Any, Any], Any]) -> None
     class _Template(AbstractTemplate):
         def generic(self, args: Any, keywords: Any) -> Any:
             kinds = {arg for arg in args if not isinstance(arg, types.Number)}
-            return (
-                kind(*args) if len(args) == 2 and len(kinds) == 1 and isinstance(kind := kinds.pop(), Vector) else None
-            )
+            if len(args) != 2 or len(kinds) != 1:
+                return None
+            kind = kinds.pop()
+            return kind(*args) if isinstance(kind, Vector) else None
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = signature.return_type
@@ -119,17 +127,24 @@ def _choice(sign: str) -> Callable[[Any, Vector, Any, Any], Any]:
     """The second value wins against NaN, on every processor."""
 
     def emit(builder: Any, kind: Vector, a: Any, b: Any) -> Any:
-        compare = "fcmp_ordered" if kind.is_float else "icmp_signed" if kind.dtype.signed else "icmp_unsigned"
-        return builder.select(getattr(builder, compare)(sign, a, b), a, b)
+        if kind.is_float:
+            first_wins = builder.fcmp_ordered(sign, a, b)
+        elif kind.dtype.signed:
+            first_wins = builder.icmp_signed(sign, a, b)
+        else:
+            first_wins = builder.icmp_unsigned(sign, a, b)
+        return builder.select(first_wins, a, b)
 
     return emit
 
 
 def lesser(a: Any, b: Any) -> Any:
+    """The element-wise minimum."""
     raise TypeError("only for vectors, inside a kernel")
 
 
 def greater(a: Any, b: Any) -> Any:
+    """The element-wise maximum."""
     raise TypeError("only for vectors, inside a kernel")
 
 
@@ -164,7 +179,7 @@ def gather_fours(_: Any, array: Any, starts: Any, first: Any) -> Any:
         return tuple(_shuffle(builder, a, b, [i + at + half for half in (0, 4) for i in order]) for at in (0, 2))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        table, parts = builder.gep(data_of(builder, args[1]), [args[2]]), []
+        table, parts = builder.gep(_data_of(builder, args[1]), [args[2]]), []
         for index in range(8):
             start = context.cast(builder, builder.load(builder.gep(table, [_INDEX(index)])), starts.dtype, types.intp)
             parts.append(builder.load(_pointer(builder, args[0], start, four), align=1))
@@ -231,7 +246,7 @@ def add_product(_: Any, total: Any, factors: Any, array: Any, offset: Any) -> An
     """`total + factors * array[offset]`, fused where the processor can."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = builder.load(builder.gep(data_of(builder, args[2]), [args[3]]))
+        value = builder.load(builder.gep(_data_of(builder, args[2]), [args[3]]))
         spread = _broadcast(context, builder, value, array.dtype, total)
         return _call(builder, f"fmuladd.{total.suffix}", total.llvm, args[1], spread, args[0])
 
@@ -342,16 +357,12 @@ def dot_pairs(_: Any, values: Any, factors: Any) -> Any:
             orders = (list(range(at, at + size)) for at in range(0, values.count, size))
             parts = ([_shuffle(builder, arg, arg, order) for arg in args] for order in orders)
             return _joined(builder, [_call(builder, name, ir.VectorType(_INDEX, size // 2), *part) for part in parts])
-        even, odd = (
-            builder.mul(
-                *(
-                    builder.sext(_shuffle(builder, arg, arg, list(range(at, values.count, 2))), kind.llvm)
-                    for arg in args
-                )
-            )
-            for at in (0, 1)
-        )
-        return builder.add(even, odd)
+        products = []
+        for first in (0, 1):
+            every_other = list(range(first, values.count, 2))
+            a, b = (builder.sext(_shuffle(builder, arg, arg, every_other), kind.llvm) for arg in args)
+            products.append(builder.mul(a, b))
+        return builder.add(*products)
 
     return kind(values, factors), emit
 

@@ -64,6 +64,7 @@ def type_of(value: Any) -> Any:
 
 
 def _words_of(value: Any) -> list[int]:
+    """A field as the 64-bit words in which a kernel finds it."""
     if isinstance(value, Struct):
         return [value._address]
     if isinstance(value, np.ndarray):
@@ -75,6 +76,8 @@ def _words_of(value: Any) -> list[int]:
 
 
 class StructType(types.Type):
+    """The numba type of a `Struct`. Each field has a name, a numba type and an offset in words."""
+
     def __init__(self, name: str, fields: tuple[tuple[str, Any, int], ...]) -> None:
         self.fields = fields
         # The name identifies the type, in the kernel cache too, so it must change with any field.
@@ -106,7 +109,8 @@ class _Fields(AttributeTemplate):
     key = StructType
 
     def generic_resolve(self, kind: StructType, name: str) -> Any:  # type: ignore[override]
-        return (kind.field(name) or (None,))[0]
+        field = kind.field(name)
+        return field[0] if field else None
 
 
 @lower_getattr_generic(StructType)

@@ -18,10 +18,9 @@ from PIL import Image
 
 import auvdetect
 from auvdetect.formats.surveys import Recording, find_surveys
-from auvdetect.model import Model
+from auvdetect.model import LATEST, Model
 from auvdetect.model.recipe import IN_DOUBT
 from auvdetect.model.v1 import PLAINLY_NOTHING
-from auvdetect.model.v2 import GROUPS, OF_CNN
 from auvdetect.training.breadth import scanner
 from auvdetect.training.classifier import CandidateClassifier
 from auvdetect.training.fit import Fitted, fit, fit_network
@@ -51,9 +50,9 @@ class RealOnly(CandidateClassifier):
 # None has a gate.
 ABLATIONS = {
     "Without the gate": CandidateClassifier(),
-    "Without the histogram": CandidateClassifier(without=GROUPS["contrast"]),
-    "Without the CNN": CandidateClassifier(without=OF_CNN),
-    "Without the look": CandidateClassifier(without=GROUPS["look"]),
+    "Without the histogram": CandidateClassifier(without=LATEST.groups["contrast"]),
+    "Without the CNN": CandidateClassifier(without=LATEST.cnn_features),
+    "Without the look": CandidateClassifier(without=LATEST.groups["look"]),
     "A linear output alone": Linear(),
     "Without simulated or planted examples": RealOnly(),
     "Foreground score alone": CandidateClassifier("foreground"),

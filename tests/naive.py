@@ -212,7 +212,7 @@ def described(model, side, table, index):
         if (score := units @ gate.output + gate.intercept) < gate.level:
             return score, named
     odds = _cnn_features(model.cnn, side, row, column, (-2, np.inf) if first else recipe.IN_DOUBT)
-    named |= zip(v2.OF_CNN, odds, strict=True)
+    named |= zip(v2.RECIPE.cnn_features, odds, strict=True)
     return network(model, named), named
 
 

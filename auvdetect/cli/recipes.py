@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from auvdetect.model.v2 import FEATURE_SETS
+from auvdetect.model.feature_sets import FEATURE_SETS
 
 
 def recipe_options(learners: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

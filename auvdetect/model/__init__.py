@@ -1,17 +1,23 @@
-"""The model file: recipe, weights, threshold and provenance in one `.npz`. Each format version has a module."""
+"""The model file: recipe, weights, threshold and provenance in one `.npz`.
 
-from collections.abc import Callable
+Each format version has a module that declares its `Recipe`. To add one: write that module, list it in `RECIPES`,
+compute any new features in `detect.scoring.features`, and add a model and its golden features to the tests' fixtures.
+"""
+
 from functools import cache
 from pathlib import Path
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
 from auvdetect.model import archive, v1, v2
+from auvdetect.model.reading import read_model
 from auvdetect.model.weights import CNN, Model
 
-__all__ = ["CNN", "Model", "load_model", "shipped"]
+__all__ = ["CNN", "LATEST", "RECIPES", "Model", "load_model", "shipped"]
 
-_LOADERS: dict[float, Callable[[archive.Arrays], Model]] = {1: v1.load, 2: v2.load}
+# The recipe of every format that can be read, by its version. Training writes the latest.
+RECIPES = {recipe.version: recipe for recipe in (v1.RECIPE, v2.RECIPE)}
+LATEST = RECIPES[max(RECIPES)]
 
 
 def shipped(name: str) -> Path:
@@ -30,14 +36,14 @@ def load_model(path: PathLike | None = None) -> Model:
         raise InputError(f"{path}: not an auvdetect model: it has no format_version")
     try:
         version = float(archive.numbers(arrays, "format_version"))
-        if version > (newest := max(_LOADERS)):
+        if version > LATEST.version:
             raise InputError(
                 f"{path}: the model's format version {version:g} is newer than this auvdetect reads "
-                f"({newest}); upgrade auvdetect"
+                f"({LATEST.version}); upgrade auvdetect"
             )
-        if version not in _LOADERS:
+        if version not in RECIPES:
             raise ValueError(f"there is no format version {version:g}")
-        return _LOADERS[version](arrays)
+        return read_model(RECIPES[int(version)], arrays)
     except InputError:
         raise
     except (ValueError, RecursionError) as error:

@@ -31,11 +31,12 @@ def pack(arrays: Arrays) -> bytes:
 
 
 def _array(content: bytes) -> NDArray[Any]:
+    """One `.npy` member. Its header is checked first, as numpy would allocate whatever that declares."""
     stream = io.BytesIO(content)
-    first_version = np.lib.format.read_magic(stream) == (1, 0)
-    shape, _, dtype = (np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0)(
-        stream
-    )
+    if np.lib.format.read_magic(stream) == (1, 0):
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    else:
+        shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
     if dtype.kind not in "fiuU":
         raise ValueError("an array holds neither numbers nor text")
     if not dtype.itemsize or math.prod(shape) * dtype.itemsize != len(content) - stream.tell():

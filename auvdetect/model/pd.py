@@ -48,17 +48,19 @@ class Predictor:
     The first factor is the chance that a mine raises a candidate at all, and the second that its score is enough.
     """
 
-    bounds: Array = field(repr=False)
-    hidden: Array = field(repr=False)
-    output: Array = field(repr=False)
-    scores: Array = field(repr=False)
-    mines: int
+    bounds: Array = field(repr=False)  # (2, conditions): the least and the greatest that it was fitted to
+    hidden: Array = field(repr=False)  # (conditions + 1, HIDDEN)
+    output: Array = field(repr=False)  # (OUTPUTS, HIDDEN + 1)
+    scores: Array = field(repr=False)  # (KNOTS,): the planted mines' scores at each of RANKS
+    mines: int  # how many were planted
 
     def rank(self, threshold: float) -> float:
         """Where a threshold lies among the scores of the planted mines, as log odds. Infinite far outside them."""
         if threshold > self.scores[-1]:
             return math.inf
-        return float(np.interp(threshold, self.scores, RANKS, left=-math.inf if threshold == -math.inf else None))
+        if threshold == -math.inf:
+            return -math.inf
+        return float(np.interp(threshold, self.scores, RANKS))
 
     def to_json(self, model: Model) -> dict[str, Any]:
         numbers = np.concatenate([getattr(self, name).ravel() for name in _SHAPES]).astype("<f4")

@@ -12,9 +12,11 @@ CELL_M = 0.12
 NOISE_FLOOR = 0.025
 # Unknown samples are filled from their neighbour, unless an object could hide among them.
 MAX_HOLE_M = 0.3
+# The bottom tracker sees this many rows beyond a row before it fixes that row's altitude.
 BOTTOM_LAG_ROWS = 6
 
 # Gain
+# Each echo is compared with the mean down its column, over this much track.
 GAIN_REACH_ROWS = 32
 # Within this many columns of the first return, the mean is taken along the bottom line and not down the column.
 GAIN_NEAR_COLUMNS = 40
@@ -29,24 +31,29 @@ MAX_CONTRAST = 1.6
 DARKEST = -112
 # Shadows differ in depth from sonar to sonar; this floor under the ratio makes them alike.
 SHADOW_FLOOR = 0.15
+# A stripe is a whole ping that is too bright or too dark, as from roll. It is measured over these columns.
 STRIPE_REACH_COLUMNS = 50
 # Stripes are measured on contrast clipped to this many steps, so that an object does not count as one.
 STRIPE_CLIP = 17
 
 # Filters and foreground
+# The windows of the local range and standard deviation.
 FILTER_ROWS = 5
 RANGE_COLUMNS = 7
 DEVIATION_COLUMNS = 9
 # Ripples and speckle average out over a box this wide, and a shadow does not.
 COARSE_COLUMNS = 15
+# Clutter is each filter's mean over this many rows and columns around a cell.
 CLUTTER_REACH = 24
 # Added to the mean range, deviation and coarse. On a perfectly smooth seabed, any speck would otherwise stand out.
 LEAST_CLUTTER = (0.175 * CONTRAST_STEPS, 0.05 * CONTRAST_STEPS, 0.04 * CONTRAST_STEPS)
+# The foreground score is range + deviation + this times highlight-then-shadow, each over its clutter.
 SHADOW_WEIGHT = 0.5
 # The foreground score is stored as an integer, in this many steps for each unit.
 FOREGROUND_STEPS = 256
 
 # Peaks and candidates
+# A peak is the highest foreground score within this reach, and is at least the floor.
 PEAK_REACH_ROWS = 4
 PEAK_REACH_COLUMNS = 5
 PEAK_FLOOR = 4.8
@@ -80,6 +87,7 @@ LOOK_ROWS, LOOK_COLUMNS = 16, 32
 LEAST_NOISE = 0.5
 
 # The CNN
+# Its input is a patch of contrast around a peak, with this many of the columns on the sonar's side of it.
 PATCH_ROWS = 32
 PATCH_COLUMNS = 48
 PATCH_NEAR_COLUMNS = 16
@@ -89,5 +97,6 @@ PATCH_GAIN, PATCH_CLUTTER = 0.6, 0.2 * CONTRAST_STEPS
 USUAL_ALTITUDE = 0.12
 # Only between these log odds of an object is the patch run a second time, flipped along track.
 IN_DOUBT = (1.0, 3.0)
+# What it tells from plain seabed, and the units of its last hidden layer.
 CNN_CLASSES = ("pebble", "rock", "made")
 CNN_CODES = 32

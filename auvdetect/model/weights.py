@@ -21,12 +21,18 @@ class Recipe:
 
     version: int
     geometry: dict[str, float]
-    groups: Mapping[str, tuple[str, ...]]
+    groups: Mapping[str, tuple[str, ...]]  # the names of the features, by kind
+    allows_gate: bool
     max_file_bytes: int
 
-    @property
+    @cached_property
     def features(self) -> tuple[str, ...]:
+        """Every feature that the detector computes for a model of this version, in order."""
         return tuple(name for group in self.groups.values() for name in group)
+
+    @property
+    def cnn_features(self) -> tuple[str, ...]:
+        return self.groups["shape"] + self.groups["code"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +59,9 @@ class Gate:
     """
 
     features: tuple[str, ...]
-    weights: Array
-    bias: Array
-    output: Array
+    weights: Array  # (features, units)
+    bias: Array  # (units,)
+    output: Array  # (units,)
     intercept: float
     level: float
 
@@ -76,16 +82,17 @@ class Model:
 
     recipe: Recipe = field(repr=False)
     features: tuple[str, ...]
-    input_scale: Array = field(repr=False)
-    input_offset: Array = field(repr=False)
-    hidden: tuple[tuple[Array, Array], ...] = field(repr=False)
-    output: Array = field(repr=False)
-    direct: Array = field(repr=False)
+    input_scale: Array = field(repr=False)  # (features,)
+    input_offset: Array = field(repr=False)  # (features,)
+    hidden: tuple[tuple[Array, Array], ...] = field(repr=False)  # each layer's (inputs, units) weights, and its bias
+    output: Array = field(repr=False)  # (units of the last layer,)
+    direct: Array = field(repr=False)  # (features,)
     intercept: float
     threshold: float
     cnn: CNN | None = field(default=None, repr=False)
     gate: Gate | None = field(default=None, repr=False)
     provenance: dict[str, Any] = field(default_factory=dict, repr=False)
+    # (recordings, 16) uint8: fingerprints of what it was trained on.
     frames: Array = field(default_factory=lambda: np.zeros((0, 16), np.uint8), repr=False)
 
     def _content(self) -> Arrays:
@@ -139,3 +146,18 @@ class Model:
             "gate": self.gate is not None,
             "provenance": provenance,
         }
+
+
+def foreground_model(recipe: Recipe) -> Model:
+    """The untrained baseline: its score is the foreground score, as log(1 + score)."""
+    return Model(
+        recipe=recipe,
+        features=("foreground",),
+        input_scale=np.ones(1),
+        input_offset=np.zeros(1),
+        hidden=(),
+        output=np.zeros(0),
+        direct=np.ones(1),
+        intercept=0.0,
+        threshold=0.0,
+    )

@@ -13,13 +13,13 @@ import click
 import numpy as np
 
 from auvdetect.files import check_writable, write_atomic
-from auvdetect.model import Model, archive, shipped
+from auvdetect.model import LATEST, Model, archive, shipped
 from auvdetect.model.archive import Arrays
+from auvdetect.model.reading import read_cnn
 from auvdetect.model.recipe import NEAR_M
-from auvdetect.model.v1 import load_cnn
-from auvdetect.model.v2 import FEATURES, GROUPS, foreground_model
+from auvdetect.model.weights import foreground_model
 from auvdetect.training.cnn.seabed import MADE
-from auvdetect.training.examples import Examples, leading
+from auvdetect.training.examples import FEATURES, Examples, leading
 
 # Far from the seeds of the pictures that trained the CNN, on which it would be too sure.
 FIRST_SEED = 500_000
@@ -33,13 +33,13 @@ OBJECT_SHARE, OBJECT_GROWTH, MOST_BOLD = 0.2, 4.0, 20.0
 # Where labels are few, the pictures of every range make up for them with this much weight.
 FILL_WEIGHT = 0.08
 
-_KEPT = [i for i, name in enumerate(FEATURES) if name not in GROUPS["grey"]]
+_KEPT = [i for i, name in enumerate(FEATURES) if name not in LATEST.groups["grey"]]
 
 
 def scanner(features: str = "full") -> Model:
     """A model that computes every feature of the set for every candidate."""
-    cnn = load_cnn(archive.unpack(shipped("shapes.npz"))) if features == "full" else None
-    return replace(foreground_model(), cnn=cnn)
+    cnn = read_cnn(archive.unpack(shipped("shapes.npz"))) if features == "full" else None
+    return replace(foreground_model(LATEST), cnn=cnn)
 
 
 def simulate(seeds: Iterable[int]) -> Arrays:

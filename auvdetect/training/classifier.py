@@ -7,11 +7,11 @@ import numpy as np
 
 from auvdetect import learn
 from auvdetect.errors import InputError
-from auvdetect.model import CNN, Model
-from auvdetect.model.v2 import FEATURE_SETS, FEATURES, GROUPS, OF_CNN, RECIPE
+from auvdetect.model import CNN, LATEST, Model
+from auvdetect.model.feature_sets import FEATURE_SETS
 from auvdetect.model.weights import Gate
 from auvdetect.records import Array
-from auvdetect.training.examples import SALIENCE, Examples
+from auvdetect.training.examples import FEATURES, FOREGROUND, Examples
 from auvdetect.training.gate import gate_scores
 
 EXPORTABLE = ("explicit-mlp", "stacked-mlp", "elm")
@@ -53,7 +53,7 @@ class CandidateClassifier:
 
     @property
     def uses_cnn(self) -> bool:
-        return any(name in OF_CNN for name in self.names)
+        return any(name in LATEST.cnn_features for name in self.names)
 
     @property
     def is_broad(self) -> bool:
@@ -66,7 +66,9 @@ class CandidateClassifier:
                 C=10.0, gamma=0.25 / len(self.names), max_rows=KERNEL_ROWS, random_state=self.seed
             )
         if self.learner == "dbmk-elm":
-            groups = [[self.names.index(name) for name in group if name in self.names] for group in GROUPS.values()]
+            groups = [
+                [self.names.index(name) for name in group if name in self.names] for group in LATEST.groups.values()
+            ]
             return learn.DBMKELMClassifier(
                 groups=[group for group in groups if group], max_rows=KERNEL_ROWS, random_state=self.seed
             )
@@ -98,7 +100,7 @@ class CandidateClassifier:
             self.estimator = self.blank_estimator().fit(self._inputs(X), y, sample_weight=weights)
         else:
             # A kernel machine sees few rows, so they should be those that decide the ranking.
-            order = np.argsort(-(X[:, SALIENCE] + np.random.default_rng(self.seed).normal(0, 0.05, len(y))))
+            order = np.argsort(-(X[:, FOREGROUND] + np.random.default_rng(self.seed).normal(0, 0.05, len(y))))
             chosen = np.concatenate([order[y[order]][: KERNEL_ROWS // 2], order[~y[order]]])[:KERNEL_ROWS]
             self.estimator = self.blank_estimator().fit(self._inputs(X[chosen]), y[chosen])
         return self
@@ -121,7 +123,7 @@ class CandidateClassifier:
             output, direct = fitted.output_coef_, fitted.passthrough_coef_
             intercept = float(fitted.output_intercept_) + self.shift
         return Model(
-            recipe=RECIPE,
+            recipe=LATEST,
             features=self.names,
             input_scale=self._scale.astype(np.float32),
             input_offset=self._offset.astype(np.float32),

@@ -6,16 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from auvdetect.detect.outlets import survivors
-from auvdetect.model.v2 import FEATURES
+from auvdetect.model import LATEST
 from auvdetect.records import Array
 
-SALIENCE = FEATURES.index("foreground")
+# The columns of every table of features in training.
+FEATURES = LATEST.features
+FOREGROUND = FEATURES.index("foreground")
 
 
 class Examples(NamedTuple):
-    features: Array  # in the order of FEATURES
-    is_object: Array
-    weights: Array
+    features: Array  # (N, FEATURES) float32
+    is_object: Array  # (N,) bool
+    weights: Array  # (N,)
 
     def where(self, rows: Array) -> "Examples":
         return Examples(*(column[rows] for column in self))
@@ -34,5 +36,8 @@ def joined(parts: Iterable[Examples]) -> Examples:
 
 
 def leading(peaks: Array, features: Array) -> Array:
-    """Which candidates are the strongest of those that overlap. Each thing on the seabed is learned from that one."""
-    return survivors(peaks, features[:, SALIENCE])
+    """Which candidates are the strongest of those that overlap. Each thing on the seabed is learned from that one.
+
+    peaks: (N, 4), as `survivors` takes them. features: (N, FEATURES). Gives (N,) bool.
+    """
+    return survivors(peaks, features[:, FOREGROUND])

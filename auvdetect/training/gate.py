@@ -3,10 +3,10 @@
 import numpy as np
 
 from auvdetect import learn
-from auvdetect.model.v2 import FEATURES, OF_CNN
+from auvdetect.model import LATEST
 from auvdetect.model.weights import Gate
 from auvdetect.records import Array
-from auvdetect.training.examples import Examples
+from auvdetect.training.examples import FEATURES, Examples
 
 UNITS, RIDGE, INIT_SCALE, CYCLES = 32, 0.2, 0.3, 15
 # A candidate matters if its full score is no farther than this under the threshold.
@@ -26,7 +26,7 @@ def fit_gate(
     sources: list[Examples], scores: list[Array], names: tuple[str, ...], threshold: float, seed: int
 ) -> Gate | None:
     """`scores` are each source's full scores. Gives None if there is nothing to spare, or nothing that matters."""
-    names = tuple(name for name in names if name not in OF_CNN)
+    names = tuple(name for name in names if name not in LATEST.cnn_features)
     values = np.concatenate([source.features[:, [FEATURES.index(name) for name in names]] for source in sources])
     source_of = np.repeat(np.arange(len(sources)), [len(own) for own in scores])
     matters = np.concatenate(scores) >= threshold - MATTERS_BELOW

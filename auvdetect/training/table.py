@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auvdetect.model.v2 import FEATURES
 from auvdetect.records import Array
-from auvdetect.training.examples import SALIENCE, Examples, leading
+from auvdetect.training.examples import FEATURES, FOREGROUND, Examples, leading
 from auvdetect.training.samples import Sample
 
 FOLDS = 5
@@ -70,19 +69,19 @@ def _anchors(sample: Sample) -> Array:
     features = sample.scan.features
     if sample.labelled or sample.incomplete or not len(features):
         return np.zeros(len(features), bool)
-    faint = features[:, SALIENCE] <= np.median(features[:, SALIENCE])
+    faint = features[:, FOREGROUND] <= np.median(features[:, FOREGROUND])
     return faint & (features[:, _OBJECT] < PLAIN_SEABED) & ~sample.empty & ~sample.inside.any(axis=1)
 
 
 def _roles(sample: Sample) -> tuple[Array, Array]:
     """An object is learned from its strongest peak, and its other peaks are left out."""
-    inside, salience = sample.inside, sample.scan.features[:, SALIENCE]
+    inside, foreground = sample.inside, sample.scan.features[:, FOREGROUND]
     is_object: Array = np.asarray(inside.any(axis=1))
     used = sample.empty & ~is_object
     if sample.labelled:
         used &= leading(sample.scan.peaks, sample.scan.features)
     for near in inside.T[inside.any(axis=0)]:
-        used[np.argmax(np.where(near, salience, -np.inf))] = True
+        used[np.argmax(np.where(near, foreground, -np.inf))] = True
     return is_object, used
 
 

@@ -25,8 +25,10 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from auvdetect.errors import InputError
 from auvdetect.learn import DBMKELMClassifier, ELMClassifier, ExplicitMLPClassifier
-from auvdetect.model.v2 import FEATURE_SETS, FEATURES, GROUPS
+from auvdetect.model import LATEST
+from auvdetect.model.feature_sets import FEATURE_SETS
 from auvdetect.training.breadth import scanner
+from auvdetect.training.examples import FEATURES
 from auvdetect.training.samples import collect
 from auvdetect.training.table import Table, table_of
 from benchmarks.learners import common
@@ -62,7 +64,7 @@ def methods(names: Sequence[str], rows: int, folds: Folds, seed: int) -> dict[st
     gamma, C = powers(-10, -7, -4, -1, 2), powers(-9, -6, -3, 0, 3, 6)
     landmarks = Nystroem(n_components=min(LANDMARKS, rows), random_state=seed)
     kernel_lr = Pipeline([("map", landmarks), ("lr", LogisticRegression(max_iter=1000))])
-    groups = [[names.index(name) for name in group] for group in GROUPS.values() if set(group) <= set(names)]
+    groups = [[names.index(name) for name in group] for group in LATEST.groups.values() if set(group) <= set(names)]
     dbmk = DBMKELMClassifier(groups=groups if len(groups) > 1 else None, cv=folds, max_rows=DBMKELMClassifier.ROW_LIMIT)
     explicit = ExplicitMLPClassifier(200, class_weight=None, random_state=seed)
     return {

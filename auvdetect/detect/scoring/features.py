@@ -9,7 +9,7 @@ from auvdetect.detect.image.peaks import Peak, Peaks, at, clutter_at, first_from
 from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, SCORE_LAG, Rows, assert_held, wipe
 from auvdetect.detect.scoring.cnn import PackedCNN, convolve
 from auvdetect.jit import Struct, step
-from auvdetect.model import v1, v2
+from auvdetect.model import RECIPES
 from auvdetect.model.recipe import (
     BINS,
     CELL_M,
@@ -50,17 +50,26 @@ from auvdetect.records import Array
 
 assert_held(SCORE_LAG + max(PATCH_ROWS // 2, LOOK_ROWS))
 
-_ARRAYS = ("grey", "contrast", "code")
-# Every version's features, so that one kernel serves them all.
-_GROUPS = v1.GROUPS | {"look": v2.GROUPS["look"]}
-ALL = tuple(name for names in _GROUPS.values() for name in names)
-_FIELDS = np.dtype(
-    [
-        field
-        for group, names in _GROUPS.items()
-        for field in ([(group, "f4", len(names))] if group in _ARRAYS else [(name, "f4") for name in names])
-    ]
-)
+
+def _fields_of_every_format() -> tuple[tuple[str, ...], np.dtype]:
+    """The features of all model formats, so that one kernel serves them all; and a record type of the same layout.
+
+    Numbered features, such as a histogram's bins, are one array in the record, under the name of their group.
+    """
+    names: list[str] = []
+    fields: list[tuple[Any, ...]] = []
+    for recipe in RECIPES.values():
+        for group, members in recipe.groups.items():
+            new = [name for name in members if name not in names]
+            names += new
+            if new and group in ("grey", "contrast", "code"):
+                fields.append((group, "f4", len(new)))
+            else:
+                fields += [(name, "f4") for name in new]
+    return tuple(names), np.dtype(fields)
+
+
+ALL, _FIELDS = _fields_of_every_format()
 Named = Any  # one record of _FIELDS, inside a kernel
 
 
@@ -81,7 +90,8 @@ class Sampling(Struct):
 
 
 def allocate(version: int) -> Features:
-    places, computed = [ALL.index(name) for name in (v1, v2)[version - 1].FEATURES], np.zeros(len(ALL), np.float32)
+    places = [ALL.index(name) for name in RECIPES[version].features]
+    computed = np.zeros(len(ALL), np.float32)
     return Features(np.zeros(len(places), np.float32), np.array(places), computed, computed.view(_FIELDS))
 
 

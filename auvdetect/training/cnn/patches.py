@@ -7,8 +7,9 @@ import numpy as np
 
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.detect.outlets import Candidate, Outlets
+from auvdetect.model import LATEST
 from auvdetect.model.recipe import CELL_M, PATCH_COLUMNS, PATCH_NEAR_COLUMNS, PATCH_ROWS
-from auvdetect.model.v2 import foreground_model
+from auvdetect.model.weights import foreground_model
 from auvdetect.records import Array
 from auvdetect.training.cnn.noise import PIXEL_M
 from auvdetect.training.cnn.picture import Picture, picture
@@ -38,7 +39,7 @@ def cut_patches(seeds: Iterable[int]) -> tuple[Array, Array, Array]:
             places.append((candidate.column, candidate.altitude_cells, candidate.clutter))
             labels.append(class_at(candidate, drawn))
 
-    detector = Detector(foreground_model(), threshold=math.inf, outlets=Outlets(candidates=cut))
+    detector = Detector(foreground_model(LATEST), threshold=math.inf, outlets=Outlets(candidates=cut))
     for seed in seeds:
         drawn = picture(seed)
         search_all(detector, [drawn.swath])

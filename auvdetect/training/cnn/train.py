@@ -9,6 +9,7 @@ from torch import nn
 
 from auvdetect.detect.outlets import OFF_SEABED
 from auvdetect.model import CNN
+from auvdetect.model.reading import read_cnn
 from auvdetect.model.recipe import (
     CNN_CLASSES,
     CNN_CODES,
@@ -18,7 +19,6 @@ from auvdetect.model.recipe import (
     PATCH_NEAR_COLUMNS,
     PATCH_ROWS,
 )
-from auvdetect.model.v1 import load_cnn
 from auvdetect.records import Array
 from auvdetect.training.cnn.patches import JITTER
 
@@ -81,7 +81,7 @@ def _export(network: nn.Sequential) -> CNN:
         arrays[f"shape_kernel_{len(strides)}"] = np.ascontiguousarray(np.rint(weights / scale), np.int8)
         arrays[f"shape_affine_{len(strides)}"] = np.array([scale, bias], np.float32)
         strides.append(layer.stride[0] if isinstance(layer, nn.Conv2d) else 0)
-    return load_cnn(arrays | {"shape_strides": np.array(strides, np.int64)})
+    return read_cnn(arrays | {"shape_strides": np.array(strides, np.int64)})
 
 
 @torch.no_grad()

@@ -27,7 +27,7 @@ MISSIONS: tuple[dict[str, Any], ...] = (
 OWN_CACHE = ("env", "-u", "AUVDETECT_CACHE_DIR")  # the release must use the kernels that its installer left
 _STARTED = time.monotonic()
 LOAD_BRIDGES = """
-import fastcrc, pymavlink.dialects.v20.common
+import fastcrc, pymavlink.dialects.v20.common, serial
 from auvdetect.bridges import follow, imc, jsf, main, omniscan, ros2
 print(fastcrc.crc16.arc(b"123456789"))
 """

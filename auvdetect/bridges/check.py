@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from auvdetect.bridges.sources import Sources
-from auvdetect.geometry import Plane, turn_deg
+from auvdetect.bridges.feeds import Feeds
+from auvdetect.geometry import Plane, bearing_deg, turn_deg
 from auvdetect.navigation.merging import STALE_S, WAIT_S, Interpolator, Navigation
-from auvdetect.records import SIDES, Swath
+from auvdetect.records import SIDES, Array, Swath
 
 _APART = ("sources", "notes", "problems")
+_LEG_M = 3.0
 _KEPT_BYTES = 32 * 2**20
 _QUANTITIES = {"position": "lat", **{name: name for name in ("heading_deg", "altitude_m", "speed_mps", "depth_m")}}
 
@@ -44,17 +45,17 @@ class Watch:
                 self._bytes -= 8 * oldest.pings * oldest.samples
 
 
-def check(sources: Sources, seconds: float) -> dict[str, Any]:
+def check(feeds: Feeds, seconds: float) -> dict[str, Any]:
     """Listen for so long. Gives JSON-ready values, with `problems` and `notes` in words."""
     watch, until = Watch(), time.monotonic() + seconds
     while time.monotonic() < until:
-        for message in sources.read():
+        for message in feeds.read():
             watch.add(message)
-    for message in sources.sonar.finish() if sources.sonar else ():
+    for message in feeds.sonar.finish() if feeds.sonar else ():
         watch.add(message)
-    seen = {name: text for source in sources.all for name, text in source.seen().items()}
-    report = assess(watch, seconds, wants_pings=sources.sonar is not None)
-    return {"sources": seen} | report | {"notes": sources.troubles() + report["notes"]}
+    seen = {name: text for feed in feeds.all for name, text in feed.seen().items()}
+    report = assess(watch, seconds, wants_pings=feeds.sonar is not None)
+    return {"sources": seen} | report | {"notes": feeds.troubles() + report["notes"]}
 
 
 def assess(watch: Watch, seconds: float, wants_pings: bool = True) -> dict[str, Any]:
@@ -126,15 +127,7 @@ def _navigation(swaths: list[Swath], watch: Watch, problems: list[str], notes: l
         notes.append("there is no heading, so the course over the ground stands in for it")
     placed = np.flatnonzero(np.isfinite(columns["position"]))
     lat, lon = columns["position"][placed], _column(swaths, "lon")[placed]
-    off_deg = []
-    if len(placed):
-        start, plane = 0, Plane(lat[0], lon[0])
-        places = [plane.place(*position) for position in zip(lat, lon, strict=True)]
-        for index, place in enumerate(places):
-            if abs(step := place - places[start]) >= 3.0:
-                heading_deg = columns["heading_deg"][placed[(start + index) // 2]]
-                off_deg.append(turn_deg(math.degrees(math.atan2(step.real, step.imag)), heading_deg))
-                start = index
+    off_deg = _off_course_deg(lat, lon, columns["heading_deg"][placed])
     if (size_deg := _median(np.abs(off_deg), 0)) is not None and size_deg > 35:
         problems.append(f"the heading is {size_deg:g} degrees off the course; check its axes and its unit")
     return {
@@ -144,6 +137,21 @@ def _navigation(swaths: list[Swath], watch: Watch, problems: list[str], notes: l
         "oldest_navigation_s": round(max(watch.ages_s), 2) if watch.ages_s else None,
         "heading_off_course_deg": size_deg,
     }
+
+
+def _off_course_deg(lat: Array, lon: Array, heading_deg: Array) -> list[float]:
+    """For each leg of the track, the turn from its course to the heading at its middle."""
+    if not len(lat):
+        return []
+    plane = Plane(lat[0], lon[0])
+    places = [plane.place(*position) for position in zip(lat, lon, strict=True)]
+    turns_deg, start = [], 0
+    for end, place in enumerate(places):
+        leg = place - places[start]
+        if abs(leg) >= _LEG_M:
+            turns_deg.append(turn_deg(bearing_deg(leg), heading_deg[(start + end) // 2]))
+            start = end
+    return turns_deg
 
 
 def _tracked_m(swaths: list[Swath], side: str, backwards: bool = False) -> NDArray[np.float64]:
@@ -204,4 +212,6 @@ def _text(value: Any) -> str:
         return ", ".join(f"{name} {_text(item)}" for name, item in value.items()) or "-"
     if isinstance(value, list | tuple):
         return " ".join(map(_text, value)) or "-"
-    return "-" if value is None else f"{value:.9g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.9g}"
+    return "-" if value is None else str(value)

@@ -23,7 +23,7 @@ from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from auvdetect.errors import InputError
-from auvdetect.files import read_at_most
+from auvdetect.files import decode_text, read_at_most
 from auvdetect.formats.logs.vehicles import cdr
 
 STRING, DIAGNOSTICS = "std_msgs/msg/String", "diagnostic_msgs/msg/DiagnosticArray"
@@ -67,7 +67,7 @@ class Sample(NamedTuple):
 def configuration(interface: str | None, path: str | None) -> str:
     """Unless the user says otherwise, nothing leaves this computer and nothing is multicast."""
     if path:
-        return read_at_most(path, 2**20).decode("utf-8-sig", "replace").encode("ascii", "xmlcharrefreplace").decode()
+        return decode_text(read_at_most(path, 2**20)).encode("ascii", "xmlcharrefreplace").decode()
     if interface:
         return _NETWORK.format(quoteattr(interface))
     return os.environ.get("CYCLONEDDS_URI") or _THIS_COMPUTER

@@ -7,9 +7,9 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from auvdetect.bridges.feed import LAYOUT_WAIT_S, Feed, Message, navigation_of
 from auvdetect.bridges.growth import Growth
 from auvdetect.bridges.settings import Settings
-from auvdetect.bridges.source import LAYOUT_WAIT_S, Message, Source, navigation_of
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
 from auvdetect.formats.folders import natural_key, walk
@@ -55,7 +55,7 @@ class _Log:
         self.growth.close()
 
 
-class Bridge(Source):
+class Bridge(Feed):
     """Reads no faster than the daemon answers, and keeps a place only once the daemon has confirmed it."""
 
     def __init__(self, settings: Settings, state: State) -> None:
@@ -90,7 +90,7 @@ class Bridge(Source):
         return [] if self._log is None or self._log.growth.file is None else [self._log.growth.file]
 
     def read(self, now: float) -> list[Message]:
-        self.poll_s = Source.poll_s
+        self.poll_s = Feed.poll_s
         if self._log:
             self._log.growth.clear()
             if not self._log.growth.has_woken and now - self._log.grew_at < 60:
@@ -98,13 +98,17 @@ class Bridge(Source):
         if self._full:
             return []
         messages = self._read_on(self._log, now) if self._log else []
-        patience_s = _QUIET_S if self._log and self._log.reader.layout else LAYOUT_WAIT_S
-        if (self._log is None or abs(now - self._log.grew_at) > patience_s) and abs(
-            now - self._scan_at
-        ) > _SCAN_EVERY_S:
+        if self._is_quiet(now) and abs(now - self._scan_at) > _SCAN_EVERY_S:
             self._scan_at = now
             messages += self._move_on(now)
         return messages
+
+    def _is_quiet(self, now: float) -> bool:
+        """Whether the present log, if there is one, has stopped growing."""
+        if self._log is None:
+            return True
+        patience_s = _QUIET_S if self._log.reader.layout else LAYOUT_WAIT_S
+        return abs(now - self._log.grew_at) > patience_s
 
     def _read_on(self, current: _Log, now: float) -> list[Message]:
         reader = current.reader

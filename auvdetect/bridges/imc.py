@@ -5,9 +5,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from auvdetect.bridges.feed import LiveSonar, Message
 from auvdetect.bridges.links import UdpLink, link_to, parse_address
 from auvdetect.bridges.settings import Settings
-from auvdetect.bridges.source import LiveSonar, Message
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
 from auvdetect.formats.logs.vehicles.imc import Imc, target_packet

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
+from auvdetect.bridges.feed import Feed, Message
 from auvdetect.bridges.links import link_to, parse_address
 from auvdetect.bridges.settings import Settings
-from auvdetect.bridges.source import Message, Source
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
 from auvdetect.formats.logs.vehicles.clocks import DeviceClock
@@ -15,7 +15,7 @@ from auvdetect.formats.nmea import Nmea
 from auvdetect.navigation.merging import Navigation
 
 
-class Instrument(Source):
+class Instrument(Feed):
     """Only listens. `take` reads, and `read` then gives those messages, with their times on the clock of `now`."""
 
     def __init__(self, settings: Settings, state: State, address: str, name: str) -> None:
@@ -63,7 +63,9 @@ class NmeaInstrument(Instrument):
 
     def troubles(self) -> list[str]:
         # The first may be the end of a sentence that began before the line was opened.
-        return ["NMEA sentences are left out that are damaged; is the baud rate right?"] * (self._nmea.damaged > 1)
+        if self._nmea.damaged > 1:
+            return ["NMEA sentences are left out that are damaged; is the baud rate right?"]
+        return []
 
 
 class MavlinkInstrument(Instrument):

@@ -2,15 +2,16 @@
 
 import struct
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from auvdetect.bridges.feed import LAYOUT_WAIT_S, LiveSonar, Message, navigation_of
 from auvdetect.bridges.links import Address, TcpLink, parse_address
 from auvdetect.bridges.settings import Settings
-from auvdetect.bridges.source import LAYOUT_WAIT_S, LiveSonar, Message, navigation_of
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
 from auvdetect.formats.logs.file import JSF
@@ -82,18 +83,34 @@ class Bridge(LiveSonar):
         if not swaths:
             return []
         times = self._times_of(swaths, now)
-        counts, self._counters[: len(times)] = self._counters[: len(times)], []
-        numbering, pings, messages = self.decoder.numberings[0], iter(zip(times, counts, strict=True)), list[Message]()
+        counters = self._counters[: len(times)]
+        del self._counters[: len(times)]
+        messages: list[Message] = []
+        start = 0
         for swath in swaths:
-            rows = [(row, *next(pings)) for row in range(swath.pings)]
-            numbered = [(row, at, numbering.next(at, count, swath.range_m)) for row, at, count in rows]
-            for shift, group in groupby(numbered, lambda ping: None if ping[2] is None else ping[2] - ping[0]):
-                run = list(group)
-                if shift is not None:
-                    part = swath if len(run) == swath.pings else swath.part(run[0][0], run[-1][0] + 1)
-                    part = part.replace(first_ping=run[0][2], time=[ping[1] for ping in run])
-                    messages += [*(navigation_of(part) if self.settings.share_navigation else ()), part]
+            rows = slice(start, start + swath.pings)
+            start = rows.stop
+            for part in self._unbroken_parts(swath, times[rows], counters[rows]):
+                if self.settings.share_navigation:
+                    messages += navigation_of(part)
+                messages.append(part)
         return messages
+
+    def _unbroken_parts(self, swath: Swath, times: list[float], counters: list[int]) -> Iterator[Swath]:
+        """The swath with its pings' own numbers and `times`, cut where pings were lost, and without repeated ones."""
+        numbering = self.decoder.numberings[0]
+        # A ping's number less its row, which stays the same until a ping is lost. None for a ping to leave out.
+        shifts: list[int | None] = []
+        for row, (ping_time, counter) in enumerate(zip(times, counters, strict=True)):
+            number = numbering.next(ping_time, counter, swath.range_m)
+            shifts.append(None if number is None else number - row)
+        start = 0
+        for shift, run in groupby(shifts):
+            stop = start + len(list(run))
+            if shift is not None:
+                part = swath if stop - start == swath.pings else swath.part(start, stop)
+                yield part.replace(first_ping=start + shift, time=times[start:stop])
+            start = stop
 
     def _times_of(self, swaths: list[Swath], now: float) -> list[float]:
         """A sonar that is given navigation is given the time too. Otherwise its clock may be anywhere."""

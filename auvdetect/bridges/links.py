@@ -218,47 +218,39 @@ class UdpLink(_SocketLink):
 
 
 class SerialLink(Link):
-    """Eight bits and no parity. It is only read."""
-
-    _file: int | None = None
+    """Eight bits and no parity. Nothing is written to it, though pyserial opens it for writing too."""
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        try:
-            import termios
-        except ImportError:
-            raise InputError(f"{address}: serial lines are not supported on this system") from None
-        if not address.port or not hasattr(termios, f"B{address.port}"):
+        if os.name != "posix":
+            raise InputError(f"{address}: serial lines are not supported on this system")
+        import serial
+
+        if address.port not in serial.Serial.BAUDRATES:
             raise InputError(f"{address}: {address.port} is not a baud rate")
+        # Given its device later, so that it is not opened yet.
+        self._line = serial.Serial(baudrate=address.port, timeout=0)
+        self._line.port = address.host
 
     def fileno(self) -> int | None:
-        return self._file
+        return self._line.fileno() if self._line.is_open else None
 
     def _open(self) -> bool:
         import termios
 
-        file, speed = os.open(self.address.host, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), f"B{self.address.port}"
         try:
-            characters = termios.tcgetattr(file)[6]
-            characters[termios.VMIN], characters[termios.VTIME] = 1, 0
-            control, baud = termios.CS8 | termios.CREAD | termios.CLOCAL, getattr(termios, speed)
-            termios.tcsetattr(file, termios.TCSAFLUSH, [0, 0, control, 0, baud, baud, characters])
-        except termios.error:
-            os.close(file)
+            self._line.open()
+        except termios.error:  # pyserial lets this through, and it is no OSError.
             raise OSError("not a serial line") from None
-        self._file = file
         return self._now_open()
 
     def _receive(self) -> tuple[bytes, bool]:
-        assert self._file is not None
-        if not (data := os.read(self._file, _READ_BYTES)):
-            raise OSError("the device has gone")
+        if not (data := self._line.read(_READ_BYTES)):
+            raise BlockingIOError
         return data, False
 
     def close(self) -> None:
-        if self._file is not None:
-            os.close(self._file)
-        self._file = None
+        self._line.close()
 
 
 def link_to(address: Address) -> Link:

@@ -12,9 +12,9 @@ from typing import Any
 
 from auvdetect import __version__, console
 from auvdetect.arguments import Parser
+from auvdetect.bridges.feeds import Feeds
 from auvdetect.bridges.relay import Relay
 from auvdetect.bridges.settings import BRIDGES, SETTINGS, Settings, names_for
-from auvdetect.bridges.sources import Sources
 from auvdetect.bridges.state import State
 from auvdetect.config_file import read_settings
 from auvdetect.errors import InputError
@@ -130,10 +130,10 @@ def _run(settings: Settings) -> int:
     name = f"{settings.bridge}-{_digest(settings.identity() + settings.swaths)}.json"
     path = Config(state_dir=settings.state_dir).state_folder() / "bridges" / name
     source = settings.source or f"{settings.bridge}-{_digest(settings.identity())}"
-    with State(path) as state, Sources(settings, state) as sources:
+    with State(path) as state, Feeds(settings, state) as feeds:
         sender = Sender(settings.swaths, settings.events, keys=settings.keys(), backlog_mib=settings.backlog_mib)
         try:
-            relay = Relay(settings, sources, sender, source)
+            relay = Relay(settings, feeds, sender, source)
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, lambda *_: setattr(relay, "stopping", True))
             relay.run()
@@ -146,8 +146,8 @@ def _check(settings: Settings, options: argparse.Namespace) -> int:
     from auvdetect.bridges.check import as_text, check
 
     print(f"Listening for {options.check_s:g} s", file=sys.stderr)
-    with Sources(dataclasses.replace(settings, no_contacts=True, skip_existing=True), State()) as sources:
-        report = check(sources, options.check_s)
+    with Feeds(dataclasses.replace(settings, no_contacts=True, skip_existing=True), State()) as feeds:
+        report = check(feeds, options.check_s)
     print(json.dumps(report) if options.json else as_text(report))
     return 1 if report["problems"] else 0
 

@@ -2,16 +2,16 @@
 
 import time
 
+from auvdetect.bridges.feed import LiveSonar, Message
 from auvdetect.bridges.links import TcpLink, parse_address
 from auvdetect.bridges.settings import Settings
-from auvdetect.bridges.source import LiveSonar, Message
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
 from auvdetect.formats.logs.vehicles.clocks import LIVE_SLEW, PingClock
 from auvdetect.formats.logs.vehicles.frames import Frames
 from auvdetect.formats.logs.vehicles.omniscan import FRAMING, Omniscan, ping_params
 from auvdetect.formats.logs.vehicles.pings import PORT, STARBOARD
-from auvdetect.formats.logs.vehicles.sides import Profile
+from auvdetect.formats.logs.vehicles.sides import SidePing
 from auvdetect.records import SIDES
 
 PING_PORT = 51_200
@@ -38,7 +38,7 @@ class Bridge(LiveSonar):
         self._claims: dict[int, tuple[int, float]] = {}
 
     def receive(self, now: float) -> list[Message]:
-        sides: list[list[Profile]] = [[], []]
+        sides: list[list[SidePing]] = [[], []]
         for device, link in enumerate(self.links):
             for data, last in link.read():
                 for frame in self._frames[device].feed(data, last):
@@ -47,7 +47,7 @@ class Bridge(LiveSonar):
                         sides[profile.side].append(profile)
             if self._started[device] != link.opened and self._command(device, enable=True):
                 self._started[device] = link.opened
-        now, timed = time.time(), list[Profile]()  # Only now is it sure that all of them had arrived.
+        now, timed = time.time(), list[SidePing]()  # Only now is it sure that all of them had arrived.
         # A side that is met anew is set by the one that is running.
         for side in sorted((PORT, STARBOARD), key=lambda side: not self._clocks[side].is_set):
             if sides[side]:

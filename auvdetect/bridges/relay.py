@@ -6,9 +6,9 @@ import time
 from typing import Any
 
 from auvdetect.bridges.contacts import Contacts
+from auvdetect.bridges.feed import Message
+from auvdetect.bridges.feeds import Feeds
 from auvdetect.bridges.settings import Settings
-from auvdetect.bridges.source import Message
-from auvdetect.bridges.sources import Sources
 from auvdetect.navigation.merging import Navigation
 from auvdetect.onboard import systemd
 from auvdetect.onboard.sender import Sender
@@ -22,9 +22,9 @@ log = logging.getLogger(__name__)
 
 
 class Relay:
-    def __init__(self, settings: Settings, sources: Sources, sender: Sender, name: str) -> None:
-        self._sources, self._sender, self._name = sources, sender, name
-        self._contacts = Contacts(settings) if sources.sonar and sources.sonar.publishes else None
+    def __init__(self, settings: Settings, feeds: Feeds, sender: Sender, name: str) -> None:
+        self._feeds, self._sender, self._name = feeds, sender, name
+        self._contacts = Contacts(settings) if feeds.sonar and feeds.sonar.publishes else None
         self._ticket = self.pings = self._gaps = self._navigation = 0
         self._next_ping: tuple[str, int] | None = None
         self._ping_time = self._navigation_time = math.nan
@@ -36,11 +36,11 @@ class Relay:
 
     def run(self) -> None:
         """Until `stopping` is set; then what is held is sent."""
-        sources, sender, sonar, tick_at = self._sources, self._sender, self._sources.sonar, 0.0
+        feeds, sender, sonar, tick_at = self._feeds, self._sender, self._feeds.sonar, 0.0
         systemd.notify("READY=1")
         while not self.stopping:
             catching_up = sender.connected and sender.backlog_bytes > 2**20
-            if messages := sources.read(0.002 if catching_up else math.inf):
+            if messages := feeds.read(0.002 if catching_up else math.inf):
                 self._send(messages)
             else:
                 sender.poll()
@@ -79,14 +79,14 @@ class Relay:
     def _tick(self, now: float) -> None:
         if self._watchdog_s:
             systemd.notify("WATCHDOG=1")
-        sonar, sender, counts = self._sources.sonar, self._sender, (self.pings, self._navigation)
+        sonar, sender, counts = self._feeds.sonar, self._sender, (self.pings, self._navigation)
         pinging, navigating = (new != old for new, old in zip(counts, self._counts, strict=True))
         self._counts = counts
         if pinging or (navigating and not sonar):
             self._heard_at = now
         if sender.health is not self._health:
             self._health, self._daemon_at = sender.health, now
-        troubles = set(self._sources.troubles())
+        troubles = set(self._feeds.troubles())
         if now - self._heard_at > _SILENCE_S:
             troubles.add(f"no {'ping' if sonar else 'navigation'} for {_SILENCE_S:g} s; --check shows what arrives")
         if not sender.connected and now - self._daemon_at > _DAEMON_SILENCE_S:

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from itertools import zip_longest
 from typing import Any
 
+from auvdetect.bridges.feed import LiveSonar, Message
 from auvdetect.bridges.settings import Settings
-from auvdetect.bridges.source import LiveSonar, Message
 from auvdetect.bridges.state import State
 from auvdetect.errors import InputError
 from auvdetect.formats.logs.vehicles import cdr
@@ -139,7 +139,10 @@ class Bridge(LiveSonar):
     def seen(self) -> dict[str, str]:
         used = {role: f"{topic} ({self._topics[topic]})" for topic, role in self.decoder.roles.items()}
         others = sorted(self._topics.keys() - self.decoder.roles.keys())
-        return used | {"other topics": ", ".join(others[:20]) + " ..." * (len(others) > 20) or "none"}
+        listing = ", ".join(others[:20]) or "none"
+        if len(others) > 20:
+            listing += " ..."
+        return used | {"other topics": listing}
 
     def close(self) -> None:
         self._node.close()

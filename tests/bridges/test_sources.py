@@ -20,9 +20,9 @@ from brping import PingMessage
 
 from auvdetect import InputError, Swath
 from auvdetect.bridges import check, dds, main
+from auvdetect.bridges.feeds import Feeds
 from auvdetect.bridges.links import Link
 from auvdetect.bridges.settings import BRIDGES, SETTINGS, Settings, names_for
-from auvdetect.bridges.sources import Sources
 from auvdetect.bridges.state import State
 from auvdetect.formats.logs.vehicles.clocks import DeviceClock, PingClock
 from auvdetect.formats.logs.vehicles.numbering import Numbering
@@ -44,7 +44,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def sources_of(*arguments, state=None):
-    return Sources(main.parse(list(map(str, arguments)))[0], state or State())
+    return Feeds(main.parse(list(map(str, arguments)))[0], state or State())
 
 
 def read_until(sources, test):
@@ -203,6 +203,18 @@ def test_an_edgetech_is_sent_nothing_unless_the_settings_say_so(start):
             assert [(one[2], one[4], one[5], one[7]) for one in sent] == [
                 (128, 21, 0, 50_000), (83, 21, 0, 1), (83, 21, 1, 1), (120, 21, 0, 1), (120, 21, 0, 0)
             ]  # fmt: skip
+
+
+def test_a_serial_line_that_is_missing_or_goes_is_a_trouble_and_no_error(tmp_path):
+    ours, theirs = os.openpty()
+    with sources_of("nmea", f"serial:{tmp_path}/line") as feeds:
+        link = feeds.all[0].links[0]
+        assert link.read() == [] and "no such file" in link.trouble
+    with sources_of("nmea", f"serial:{os.ttyname(theirs)}") as feeds:
+        link = feeds.all[0].links[0]
+        assert link.read() == [] and link.fileno() is not None
+        os.close(ours), os.close(theirs)
+        assert link.read() == [(b"", True)] and link.fileno() is None and link.trouble
 
 
 def test_nmea_comes_over_a_serial_line():

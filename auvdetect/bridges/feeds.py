@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from importlib import import_module
 from typing import Self
 
+from auvdetect.bridges.feed import Feed, Message
 from auvdetect.bridges.instruments import instruments_of
 from auvdetect.bridges.settings import Settings
-from auvdetect.bridges.source import Message, Source
 from auvdetect.bridges.state import State
 from auvdetect.navigation.merging import Navigation
 
@@ -17,19 +17,19 @@ from auvdetect.navigation.merging import Navigation
 _CLOSEST_NAVIGATION_S = 0.018
 
 
-class Sources:
+class Feeds:
     def __init__(self, settings: Settings, state: State) -> None:
         self._instruments = instruments_of(settings, state)
-        self.sonar: Source | None = None
+        self.sonar: Feed | None = None
         if settings.bridge not in ("nmea", "mavlink"):
             self.sonar = import_module(f"auvdetect.bridges.{settings.bridge}").Bridge(settings, state)
-        self.all: list[Source] = [source for source in (self.sonar, *self._instruments) if source]
+        self.all: list[Feed] = [feed for feed in (self.sonar, *self._instruments) if feed]
         self._passed: dict[tuple[str, ...], float] = {}
 
     def read(self, most_s: float = math.inf) -> list[Message]:
-        """Wait until something comes, or a source is due, and give what there is."""
-        wait_s = min(most_s, *(source.poll_s for source in self.all))
-        if files := [file for source in self.all for file in source.files()]:
+        """Wait until something comes, or a feed is due, and give what there is."""
+        wait_s = min(most_s, *(feed.poll_s for feed in self.all))
+        if files := [file for feed in self.all for file in feed.files()]:
             if select.select(files, [], [], wait_s)[0] and wait_s:
                 time.sleep(self.all[0].gather_s)
         elif wait_s:
@@ -52,12 +52,12 @@ class Sources:
         return True
 
     def troubles(self) -> list[str]:
-        return [trouble for source in self.all for trouble in source.troubles()]
+        return [trouble for feed in self.all for trouble in feed.troubles()]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         with ExitStack() as stack:
-            for source in self.all:
-                stack.callback(source.close)
+            for feed in self.all:
+                stack.callback(feed.close)

@@ -28,7 +28,7 @@ _FIRST_PINGS = 16
 _PAUSE_S = 1.0
 
 
-class Source:
+class Feed:
     """`read` is called when a file of `files` is readable, and at least every `poll_s`. No method may wait."""
 
     poll_s = 0.1
@@ -83,7 +83,7 @@ def navigation_of(swath: Swath) -> list[Message]:
     return [Navigation._make([*row, "pings"]) for row in np.transpose(columns).tolist()]
 
 
-class LiveSonar(Source):
+class LiveSonar(Feed):
     """One stream for as long as pings keep coming, through restarts of the sonar and of the bridge.
 
     So the pings that were made while either was away leave a gap in the numbers, which the daemon records.

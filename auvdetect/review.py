@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from auvdetect.errors import InputError, InputWarning
-from auvdetect.files import PathLike, read_at_most, write_atomic
+from auvdetect.files import PathLike, decode_text, read_at_most, write_atomic
+from auvdetect.geometry import distance_m
 from auvdetect.records import MAX_PING, MAX_SAMPLES, SIDES, Swath
 from auvdetect.words import iso_time
 
@@ -170,9 +171,8 @@ def _within_range(seen: Sighting, swath: Swath, row: int) -> bool:
         return False
     if seen.lat is None or seen.lon is None or not np.isfinite(lat + lon) or lat == lon == 0:
         return True
-    east = ((seen.lon - lon + 180) % 360 - 180) * math.cos(math.radians(lat))
     offset_m = swath.layback_m + math.hypot(swath.offset_forward_m, swath.offset_starboard_m)
-    return math.hypot(east, seen.lat - lat) * 111_200 <= swath.range_m + offset_m + 25
+    return distance_m(lat, lon, seen.lat, seen.lon) <= swath.range_m + offset_m + 25
 
 
 def load_review(path: PathLike) -> Review:
@@ -181,10 +181,7 @@ def load_review(path: PathLike) -> Review:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: not a review file: it is larger than {MAX_BYTES >> 20} MiB")
     try:
-        try:
-            document = json.loads(content)
-        except UnicodeDecodeError:
-            document = json.loads(content.decode("cp1252"))
+        document = json.loads(decode_text(content, "cp1252"))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}: line {error.lineno}: not a review file: {error.msg}") from None
     except (ValueError, RecursionError):

@@ -15,7 +15,7 @@ from auvdetect.formats.labels.finder import LABEL_FOLDERS, LabelFinder, is_part_
 from auvdetect.formats.labels.kinds import Box, KnownPosition
 from auvdetect.formats.registry import IMAGE_SUFFIXES, LOG_SUFFIXES, NO_SONAR, is_image, is_map
 
-__all__ = ["Box", "KnownPosition", "Recording", "Survey", "find_surveys"]
+__all__ = ["Box", "KnownPosition", "LabelledSurvey", "Recording", "find_surveys"]
 
 _RUN = re.compile(r"run[-_ ]?([0-9]+)", re.IGNORECASE)
 _BLOCK_FILES, _MIN_BLOCKS = 10, 5
@@ -41,13 +41,13 @@ class Recording:
 
 
 @dataclass(frozen=True)
-class Survey:
+class LabelledSurvey:
     name: str
     path: Path
     recordings: tuple[Recording, ...]
 
 
-def find_surveys(paths: PathLike | Iterable[PathLike]) -> list[Survey]:
+def find_surveys(paths: PathLike | Iterable[PathLike]) -> list[LabelledSurvey]:
     """Each folder as one survey, or as many if it is a folder of survey folders.
 
     Subfolders such as `images` and `train` are parts of a survey. A log given by itself is a survey, and images given
@@ -73,7 +73,10 @@ def find_surveys(paths: PathLike | Iterable[PathLike]) -> list[Survey]:
         _warn_of_unlabelled(place, files, labelled[place])
     names = {place: _name_of(place) for place, recordings in labelled.items() if recordings}
     repeats = Counter(names.values())
-    return [Survey(name if repeats[name] == 1 else str(place), place, labelled[place]) for place, name in names.items()]
+    return [
+        LabelledSurvey(name if repeats[name] == 1 else str(place), place, labelled[place])
+        for place, name in names.items()
+    ]
 
 
 def _name_of(place: Path) -> str:

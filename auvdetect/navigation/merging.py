@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from auvdetect.geometry import distance_m, turn_deg
+from auvdetect.geometry import distance_m, turn_deg, wrap_deg
 from auvdetect.records import Swath
 
 # Nothing is interpolated across a longer gap between two messages.
@@ -98,10 +98,11 @@ class _Series:
             share = (time - times[after - 1]) / gap_s
             if values := self._between(self._values[after - 1], self._values[after], share, gap_s):
                 return values
-        near = [index for index in (after - 1, after) if 0 <= index < len(times) and abs(times[index] - time) <= HOLD_S]
-        if not near:
+        beside = [index for index in (after - 1, after) if 0 <= index < len(times)]
+        nearest = min(beside, key=lambda index: abs(times[index] - time), default=None)
+        if nearest is None or not abs(times[nearest] - time) <= HOLD_S:
             return None
-        values = self._values[min(near, key=lambda index: abs(times[index] - time))]
+        values = self._values[nearest]
         return self._between(values, values, 0.0, 0.0)
 
     def _between(self, one: Values, other: Values, share: float, gap_s: float) -> Values | None:
@@ -113,7 +114,7 @@ class _Series:
         if distance_m(one[0], one[1], other[0], other[1]) > _JUMP_M + _MAX_SPEED_MPS * gap_s:
             return None
         lon = one[1] + share * turn_deg(one[1], other[1])
-        return first, lon if abs(lon) <= 180 else turn_deg(0.0, lon)
+        return first, lon if abs(lon) <= 180 else wrap_deg(lon)
 
 
 class Interpolator:
@@ -138,7 +139,9 @@ class Interpolator:
         lacking = [name for name, fields in _QUANTITIES.items() if _lacks(swath, fields[0])]
         ends = [times[-1] for name in lacking if (times := self._series[name].times)]
         running = [end for end in ends if end >= self.latest - self._stale_s]
-        return min(running) >= time if running else "position" not in lacking or self.latest >= time
+        if running:
+            return min(running) >= time
+        return "position" not in lacking or self.latest >= time
 
     def fill(self, swath: Swath) -> Swath:
         """The swath with what each of its pings lacks. A value that a ping brought with it is kept."""

@@ -81,8 +81,11 @@ def _reach(args: argparse.Namespace, socket: str) -> tuple[str, "ClientKeys | No
     endpoint = getattr(config, socket)
     for everywhere, here in (("*", "127.0.0.1"), ("0.0.0.0", "127.0.0.1"), ("[::]", "[::1]")):
         endpoint = endpoint.replace(f"tcp://{everywhere}:", f"tcp://{here}:")
-    own = config.secret_key_file if socket in config.encrypted else None
-    return endpoint, ClientKeys(*args.keys) if args.keys else ClientKeys(own, own) if own else None
+    if args.keys:
+        return endpoint, ClientKeys(*args.keys)
+    if config.secret_key_file and socket in config.encrypted:
+        return endpoint, ClientKeys(config.secret_key_file, config.secret_key_file)
+    return endpoint, None
 
 
 def _ask(args: argparse.Namespace, kind: str, **fields: Any) -> dict[str, Any]:

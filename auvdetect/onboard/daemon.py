@@ -48,7 +48,7 @@ class Daemon:
         self._watchdog_s = systemd.watchdog_interval_s()
         self._stop_by = math.inf
         self.reloading = False
-        service.breathe = self._breathe
+        service.heartbeat = self._heartbeat
 
     @property
     def stopping(self) -> bool:
@@ -128,7 +128,7 @@ class Daemon:
         self._queued_bytes -= size
         self._publish(self._service.handle(frame, arrived))
 
-    def _breathe(self, events: list[Event]) -> bool:
+    def _heartbeat(self, events: list[Event]) -> bool:
         """Between the parts of a long swath. Gives whether there is time for the rest."""
         self._publish(events)
         self._show_life(now := time.monotonic())

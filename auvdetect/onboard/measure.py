@@ -89,10 +89,11 @@ def describe(result: dict[str, Any]) -> str:
         "{swaths} synthetic swaths of 32 pings x 2 x 2,048 uint16 on {machine}, model {model}: {detections} detections",
         "latency: p50 {p50_ms:.2f} ms, p99 {p99_ms:.2f} ms, worst {worst_ms:.2f} ms; budget {budget_ms:.4g} ms",
         "speed: {times_real_time:,.0f} times real time" + ("; memory {rss_mib:.0f} MiB" if result["rss_mib"] else ""),
-        "passed"
-        if result["passed"]
-        else "FAILED: {journal_error}"
-        if result["within_budget"]
-        else "FAILED: over budget",
     ]
+    if result["passed"]:
+        lines.append("passed")
+    elif result["within_budget"]:
+        lines.append("FAILED: {journal_error}")
+    else:
+        lines.append("FAILED: over budget")
     return "\n".join(lines).format(**result)

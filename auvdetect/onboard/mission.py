@@ -11,7 +11,7 @@ from auvdetect.onboard.outbox import Outbox
 from auvdetect.records import Contact, Coverage, Detection
 
 
-class Mission:
+class MissionState:
     """Contacts are numbered on from `last_contact`, so that an id means one object in the whole journal."""
 
     def __init__(self, last_contact: int = 0) -> None:

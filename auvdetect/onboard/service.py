@@ -21,7 +21,7 @@ from auvdetect.onboard.budget import budget_ms
 from auvdetect.onboard.config import Config
 from auvdetect.onboard.health import Tally
 from auvdetect.onboard.journal import Entry, Event, Journal
-from auvdetect.onboard.mission import Mission
+from auvdetect.onboard.mission import MissionState
 from auvdetect.onboard.queries import decode_query
 from auvdetect.onboard.streams import Handled, Streams
 from auvdetect.onboard.waiting import Message, Waiting
@@ -40,17 +40,17 @@ Frame = bytes | memoryview | wire.BadMessage
 class Service:
     """Each method that changes something gives the events to publish, in order.
 
-    `breathe` is called between the parts of a long swath, with the events so far. It gives whether to search the rest.
+    `heartbeat` is called between the parts of a long swath, with the events so far. It gives whether to go on.
     """
 
     def __init__(self, config: Config, model: Model) -> None:
         self.config = config
         self.reload_error: str | None = None
-        self.breathe: Callable[[list[Event]], bool] | None = None
+        self.heartbeat: Callable[[list[Event]], bool] | None = None
         self._mounting = {key: value for key in wire.MOUNTING if (value := getattr(config, key))}
         self._streams = Streams(self._detectors(model, config.threshold), config.silence_s)
         self._waiting = Waiting(config.navigation_wait_s, config.navigation_stale_s)
-        self._mission, self._tally = Mission(), Tally()
+        self._mission, self._tally = MissionState(), Tally()
         self._run, self._started = secrets.token_hex(4), time.monotonic()
         self._modem_at = self._log_at = self._faults_at = 0.0
         self._recently_sent: deque[tuple[float, list[int]]] = deque()
@@ -104,7 +104,7 @@ class Service:
             return error
 
     def _search(self, message: Message, arrived: float, began: float) -> list[Event]:
-        receipt, duration_s = self._work(message, began, lambda: not self.breathe or self.breathe(self._commit()))
+        receipt, duration_s = self._work(message, began, lambda: not self.heartbeat or self.heartbeat(self._commit()))
         # Coverage alone can wait for `settle`, which keeps the disk out of the receipt's way.
         events = self._commit(routine="end" in receipt)
         now = time.monotonic()
@@ -245,7 +245,7 @@ class Service:
         events, journal, ended = self._flush(), self.journal, self.journal.mission
         self._mission.faults["unstored"] += journal.lost_records - self._noted_losses
         self._noted_losses = journal.lost_records
-        mission = Mission(self._mission.last_contact)
+        mission = MissionState(self._mission.last_contact)
         settings = self._settings(name if name and name == self.config.mission else self._noted_settings.get("mission"))
         closing: list[Entry] = [("faults", {"counts": dict(+self._mission.faults)})]
         opening = [mission.opening_note(), ("settings", settings), *(("stream", one) for one in self._streams.notes())]

@@ -17,7 +17,7 @@ JUMP_BACK_S, JUMP_ON_S = 1.5, 5.0
 
 @dataclass(kw_only=True, eq=False)
 class StreamAccount:
-    """`name` is the sender's; `number` counts the recordings that have used it. The journal's notes hold the fields."""
+    """`name` is the sender's; `number` counts the streams that have used it. The journal's notes hold the fields."""
 
     source: str
     name: str
@@ -37,7 +37,7 @@ class StreamAccount:
 
     @property
     def label(self) -> str:
-        """The `stream` of its records, which no other recording shares."""
+        """The `stream` of its records, which no other account shares."""
         return self.name if self.number == 1 else f"{self.name}#{self.number}"
 
     def to_note(self) -> dict[str, Any]:

@@ -41,13 +41,13 @@ class Findings(NamedTuple):
 @dataclass
 class _Sonar:
     detector: "Detector"
-    recording: StreamAccount | None = None
+    account: StreamAccount | None = None
     silent_at: float = 0.0
     blind: dict[str, str] = field(default_factory=dict)
 
     @property
     def live(self) -> bool:
-        return self.recording is not None and self.recording.state == "open"
+        return self.account is not None and self.account.state == "open"
 
 
 def _watch_sides(sonar: _Sonar, stream: str) -> None:
@@ -67,7 +67,7 @@ class Streams:
     def __init__(self, new_detector: Callable[[], "Detector"], silence_s: float) -> None:
         self._new_detector, self._silence_s = new_detector, silence_s
         self._sonars: dict[str, _Sonar] = {"": _Sonar(new_detector())}
-        self._recordings: dict[tuple[str, str], StreamAccount] = {}
+        self._accounts: dict[tuple[str, str], StreamAccount] = {}
         self._detections: list[Detection] = []
         self._coverage: list[Coverage] = []
         self._changed: dict[StreamAccount, None] = {}
@@ -92,11 +92,11 @@ class Streams:
     @property
     def last_time(self) -> float:
         """The latest time in the newest stream, by the sonar's clock."""
-        return next((recording.latest for recording in reversed(self._recordings.values())), -math.inf)
+        return next((account.latest for account in reversed(self._accounts.values())), -math.inf)
 
     def notes(self) -> list[dict[str, Any]]:
         """All that `recall` needs to carry on from here."""
-        return [recording.to_note() for recording in self._recordings.values()]
+        return [account.to_note() for account in self._accounts.values()]
 
     def take_faults(self) -> Counter[str]:
         """Counts of `repeated` swaths and `clock_jumps` since the last call."""
@@ -109,11 +109,11 @@ class Streams:
 
     def recover(self) -> None:
         """After the last `recall`: the pings that a detector held when that run died were not searched."""
-        for recording in self._recordings.values():
-            if recording.state == "open":
-                self.lost_pings += recording.next_ping - min(recording.covered.values())
-                self._coverage += recording.give_up(recording.next_ping, "crash")
-                self._set_state(recording, "crashed")
+        for account in self._accounts.values():
+            if account.state == "open":
+                self.lost_pings += account.next_ping - min(account.covered.values())
+                self._coverage += account.give_up(account.next_ping, "crash")
+                self._set_state(account, "crashed")
 
     def take(self, *, routine: bool = True) -> Findings | None:
         """What has come about since the last call, if any of it must be stored.
@@ -124,7 +124,7 @@ class Streams:
         if not (self._detections or self._state_changed or (self._coverage and (routine or gap))):
             return None
         self._lost_when_taken = self.lost_pings
-        findings = Findings(self._detections, self._coverage, [recording.to_note() for recording in self._changed])
+        findings = Findings(self._detections, self._coverage, [account.to_note() for account in self._changed])
         self._detections, self._coverage, self._changed, self._state_changed = [], [], {}, False
         return findings
 
@@ -132,43 +132,43 @@ class Streams:
         """Search a swath or, without `go_on`, only account for it. That is asked between the parts of a long one."""
         if (sonar := self._sonar_for(swath.source)) is None:
             return Handled("rejected", f"more than {wire.MAX_SOURCES} sources are sending")
-        recording = self._recordings.get((swath.source, swath.stream)) or self._begin(swath, swath.first_ping)
-        if swath.first_ping < recording.next_ping:
-            if (restart := recording.restarted_at(swath)) is not None:
+        account = self._accounts.get((swath.source, swath.stream)) or self._begin(swath, swath.first_ping)
+        if swath.first_ping < account.next_ping:
+            if (restart := account.restarted_at(swath)) is not None:
                 log.warning("stream %r: the ping numbers started again", swath.stream)
                 self._finish(sonar)
-                recording = self._begin(swath, restart)
+                account = self._begin(swath, restart)
             else:
-                if overtaken := recording.overtaken(swath):
+                if overtaken := account.overtaken(swath):
                     self.lost_pings += overtaken[0].pings
                     self._coverage += overtaken
-                    self._changed[recording] = None
-                if swath.first_ping + swath.pings <= recording.next_ping:
+                    self._changed[account] = None
+                if swath.first_ping + swath.pings <= account.next_ping:
                     self._faults["repeated"] += 1
                     return Handled("dropped", "repeated or late")
-                swath = swath.part(recording.next_ping - swath.first_ping, swath.pings)
-        self.lost_pings += swath.first_ping - recording.next_ping
-        if sonar.recording is not recording:
+                swath = swath.part(account.next_ping - swath.first_ping, swath.pings)
+        self.lost_pings += swath.first_ping - account.next_ping
+        if sonar.account is not account:
             self._finish(sonar)
-            self._pass_over(recording, swath.first_ping)
-            sonar.recording = recording
-        self._set_state(recording, "open")
-        recording.advance(swath)
-        duration_s = recording.pace.duration_s(swath)
+            self._pass_over(account, swath.first_ping)
+            sonar.account = account
+        self._set_state(account, "open")
+        account.advance(swath)
+        duration_s = account.pace.duration_s(swath)
         sonar.silent_at = now + max(self._silence_s, SILENT_SWATHS * duration_s)
-        if jumps := recording.clock_jumps(swath, duration_s / swath.pings):
+        if jumps := account.clock_jumps(swath, duration_s / swath.pings):
             self._faults["clock_jumps"] += jumps
-        swath.stream = recording.label
-        return Handled(*self._search(sonar, recording, swath, go_on), duration_s)
+        swath.stream = account.label
+        return Handled(*self._search(sonar, account, swath, go_on), duration_s)
 
     def _search(
-        self, sonar: _Sonar, recording: StreamAccount, swath: Swath, go_on: Callable[[], bool] | None
+        self, sonar: _Sonar, account: StreamAccount, swath: Swath, go_on: Callable[[], bool] | None
     ) -> tuple[str, str | None]:
         step = int(PART_M2 / (swath.range_m * (swath.ping_spacing_m or _WIDEST_SPACING_M)))
         for start in range(0, swath.pings, step):
             overloaded = go_on is None or (start and not go_on())
             # That may have stored the account, which the next part changes again.
-            self._changed[recording] = None
+            self._changed[account] = None
             if overloaded:
                 left = swath.pings - start
                 self.lost_pings += left
@@ -177,29 +177,29 @@ class Streams:
             part = swath if swath.pings <= step else swath.part(start, start + step)
             if not self._run(sonar, sonar.detector.push, part):
                 return "rejected", "the detector failed"
-            _watch_sides(sonar, recording.name)
+            _watch_sides(sonar, account.name)
         return "done", None
 
     def end(self, end: wire.End) -> None:
-        for recording in list(self._recordings.values()):
-            if recording.name != end.stream or end.source not in (None, recording.source):
+        for account in list(self._accounts.values()):
+            if account.name != end.stream or end.source not in (None, account.source):
                 continue
-            until = max(end.next_ping or 0, recording.next_ping)
-            self.lost_pings += until - recording.next_ping
-            sonar = self._sonars.get(recording.source)
-            if sonar is not None and sonar.recording is recording:
-                recording.next_ping = until
+            until = max(end.next_ping or 0, account.next_ping)
+            self.lost_pings += until - account.next_ping
+            sonar = self._sonars.get(account.source)
+            if sonar is not None and sonar.account is account:
+                account.next_ping = until
                 self._finish(sonar)
             else:
-                self._pass_over(recording, until)
+                self._pass_over(account, until)
 
     def pause_silent(self, now: float) -> None:
         """Give out what the detectors of silent sonars hold."""
         for sonar in self._sonars.values():
-            if (recording := sonar.recording) and sonar.live and now >= sonar.silent_at:
-                log.warning("stream %r: silent after ping %d", recording.name, recording.next_ping - 1)
+            if (account := sonar.account) and sonar.live and now >= sonar.silent_at:
+                log.warning("stream %r: silent after ping %d", account.name, account.next_ping - 1)
                 self._run(sonar, sonar.detector.pause)
-                self._set_state(recording, "closed")
+                self._set_state(account, "closed")
 
     def finish_all(self) -> None:
         for sonar in self._sonars.values():
@@ -219,17 +219,23 @@ class Streams:
             if source:
                 return None
             # Stray names must not lock out a vehicle's only sonar, which gives none.
-            self._finish(min((other for other in self._sonars.values() if other.live), key=lambda one: one.silent_at))
-        if sonar is None:
-            if len(self._sonars) >= wire.MAX_SOURCES:
-                sonar = self._sonars.pop(next(name for name, other in self._sonars.items() if not other.live))
-                self._finish(sonar)
-            sonar = self._sonars[source] = sonar or _Sonar(self._new_detector())
+            sending = [other for other in self._sonars.values() if other.live]
+            self._finish(min(sending, key=lambda other: other.silent_at))
+        if sonar is not None:
+            return sonar
+        if len(self._sonars) < wire.MAX_SOURCES:
+            sonar = _Sonar(self._new_detector())
+        else:
+            # The detector of a sonar that has stopped serves the new one.
+            stopped = next(name for name, other in self._sonars.items() if not other.live)
+            sonar = self._sonars.pop(stopped)
+            self._finish(sonar)
+        self._sonars[source] = sonar
         return sonar
 
     def _begin(self, swath: Swath, first_ping: int) -> StreamAccount:
-        used = (other.number for other in self._recordings.values() if other.name == swath.stream)
-        recording = StreamAccount(
+        used = (other.number for other in self._accounts.values() if other.name == swath.stream)
+        account = StreamAccount(
             source=swath.source,
             name=swath.stream,
             number=max(used, default=0) + 1,
@@ -237,51 +243,51 @@ class Streams:
             next_ping=first_ping,
             covered=dict.fromkeys(SIDES, first_ping),
         )
-        self._remember(recording)
-        return recording
+        self._remember(account)
+        return account
 
-    def _remember(self, recording: StreamAccount) -> None:
-        key = recording.source, recording.name
-        self._recordings.pop(key, None)
-        self._recordings[key] = recording
-        if len(self._recordings) > REMEMBERED_STREAMS:
-            held = [sonar.recording for sonar in self._sonars.values()]
-            idle = (key for key, old in self._recordings.items() if old.state != "open" and old not in held)
-            del self._recordings[next(idle, next(iter(self._recordings)))]
+    def _remember(self, account: StreamAccount) -> None:
+        key = account.source, account.name
+        self._accounts.pop(key, None)
+        self._accounts[key] = account
+        if len(self._accounts) > REMEMBERED_STREAMS:
+            held = [sonar.account for sonar in self._sonars.values()]
+            idle = (key for key, old in self._accounts.items() if old.state != "open" and old not in held)
+            del self._accounts[next(idle, next(iter(self._accounts)))]
 
-    def _pass_over(self, recording: StreamAccount, until: int) -> None:
+    def _pass_over(self, account: StreamAccount, until: int) -> None:
         """Account for pings that were missed while no detector had the stream."""
-        if records := recording.give_up(until, "crash" if recording.state == "crashed" else "lost pings"):
+        if records := account.give_up(until, "crash" if account.state == "crashed" else "lost pings"):
             self._coverage += records
-            self._changed[recording] = None
+            self._changed[account] = None
 
-    def _set_state(self, recording: StreamAccount, state: str) -> None:
-        self._changed[recording] = None
-        if recording.state != state:
-            recording.state, self._state_changed = state, True
-            recording.stamp = None
+    def _set_state(self, account: StreamAccount, state: str) -> None:
+        self._changed[account] = None
+        if account.state != state:
+            account.state, self._state_changed = state, True
+            account.stamp = None
 
     def _finish(self, sonar: _Sonar) -> None:
-        if (recording := sonar.recording) is not None:
-            self._run(sonar, sonar.detector.flush, recording.next_ping)
-            self._set_state(recording, "closed")
-            sonar.recording, sonar.blind = None, {}
+        if (account := sonar.account) is not None:
+            self._run(sonar, sonar.detector.flush, account.next_ping)
+            self._set_state(account, "closed")
+            sonar.account, sonar.blind = None, {}
 
     def _run(self, sonar: _Sonar, call: Callable[..., list[Detection]], *args: Any) -> bool:
-        recording = sonar.recording
-        assert recording is not None
+        account = sonar.account
+        assert account is not None
         try:
             detections, coverage = call(*args), sonar.detector.take_coverage()
         except Exception:
             # Whatever one swath did to a detector, the rest of the dive must still be searched.
-            log.exception("stream %r: the detector failed before ping %d", recording.name, recording.next_ping)
-            self.lost_pings += recording.next_ping - min(recording.covered.values())
-            self._coverage += recording.give_up(recording.next_ping, "detector fault")
-            self._set_state(recording, "closed")
-            sonar.detector, sonar.recording = self._new_detector(), None
+            log.exception("stream %r: the detector failed before ping %d", account.name, account.next_ping)
+            self.lost_pings += account.next_ping - min(account.covered.values())
+            self._coverage += account.give_up(account.next_ping, "detector fault")
+            self._set_state(account, "closed")
+            sonar.detector, sonar.account = self._new_detector(), None
             return False
         self._detections += detections
         self._coverage += coverage
         for record in coverage:
-            recording.covered[record.side] = max(recording.covered[record.side], record.first_ping + record.pings)
+            account.covered[record.side] = max(account.covered[record.side], record.first_ping + record.pings)
         return True

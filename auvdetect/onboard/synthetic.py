@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from auvdetect.geometry import offset_m
 from auvdetect.records import Swath
 
 RANGE_M = 30.0
@@ -12,7 +13,8 @@ ALTITUDE_M = 4.0
 PING_RATE_HZ = 20.0
 SPEED_MPS = 1.5
 TILE_PINGS = 512
-_METRES_A_DEGREE = 111_230.0
+_LAT, _LON = 50.0, -4.0
+_METRES_A_DEGREE = float(offset_m(_LAT, _LON, _LAT + 1, _LON).imag)
 
 
 def _tile(samples: int, ground_m: float, row: int, rng: np.random.Generator) -> np.ndarray:
@@ -43,8 +45,8 @@ def synthetic_swaths(
             starboard=starboard[pings % TILE_PINGS],
             range_m=RANGE_M,
             time=1.8e9 + pings / PING_RATE_HZ,
-            lat=50.0 + pings * (SPEED_MPS / PING_RATE_HZ / _METRES_A_DEGREE),
-            lon=-4.0,
+            lat=_LAT + pings * (SPEED_MPS / PING_RATE_HZ / _METRES_A_DEGREE),
+            lon=_LON,
             heading_deg=0.0,
             altitude_m=ALTITUDE_M,
             speed_mps=SPEED_MPS,

@@ -16,7 +16,7 @@ from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, is_image
 from auvdetect.formats.images import load_grey, pixel_of, place_of, swaths_of_image
 from auvdetect.formats.labels.kinds import MILCO, NOMBO
-from auvdetect.formats.surveys import Recording, Survey, find_surveys
+from auvdetect.formats.surveys import LabelledSurvey, Recording, find_surveys
 from auvdetect.model import Model
 from auvdetect.records import SIDES, Array, Swath
 from auvdetect.review import FALSE_ALARM, MINE_LIKE, VERDICTS, Review, ReviewedSighting, load_review
@@ -207,7 +207,7 @@ class _Collector:
         )
 
 
-def _named(surveys: Sequence[Survey], names: Names) -> set[str]:
+def _named(surveys: Sequence[LabelledSurvey], names: Names) -> set[str]:
     """The surveys that go by these names. A folder's path serves as well as its name."""
     chosen = set()
     for name in [names] if isinstance(names, str | os.PathLike) else names:

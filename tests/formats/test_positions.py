@@ -9,8 +9,6 @@ import numpy as np
 import pytest
 
 from auvdetect import InputWarning, read
-from auvdetect.formats.logs.reader import USUAL_NAV_ERROR_M
-from auvdetect.geometry import DRIFT_M
 from tests.formats.logfiles import (
     LAT,
     LON,
@@ -92,10 +90,6 @@ def test_cable_out_gives_a_layback_and_a_radius_that_covers_its_sag(log, suffix,
         swath = whole(log(suffix, lambda i: CABLE[suffix] | {"cable": 50, "depth": depth}), nav_error_m=1)
     assert swath.layback_m == pytest.approx(layback_m)
     assert max(abs(layback_m - np.array(true_m))) < swath.nav_error_m < 60
-
-
-def test_a_widened_radius_starts_from_the_one_that_the_detector_assumes():
-    assert USUAL_NAV_ERROR_M == DRIFT_M
 
 
 def test_a_jsf_cable_without_its_flag_is_no_cable(log):

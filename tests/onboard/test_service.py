@@ -264,18 +264,18 @@ def test_under_each_injected_fault_the_search_goes_on_and_every_ping_is_accounte
 
 def test_a_swath_that_covers_much_seabed_is_searched_in_parts_with_the_same_result(bench, usual, monkeypatch):
     monkeypatch.setattr("auvdetect.onboard.streams.PART_M2", 30 * 5 * 100)
-    breaths = []
-    bench.service.breathe = lambda events: breaths.append(bench.hear(events)) or True
+    heartbeats = []
+    bench.service.heartbeat = lambda events: heartbeats.append(bench.hear(events)) or True
     assert statuses(bench.send(next(synthetic_swaths(1024, 1024)), wire.End(STREAM))) == ["done"] * 2
-    assert (len(breaths), essence(bench.detections)) == (10, usual)
-    assert any(of_type(events, "detection") for events in breaths)
+    assert (len(heartbeats), essence(bench.detections)) == (10, usual)
+    assert any(of_type(events, "detection") for events in heartbeats)
     assert_accounted(bench.journal, STREAM, 1024)
 
 
 def test_a_crash_between_the_parts_of_a_swath_leaves_no_ping_unaccounted(bench, monkeypatch):
     monkeypatch.setattr("auvdetect.onboard.streams.PART_M2", 30 * 5 * 100)
     lives = iter(range(7))
-    bench.service.breathe = lambda events: next(lives) is not None
+    bench.service.heartbeat = lambda events: next(lives) is not None
     with pytest.raises(StopIteration):
         bench.send(next(synthetic_swaths(1024, 1024)))
     bench.crash()

@@ -80,7 +80,7 @@ def _table(path: Path, text: str) -> Iterator[tuple[str, _Header, list[str]]]:
     header = _Header(_names_of(cells), _columns_of(cells, f"{path}: line {start + 1}"))
     for number, row in _rows(path, lines, start + 1, separator, len(cells)):
         where = f"{path}: line {number}"
-        if _names_of(row) == header.names or _is_furniture(row, header.known["lat"]):
+        if _names_of(row) == header.names or _is_units_or_totals(row, header.known["lat"]):
             continue
         if any(row[len(cells) :]):
             hint = "; with decimal commas, separate the columns with semicolons" if separator == "," else ""
@@ -107,7 +107,7 @@ def _rows(path: Path, lines: list[str], start: int, separator: str, columns: int
         raise InputError(f"{path}: line {number}: {error}") from None
 
 
-def _is_furniture(row: list[str], lat: int) -> bool:
+def _is_units_or_totals(row: list[str], lat: int) -> bool:
     """A spreadsheet's row of units or of totals."""
     units = lat < len(row) and row[lat].lower().strip("()[]") in ("deg", "degrees", "dd", "°")
     return units or row[0].lower().rstrip(":") in ("total", "totals", "sum", "mean", "average")

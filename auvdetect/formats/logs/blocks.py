@@ -1,6 +1,6 @@
-"""Turning decoded pings into swaths whose values do not depend on where they are cut."""
+"""Turning decoded pings into blocks of echoes whose values do not depend on where they are cut."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +8,20 @@ import numpy as np
 from auvdetect.formats.decibels import Restorer
 from auvdetect.formats.logs.layout import Layout
 from auvdetect.formats.logs.pings import MAX_WEIGHT, PORT, STARBOARD, Traces
-from auvdetect.records import MAX_SAMPLES, PER_PING, SIDES, Array, Swath
+from auvdetect.records import MAX_SAMPLES, SIDES, Array
 
 JITTER = 0.005
 _LAYBACK_STEP_M = 0.25
-# The doubt that a swath states is at least that of each ping, and at most this many times it.
-_DOUBT_STEP = 1.25
+# The extra error that a swath states is at least that of each ping, and at most this many times it.
+_ERROR_STEP = 1.25
 _BLOCK_SAMPLES = 1 << 21
 
 
 class Sampling(NamedTuple):
-    """How a ping was sampled, and all else that the pings of one swath must share."""
+    """How a ping was sampled, and all else that the pings of one swath must share.
+
+    `extra_error_m` is the 95% bound of what the log leaves open about the position, beside the navigation's own error.
+    """
 
     has_port: bool
     has_starboard: bool
@@ -28,7 +31,7 @@ class Sampling(NamedTuple):
     start_m: float
     range_m: float
     layback_m: float
-    doubt_m: float
+    extra_error_m: float
 
 
 class Block(NamedTuple):
@@ -48,21 +51,19 @@ class BlockBuilder:
         self._weights = [0, 0]  # each side's last believable one
         self._sampling: Sampling | None = None
 
-    def blocks(self, pings: Traces, layback_m: Array, doubt_m: Array) -> Iterator[Block]:
-        for sampling, start, stop in self._runs(self._own_samplings(pings, layback_m, doubt_m)):
+    def blocks(self, pings: Traces, layback_m: Array, extra_error_m: Array) -> Iterator[Block]:
+        for sampling, start, stop in self._runs(self._own_samplings(pings, layback_m, extra_error_m)):
             most = _BLOCK_SAMPLES // sampling.samples
             for first in range(start, stop, most):
-                rows, sides = slice(first, min(stop, first + most)), (sampling.has_port, sampling.has_starboard)
-                echoes = [
-                    self._echoes(Traces(pings.table[rows, side], pings.buffers), side, sampling)
-                    if sides[side]
-                    else None
-                    for side in (PORT, STARBOARD)
-                ]
+                rows = slice(first, min(stop, first + most))
+                echoes: list[Array | None] = [None, None]
+                for side, is_present in ((PORT, sampling.has_port), (STARBOARD, sampling.has_starboard)):
+                    if is_present:
+                        echoes[side] = self._echoes(Traces(pings.table[rows, side], pings.buffers), side, sampling)
                 yield Block(sampling, rows, echoes)
 
     @np.errstate(all="ignore")
-    def _own_samplings(self, pings: Traces, layback_m: Array, doubt_m: Array) -> Array:
+    def _own_samplings(self, pings: Traces, layback_m: Array, extra_error_m: Array) -> Array:
         """A row of `Sampling`'s fields for each ping taken alone. Sides that differ share the finer, longer grid."""
         starts, ranges, counts, sizes = pings["start_m"].T, pings["range_m"].T, pings["count"].T, pings.sample_bytes.T
         start_m, range_m, samples = np.minimum(*starts), np.maximum(*ranges), np.maximum(*counts)
@@ -74,8 +75,11 @@ class BlockBuilder:
             sample_bytes[np.logical_or(*(weights > 0) & (weights <= MAX_WEIGHT)) | self._layout.floats] = 4
         sides = pings["side"].T
         has = sides[0] == PORT, sides[1] == STARBOARD
-        samples = samples // -(-samples // MAX_SAMPLES)
-        return np.array([*has, pings["ground"][:, 0], samples, sample_bytes, start_m, range_m, layback_m, doubt_m]).T
+        decimation = np.ceil(samples / MAX_SAMPLES)
+        samples = samples // decimation
+        return np.array(
+            [*has, pings["ground"][:, 0], samples, sample_bytes, start_m, range_m, layback_m, extra_error_m]
+        ).T
 
     def _runs(self, own: Array) -> list[tuple[Sampling, int, int]]:
         """Each sampling with its first ping and its end. Only a ping that differs from the one before can begin one."""
@@ -122,24 +126,24 @@ class BlockBuilder:
 
 
 def _steadied(own: list[float], last: Sampling | None) -> Sampling:
-    """A ping's sampling: `last` itself while the ping is within jitter of it."""
-    has_port, has_starboard, ground, samples, sample_bytes, start_m, range_m, layback_m, doubt_m = own
+    """A ping's sampling, from its row of `_own_samplings`: `last` itself while the ping is within jitter of it."""
+    has_port, has_starboard, ground, samples, sample_bytes, start_m, range_m, layback_m, ping_error_m = own
+    # A margin on a new value, so that an error which creeps upward does not end a swath at every ping.
+    extra_error_m = ping_error_m * _ERROR_STEP**0.5
     if last:
         jitter_m = JITTER * last.range_m
         if abs(range_m - last.range_m) <= jitter_m and abs(start_m - last.start_m) <= jitter_m:
             start_m, range_m = last.start_m, last.range_m
-            if samples == last.samples or abs(samples - last.samples) <= max(2, JITTER * last.samples):
+            if abs(samples - last.samples) <= max(2, JITTER * last.samples):
                 samples = last.samples
         if abs(layback_m - last.layback_m) <= _LAYBACK_STEP_M:
             layback_m = last.layback_m
-        if sample_bytes < last.sample_bytes:
-            sample_bytes = last.sample_bytes
-    # A margin on a new value, so that a doubt which creeps upward does not end a swath at every ping.
-    doubt_m = last.doubt_m if last and doubt_m <= last.doubt_m <= _DOUBT_STEP * doubt_m else doubt_m * _DOUBT_STEP**0.5
-    if last and last == (has_port, has_starboard, ground, samples, sample_bytes, start_m, range_m, layback_m, doubt_m):
-        return last
+        sample_bytes = max(sample_bytes, last.sample_bytes)
+        if ping_error_m <= last.extra_error_m <= _ERROR_STEP * ping_error_m:
+            extra_error_m = last.extra_error_m
     flags = bool(has_port), bool(has_starboard), bool(ground)
-    return Sampling(*flags, int(samples), int(sample_bytes), start_m, range_m, layback_m, doubt_m)
+    sampling = Sampling(*flags, int(samples), int(sample_bytes), start_m, range_m, layback_m, extra_error_m)
+    return last if last and sampling == last else sampling
 
 
 def _resampled(samples: Array, start_m: float, range_m: float, sampling: Sampling, same_span: bool) -> Array:
@@ -153,38 +157,3 @@ def _resampled(samples: Array, start_m: float, range_m: float, sampling: Samplin
     # The nearest sample keeps the speckle as it was; interpolation would smooth it unevenly along the ping.
     values = samples[:, at.astype(np.int64).clip(0, count - 1)]
     return values if same_span else np.where((at >= 0) & (at < count), values, 0)
-
-
-class SwathCutter:
-    """Repacks blocks as swaths of `swath_pings`; fewer only before a change of sampling and at a `flush`."""
-
-    def __init__(self, swath_pings: int) -> None:
-        self.swath_pings = self.room = swath_pings
-        self._sampling: Sampling | None = None
-        self._parts: list[Swath] = []
-
-    def add(self, sampling: Sampling, block: Swath) -> list[Swath]:
-        swaths = self.flush() if sampling != self._sampling else []
-        self._sampling, start = sampling, 0
-        while start < block.pings:
-            part = (
-                block
-                if not start and block.pings <= self.room
-                else block.part(start, min(block.pings, start + self.room))
-            )
-            self._parts.append(part)
-            start, self.room = start + part.pings, self.room - part.pings
-            if not self.room:
-                swaths += self.flush()
-        return swaths
-
-    def flush(self) -> list[Swath]:
-        parts, self._parts, self.room = self._parts, [], self.swath_pings
-        return [_joined(parts)] if parts else []
-
-
-def _joined(parts: Sequence[Swath]) -> Swath:
-    if len(parts) == 1:
-        return parts[0]
-    names = [name for name in (*SIDES, *PER_PING, "depth_m") if getattr(parts[0], name) is not None]
-    return parts[0].replace(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})

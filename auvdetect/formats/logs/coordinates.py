@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from auvdetect.geometry import offset_m, wrap_deg
 from auvdetect.records import Array
 
-_DEGREE_M = 111_195.0
 # JSF has 600,000 counts a degree, and MB-System's mb7k2jstar writes 360,000.
 MB_SYSTEM_SCALE = 600_000 / 360_000
 _MIN_LEG_M, _MIN_RUN_M, _STRAIGHT_DEG = 2.0, 10.0, 10.0
@@ -29,12 +29,12 @@ class Coordinates(NamedTuple):
 def distance_m(x: Array, y: Array, to_x: Array, to_y: Array, projected: Any) -> Array:
     """Good enough to compare lengths of up to a few kilometres."""
     in_metres = projected | (abs(x) > 360) | (abs(y) > 360)
-    return np.where(in_metres, np.hypot(to_x - x, to_y - y), abs(_step_m(x, y, to_x, to_y)))
+    return np.where(in_metres, np.hypot(to_x - x, to_y - y), abs(offset_m(y, x, to_y, to_x)))
 
 
-def _step_m(lon: Array, lat: Array, to_lon: Array, to_lat: Array) -> Array:
-    """North as the real part and east as the imaginary, so that the angle is the course."""
-    return _DEGREE_M * (to_lat - lat + 1j * ((to_lon - lon + 180) % 360 - 180) * np.cos(np.radians(lat)))
+def _steps_m(start: Array, end: Array, scale: float = 1.0) -> Array:
+    """Each leg as east + i north, if x and y times `scale` are longitude and latitude."""
+    return offset_m(scale * start["y"], scale * start["x"], scale * end["y"], scale * end["x"])
 
 
 def judge_coordinates(excerpts: Sequence[Array], traces: Array) -> Coordinates:
@@ -56,15 +56,19 @@ def judge_coordinates(excerpts: Sequence[Array], traces: Array) -> Coordinates:
 
 def _legs(excerpts: Sequence[Array]) -> tuple[Array, Array]:
     """The ends of straight legs: within each excerpt, and from each to the next."""
-    ends = [excerpt.take(rows[[0, -1]]) for excerpt in excerpts if len(rows := (abs(excerpt["y"]) > 0).nonzero()[0])]
+    ends = []
+    for excerpt in excerpts:
+        placed = np.flatnonzero(abs(excerpt["y"]) > 0)
+        if len(placed):
+            ends.append(excerpt.take(placed[[0, -1]]))
     legs = [(both[0], both[1]) for both in ends] + [(one[0], other[0]) for one, other in pairwise(ends)]
     names = ("x", "y", "time", "heading_deg", "speed_mps")
     table = np.array(
         [tuple(end[name] for name in names) for leg in legs for end in leg], [(name, "f8") for name in names]
     )
     start, end = table[::2], table[1::2]
-    turned = abs((end["heading_deg"] - start["heading_deg"] + 180) % 360 - 180) > _STRAIGHT_DEG
-    length_m = abs(_step_m(start["x"], start["y"], end["x"], end["y"]))
+    turned = abs(wrap_deg(end["heading_deg"] - start["heading_deg"])) > _STRAIGHT_DEG
+    length_m = abs(_steps_m(start, end))
     kept = ~turned & (length_m > _MIN_LEG_M) & (length_m < _MAX_SPEED_MPS * (end["time"] - start["time"]))
     return start[kept], end[kept]
 
@@ -75,10 +79,8 @@ def _fits_speed(start: Array, end: Array, scale: float) -> bool:
     known = by_speed > 0
     if by_speed[known].sum() < _MIN_RUN_M or max(abs(start["y"]).max() * 2, abs(start["x"]).max()) * scale > 180:
         return False
-    plain, scaled = (
-        np.median((abs(_step_m(*(k * at[name] for at in (start, end) for name in "xy"))) / by_speed)[known])
-        for k in (1.0, scale)
-    )
+    plain = np.median((abs(_steps_m(start, end)) / by_speed)[known])
+    scaled = np.median((abs(_steps_m(start, end, scale)) / by_speed)[known])
     return bool(abs(scaled - 1) < _SPEED_TOLERANCE < abs(plain - 1) / 2)
 
 
@@ -86,9 +88,9 @@ def _mirrors_heading(start: Array, end: Array) -> bool:
     """Whether the track follows the heading only once x and y are exchanged."""
     known = (abs(start["heading_deg"]) > 0) & (abs(start["x"]) <= 90)
     start, end = start[known], end[known]
-    ahead = np.exp(1j * np.radians(start["heading_deg"]))
-    plain = _step_m(start["x"], start["y"], end["x"], end["y"]) / ahead
+    ahead = np.exp(1j * np.radians(90 - start["heading_deg"]))
+    plain = _steps_m(start, end) / ahead
     if abs(plain).sum() < _MIN_RUN_M or np.median(abs(np.angle(plain, deg=True))) < _OFF_COURSE_DEG:
         return False
-    exchanged = _step_m(start["y"], start["x"], end["y"], end["x"]) / ahead
+    exchanged = offset_m(start["x"], start["y"], end["x"], end["y"]) / ahead
     return bool(np.median(abs(np.angle(exchanged, deg=True))) < _ON_COURSE_DEG)

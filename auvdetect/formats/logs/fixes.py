@@ -1,4 +1,8 @@
-"""Navigation that a log holds in packets of its own, for the pings whose headers lack it."""
+"""Navigation that a log holds in packets of its own, for the pings whose headers lack it.
+
+This is not the merging of `navigation.merging`, which interpolates on one clock and lets a ping wait. A log's packets
+may be stamped by another clock than its pings, so here the order in the file decides.
+"""
 
 import numpy as np
 
@@ -26,12 +30,8 @@ class FixMerger:
         """Fills in `traces`. Both tables continue those of the last call."""
         if not (len(fixes) or len(self._fixes)):
             return
-        placed = np.isfinite(fixes["x"] + fixes["y"]) & ((fixes["x"] != 0) | (fixes["y"] != 0))
-        # A vessel's receiver and a vehicle's own navigation must not take turns.
-        best = np.maximum.accumulate(np.append(self._rank, np.where(placed, fixes["rank"], 0)))
-        self._rank, self.has_positions = best[-1], bool(best[-1])
-        fixes = stacked([self._fixes, fixes])
-        fixes["x"][len(self._fixes) :][~placed | (fixes["rank"][len(self._fixes) :] < best[1:])] = np.nan
+        fixes = stacked([self._fixes, self._of_the_best_instrument(fixes)])
+        # A fix counts as arriving at the time of the first trace after it in the file.
         following = np.searchsorted(traces["offset"], fixes["offset"])
         new = np.isinf(fixes["arrived"]) & (following < len(traces))
         fixes["arrived"][new] = traces["time"][following[new]]
@@ -39,12 +39,27 @@ class FixMerger:
         for name in ("x", *_VALUES):
             rows = np.isfinite(fixes[name]).nonzero()[0]
             if len(rows):
-                kept[rows[-(_HISTORY if name == "x" else 1) :]] = True
+                history = _HISTORY if name == "x" else 1
+                kept[rows[-history:]] = True
                 _fill(traces, fixes.take(rows), name)
         self._fixes = fixes.take(kept.nonzero()[0])
 
+    def _of_the_best_instrument(self, fixes: Array) -> Array:
+        """A copy in which x is NaN, unless the position comes from the highest rank that has given one so far.
+
+        A vessel's receiver and a vehicle's own navigation must not take turns.
+        """
+        placed = np.isfinite(fixes["x"] + fixes["y"]) & ((fixes["x"] != 0) | (fixes["y"] != 0))
+        best_rank = np.maximum.accumulate(np.append(self._rank, np.where(placed, fixes["rank"], 0)))
+        self._rank = best_rank[-1]
+        self.has_positions = bool(self._rank)
+        chosen = fixes.copy()
+        chosen["x"][~placed | (fixes["rank"] < best_rank[1:])] = np.nan
+        return chosen
+
 
 def _fill(traces: Array, fixes: Array, name: str) -> None:
+    """Give the traces that lack the value `name` that of the latest fix before them. "x" stands for the position."""
     lacking = np.isnan(traces[name]) | (traces[name] == 0)
     if name == "x":
         lacking = (lacking & ~(abs(traces["y"]) > 0)) | traces["unflagged"]

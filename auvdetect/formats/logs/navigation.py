@@ -44,12 +44,12 @@ class Navigator:
             values[name] = np.where((pings[name] > 0) & (pings[name] < most) & vouched, pings[name], np.nan)
         return values
 
-    def layback_and_doubt(self, pings: Array) -> tuple[Array, Array]:
+    def layback_and_error(self, pings: Array) -> tuple[Array, Array]:
         """The layback to apply, and the 95% bound of what the log leaves open about the position."""
         if self._options.layback_m is None:
-            layback_m, doubt_m = layback_of(pings, self._layout.layback_is_certain, self._warn)
+            layback_m, extra_error_m = layback_of(pings, self._layout.layback_is_certain, self._warn)
         else:
-            layback_m, doubt_m = np.full(len(pings), self._options.layback_m), np.zeros(len(pings))
+            layback_m, extra_error_m = np.full(len(pings), self._options.layback_m), np.zeros(len(pings))
         if pings["fix_lag_s"].any():
             self._warn(
                 "the navigation packets are stamped seconds away from the pings beside them; "
@@ -57,14 +57,15 @@ class Navigator:
             )
             speed_mps = pings["speed_mps"]
             speed_mps = np.where((speed_mps > 0) & (speed_mps < _MAX_SPEED_MPS), speed_mps, _ASSUMED_SPEED_MPS)
-            doubt_m = np.hypot(doubt_m, pings["fix_lag_s"] * speed_mps)
-        return layback_m, doubt_m
+            extra_error_m = np.hypot(extra_error_m, pings["fix_lag_s"] * speed_mps)
+        return layback_m, extra_error_m
 
     def _check_order(self, times: Array) -> None:
         times = np.concatenate([self._recent, times[times > 0]])
         times = np.concatenate([times[:1], times[1:][times[1:] != times[:-1]]])
         self._recent, backward = times[-_BACKWARD_STEPS:], times[1:] < times[:-1]
-        if b"\1" * _BACKWARD_STEPS in backward.tobytes():
+        a_run_of_true = b"\1" * _BACKWARD_STEPS
+        if a_run_of_true in backward.tobytes():
             self._warn(
                 "time runs backwards, as if the pings were stored newest first; they are read in the file's order"
             )

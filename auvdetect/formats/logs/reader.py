@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from auvdetect.errors import InputError, InputWarning
-from auvdetect.formats.logs.blocks import Block, BlockBuilder, SwathCutter
+from auvdetect.formats.logs.blocks import Block, BlockBuilder
 from auvdetect.formats.logs.checkpoints import Boundaries, Checkpoint
+from auvdetect.formats.logs.cutter import SwathCutter
 from auvdetect.formats.logs.layout import Layout, choose_layout
 from auvdetect.formats.logs.navigation import Navigator
 from auvdetect.formats.logs.packets import Damage
@@ -16,7 +17,9 @@ from auvdetect.formats.logs.pairing import Pairer
 from auvdetect.formats.logs.pings import NO_TRACES, Decoder, Traces
 from auvdetect.formats.logs.traces import TraceStream, commonest_refusals, excerpt_of, no_ping
 from auvdetect.formats.options import ReadOptions
+from auvdetect.geometry import DRIFT_M
 from auvdetect.records import Array, Swath
+from auvdetect.settings import NAV_ERROR_M
 
 __all__ = ["Checkpoint", "LogReader"]
 
@@ -24,8 +27,6 @@ _OTHER_BAND_TRACES = 64
 # Pings wait as the bytes that they came in until they fill a swath, or until those bytes reach this.
 # It is more than two of a file's chunks, which one swath may straddle.
 _WAITING_BYTES = 10 << 20
-# What the detector takes the 95% radius of logged positions to be, and the most that a swath may state.
-USUAL_NAV_ERROR_M, _MAX_NAV_ERROR_M = 2.5, 1000.0
 
 
 class LogReader:
@@ -187,7 +188,7 @@ class LogReader:
                 self._counters += pings["number"][:, 0].tolist()
             with np.errstate(all="ignore"):
                 values = self._navigator.values_of(pings.table[:, 0])
-                blocks = self._builder.blocks(pings, *self._navigator.layback_and_doubt(pings.table[:, 0]))
+                blocks = self._builder.blocks(pings, *self._navigator.layback_and_error(pings.table[:, 0]))
             for block in blocks:
                 yield from self._given(cutter.add(block.sampling, self._swath_of(block, values)))
         if everything:
@@ -200,8 +201,8 @@ class LogReader:
     def _swath_of(self, block: Block, values: dict[str, Array]) -> Swath:
         assert self.layout
         options, sampling, nav_error_m = self._options, block.sampling, self._options.nav_error_m
-        if sampling.doubt_m:
-            nav_error_m = min(math.hypot(nav_error_m or USUAL_NAV_ERROR_M, sampling.doubt_m), _MAX_NAV_ERROR_M)
+        if sampling.extra_error_m:
+            nav_error_m = min(math.hypot(nav_error_m or DRIFT_M, sampling.extra_error_m), NAV_ERROR_M.high)
         first_ping, self._built = self._built, self._built + block.rows.stop - block.rows.start
         return Swath(
             stream=self.stream,

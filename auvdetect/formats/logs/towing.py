@@ -6,15 +6,18 @@ import numpy as np
 
 from auvdetect.formats.logs.coordinates import distance_m
 from auvdetect.records import Array
+from auvdetect.settings import LAYBACK_M
 
-MAX_LAYBACK_M = 10_000.0
+MAX_LAYBACK_M = LAYBACK_M.high
 # Ship and sensor agree within this where the logger took both from one receiver at slightly different times.
 _SAME_PLACE_M = 2.5
 # A logger that applies a layback puts the sensor that far from the ship, give or take this share.
 _TOLERANCE = 0.25
-# As shares of the cable's length: what its sag and the height of the tow point may take off the layback; and where
-# the fish's depth is not logged, the layback that is assumed and its 95% bound.
-_SAG, _WITHOUT_DEPTH, _WITHOUT_DEPTH_DOUBT = 0.1, 0.9, 0.3
+# The share of the cable's length that its sag and the height of the tow point may take off the layback.
+_SAG = 0.1
+# Where the fish's depth is not logged: the layback that is assumed and its 95% bound, as shares of the cable's length.
+_LAYBACK_WITHOUT_DEPTH = 0.9
+_ERROR_WITHOUT_DEPTH = 0.3
 _REMEDY = "the positions' radius is widened. Give --layback-m, which is 0 if positions are the fish's own"
 
 
@@ -23,24 +26,20 @@ def layback_of(pings: Array, certain: bool, warn: Callable[[str], None]) -> tupl
 
     `certain` says that the format defines a logged layback as not yet applied.
     """
-    logged, cable_m = abs(pings["layback_m"]), pings["cable_m"]
-    is_logged, has_cable = (logged > 0.01) & (logged <= MAX_LAYBACK_M), (cable_m > 0.01) & (cable_m <= MAX_LAYBACK_M)
+    logged_m, cable_m = abs(pings["layback_m"]), pings["cable_m"]
+    is_logged = (logged_m > 0.01) & (logged_m <= MAX_LAYBACK_M)
+    has_cable = (cable_m > 0.01) & (cable_m <= MAX_LAYBACK_M)
     if not (is_logged.any() or has_cable.any()):
         return np.zeros(len(pings)), np.zeros(len(pings))
-    depth_m = pings["depth_m"]
-    has_depth = (depth_m > 0) & (depth_m <= cable_m)
-    by_cable = np.where(has_depth, np.sqrt(cable_m**2 - depth_m**2), _WITHOUT_DEPTH * cable_m)
-    # A cable that hangs steeply is mostly depth, and a small error in either is then a large one in layback.
-    sagged = np.sqrt(np.maximum(((1 - _SAG) * cable_m) ** 2 - depth_m**2, 0))
-    cable_doubt = np.where(has_depth, np.maximum(by_cable - sagged, _SAG * cable_m), _WITHOUT_DEPTH_DOUBT * cable_m)
-    cable_doubt = np.where(depth_m > cable_m, cable_m, cable_doubt)
-    layback_m = np.where(is_logged, logged, np.where(has_cable, by_cable, 0.0))
-    doubt_m = np.where(has_cable & ~is_logged, cable_doubt, 0.0)
+    by_cable_m, cable_error_m = _from_cable(cable_m, pings["depth_m"])
+    layback_m = np.select([is_logged, has_cable], [logged_m, by_cable_m], 0.0)
+    error_m = np.where(has_cable & ~is_logged, cable_error_m, 0.0)
 
+    # The distance between the logged positions of ship and sensor shows whether the logger has applied it already.
     apart_m = np.nan_to_num(distance_m(pings["x"], pings["y"], pings["ship_x"], pings["ship_y"], pings["projected"]))
     moved = (layback_m > 0) & (apart_m > np.maximum(_SAME_PLACE_M, _TOLERANCE * layback_m))
-    applied = moved & (apart_m >= (1 - _TOLERANCE) * layback_m - doubt_m)
-    unclear = moved & (abs(apart_m - layback_m) > _TOLERANCE * layback_m + doubt_m)
+    applied = moved & (apart_m >= (1 - _TOLERANCE) * layback_m - error_m)
+    unclear = moved & (abs(apart_m - layback_m) > _TOLERANCE * layback_m + error_m)
     # Loggers that count forward as positive write a layback as negative; so does one that means a fish ahead.
     unsure = is_logged & ~moved & ((pings["layback_m"] < 0) | (not certain))
     if unclear.any():
@@ -49,4 +48,14 @@ def layback_of(pings: Array, certain: bool, warn: Callable[[str], None]) -> tupl
         warn(f"the logged layback is applied astern, though the log does not show that it is still needed; {_REMEDY}")
     if (has_cable & ~is_logged & ~applied).any():
         warn(f"no layback is logged, so it is estimated from the cable out; {_REMEDY}")
-    return np.where(applied, 0.0, layback_m), np.where(unclear | unsure, layback_m, np.where(applied, 0.0, doubt_m))
+    return np.where(applied, 0.0, layback_m), np.select([unclear | unsure, applied], [layback_m, 0.0], error_m)
+
+
+def _from_cable(cable_m: Array, depth_m: Array) -> tuple[Array, Array]:
+    """The layback of a straight cable, and the 95% bound of its error."""
+    has_depth = (depth_m > 0) & (depth_m <= cable_m)
+    layback_m = np.where(has_depth, np.sqrt(cable_m**2 - depth_m**2), _LAYBACK_WITHOUT_DEPTH * cable_m)
+    # A cable that hangs steeply is mostly depth, and a small error in either is then a large one in layback.
+    sagged_m = np.sqrt(np.maximum(((1 - _SAG) * cable_m) ** 2 - depth_m**2, 0))
+    error_m = np.where(has_depth, np.maximum(layback_m - sagged_m, _SAG * cable_m), _ERROR_WITHOUT_DEPTH * cable_m)
+    return layback_m, np.where(depth_m > cable_m, cable_m, error_m)

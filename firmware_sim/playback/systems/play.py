@@ -41,7 +41,8 @@ def open_system(name: str, places: Sequence[str], navigates: bool = True) -> Sys
     if name == "omniscan" and len(places) <= 2:
         return Omniscans(places)
     if len(places) != 1:
-        raise InputError(f"--as {name} needs --at once" + ", or twice" * (name == "omniscan"))
+        times = "once, or twice" if name == "omniscan" else "once"
+        raise InputError(f"--as {name} needs --at {times}")
     if name == "ros2":
         return RosVehicle(places[0], navigates)
     kinds: dict[str, Callable[[str], System]] = {"follow": Logger, "jsf": EdgeTech, "imc": Dune}

@@ -11,9 +11,9 @@ from auvdetect.files import read_at_most
 from auvdetect.formats.base import Format
 from auvdetect.formats.folders import walk
 from auvdetect.formats.logs.vehicles.pings import Item
-from auvdetect.formats.logs.vehicles.recording import Recording
 from auvdetect.formats.logs.vehicles.ros2 import Ros2
 from auvdetect.formats.logs.vehicles.topics import SONAR_ROLES, choose_topics, parse_topics
+from auvdetect.formats.logs.vehicles.vehicle_log import VehicleLog
 from auvdetect.formats.options import ReadOptions
 
 _MCAP, _SQLITE = b"\x89MCAP0\r\n", b"SQLite format 3\0"
@@ -37,7 +37,12 @@ class _Indexed:
     def _opened(self) -> Iterator[Any]:
         from rosbags.rosbag2 import Reader
 
-        kind = "dir" if self._path.is_dir() else ".mcap" if read_at_most(self._path, 8) == _MCAP else ".db3"
+        if self._path.is_dir():
+            kind = "dir"
+        elif read_at_most(self._path, 8) == _MCAP:
+            kind = ".mcap"
+        else:
+            kind = ".db3"
         reader = Reader.STORAGE_PLUGINS[kind](self._path)
         reader.open()
         with closing(reader):
@@ -86,7 +91,7 @@ class _Unfinished:
                     yield channels[record.channel_id], record.log_time, record.data
 
 
-class _Bag(Recording):
+class _Bag(VehicleLog):
     name = "ROS 2 bag"
     no_ping = "the bag's side-scan topics hold no ping that can be read"
 

@@ -11,14 +11,14 @@ from auvdetect.formats.logs.packets import Damage
 from auvdetect.formats.logs.vehicles import imc, omniscan
 from auvdetect.formats.logs.vehicles.frames import Frames, Framing
 from auvdetect.formats.logs.vehicles.pings import Item
-from auvdetect.formats.logs.vehicles.recording import Recording
+from auvdetect.formats.logs.vehicles.vehicle_log import VehicleLog
 from auvdetect.formats.options import ReadOptions
 
 _GZIP = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 16
 
 
-class _Messages(Recording):
+class _Messages(VehicleLog):
     def chunks(self) -> Iterator[bytes]:
         """The file's bytes, unpacked if it is gzip."""
         try:

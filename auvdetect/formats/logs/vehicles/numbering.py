@@ -11,6 +11,8 @@ _MIN_PERIOD_S = 0.005
 # No side-scan pings faster, so shorter intervals are those within a burst.
 _FASTEST_PERIOD_S = 0.012
 _MAX_BURST_PINGS = 4096
+# Fewer intervals do not show the ping rate well enough to count lost pings by it.
+_MIN_INTERVALS = 8
 
 
 class Numbering:
@@ -40,7 +42,8 @@ class Numbering:
         if self._setting is not None and abs(range_m - self._setting) > 0.05 * range_m:
             self._intervals.clear()  # The ping rate follows the range.
         running = 0 <= elapsed_s <= MAX_OUTAGE_S
-        self.counted = 0 < (step or 0) <= _MAX_BURST_PINGS + (elapsed_s / _MIN_PERIOD_S if running else 0)
+        most_pings = _MAX_BURST_PINGS + (elapsed_s / _MIN_PERIOD_S if running else 0)
+        self.counted = step is not None and 0 < step <= most_pings
         if step is None or not self.counted:
             step = self._step_in(elapsed_s) if running else 1
         if running and step == 1 and elapsed_s < 5.0:
@@ -50,7 +53,7 @@ class Numbering:
 
     def _step_in(self, elapsed_s: float) -> int:
         period_s = self.period_s
-        if period_s is None or period_s < _FASTEST_PERIOD_S or len(self._intervals) < 8:
+        if period_s is None or period_s < _FASTEST_PERIOD_S or len(self._intervals) < _MIN_INTERVALS:
             return 1
         # A driver that stamps pings unevenly, or in bursts, leaves long intervals with nothing lost in them.
         usual = sorted(self._intervals)
@@ -71,6 +74,8 @@ class Numbering:
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from where an earlier process had come to, so that the pings made since then are a gap."""
-        self.number, self.time = int(state["number"]), math.nan if state["time"] is None else float(state["time"])
+        self.number = int(state["number"])
+        self.time = math.nan if state["time"] is None else float(state["time"])
         self._count = None if state["count"] is None else int(state["count"])
-        self._intervals.extend([] if state["period_s"] is None else [float(state["period_s"])] * 8)
+        if state["period_s"] is not None:
+            self._intervals.extend([float(state["period_s"])] * _MIN_INTERVALS)

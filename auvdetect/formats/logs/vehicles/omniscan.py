@@ -16,7 +16,7 @@ from auvdetect.formats.logs.vehicles.clocks import DeviceClock, PingClock
 from auvdetect.formats.logs.vehicles.frames import Frames, Framing
 from auvdetect.formats.logs.vehicles.mavlink import Mavlink
 from auvdetect.formats.logs.vehicles.pings import PORT, STARBOARD, Decoder, Item, believable_hz
-from auvdetect.formats.logs.vehicles.sides import PATIENCE_PINGS, Profile, SidePairer
+from auvdetect.formats.logs.vehicles.sides import PATIENCE_PINGS, SidePairer, SidePing
 from auvdetect.formats.nmea import Nmea
 from auvdetect.formats.options import ReadOptions
 from auvdetect.geometry import turn_deg
@@ -62,7 +62,7 @@ class Omniscan(Decoder):
     def flush(self) -> list[Item]:
         return self.pairer.flush()
 
-    def profile_of(self, frame: bytes, side: int | None = None) -> Profile | None:
+    def profile_of(self, frame: bytes, side: int | None = None) -> SidePing | None:
         """With the device's time. `side` is the one that the user has given for this device."""
         payload = frame[_HEADER.size : -2]
         if _HEADER.unpack_from(frame)[2] != _MONO_PROFILE or len(payload) < _PROFILE.size:
@@ -80,7 +80,7 @@ class Omniscan(Decoder):
         # Each ping spreads its own span of decibels over the 16 bits.
         raw = np.frombuffer(payload, "<u2", results, _PROFILE.size)
         decibels = np.float32(low_db) + raw * np.float32((high_db - low_db) / 65_535)
-        return Profile(side, time_ms / 1000, count, linear(decibels, "log"), start_m, range_m, believable_hz(hz))
+        return SidePing(side, time_ms / 1000, count, linear(decibels, "log"), start_m, range_m, believable_hz(hz))
 
     def _side_of(self, given: int | None, channel: int, heading_deg: float) -> int | None:
         """The way that the transducer faces comes before its channel, which is 0 for a lone unit on either side."""
@@ -138,7 +138,7 @@ class Svlog(Omniscan):
             items += clock.place([one for one in messages if math.isfinite(one.time)], self._now + 10.0)
         return items
 
-    def _time_of(self, profile: Profile) -> float:
+    def _time_of(self, profile: SidePing) -> float:
         self._since_leader += 1
         if profile.side == self._leader and profile.time >= self._led_s - 1.0:
             self._now += profile.time - self._led_s

@@ -10,7 +10,7 @@ from auvdetect.amplitude import linear
 from auvdetect.errors import InputError
 from auvdetect.formats.logs.vehicles import cdr
 from auvdetect.formats.logs.vehicles.pings import SOUND_SPEED_MPS, Decoder, Item, Ping, believable_hz
-from auvdetect.formats.logs.vehicles.sides import Profile, SidePairer
+from auvdetect.formats.logs.vehicles.sides import SidePairer, SidePing
 from auvdetect.formats.options import ReadOptions
 from auvdetect.geometry import Plane
 from auvdetect.navigation.merging import Navigation
@@ -101,7 +101,7 @@ class Ros2(Decoder):
         with np.errstate(all="ignore"):
             samples = linear(samples.astype(DTYPES.get(name, np.float32)), self.options.amplitude or "linear")
         hz = believable_hz(info["frequency"])
-        return self._pairer.add(Profile(side, time, None, samples.astype(np.float32), start_m, range_m, hz))
+        return self._pairer.add(SidePing(side, time, None, samples.astype(np.float32), start_m, range_m, hz))
 
     def _fix(self, fields: Fields) -> Fields:
         # With a datum the odometry gives the position, which goes on under water.

@@ -38,14 +38,21 @@ def choose_topics(types: Mapping[str, str], entries: Sequence[str]) -> dict[str,
     found: dict[str, list[str]] = {}
     for topic, kind in sorted(types.items()):
         given = named.get(topic)
-        role = given if given and kind in _GIVEN_ROLES[given] else None if given else _role_of(topic, kind)
+        if not given:
+            role = _role_of(topic, kind)
+        elif kind in _GIVEN_ROLES[given]:
+            role = given
+        else:
+            role = None
         if topic in named and role is None:
             raise InputError(f"--topic {topic}: its type, {kind}, cannot serve" + (f" as {given}" if given else ""))
         if role and (topic in named or not topic.startswith(OWN_TOPICS)):
             found.setdefault(role, []).append(topic)
     # A topic that is named shuts out its rivals, even before it has appeared.
     for rivals in ((*SONAR_ROLES, "one side"), ("odometry", "imu"), ("fix",), ("altitude",), ("depth",)):
-        if set(rivals) & set(named.values()) or any(one in named for role in rivals for one in found.get(role, ())):
+        has_named_role = any(role in named.values() for role in rivals)
+        has_named_topic = any(topic in named for role in rivals for topic in found.get(role, ()))
+        if has_named_role or has_named_topic:
             found |= {role: [topic for topic in found.get(role, ()) if topic in named] for role in rivals}
     found = {role: topics for role, topics in found.items() if topics}
     if "odometry" in found and not any(topic in named for topic in found.get("imu", ())):

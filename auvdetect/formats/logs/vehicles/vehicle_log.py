@@ -2,26 +2,24 @@
 
 import math
 import warnings
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from auvdetect.errors import InputError, InputWarning
+from auvdetect.formats.logs.cutter import SwathCutter
 from auvdetect.formats.logs.vehicles.pings import Decoder, Item, Ping, corrected, swaths_of
 from auvdetect.formats.options import ReadOptions
 from auvdetect.navigation.merging import Interpolator, Merger
-from auvdetect.records import PER_PING, SIDES, Swath
+from auvdetect.records import SIDES, Swath
 
 # Pings are merged so many at a time, whatever the size of swath that is asked for, so that values cannot depend on it.
 _BLOCK_PINGS = 64
 _PROBE_PINGS = 32
-_ARRAYS = (*SIDES, *PER_PING, "depth_m")
 
 
-class Recording:
+class VehicleLog:
     """Opening it reads as far as the first few dozen pings. A format gives `name`, `no_ping` and `items`."""
 
     name: str
@@ -44,22 +42,15 @@ class Recording:
         raise NotImplementedError
 
     def swaths(self, swath_pings: int) -> Iterator[Swath]:
-        parts: list[Swath] = []
-        held = next_ping = self._lost_pings = 0
+        cutter = SwathCutter(swath_pings)
+        next_ping = self._lost_pings = 0
         for block in self._merged():
-            if parts and (block.first_ping != next_ping or _setting_of(block) != _setting_of(parts[0])):
-                yield _joined(parts)
-                parts, held = [], 0
-            self._lost_pings += block.first_ping - next_ping
-            start, next_ping = 0, block.first_ping + block.pings
-            while start < block.pings:
-                parts.append(block.part(start, min(block.pings, start + swath_pings - held)))
-                start, held = start + parts[-1].pings, held + parts[-1].pings
-                if held == swath_pings:
-                    yield _joined(parts)
-                    parts, held = [], 0
-        if parts:
-            yield _joined(parts)
+            if block.first_ping != next_ping:
+                self._lost_pings += block.first_ping - next_ping
+                yield from cutter.flush()
+            next_ping = block.first_ping + block.pings
+            yield from cutter.add(_sampling_of(block), block)
+        yield from cutter.flush()
         if self.decoder.damage.places:
             self.warn(f"damaged or cut short; skipped {self.decoder.damage}")
         for cause, _ in self.decoder.troubles.most_common(5):
@@ -100,20 +91,6 @@ class Recording:
         return facts | {"lost_pings": self._lost_pings}
 
 
-def _setting_of(swath: Swath) -> tuple[Any, ...]:
+def _sampling_of(swath: Swath) -> tuple[Any, ...]:
     sides = [getattr(swath, side) is None for side in SIDES]
     return *sides, swath.samples, swath.dtype, swath.start_m, swath.range_m, swath.frequency_hz
-
-
-def _joined(parts: Sequence[Swath]) -> Swath:
-    if len(parts) == 1:
-        return parts[0]
-    arrays = {}
-    for name in _ARRAYS:
-        columns = [getattr(part, name) for part in parts]
-        if any(column is not None for column in columns):
-            known = (
-                np.full(len(part), np.nan) if one is None else one for part, one in zip(parts, columns, strict=True)
-            )
-            arrays[name] = np.concatenate(list(known))
-    return parts[0].replace(**arrays)

@@ -22,8 +22,9 @@ from scipy.spatial import KDTree
 import firmware_sim
 from auvdetect.detect.fusion import fuse
 from auvdetect.records import Contact, Detection
-from auvdetect.survey.changes import Survey, compare, load_survey
+from auvdetect.survey.changes import compare, load_survey
 from auvdetect.survey.ranking import ranked
+from auvdetect.survey.survey import Survey
 from firmware_sim.world.track import Track
 
 GEOD = Geod(ellps="WGS84")

@@ -20,6 +20,7 @@ class Survey:
     Attributes:
         name: Where the records came from, for messages.
         threshold: The lowest score that is reported. `-math.inf` if the records do not say.
+        model_threshold: The model's own threshold, if known. It says which scores are weak if `threshold` was raised.
         contacts: One for each reported object.
         detections: The reported sightings, of which the contacts were fused. An exported list of contacts has none.
         candidates: Every sighting that was kept: the `detections`, and any weaker ones.
@@ -30,6 +31,7 @@ class Survey:
 
     name: str = ""
     threshold: float = -math.inf
+    model_threshold: float | None = None
     contacts: list[Contact] = field(default_factory=list)
     detections: list[Detection] = field(default_factory=list)
     candidates: list[Detection] = field(default_factory=list)

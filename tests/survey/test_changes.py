@@ -14,10 +14,12 @@ from auvdetect.detect.fusion import fuse
 from auvdetect.formats.gis.exports import export
 from auvdetect.geometry import Plane, distance_m
 from auvdetect.records import Contact, Coverage, Detection
-from auvdetect.survey.changes import Survey, before_and_after, compare, load_baselines, load_survey
+from auvdetect.survey.changes import compare, load_baselines, load_survey
+from auvdetect.survey.changes.pictures import before_and_after
 from auvdetect.survey.id_file import load_register, save_register
 from auvdetect.survey.journals import load_journal
 from auvdetect.survey.ranking import ranked
+from auvdetect.survey.survey import Survey
 from firmware_sim import simulate
 from tests.onboard.helpers import Bench
 
@@ -113,7 +115,7 @@ def test_a_faint_object_is_listed_only_if_it_is_new():
     after = survey("b", [*ROCKS, (15 + 100j, 0.3), (15 + 200j, 0.3)])
     comparison = compare(after, [survey("a", [*ROCKS, (15 + 200j, -0.6)], wander)])
     assert (said_of(comparison, 15 + 100j), said_of(comparison, 15 + 200j)) == ([("new", None)], [])
-    assert comparison.of.keys() == {contact.id for contact in after.contacts}
+    assert comparison.by_contact_id.keys() == {contact.id for contact in after.contacts}
 
 
 def test_what_the_survey_did_not_search_is_not_missing():
@@ -204,8 +206,8 @@ def test_pictures_show_the_place_with_and_without_the_object(world):
     new = comparison.changes[0]
     before, after = (chip.to_array().astype(float) for chip in pictures[new.id])
     own = next(seen for seen in load_survey(world[1]).candidates if seen.id in new.detections)
-    assert comparison.looks[new.id][0][1].ground_range_m == pytest.approx(own.ground_range_m, abs=1)
-    assert comparison.looks[new.id][0][1].ping == pytest.approx(100 / 0.075, abs=15)
+    assert comparison.views[new.id][0].ground_range_m == pytest.approx(own.ground_range_m, abs=1)
+    assert comparison.views[new.id][0].ping == pytest.approx(100 / 0.075, abs=15)
     assert after[18:23, 28:36].mean() < 65 < 80 < before[18:23, 28:36].mean()
 
 

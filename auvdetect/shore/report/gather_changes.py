@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from auvdetect.shore.report.mission import Changes, Mission
-from auvdetect.survey.changes import Comparison, before_and_after
+from auvdetect.survey.changes import Comparison
+from auvdetect.survey.changes.pictures import before_and_after
 from auvdetect.survey.ids import Register
 
 # Pairs of pictures. They go by rank, so what has changed is the last to lose them.
@@ -13,7 +14,9 @@ MAX_PICTURED = 3000
 def with_changes(mission: Mission, comparison: Comparison, register: Register) -> Mission:
     """Contacts take the ids and the order of `auvdetect changes`; the weaker ones follow."""
     listed = {contact.id: contact for contact in mission.contacts}
-    own = {change.id: listed[number].detections for number, change in comparison.of.items() if number in listed}
+    own = {
+        change.id: listed[number].detections for number, change in comparison.by_contact_id.items() if number in listed
+    }
     here = [change for change in comparison.changes if change.seen_in != "baseline"]
     # A new object may have scored under the threshold, and under all that the report would otherwise hold.
     faint = {number for change in here if change.id not in own for number in change.detections}
@@ -30,7 +33,7 @@ def with_changes(mission: Mission, comparison: Comparison, register: Register) -
     weaker = [
         contact
         for contact in mission.contacts
-        if contact.id not in comparison.of and faint.isdisjoint(contact.detections)
+        if contact.id not in comparison.by_contact_id and faint.isdisjoint(contact.detections)
     ]
     ordered = sorted(weaker, key=lambda contact: contact.rank or 0)
     weaker = [replace(contact, rank=rank) for rank, contact in enumerate(ordered, len(comparison.changes) + 1)]

@@ -1,7 +1,28 @@
-"""What has changed since an earlier survey: both are loaded, aligned on what they share, and judged."""
+"""What has changed on the seabed since an earlier survey.
 
-from auvdetect.survey.changes.compare import Comparison, compare
-from auvdetect.survey.changes.pictures import before_and_after
-from auvdetect.survey.changes.surveys import Survey, load_baselines, load_survey
+`comparison.compare` runs these steps, on records alone:
 
-__all__ = ["Comparison", "Survey", "before_and_after", "compare", "load_baselines", "load_survey"]
+1. `observations`: put the detections of all the surveys in one table.
+2. `registration`: find the objects that the surveys share (`correspondences`), and from those remove the `drift`.
+3. `verdicts`: for each observation, ask whether the other side saw it, or else `searched` its place well.
+4. `findings`: sum those up for each object, as new, missing, unchanged or unknown.
+
+The functions that read surveys from files are imported on first use, so that a vehicle loads no reader.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from auvdetect.survey.changes.comparison import Comparison, compare
+from auvdetect.survey.changes.observations import View
+
+if TYPE_CHECKING:
+    from auvdetect.survey.changes.surveys import load_baselines, load_survey
+
+__all__ = ["Comparison", "View", "compare", "load_baselines", "load_survey"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("load_baselines", "load_survey"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("auvdetect.survey.changes.surveys"), name)

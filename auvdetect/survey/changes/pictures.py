@@ -11,8 +11,8 @@ from auvdetect.detect.outlets import Outlets, RowBlock
 from auvdetect.errors import InputError
 from auvdetect.model.recipe import CELL_M
 from auvdetect.records import SIDES, Chip
-from auvdetect.survey.changes.compare import Comparison
-from auvdetect.survey.changes.searched import Spot
+from auvdetect.survey.changes.comparison import Comparison
+from auvdetect.survey.changes.observations import View
 from auvdetect.survey.changes.surveys import Survey
 from auvdetect.survey.mosaic.sheets import greys_of
 from auvdetect.survey.runner import FileTally, search_file
@@ -25,22 +25,24 @@ def before_and_after(
     comparison: Comparison, ids: Iterable[int] | None = None
 ) -> dict[int, tuple[Chip | None, Chip | None]]:
     """By the id of a change. Logs are read once more. A journal has pictures only of detections; a list has none."""
-    looks = comparison.looks if ids is None else {number: comparison.looks[number] for number in ids}
-    wanted: dict[int, set[Spot]] = defaultdict(set)
-    for survey, spot in (look for pair in looks.values() for look in pair if look):
-        wanted[survey].add(spot)
+    looks = comparison.views if ids is None else {number: comparison.views[number] for number in ids}
+    wanted: dict[int, set[View]] = defaultdict(set)
+    for spot in (look for pair in looks.values() for look in pair if look):
+        wanted[spot.survey].add(spot)
     chips = {
-        (survey, spot): chip
+        spot: chip
         for survey, spots in wanted.items()
-        for spot, chip in _chips(comparison.surveys[survey], spots).items()
+        for spot, chip in _chips(survey, comparison.surveys[survey], spots).items()
     }
     return {
         number: (before and chips.get(before), after and chips.get(after)) for number, (before, after) in looks.items()
     }
 
 
-def _chips(survey: Survey, spots: set[Spot]) -> dict[Spot, Chip]:
-    chips = {Spot(d.stream, d.side, d.ping, d.ground_range_m or 0.0): d.chip for d in survey.candidates if d.chip}
+def _chips(number: int, survey: Survey, spots: set[View]) -> dict[View, Chip]:
+    chips = {
+        View(number, d.stream, d.side, d.ping, d.ground_range_m or 0.0): d.chip for d in survey.candidates if d.chip
+    }
     for path in survey.logs:
         if here := [spot for spot in spots if spot.stream == path]:
             cutter = _Cutter(here)
@@ -58,9 +60,9 @@ def _chips(survey: Survey, spots: set[Spot]) -> dict[Spot, Chip]:
 class _Cutter:
     """Keeps the latest rows, and cuts out each spot once the rows after it have come."""
 
-    def __init__(self, spots: list[Spot]) -> None:
+    def __init__(self, spots: list[View]) -> None:
         self.waiting = sorted(spots, key=lambda spot: -spot.ping)
-        self.chips: dict[Spot, Chip] = {}
+        self.chips: dict[View, Chip] = {}
 
     def add_rows(self, block: RowBlock) -> None:
         below_m = np.nan_to_num(block.altitudes_m()) if block.slant else np.zeros(len(block))

@@ -13,7 +13,7 @@ from auvdetect.formats import InputOptions, find_inputs, is_image
 from auvdetect.formats.folders import as_paths
 from auvdetect.formats.gis.lists import is_list, read_list
 from auvdetect.model import Model, load_model
-from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.survey import survey as survey_records
 from auvdetect.survey.journals import are_journals, load_journal
 from auvdetect.survey.process import Batch
 from auvdetect.survey.ranking import ranked
@@ -23,22 +23,15 @@ Paths = PathLike | Iterable[PathLike]
 
 
 @dataclass(kw_only=True)
-class Survey:
-    """`candidates` are its detections at any score, as far as they were kept; a list of contacts has none.
+class Survey(survey_records.Survey):
+    """A survey with the `logs` that can be read again for pictures."""
 
-    `weak` says whether those under the threshold were kept. `logs` can be read again for pictures.
-    """
-
-    name: str
-    contacts: list[Contact]
-    candidates: list[Detection] = field(default_factory=list)
-    coverage: list[Coverage] = field(default_factory=list)
-    threshold: float
-    weak: bool = False
-    last_id: int = 0
     logs: list[str] = field(default_factory=list)
     model: Model | None = None
     inputs: InputOptions = field(default_factory=InputOptions)
+
+    def __post_init__(self) -> None:
+        self.model_threshold = self.model.threshold if self.model else None
 
 
 def load_survey(

@@ -1,104 +1,163 @@
-"""What the other survey says of each sighting that belongs to a contact."""
+"""What the other side of the comparison says of each observation: the same object, absent, or why it cannot tell."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from auvdetect.geometry import Plane
-from auvdetect.records import Array, Detection
-from auvdetect.survey.changes.drift import Alignment
-from auvdetect.survey.changes.searched import Search, Spot
-from auvdetect.survey.changes.sightings import Sightings
-from auvdetect.survey.changes.surveys import Survey
-from auvdetect.survey.changes.ties import one_to_one
+from auvdetect.records import Array
+from auvdetect.survey.changes.observations import CURRENT, View
+from auvdetect.survey.changes.pairs import assign_greedily, separation_m
+from auvdetect.survey.changes.registration import Registration
+from auvdetect.survey.changes.searched import RegisteredCoverage
+from auvdetect.survey.survey import Survey
 
-# Candidates count down to this far under the threshold, as far as the report's slider goes. Below lies mere texture.
+SAME = "same"
+ABSENT = "absent"
+# The reasons for not knowing, as a `Change` states them.
+WEAK_CANDIDATE = "weak candidate"
+POSITION_IN_DOUBT = "position in doubt"
+NOT_SEARCHED = "not searched"
+NO_COVERAGE = "no coverage"
+
+# A partner may score this far under the threshold, which is as far as the report's slider goes. Lower is mere texture.
 WEAK_MARGIN = 1.0
-# With a baseline to rule out the rocks, a candidate this far under the threshold is worth reporting if it is new.
+# With a baseline to rule out the rocks, a detection this far under the threshold is worth reporting if it is new.
 FAINT_MARGIN = 0.5
-# A weak candidate is the same object only if its score and place are this close: a mine may lie beside a pebble.
-ALIKE_SCORE, ALIKE_M = 0.8, 0.8
-# Farther apart than this after alignment, two contacts may as well be neighbours.
-SURE_M = 4.0
-
-SAME, ABSENT = "same", "absent"
-WEAK, DOUBTFUL, NOT_SEARCHED, NO_COVERAGE = "weak candidate", "position in doubt", "not searched", "no coverage"
+# A weak partner is the same object only if its score and place are this close, as a mine may lie beside a pebble.
+WEAK_SAME_SCORE = 0.8
+WEAK_SAME_M = 0.8
+# Partners that are farther apart than this after registration may as well be neighbours.
+MAX_SAME_M = 4.0
+# One pass may see a long object as two detections this far apart.
+SPLIT_OBJECT_M = 1.5
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`kind` is SAME, ABSENT, or the reason for not knowing. `partners` are the other survey's rows of this object,
-    likeliest first, and `spot` is where that survey had its best look at the place."""
+    """What the other side says of one observation.
+
+    kind: SAME, ABSENT, or a reason for not knowing.
+    same_rows: the other side's observations of this object, likeliest first.
+    other_view: where the other side shows the object, or else had its best view of the place.
+    """
 
     kind: str
-    partners: tuple[int, ...]
-    spot: tuple[int, Spot] | None
+    same_rows: tuple[int, ...]
+    other_view: View | None
 
 
-def spot_of(sightings: Sightings, row: int) -> tuple[int, Spot] | None:
-    seen = sightings.records[row]
-    if not isinstance(seen, Detection) or seen.ground_range_m is None:
-        return None
-    return int(sightings.rows["survey"][row]), Spot(seen.stream, seen.side, seen.ping, seen.ground_range_m)
+def judge_observations(surveys: Sequence[Survey], registration: Registration, plane: Plane) -> dict[int, Verdict]:
+    """The verdict on every strong observation, by row.
 
+    The current survey's faint observations are judged too, if all the surveys kept their weak detections.
+    """
+    observations = registration.observations
+    min_current_margin = -FAINT_MARGIN if all(survey.weak for survey in surveys) else 0.0
+    current_rows = np.flatnonzero(observations.is_current & (observations.margin >= min_current_margin))
+    baseline_rows = np.flatnonzero(~observations.is_current & observations.is_strong)
+    baseline_numbers = list(range(1, len(surveys)))
+    partners = _find_partners(surveys, registration)
 
-def judge(surveys: Sequence[Survey], sightings: Sightings, alignment: Alignment, local: Plane) -> dict[int, Verdict]:
-    """By row, for the rows at or over their survey's threshold, and the survey's faint ones if all can be judged."""
-    rows = sightings.rows
-    partners = _partners(surveys, rows, alignment)
-    verdicts, least = {}, -FAINT_MARGIN if all(survey.weak for survey in surveys) else 0.0
-    for ours in (True, False):
-        asked = np.flatnonzero(((rows["survey"] == 0) == ours) & (rows["margin"] >= least * ours))
-        well, spots = np.zeros(len(asked), bool), list[tuple[int, Spot] | None]([None] * len(asked))
-        others = [number for number in range(len(surveys)) if (number == 0) != ours]
-        for number in others:
-            search = Search(surveys[number].coverage, number, sightings, alignment, local)
-            here, looks = search.at(alignment.places[asked], rows["clock_s"][asked], rows["radius_m"][asked])
-            well |= here
-            spots = [(number, look) if look else spot for look, spot in zip(looks, spots, strict=True)]
-        unsearched = NOT_SEARCHED if any(surveys[number].coverage for number in others) else NO_COVERAGE
-        for row, searched, spot in zip(asked.tolist(), well, spots, strict=True):
-            near = [other for other in partners.get(row, ()) if _is_near(rows, alignment, row, other)]
-            same = [other for other in near if _is_alike(rows, alignment, row, other)]
-            kind = (
-                SAME if same else WEAK if near else DOUBTFUL if row in partners else ABSENT if searched else unsearched
-            )
-            shown = next(filter(None, (spot_of(sightings, other) for other in same or near)), spot)
-            verdicts[row] = Verdict(kind, tuple(same), shown)
+    verdicts = {}
+    for rows, other_numbers in ((current_rows, baseline_numbers), (baseline_rows, [CURRENT])):
+        other_side = {number: surveys[number] for number in other_numbers}
+        unpartnered = _verdicts_from_coverage(rows, other_side, registration, plane)
+        for row, verdict in zip(rows.tolist(), unpartnered, strict=True):
+            if row in partners:
+                verdicts[row] = _verdict_from_partners(row, partners[row], verdict.other_view, registration)
+            else:
+                verdicts[row] = verdict
     return verdicts
 
 
-def _partners(surveys: Sequence[Survey], rows: Array, alignment: Alignment) -> dict[int, list[int]]:
-    """A candidate that is better explained by a neighbour is no partner."""
-    # A threshold that the user has raised must not hide what the model would call weak.
-    floors = [min(survey.threshold, survey.model.threshold if survey.model else survey.threshold) for survey in surveys]
-    over = np.nan_to_num(rows["score"] - np.array(floors)[rows["survey"]], posinf=0.0)
-    counted = over >= -WEAK_MARGIN - FAINT_MARGIN
-    ours, theirs = (np.flatnonzero(counted & side) for side in (rows["survey"] == 0, rows["survey"] > 0))
-    pairs, sigma_m = alignment.matches(rows, ours, theirs)
-    # A faint candidate must not be new for having slipped a little further in the baseline.
-    weaker, stronger = np.sort(over[pairs], axis=1).T
-    alike = weaker >= np.minimum(stronger, 0) - WEAK_MARGIN
-    pairs, sigma_m = pairs[alike], sigma_m[alike]
-    partners: dict[int, list[int]] = {}
-    for a, b in one_to_one(rows, pairs, alignment.costs(rows, pairs, sigma_m)).tolist():
-        partners.setdefault(a, []).append(b)
-        partners.setdefault(b, []).append(a)
-    # One pass may see a long object as two, and its other half is not new for that.
-    apart_m = abs(np.subtract(*alignment.places[pairs.T]))
-    alone = ~np.isin(np.arange(len(rows)), list(partners))
-    for a, b in pairs[apart_m <= 1.5].tolist():
-        for row, other in ((a, b), (b, a)):
-            if alone[row] and rows["margin"][other] >= 0:
-                partners.setdefault(row, []).append(other)
-    return partners
+def _verdicts_from_coverage(
+    rows: Array, other_side: dict[int, Survey], registration: Registration, plane: Plane
+) -> list[Verdict]:
+    """The verdict on each row if it has no partner: it is absent if any survey of `other_side` searched there well."""
+    if not any(survey.coverage for survey in other_side.values()):
+        return [Verdict(NO_COVERAGE, (), None)] * len(rows)
+
+    searched_by_any = np.zeros(len(rows), bool)
+    views: list[View | None] = [None] * len(rows)
+    for number, survey in other_side.items():
+        searched_well, new_views = RegisteredCoverage(survey.coverage, number, registration, plane).look_up(rows)
+        searched_by_any |= searched_well
+        views = [new_view or view for new_view, view in zip(new_views, views, strict=True)]
+    return [
+        Verdict(ABSENT if searched else NOT_SEARCHED, (), view)
+        for searched, view in zip(searched_by_any, views, strict=True)
+    ]
 
 
-def _is_near(rows: Array, alignment: Alignment, a: int, b: int) -> bool:
-    return bool(abs(alignment.places[a] - alignment.places[b]) <= max(SURE_M, 2 * rows["own_m"][[a, b]].max()))
+def _verdict_from_partners(
+    row: int, partners: list[int], view_of_place: View | None, registration: Registration
+) -> Verdict:
+    def first_view(rows: list[int]) -> View | None:
+        for other in rows:
+            view = registration.observations.view(other)
+            if view is not None:
+                return view
+        return view_of_place
+
+    near = [partner for partner in partners if _is_near(row, partner, registration)]
+    if not near:
+        return Verdict(POSITION_IN_DOUBT, (), view_of_place)
+    same = [partner for partner in near if _is_same_object(row, partner, registration)]
+    if not same:
+        return Verdict(WEAK_CANDIDATE, (), first_view(near))
+    return Verdict(SAME, tuple(same), first_view(same))
 
 
-def _is_alike(rows: Array, alignment: Alignment, row: int, other: int) -> bool:
-    close = abs(alignment.places[row] - alignment.places[other]) <= ALIKE_M
-    return bool(rows["margin"][other] >= 0 or (close and not rows["score"][other] < rows["score"][row] - ALIKE_SCORE))
+def _is_near(row: int, partner: int, registration: Registration) -> bool:
+    sigma_m = registration.observations.sigma_m
+    return bool(registration.distance_m(row, partner) <= max(MAX_SAME_M, 2 * sigma_m[row], 2 * sigma_m[partner]))
+
+
+def _is_same_object(row: int, partner: int, registration: Registration) -> bool:
+    """Of a partner that is near."""
+    observations = registration.observations
+    if observations.margin[partner] >= 0:
+        return True
+    if observations.score[partner] < observations.score[row] - WEAK_SAME_SCORE:
+        return False
+    return registration.distance_m(row, partner) <= WEAK_SAME_M
+
+
+def _find_partners(surveys: Sequence[Survey], registration: Registration) -> dict[int, list[int]]:
+    """By row, the other side's rows that may be the same object, likeliest first. Rows with none are left out.
+
+    An observation that a neighbour explains better is no partner.
+    """
+    observations = registration.observations
+    thresholds = np.array([_lowest_threshold(survey) for survey in surveys])
+    margin = np.nan_to_num(observations.score - thresholds[observations.survey], posinf=0.0)
+    pairs, sigma_m = registration.gated_pairs(margin >= -WEAK_MARGIN - FAINT_MARGIN)
+
+    # A faint object's partner may be weaker by as much again, or it would be new for having slipped a little.
+    weaker, stronger = margin[pairs].min(axis=1), margin[pairs].max(axis=1)
+    strong_enough = weaker >= np.minimum(stronger, 0) - WEAK_MARGIN
+    pairs, sigma_m = pairs[strong_enough], sigma_m[strong_enough]
+
+    partners: dict[int, list[int]] = defaultdict(list)
+    for first, second in assign_greedily(observations, pairs, registration.pair_costs(pairs, sigma_m)).tolist():
+        partners[first].append(second)
+        partners[second].append(first)
+
+    # The other half of an object that was seen as two is not new for that, so it may share a strong partner.
+    assigned, is_strong = set(partners), observations.is_strong
+    for first, second in pairs[separation_m(registration.place, pairs) <= SPLIT_OBJECT_M].tolist():
+        if first not in assigned and is_strong[second]:
+            partners[first].append(second)
+        if second not in assigned and is_strong[first]:
+            partners[second].append(first)
+    return dict(partners)
+
+
+def _lowest_threshold(survey: Survey) -> float:
+    """A threshold that the user has raised must not hide what the model itself would call weak."""
+    if survey.model_threshold is None:
+        return survey.threshold
+    return min(survey.threshold, survey.model_threshold)

@@ -121,11 +121,6 @@ class Plane:
         lat = (np.min(lats) + np.max(lats)) / 2
         return cls(round(float(lat), 6), round(float(lon), 6))
 
-    @property
-    def crs(self) -> str:
-        """The same map in PROJ's notation."""
-        return f"+proj=ortho +lat_0={self.lat} +lon_0={self.lon} +datum=WGS84 +units=m"
-
     def to_m(self, lon: ArrayLike, lat: ArrayLike) -> tuple[Array, Array]:
         """Metres east and north of points in degrees. Infinite on the far half of the globe, which has no place."""
         phi, lam = np.radians(lat, dtype=np.float64), np.radians(lon, dtype=np.float64)

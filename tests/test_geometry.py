@@ -1,8 +1,9 @@
 import numpy as np
+import pyproj
 import pytest
 
 from auvdetect import geometry
-from auvdetect.geometry import Pose, position
+from auvdetect.geometry import Plane, Pose, position
 from tests.detect.voyages import GEOD
 
 POSE = Pose(lat=48.0, lon=-68.0, heading_deg=30.0, error_m=2.5, heading_error_deg=1.0)
@@ -61,3 +62,45 @@ def test_ranges_and_height_follow_the_flat_seabed_triangle():
     # A ray from 4 m up that grazes the top of a 1 m post at 15 m meets the seabed at 20 m.
     assert geometry.height_from_shadow(5.0, 15.0, 4.0) == 1.0
     assert geometry.height_from_shadow(0.0, 0.0, 4.0) == 0.0
+
+
+@pytest.mark.parametrize(("lat", "lon"), [(38.42, -9.12), (0, 180), (-17, -179.99), (89.9, 5), (-75, 100)])
+def test_a_plane_is_the_orthographic_map_of_pyproj_both_ways(lat, lon):
+    plane, reference = Plane(lat, lon), pyproj.Proj(proj="ortho", lat_0=lat, lon_0=lon, ellps="WGS84")
+    bearings, distances_m = np.random.default_rng(0).uniform((0, 0), (360, 90_000), (100, 2)).T
+    lons, lats, _ = GEOD.fwd(np.full(100, lon), np.full(100, lat), bearings, distances_m)
+    east_m, north_m = plane.to_m(lons, lats)
+    np.testing.assert_allclose((east_m, north_m), reference(lons, lats), rtol=0, atol=1e-4)
+    np.testing.assert_allclose(np.hypot(east_m, north_m), distances_m, rtol=1e-4)
+    assert GEOD.inv(lons, lats, *plane.to_lon_lat(east_m, north_m))[2].max() < 1e-4
+    assert plane.place(lats[0], lons[0]) == pytest.approx(complex(east_m[0], north_m[0]), abs=1e-4)
+    assert np.isinf(plane.to_m(lon + 180, -lat)).all()
+
+
+def test_a_plane_around_points_on_both_sides_of_the_antimeridian_lies_between_them():
+    plane = Plane.around([179.9, -179.7], [10.0, 10.2])
+    assert (plane.lat, plane.lon) == pytest.approx((10.1, -179.9))
+
+
+def test_an_offset_agrees_with_the_geodesic_up_to_5_km_and_50_degrees_of_latitude():
+    lats, lons, bearings, distances_m = (
+        np.random.default_rng(0).uniform((-50, -180, 0, 1), (50, 180, 360, 5000), (300, 4)).T
+    )
+    lons[:30] = 180
+    to_lons, to_lats, _ = GEOD.fwd(lons, lats, bearings, distances_m)
+    offsets = geometry.offset_m(lats, lons, to_lats, to_lons)
+    expected = distances_m * np.array([geometry.direction(bearing) for bearing in bearings])
+    assert (abs(offsets - expected) < 1e-3 * distances_m).all()
+    np.testing.assert_allclose([geometry.bearing_deg(step) for step in expected], bearings, atol=1e-9)
+
+
+def test_angles_wrap_into_half_a_turn_either_way():
+    assert geometry.wrap_deg(np.array([-541.0, -180.0, 0.0, 179.0, 181.0, 720.0])).tolist() == [
+        179,
+        -180,
+        0,
+        179,
+        -179,
+        0,
+    ]
+    assert (geometry.turn_deg(350, 10), geometry.turn_deg(10, 350)) == (20, -20)

@@ -50,10 +50,11 @@ def command(
     """
     if goal is not None and area is None:
         raise click.UsageError("--goal needs --area")
+    from auvdetect.formats.gis.areas import read_area
     from auvdetect.model import load_model
+    from auvdetect.shore.clearance_files import writer_for
     from auvdetect.survey.assessment import assess, read_dives
-    from auvdetect.survey.clearance import clearance_of, read_area
-    from auvdetect.survey.clearance.files import writer_for
+    from auvdetect.survey.clearance import clearance_of
 
     if output is not None:
         check_not_input(output, *paths, area, model)

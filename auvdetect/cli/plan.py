@@ -60,12 +60,13 @@ def command(
     from statistics import median
 
     from auvdetect.files import check_writable
+    from auvdetect.formats.gis.areas import read_area
+    from auvdetect.formats.gis.routes import formatter_for, write_route
     from auvdetect.model import load_model
     from auvdetect.survey.assessment import Dives, assess, read_dives
-    from auvdetect.survey.clearance import read_area
-    from auvdetect.survey.plans import USUAL_SPEED_MPS, Sweep, make_plan, summary, write_plan, writer_for
+    from auvdetect.survey.plans import USUAL_SPEED_MPS, LateralRangeCurve, make_plan, summary
 
-    writer_for(output)
+    formatter_for(output)
     check_not_input(output, *paths, area, like, model)
     check_writable(output)
     task_area, chosen, failures = read_area(area), None if model is None else load_model(model), Failures()
@@ -74,13 +75,13 @@ def command(
         flown = assess(dives).trusted
         example: Dives = read_dives(like, chosen, threshold, inputs, on_progress=bar) if like else dives
         if like or paths:
-            sweep = Sweep.of(assess(example).trusted if like else flown)
+            curve = LateralRangeCurve.of(assess(example).trusted if like else flown)
         else:
-            sweep = Sweep.assumed(inputs.range_m, altitude_m, inputs.nav_error_m)
+            curve = LateralRangeCurve.assumed(inputs.range_m, altitude_m, inputs.nav_error_m)
         speed_mps = speed_mps or median(example.speeds_mps or [USUAL_SPEED_MPS])
         seen = {"contacts": dives.contacts(), "detections": dives.detections} if second_look else {}
-        plan = make_plan(task_area, sweep, flown, goal=goal, speed_mps=speed_mps, **seen)  # type: ignore[arg-type]
-    write_plan(plan, output)
+        plan = make_plan(task_area, curve, flown, goal=goal, speed_mps=speed_mps, **seen)  # type: ignore[arg-type]
+    write_route(plan.route, output)
     click.echo(json.dumps(summary.as_dict(plan), indent=2) if as_json else f"{output}: {summary.as_text(plan)}")
     if plan.crosses_hole:
         warnings.warn(

@@ -22,10 +22,10 @@ def command(output: str, truth_area: str | None, **settings: Any) -> None:
 
     mission, outline = simulate(**settings), None
     if truth_area is not None:
-        from auvdetect.survey.clearance.area import read_area
+        from auvdetect.formats.gis.areas import read_area
 
         task = read_area(truth_area)
-        outline = unproject(task.shape, task.local)
+        outline = unproject(task.shape, task.plane)
     truth = mission.truth_over(outline)
     with progress("Simulating") as bar:
         mission.write(output, bar.update, area=outline)

@@ -18,14 +18,14 @@ from scipy.spatial import KDTree
 import firmware_sim
 from auvdetect.detect.detector import search
 from auvdetect.detect.planting.trial import Trial, planter_for
+from auvdetect.formats.gis.routes import formatter_for
 from auvdetect.model import Model, load_model
 from auvdetect.polygons import unproject
 from auvdetect.records import Swath
 from auvdetect.survey.assessment import Dives, assess
-from auvdetect.survey.clearance import TaskArea
-from auvdetect.survey.clearance.area import area_of
-from auvdetect.survey.plans import Sweep, make_plan, writer_for
+from auvdetect.survey.plans import LateralRangeCurve, make_plan
 from auvdetect.survey.runner import FileTally
+from auvdetect.task_area import TaskArea, area_of
 
 REPORTING_SEED, DEVELOPMENT_SEED = 960_000, 400
 GOAL, TARGET = 0.95, 0.05
@@ -59,7 +59,7 @@ def dive(mission: Any, stream: str, model: Model) -> Dives:
 
 def share_found(mines: list[Any], area: TaskArea, dives: Dives) -> tuple[int, float]:
     def places(items: list[Any]) -> np.ndarray:
-        return np.column_stack(area.local.to_m([item.lon for item in items], [item.lat for item in items]))
+        return np.column_stack(area.plane.to_m([item.lon for item in items], [item.lat for item in items]))
 
     apart, nearest = KDTree(places(mines)).query(places([seen for seen in dives.detections if seen.lat is not None]))
     inside = np.flatnonzero(shapely.contains_xy(area.shape, *places(mines).T))
@@ -81,13 +81,13 @@ def one_area(seed: int, model: Model) -> dict[str, Any]:
     start = np.full(4, first.settings.lon), np.full(4, first.settings.lat)
     ring = Geod(ellps="WGS84").fwd(*start, heading_deg + np.degrees(np.arctan2(across, along)), np.hypot(across, along))
     area = area_of([[np.column_stack(ring[:2])]], "area")
-    mines = [item for item in first.world.objects(unproject(area.shape.buffer(20), area.local)) if item.mine_like]
+    mines = [item for item in first.world.objects(unproject(area.shape.buffer(20), area.plane)) if item.mine_like]
 
     dives = dive(first, "first", model)
     before, (count, found_before) = assess(dives, area), share_found(mines, area, dives)
-    sweep = Sweep.of(before.trusted)
-    plan = make_plan(area, sweep, before.trusted, goal=GOAL)
-    route = json.loads(writer_for("next.geojson")(plan))
+    curve = LateralRangeCurve.of(before.trusted)
+    plan = make_plan(area, curve, before.trusted, goal=GOAL)
+    route = json.loads(formatter_for("next.geojson")(plan.route))
     dives.add(dive(firmware_sim.simulate(seed=seed + 500, route=route, **shared), "second", model))
     return {
         "Area": f"{seabed}, {range_m} m, lanes {spacing_m:.0f} m apart",
@@ -98,7 +98,7 @@ def one_area(seed: int, model: Model) -> dict[str, Any]:
         "Clearance after": assess(dives, area).clearance.clearance,
         "Found after": share_found(mines, area, dives)[1],
         "Plan, m": round(plan.length_m),
-        "New survey, m": round(make_plan(area, sweep, goal=GOAL).length_m),
+        "New survey, m": round(make_plan(area, curve, goal=GOAL).length_m),
         "First dive, m": round(track_m),
     }
 

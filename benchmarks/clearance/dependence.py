@@ -1,4 +1,4 @@
-"""How much a second pass adds: the exponents of `auvdetect.survey.clearance.looks`, measured by planting.
+"""How much a second pass adds: the exponents of `auvdetect.survey.clearance.effort`, measured by planting.
 
 The same mines are planted at the same ranges in three simulated lines of one setting: twice at one aspect, and once
 turned by 90 degrees. The seabed under them differs, so a mine beside a rock on every pass is not in these figures.

@@ -7,7 +7,7 @@ import pytest
 
 from auvdetect.shore.report.gather_seabed import seabed_of
 from auvdetect.shore.report.page_summary import summarise
-from auvdetect.survey.clearance.area import area_of
+from auvdetect.task_area import area_of
 from tests.shore import synthetic
 from tests.shore.browser import screens
 from tests.shore.synthetic import coverage_of, lon_lat

@@ -6,7 +6,7 @@ import pytest
 from pyproj import Transformer
 
 from auvdetect import InputError
-from auvdetect.survey.clearance import read_area
+from auvdetect.formats.gis.areas import read_area
 from tests.survey.lanes import area_file, box
 
 OUTLINE, HOLE = box(0, 0, 200, 100), box(20, 20, 40, 70)
@@ -73,6 +73,10 @@ def test_an_area_may_lie_across_the_antimeridian(tmp_path):
         ({"type": "Polygon", "coordinates": OUTLINE}, "rings of longitude, latitude"),
         ({"type": "Polygon", "coordinates": [OUTLINE[:2]]}, "three corners"),
         ({"type": "Polygon", "coordinates": [box(0, 0, 1, 1)]}, "encloses less"),
+        ({"type": "Polygon", "coordinates": [OUTLINE, [*HOLE[:2], ["east", 1], *HOLE[2:]]]}, "rings of longitude"),
+        (kml().replace("-9.1", "x9.1", 1), "rings of longitude"),
+        (POLYGON | {"crs": {"type": "link", "properties": {"href": "area.prj"}}}, "crs is unknown"),
+        ("<kml><NetworkLink><Link><href>other.kml</href></Link></NetworkLink></kml>", "no polygon"),
         ({"type": "LineString", "coordinates": OUTLINE}, "no polygon"),
         ('<!DOCTYPE k [<!ENTITY a "b">]><kml>&a;</kml>', "not valid KML"),
         ('{"type": ', "not valid GeoJSON"),
@@ -81,6 +85,7 @@ def test_an_area_may_lie_across_the_antimeridian(tmp_path):
     ],
 )
 def test_a_bad_area_gets_one_line_with_its_name_and_the_cause(tmp_path, content, cause):
+    (tmp_path / "other.kml").write_text(kml())
     (tmp_path / "bad").write_text(content if isinstance(content, str) else json.dumps(content))
     with pytest.raises(InputError, match=f"bad: .*{cause}") as caught:
         read_area(tmp_path / "bad")

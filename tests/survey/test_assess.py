@@ -9,10 +9,10 @@ import firmware_sim
 from auvdetect import load_model
 from auvdetect.detect.coverage.margins import MARGIN
 from auvdetect.detect.planting import trial
+from auvdetect.formats.gis.areas import read_area
 from auvdetect.onboard.journal import Journal
 from auvdetect.survey.assessment import Dives, assess, read_dives
 from auvdetect.survey.assessment.by_range import Count
-from auvdetect.survey.clearance import read_area
 from auvdetect.survey.clearance.fringes import RAMP
 from tests.survey.lanes import area_file, box, lane
 

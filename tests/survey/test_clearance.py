@@ -10,10 +10,11 @@ from scipy.stats import norm
 
 from auvdetect import InputError
 from auvdetect.detect.coverage.margins import margins_of
-from auvdetect.survey.clearance import BETWEEN_LANES, clearance_of, raster, read_area, regions_of
-from auvdetect.survey.clearance.files import write_gaps, write_map
+from auvdetect.formats.gis.areas import read_area
+from auvdetect.shore.clearance_files import write_gaps, write_map
+from auvdetect.survey.clearance import BETWEEN_LANES, clearance_of, raster, regions_of
+from auvdetect.survey.clearance.effort import cumulative_pd, effort_of
 from auvdetect.survey.clearance.fringes import RAMP
-from auvdetect.survey.clearance.looks import chance, look
 from tests.survey.lanes import area_file, box, degrees, lane
 
 WIDE_LANES = lane(30, 30 + 200j) + lane(110 + 200j, 110)
@@ -73,8 +74,10 @@ def test_there_is_no_margin_beyond_a_band_that_was_not_searched():
 
 def test_no_further_pass_lowers_the_chance():
     random = np.random.default_rng(0)
-    looks = np.cumsum([[look(random.random(), np.exp(7j * random.random())) for _ in range(200)] for _ in range(5)], 0)
-    assert (np.diff(chance(looks), axis=0) > -1e-6).all()
+    effort = np.cumsum(
+        [[effort_of(random.random(), np.exp(7j * random.random())) for _ in range(200)] for _ in range(5)], 0
+    )
+    assert (np.diff(cumulative_pd(effort), axis=0) > -1e-6).all()
 
 
 def test_the_same_pings_count_once_under_any_name(area):
@@ -88,14 +91,14 @@ def test_navigation_error_blurs_a_swaths_edge_and_leaves_no_seam_along_it(area):
     for west in (26, 29, 32):
         expected = 0.8 * norm.cdf((29.5 - west) / 3)
         assert clearance_of(blurred, area(west, 20, west + 1, 180)).clearance == pytest.approx(expected, abs=0.02)
-    assert np.nanmin(clearance_of(blurred, area(15, 20, 19, 180)).chances) > 0.79
+    assert np.nanmin(clearance_of(blurred, area(15, 20, 19, 180)).cumulative_pd) > 0.79
 
 
 def test_tiles_do_not_show(area, monkeypatch):
     slanted, task = lane(0, 150 + 190j, (0.9, 0.5), error_m=5) + WIDE_LANES, area(0, 0, 140, 200)
-    whole = clearance_of(slanted, task).chances
-    monkeypatch.setattr(raster, "TILE", 97)
-    np.testing.assert_allclose(clearance_of(slanted, task).chances, whole, atol=1e-4)
+    whole = clearance_of(slanted, task).cumulative_pd
+    monkeypatch.setattr(raster, "TILE_CELLS", 97)
+    np.testing.assert_allclose(clearance_of(slanted, task).cumulative_pd, whole, atol=1e-4)
 
 
 def test_coverage_with_no_pd_gives_an_unknown_clearance_but_its_gaps(area):
@@ -127,6 +130,17 @@ def test_the_map_puts_each_pd_at_its_place_on_the_globe(area, tmp_path):
     write_map(clearance_of(WIDE_LANES, area(0, 0, 140, 150)), tmp_path / "map.tif")
     with rasterio.open(tmp_path / "map.tif") as picture:
         places = rasterio.warp.transform("EPSG:4326", picture.crs, *zip(*degrees([15 + 20j, 70 + 20j]), strict=True))
+        assert [value[0] for value in picture.sample(zip(*places, strict=True))] == pytest.approx([0.8, 0.0])
+
+
+def test_the_map_is_placed_rightly_20_km_from_the_centre_of_the_area(tmp_path):
+    ends = [box(0, 0, 60, 100), box(40_000, 0, 40_060, 100)]
+    (tmp_path / "area").write_text(json.dumps({"type": "MultiPolygon", "coordinates": [[ring] for ring in ends]}))
+    write_map(clearance_of(lane(40_010, 40_010 + 100j), read_area(tmp_path / "area")), tmp_path / "map.tif")
+    with rasterio.open(tmp_path / "map.tif") as picture:
+        assert picture.crs.to_dict()["proj"] == "tmerc"
+        about_edge = degrees([40_039 + 50j, 40_041 + 50j])
+        places = rasterio.warp.transform("EPSG:4326", picture.crs, *zip(*about_edge, strict=True))
         assert [value[0] for value in picture.sample(zip(*places, strict=True))] == pytest.approx([0.8, 0.0])
 
 

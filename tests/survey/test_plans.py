@@ -5,10 +5,14 @@ import numpy as np
 import pytest
 import shapely
 
+from auvdetect.formats.gis.areas import read_area
+from auvdetect.formats.gis.routes import write_route
 from auvdetect.records import Contact, Detection
-from auvdetect.survey.clearance import clearance_of, read_area
-from auvdetect.survey.plans import Sweep, make_plan, write_plan
-from auvdetect.survey.plans.route import RUN_IN_M, Leg, in_order, length_m
+from auvdetect.route import Leg, track_length_m
+from auvdetect.survey.clearance import clearance_of
+from auvdetect.survey.plans import LateralRangeCurve, make_plan
+from auvdetect.survey.plans.lanes import RUN_IN_M
+from auvdetect.survey.plans.ordering import in_flying_order
 from tests.survey.lanes import area_file, box, degrees, lane, metres
 
 PD = (0.98, 0.98, 0.95)
@@ -22,11 +26,11 @@ def area(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def plan(area):
-    return make_plan(area, Sweep.of(WIDE_LANES), WIDE_LANES)
+    return make_plan(area, LateralRangeCurve.of(WIDE_LANES), WIDE_LANES)
 
 
 def lines_of(plan, folder):
-    write_plan(plan, folder / "next.geojson")
+    write_route(plan.route, folder / "next.geojson")
     features = json.loads((folder / "next.geojson").read_text())["features"]
     return [metres(feature["geometry"]["coordinates"]) for feature in features]
 
@@ -41,32 +45,32 @@ def test_flying_a_plan_gives_the_clearance_that_it_expects_for_less_track_than_a
     assert plan.before < 0.8 and 0.95 <= plan.after < 0.96
     after = clearance_of(WIDE_LANES + flown(lines_of(plan, tmp_path)), area).clearance
     assert after == pytest.approx(plan.after, abs=0.005)
-    assert plan.length_m < 0.65 * make_plan(area, plan.sweep).length_m
+    assert plan.length_m < 0.65 * make_plan(area, plan.curve).length_m
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_goal_within_reach_is_reached_in_a_small_area(tmp_path, seed):
     width_m, length_m, goal = np.random.default_rng(seed).uniform((20, 20, 0.9), (120, 80, 0.99))
     small = read_area(area_file(tmp_path, box(0, 0, width_m, length_m)))
-    assert make_plan(small, Sweep.of(WIDE_LANES), WIDE_LANES, goal=goal).after >= goal
+    assert make_plan(small, LateralRangeCurve.of(WIDE_LANES), WIDE_LANES, goal=goal).after >= goal
 
 
 def test_a_patch_of_lost_pings_gets_short_lines_and_a_clear_area_gets_none(area, tmp_path):
     full = [record for x in range(-10, 220, 20) for record in lane(x - 40j, x + 360j, PD)]
-    assert make_plan(area, Sweep.of(full), full).legs == []
+    assert make_plan(area, LateralRangeCurve.of(full), full).legs == []
     holed = [record for record in full if record.first_ping not in (2000, 2500) or metres(record.outline)[0].real > 90]
-    lines = np.array(lines_of(make_plan(area, Sweep.of(full), holed, goal=0.97), tmp_path))
+    lines = np.array(lines_of(make_plan(area, LateralRangeCurve.of(full), holed, goal=0.97), tmp_path))
     assert len(lines) and (lines.real < 130).all() and (abs(lines.imag - 160) < 70).all()
 
 
 def test_a_sonar_with_one_side_is_planned_for_as_such(area, tmp_path):
-    plan = make_plan(area, Sweep.of(lane(0, 300j, PD, error_m=2.5, sides=(-1,))), goal=0.9)
+    plan = make_plan(area, LateralRangeCurve.of(lane(0, 300j, PD, error_m=2.5, sides=(-1,))), goal=0.9)
     assert clearance_of(flown(lines_of(plan, tmp_path), sides=(-1,)), area).clearance == pytest.approx(0.9, abs=0.01)
 
 
 def test_no_line_and_no_transit_enters_a_hole(tmp_path):
     holed = read_area(area_file(tmp_path, box(0, 0, 200, 300), box(50, 100, 150, 200)))
-    plan = make_plan(holed, Sweep.assumed(30.0), goal=0.9)
+    plan = make_plan(holed, LateralRangeCurve.assumed(30.0), goal=0.9)
     places = np.concatenate(lines_of(plan, tmp_path))
     assert plan.after >= 0.9
     assert not shapely.LineString(np.column_stack([places.real, places.imag])).intersects(
@@ -75,7 +79,9 @@ def test_no_line_and_no_transit_enters_a_hole(tmp_path):
 
 
 def test_a_goal_out_of_reach_ends_with_the_best_that_was_found(tmp_path):
-    plan = make_plan(read_area(area_file(tmp_path, box(0, 0, 60, 60))), Sweep.of(lane(0, 300j, (0.05,))), goal=0.99)
+    plan = make_plan(
+        read_area(area_file(tmp_path, box(0, 0, 60, 60))), LateralRangeCurve.of(lane(0, 300j, (0.05,))), goal=0.99
+    )
     assert 0.05 < plan.after < 0.5
 
 
@@ -92,8 +98,8 @@ def test_a_second_look_passes_a_doubtful_contact_at_right_angles_and_at_the_best
         contact(4, 250 + 150j, looks=1),
         replace(contact(5, 0, looks=1), lat=None, lon=None),
     ]
-    sweep = Sweep.of(lane(0, 300j, (0.4, 0.6, 0.95, 0.6), error_m=2.5))
-    lines = lines_of(make_plan(area, sweep, WIDE_LANES, goal=0.5, contacts=contacts, detections=[seen]), tmp_path)
+    curve = LateralRangeCurve.of(lane(0, 300j, (0.4, 0.6, 0.95, 0.6), error_m=2.5))
+    lines = lines_of(make_plan(area, curve, WIDE_LANES, goal=0.5, contacts=contacts, detections=[seen]), tmp_path)
     for (a, b), place in zip(sorted(lines, key=lambda line: line[0].imag), (50 + 50j, 150 + 250j), strict=True):
         assert (90 - np.angle(b - a, deg=True)) % 180 == pytest.approx(110, abs=0.5)
         assert abs(place - (a + b) / 2) == pytest.approx(20.25, abs=1.5) and abs(b - a) < 50
@@ -101,15 +107,15 @@ def test_a_second_look_passes_a_doubtful_contact_at_right_angles_and_at_the_best
 
 def test_parallel_lines_are_flown_back_and_forth_in_order():
     legs = [Leg(complex(x), x + 100j) for x in (40, 0, 80, 20, 60)]
-    assert length_m(in_order(legs, one_way=False)) == pytest.approx(580)
-    assert set(in_order(legs, one_way=True)) == set(legs)
+    assert track_length_m(in_flying_order(legs, keep_direction=False)) == pytest.approx(580)
+    assert set(in_flying_order(legs, keep_direction=True)) == set(legs)
 
 
 def test_gpx_and_mavlink_readers_find_the_same_waypoints(plan, tmp_path):
     gpxpy, mavwp = pytest.importorskip("gpxpy"), pytest.importorskip("pymavlink.mavwp")
     expected = np.concatenate(lines_of(plan, tmp_path))
     for name in ("next.gpx", "next.waypoints", "next.plan"):
-        write_plan(plan, tmp_path / name)
+        write_route(plan.route, tmp_path / name)
     (route,) = gpxpy.parse((tmp_path / "next.gpx").read_text()).routes
     np.testing.assert_allclose(metres((p.longitude, p.latitude) for p in route.points), expected, atol=0.01)
     assert route.length() == pytest.approx(plan.length_m, rel=0.005)
@@ -129,7 +135,7 @@ def test_mavsdk_imports_the_plan_for_qgroundcontrol(plan, tmp_path):
     mavsdk, mavlink = pytest.importorskip("mavsdk"), pytest.importorskip("pymavlink.dialects.v20.common")
     from mavsdk.plugins.mission_raw import MissionRaw
 
-    write_plan(plan, tmp_path / "next.plan")
+    write_route(plan.route, tmp_path / "next.plan")
     autopilot = mavlink.MAVLink(None, srcSystem=1, srcComponent=1)
     with mavsdk.Mavsdk(mavsdk.Configuration.create_with_component_type(mavsdk.ComponentType.GROUND_STATION)) as station:
         # Its importer needs a vehicle. A heartbeat, handed over as bytes, stands in for one.

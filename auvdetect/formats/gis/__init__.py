@@ -1,1 +1,5 @@
-"""Map files and tables: task areas, lists of contacts, routes and exports."""
+"""Map files: task areas and lists to read, and exports, routes and clearance maps to write.
+
+`features` parses GeoJSON, KML and GPX, and `areas` and `lists` give what it finds a meaning. `exports` and `routes`
+write through one module for each format.
+"""

@@ -1,14 +1,19 @@
-"""Records as a GeoJSON FeatureCollection (RFC 7946)."""
+"""Records and shapes as a GeoJSON FeatureCollection (RFC 7946)."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import shapely
+
 from auvdetect.formats.gis.tables import Record, Row
+from auvdetect.geometry import wrap_deg
+from auvdetect.polygons import cut_at_antimeridian, polygons_in
 
-Point = tuple[float, float]
+LonLat = tuple[float, float]
 
-_DIGITS = 8
+# Decimals of a degree: about a millimetre.
+DIGITS = 8
 
 
 def geojson(rows: Iterable[Row], kind: type[Record]) -> Iterator[str]:
@@ -29,6 +34,42 @@ def collection(features: Iterable[tuple[Any, Row]]) -> Iterator[str]:
     yield "\n]}\n"
 
 
+def polygon_geometry(polygon: Any) -> dict[str, Any] | None:
+    """A shapely polygon in degrees as RFC 7946 asks: cut at the antimeridian, and anticlockwise.
+
+    It is rounded in a way that keeps it valid. None if rounding leaves nothing of it.
+    """
+    parts = polygons_in(shapely.set_precision(shapely.make_valid(cut_at_antimeridian(polygon)), 10.0**-DIGITS))
+    if not len(parts):
+        return None
+    shape = parts[0] if len(parts) == 1 else shapely.MultiPolygon(list(parts))
+    return dict(shapely.geometry.mapping(shapely.orient_polygons(shape)))
+
+
+def point_of(row: Row) -> LonLat | None:
+    """The row's position, with the longitude from -180 to 180."""
+    lon, lat = row.get("lon"), row.get("lat")
+    if lon is None or lat is None:
+        return None
+    return round(lon if abs(lon) <= 180 else wrap_deg(lon), DIGITS), round(lat, DIGITS)
+
+
+def rings_of(outline: Sequence[LonLat]) -> list[list[LonLat]]:
+    """A record's outline as a closed, anticlockwise ring, or as two where the antimeridian cuts it.
+
+    An uncut outline keeps the order of its corners, which tells a reader which edge is near the track.
+    """
+    if len(outline) < 3:
+        return []
+    rings = []
+    for part in cut_at_antimeridian(shapely.Polygon(outline)):
+        corners = shapely.get_coordinates(shapely.orient_polygons(part)).tolist()
+        ring = [(round(lon, DIGITS), round(lat, DIGITS)) for lon, lat in corners]
+        if shapely.Polygon(ring).area > 0:
+            rings.append(ring)
+    return rings
+
+
 def _geometry_of(row: Row) -> dict[str, Any] | None:
     if point := point_of(row):
         return {"type": "Point", "coordinates": point}
@@ -36,50 +77,3 @@ def _geometry_of(row: Row) -> dict[str, Any] | None:
     if len(rings) > 1:
         return {"type": "MultiPolygon", "coordinates": [[ring] for ring in rings]}
     return {"type": "Polygon", "coordinates": rings} if rings else None
-
-
-def point_of(row: Row) -> Point | None:
-    """(lon, lat) with the longitude from -180 to 180."""
-    lon, lat = row.get("lon"), row.get("lat")
-    return None if lon is None or lat is None else (round(_wrapped(lon), _DIGITS), round(lat, _DIGITS))
-
-
-def rings_of(outline: Sequence[Point]) -> list[list[Point]]:
-    """An outline as a closed, anticlockwise ring, or as two where the antimeridian cuts it."""
-    if len(outline) < 3:
-        return []
-    first = _wrapped(outline[0][0])
-    ring = [(first + _wrapped(lon - first), lat) for lon, lat in outline]
-    if _twice_area(ring) < 0:
-        ring.reverse()
-    if min(lon for lon, _ in ring) < -180:
-        ring = [(lon + 360, lat) for lon, lat in ring]
-    parts = [ring]
-    if max(lon for lon, _ in ring) > 180:
-        parts = [_clipped(ring, -1), [(lon - 360, lat) for lon, lat in _clipped(ring, 1)]]
-    parts = [[(round(lon, _DIGITS), round(lat, _DIGITS)) for lon, lat in part] for part in parts]
-    return [[*part, part[0]] for part in parts if len(part) >= 3 and _twice_area(part) > 0]
-
-
-def _wrapped(lon: float) -> float:
-    return lon if -180 <= lon <= 180 else (lon + 180) % 360 - 180
-
-
-def _edges(ring: list[Point]) -> Iterator[tuple[Point, Point]]:
-    return zip(ring, [*ring[1:], ring[0]], strict=True)
-
-
-def _twice_area(ring: list[Point]) -> float:
-    x, y = ring[0]
-    return sum((x0 - x) * (y1 - y) - (x1 - x) * (y0 - y) for (x0, y0), (x1, y1) in _edges(ring))
-
-
-def _clipped(ring: list[Point], east: int) -> list[Point]:
-    """The part of a ring to the east (1) or the west (-1) of longitude 180."""
-    kept = []
-    for (x0, y0), (x1, y1) in _edges(ring):
-        if east * (x0 - 180) >= 0:
-            kept.append((x0, y0))
-        if (x0 - 180) * (x1 - 180) < 0:
-            kept.append((180.0, y0 + (y1 - y0) * (180 - x0) / (x1 - x0)))
-    return kept

@@ -1,9 +1,9 @@
-"""Contacts or detections as GPX 1.1 waypoints, for a dive boat's plotter."""
+"""The one writer of GPX 1.1, for a dive boat's plotter: waypoints here, and a route in `routes`."""
 
 from collections.abc import Iterable, Iterator
 from html import escape
 
-from auvdetect.formats.gis.geojson import point_of
+from auvdetect.formats.gis.geojson import LonLat, point_of
 from auvdetect.formats.gis.tables import Record, Row, best_first, flat
 from auvdetect.words import printable
 
@@ -12,28 +12,47 @@ NAMESPACE = "http://www.topografix.com/GPX/1/1"
 FIELDS = "urn:auvdetect:fields:1"
 
 
-def gpx(rows: Iterable[Row], kind: type[Record]) -> Iterator[str]:
-    """One waypoint a line, best first. A record with no position is left out."""
+def document(lines: Iterable[str]) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield f'<gpx version="1.1" creator="auvdetect" xmlns="{NAMESPACE}" xmlns:auv="{FIELDS}">\n'
-    for row in best_first(rows):
-        if (point := point_of(row)) is None:
-            continue
-        text = describe(row)
-        # The schema fixes the order of these.
-        parts = {
-            "time": row.get("last_time") or row.get("time"),
-            "name": row["id"],
-            "cmt": text,
-            "desc": text,
-            "sym": "Danger Area",
-            "type": row.get("change"),
-        }
-        fields = {f"auv:{name}": flat(name, value) for name, value in row.items() if name not in ("lat", "lon")}
-        lon = -180.0 if point[0] == 180 else point[0]
-        yield f'<wpt lat="{point[1]:.8f}" lon="{lon:.8f}">{_elements(parts)}'
-        yield f"<extensions>{_elements(fields)}</extensions></wpt>\n"
+    yield from lines
     yield "</gpx>\n"
+
+
+def point(tag: str, lon_lat: LonLat, children: Row, extensions: Row | None = None) -> str:
+    """One line for a `wpt` or an `rtept`. The schema fixes the order of its `children`."""
+    lon, lat = lon_lat
+    if lon == 180:  # The schema's longitudes stop short of it.
+        lon = -180.0
+    content = elements(children)
+    if extensions:
+        content += f"<extensions>{elements(extensions)}</extensions>"
+    return f'<{tag} lat="{lat:.8f}" lon="{lon:.8f}">{content}</{tag}>\n'
+
+
+def elements(values: Row) -> str:
+    """One element for each value that is known."""
+    known = {name: str(value) for name, value in values.items() if value not in (None, "")}
+    return "".join(f"<{name}>{escape(printable(text))}</{name}>" for name, text in known.items())
+
+
+def gpx(rows: Iterable[Row], kind: type[Record]) -> Iterator[str]:
+    """Contacts or detections as waypoints, best first. A record with no position is left out."""
+    return document(_waypoint(row, lon_lat) for row in best_first(rows) if (lon_lat := point_of(row)))
+
+
+def _waypoint(row: Row, lon_lat: LonLat) -> str:
+    description = describe(row)
+    children = {
+        "time": row.get("last_time") or row.get("time"),
+        "name": row["id"],
+        "cmt": description,
+        "desc": description,
+        "sym": "Danger Area",
+        "type": row.get("change"),
+    }
+    fields = {f"auv:{name}": flat(name, value) for name, value in row.items() if name not in ("lat", "lon")}
+    return point("wpt", lon_lat, children, fields)
 
 
 def describe(row: Row) -> str:
@@ -49,8 +68,3 @@ def describe(row: Row) -> str:
         row.get("change"),
     )
     return "; ".join(part for part in parts if part)
-
-
-def _elements(values: Row) -> str:
-    known = {name: str(value) for name, value in values.items() if value not in (None, "")}
-    return "".join(f"<{name}>{escape(printable(text))}</{name}>" for name, text in known.items())

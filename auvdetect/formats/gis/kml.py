@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from html import escape
 from typing import Any, get_args, get_type_hints
 
-from auvdetect.formats.gis.geojson import Point, point_of, rings_of
+from auvdetect.formats.gis.geojson import LonLat, point_of, rings_of
 from auvdetect.formats.gis.tables import TIMES, Record, Row, columns_of, flat, rounded
 from auvdetect.records import Change, Contact, Coverage, Detection
 from auvdetect.words import printable
@@ -68,7 +68,7 @@ def _label_of(row: Row) -> tuple[str, str]:
     return f"{row['id']} ({score})" if "looks" in row else score, "object"
 
 
-def _coordinates(points: Iterable[Point]) -> str:
+def _coordinates(points: Iterable[LonLat]) -> str:
     return "<coordinates>" + " ".join(f"{lon:.8f},{lat:.8f}" for lon, lat in points) + "</coordinates>"
 
 

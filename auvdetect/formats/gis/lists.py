@@ -2,7 +2,6 @@
 
 import cmath
 import csv
-import json
 import math
 import re
 import warnings
@@ -11,12 +10,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
-
-from defusedxml import ElementTree
 
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
+from auvdetect.formats.gis.features import Position, features_in
 from auvdetect.formats.labels.positions import degrees_of, position_rows
 from auvdetect.formats.labels.text import is_set, number_of, read_text
 from auvdetect.records import SIDES, Contact, Coverage, Detection
@@ -66,9 +63,7 @@ def read_list(path: PathLike, *, missing: bool = False) -> Listed:
 class _Row:
     """One record's values. Names are compared without case, spaces or units, as a spreadsheet may have changed them."""
 
-    def __init__(self, where: str, values: Any) -> None:
-        if not isinstance(values, dict):
-            raise InputError(f"{where}: not a record with named fields")
+    def __init__(self, where: str, values: dict[str, Any]) -> None:
         self.where = where
         self.values = {_key(name): value for name, value in values.items()}
 
@@ -165,10 +160,8 @@ def _coverage(row: _Row) -> Coverage:
 def _rows(path: Path) -> Iterator[_Row]:
     text = read_text(path, MAX_BYTES)
     start = text.lstrip()[:1]
-    if start == "<":
-        yield from _xml_rows(path, text)
-    elif start in ("{", "[") or path.suffix.lower() in (".json", ".geojson"):
-        yield from _json_rows(path, text)
+    if start in ("<", "{", "[") or path.suffix.lower() in (".json", ".geojson"):
+        yield from _feature_rows(path, text)
     elif text.startswith("stream,side,first_ping,"):
         try:
             for number, cells in enumerate(csv.DictReader(text.splitlines(keepends=True)), 2):
@@ -183,75 +176,31 @@ def _rows(path: Path) -> Iterator[_Row]:
                 yield _Row(where, cells)
 
 
-def _json_rows(path: Path, text: str) -> Iterator[_Row]:
-    """One document, or one on each line."""
-    if not text.strip():
-        raise InputError(f"{path}: the file is empty")
-    decoder, at, items, space = json.JSONDecoder(), 0, [], re.compile(r"\s*")
+def _feature_rows(path: Path, text: str) -> Iterator[_Row]:
     try:
-        while (at := space.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-            document, at = decoder.raw_decode(text, at)
-            document = document.get("features", [document]) if isinstance(document, dict) else document
-            items += document if isinstance(document, list) else [document]
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}: line {error.lineno}: not valid JSON: {error.msg}") from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{path}: not valid JSON") from None
-    for number, item in enumerate(items, 1):
-        where = f"{path}: record {number}"
-        if isinstance(item, dict) and ("geometry" in item or "properties" in item):
-            try:
-                item = {"id": item.get("id")} | (item.get("properties") or {}) | _place_of(item.get("geometry"))
-            except (TypeError, LookupError, ValueError):
-                raise InputError(f"{where}: not a GeoJSON feature") from None
-        yield _Row(where, item)
-
-
-def _place_of(geometry: Any) -> dict[str, Any]:
-    """The geometry overrules the properties: it is what a GIS moves."""
-    if geometry and geometry["type"] == "Point":
-        return dict(zip(("lon", "lat"), geometry["coordinates"][:2], strict=True))
-    if geometry and geometry["type"] == "Polygon":
-        return {"outline": [value for corner in geometry["coordinates"][0] for value in corner[:2]]}
-    if geometry and geometry["type"] == "MultiPolygon":
-        return {"outline": _rejoined([polygon[0] for polygon in geometry["coordinates"]])}
-    return {"outline": None} if geometry else {"outline": None, "lat": None, "lon": None}
-
-
-def _rejoined(rings: list[Any]) -> list[Any]:
-    """The numbers of one ring. Of one that the antimeridian cut in two, the corners are all but those on the cut."""
-    if len(rings) == 1:
-        return [value for corner in rings[0] for value in corner[:2]]
-    corners = {
-        (number_of(str(x)) or 0.0, number_of(str(y)) or 0.0)
-        for ring in rings
-        for x, y, *_ in (corner for corner in ring if len(corner) > 1)
-    }
-    places = {complex(x % 360, y): (x, y) for x, y in corners if abs(x) != 180}
-    middle = sum(places) / max(len(places), 1)
-    return [value for place in sorted(places, key=lambda p: cmath.phase(p - middle)) for value in places[place]]
-
-
-def _xml_rows(path: Path, text: str) -> Iterator[_Row]:
-    try:
-        root = ElementTree.fromstring(re.sub(r"^\s*<\?xml[^>]*>", "", text))
-    except (ParseError, ValueError) as error:
-        raise InputError(f"{path}: not valid XML: {error}") from None
-    if _tag(root) not in ("kml", "gpx"):
-        raise InputError(f"{path}: this XML is neither KML nor GPX")
-    items = (item for item in root.iter() if _tag(item) in ("Placemark", "wpt"))
-    for number, item in enumerate(items, 1):
-        values: dict[str, Any] = {"id": item.findtext("{*}name"), "lat": None, "lon": None, "outline": None}
-        values |= {_tag(part): part.text for part in item.iterfind("{*}extensions/*")}
-        values |= {part.get("name", ""): part.text for part in item.iterfind(".//{*}SimpleData")}
-        values |= {part.get("name", ""): part.findtext("{*}value") for part in item.iterfind(".//{*}Data")}
-        values |= {name: item.get(name) for name in ("lat", "lon") if name in item.attrib}
-        if point := item.findtext("{*}Point/{*}coordinates"):
-            values |= dict(zip(("lon", "lat"), point.strip().split(","), strict=False))
-        if rings := [part.text or "" for part in item.iterfind(".//{*}Polygon//{*}coordinates")]:
-            values["outline"] = _rejoined([[corner.split(",") for corner in ring.split()] for ring in rings])
+        features = features_in(text)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    for number, feature in enumerate(features, 1):
+        # The geometry overrules the properties: it is what a GIS moves.
+        values = dict(feature.properties)
+        if feature.point:
+            values |= dict(zip(("lon", "lat"), feature.point, strict=False))
+        if feature.polygons:
+            values["outline"] = _outline_numbers([polygon[0] for polygon in feature.polygons])
         yield _Row(f"{path}: record {number}", values)
 
 
-def _tag(element: Element) -> str:
-    return element.tag.rpartition("}")[2]
+def _outline_numbers(rings: list[list[Position]]) -> list[Any]:
+    """Longitude and latitude of each corner in turn.
+
+    Several rings are one outline that the antimeridian cut. Its corners are all but those on the cut, anticlockwise.
+    """
+    if len(rings) == 1:
+        return [value for corner in rings[0] for value in corner[:2]]
+    positions = [position for ring in rings for position in ring if len(position) > 1]
+    corners = {(number_of(str(lon)) or 0.0, number_of(str(lat)) or 0.0) for lon, lat, *_ in positions}
+    corner_at = {complex(lon % 360, lat): (lon, lat) for lon, lat in corners if abs(lon) != 180}
+    middle = sum(corner_at) / max(len(corner_at), 1)
+    anticlockwise = sorted(corner_at, key=lambda place: cmath.phase(place - middle))
+    return [value for place in anticlockwise for value in corner_at[place]]

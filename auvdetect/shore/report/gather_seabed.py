@@ -15,8 +15,9 @@ from auvdetect.polygons import project, unproject
 from auvdetect.records import Coverage
 from auvdetect.shore.report.overlay import OverlayTile, overlay_tiles
 from auvdetect.shore.report.seabed import Ring, Seabed, Task, TaskGap
-from auvdetect.survey.clearance import BETWEEN_LANES, Clearance, Region, TaskArea, clearance_of, regions_of
+from auvdetect.survey.clearance import BETWEEN_LANES, Clearance, Region, clearance_of, regions_of
 from auvdetect.survey.mosaic.preview import Preview, map_picture
+from auvdetect.task_area import TaskArea
 from auvdetect.words import area as area_text
 
 _MAX_PD_CELLS = 4e6
@@ -80,9 +81,9 @@ def _rings(shape: Any) -> list[Ring]:
 
 
 def _task(clearance: Clearance, regions: Sequence[Region]) -> Task:
-    local, gaps = clearance.area.local, []
+    plane, gaps = clearance.area.plane, []
     for gap in clearance.gaps:
-        lon, lat = unproject(project(gap.lon_lat, local).point_on_surface(), local).coords[0]
+        lon, lat = unproject(project(gap.lon_lat, plane).point_on_surface(), plane).coords[0]
         gaps.append(TaskGap(kind=gap.kind, area_m2=gap.area_m2, inside=(lon, lat), rings=_rings(gap.lon_lat)))
     return Task(
         name=Path(clearance.area.name).name,
@@ -96,14 +97,14 @@ def _task(clearance: Clearance, regions: Sequence[Region]) -> Task:
 
 def _pd_tiles(clearance: Clearance) -> list[OverlayTile]:
     """Where cells must be merged the lowest chance stands for them all, so that no gap is smoothed away."""
-    grid, chances = clearance.grid, clearance.chances
-    step = math.ceil(math.sqrt(chances.size / _MAX_PD_CELLS))
+    grid, pd_map = clearance.grid, clearance.cumulative_pd
+    step = math.ceil(math.sqrt(pd_map.size / _MAX_PD_CELLS))
     for axis in (0, 1):
-        chances = np.fmin.reduceat(chances, np.arange(0, chances.shape[axis], step), axis)
+        pd_map = np.fmin.reduceat(pd_map, np.arange(0, pd_map.shape[axis], step), axis)
 
     def lon_lat(columns: Any, rows: Any) -> Any:
         cell_m = step * grid.cell_m
-        return clearance.area.local.to_lon_lat(grid.west + columns * cell_m, grid.north - rows * cell_m)
+        return clearance.area.plane.to_lon_lat(grid.west_m + columns * cell_m, grid.north_m - rows * cell_m)
 
-    per_cent = np.floor(100 * np.nan_to_num(chances) + 1e-3).astype(np.uint8)
-    return list(overlay_tiles(per_cent, np.isfinite(chances), lon_lat))
+    per_cent = np.floor(100 * np.nan_to_num(pd_map) + 1e-3).astype(np.uint8)
+    return list(overlay_tiles(per_cent, np.isfinite(pd_map), lon_lat))

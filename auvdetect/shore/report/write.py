@@ -11,6 +11,7 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike, check_writable, write_atomic
 from auvdetect.formats import InputOptions, find_inputs, is_image, is_log
 from auvdetect.formats.folders import as_paths
+from auvdetect.formats.gis.areas import read_area
 from auvdetect.model import Model, load_model
 from auvdetect.onboard.journal import is_journal
 from auvdetect.shore.report.gather_changes import with_changes, with_ids
@@ -20,7 +21,6 @@ from auvdetect.shore.report.gather_seabed import mosaic_of, seabed_of
 from auvdetect.shore.report.mission import MAX_DETECTIONS, Mission, Source
 from auvdetect.shore.report.page import render_report
 from auvdetect.survey.changes import compare, load_baselines, load_survey
-from auvdetect.survey.clearance import read_area
 from auvdetect.survey.id_file import load_register, save_register
 from auvdetect.survey.journals import are_journals
 from auvdetect.survey.mosaic.preview import Preview

@@ -15,8 +15,9 @@ from auvdetect.detect.coverage.profile import USEFUL_PD, USEFUL_STEPS, Profile, 
 from auvdetect.records import Coverage
 from auvdetect.survey.assessment.by_range import Count, edges_for, fringe_pd
 from auvdetect.survey.assessment.dives import Dives
-from auvdetect.survey.clearance import Clearance, TaskArea, clearance_of
+from auvdetect.survey.clearance import Clearance, clearance_of
 from auvdetect.survey.clearance.fringes import RAMP
+from auvdetect.task_area import TaskArea
 
 # Fewer planted mines than this say too little to overrule a claim.
 FEWEST = 12

@@ -1,38 +1,51 @@
-"""The searched bands of coverage records as arrays on a local map, grouped into passes."""
+"""Searched coverage records as arrays on a plane. Places and steps are complex: east + i north, in metres."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 import shapely
 
+from auvdetect.detect.passes import number_passes
 from auvdetect.geometry import DRIFT_M, Plane
+from auvdetect.polygons import coordinates_of
 from auvdetect.records import Array, Coverage
 
-# A record that heads further than this from the start of its pass begins another.
-PASS_TURN_DEG = 60.0
 
-
-def corners_of(records: Sequence[Coverage], local: Plane) -> Array:
-    """Records x 4 places, as x + iy. A triangle repeats its last corner. Not finite on the far side of the globe."""
-    rings = [record.outline or () for record in records]
-    degrees = np.array([(*ring, ring[-1])[:4] for ring in rings]).reshape(-1, 4, 2)
-    return np.stack(local.to_m(degrees[..., 0], degrees[..., 1]), axis=-1).view(complex)[..., 0]
+def corners_of(records: Sequence[Coverage], plane: Plane) -> Array:
+    """(records, 4) complex: the outlines. A triangle repeats its last corner. Not finite on the globe's far side."""
+    outlines = [record.outline or () for record in records]
+    degrees = np.array([(*outline, outline[-1])[:4] for outline in outlines]).reshape(-1, 4, 2)
+    east_m, north_m = plane.to_m(degrees[..., 0], degrees[..., 1])
+    # Unlike `east + 1j * north`, this leaves an infinity as it is.
+    return np.stack([east_m, north_m], axis=-1).view(complex)[..., 0]
 
 
 def polygons_of(corners: Array) -> Any:
-    return shapely.polygons(np.stack([corners.real, corners.imag], axis=-1))
+    """(outlines,) shapely polygons from (outlines, 4) complex corners."""
+    return shapely.polygons(coordinates_of(corners))
 
 
 def cross(a: Array, b: Array) -> Array:
+    """The cross product of steps: the signed area of the parallelogram that they span."""
     return (np.conj(a) * b).imag
 
 
 @dataclass(frozen=True)
 class Bands:
-    """One row a band. `near` is the middle of its near edge, `out` leads from there to the middle of its far edge,
-    and `along` from its start to its end. Its Pd in steps of range is `pd[first : first + steps]`."""
+    """A band is the seabed of one record: a span of range, on one side, along a stretch of track.
+
+    Attributes:
+        corners: (bands, 4) complex. The outline.
+        near: (bands,) complex. The middle of the edge that is nearest the track.
+        out: (bands,) complex. The step from there to the middle of the far edge.
+        along: (bands,) complex. The step from the band's start to its end.
+        passes: (bands,) int. The number of the pass.
+        error_m: (bands,). The 95% radius of the navigation's error.
+        pd: Every band's Pd in equal steps of range, near to far, joined end to end.
+        pd_start, pd_count: (bands,) int. Where in `pd` the band's values start, and how many it has.
+    """
 
     corners: Array
     near: Array
@@ -40,68 +53,62 @@ class Bands:
     along: Array
     passes: Array
     error_m: Array
-    first: Array
-    steps: Array
     pd: Array
+    pd_start: Array
+    pd_count: Array
 
     @classmethod
-    def of(cls, records: Sequence[Coverage], local: Plane) -> "Bands":
-        """Of searched records with an outline and a Pd."""
+    def of(cls, records: Sequence[Coverage], plane: Plane) -> "Bands":
+        """From searched records that have an outline. The bands are in order of stream and ping."""
         records = sorted(records, key=lambda record: (record.stream, record.first_ping))
-        corners = corners_of(records, local)
-        starboard = np.array([record.side == "starboard" for record in records], bool)
-        start_near, end_near, end_far, start_far = np.where(starboard[:, None], corners[:, ::-1], corners).T
-        near, along = (start_near + end_near) / 2, (end_near + end_far - start_near - start_far) / 2
+        corners = corners_of(records, plane)
+        # Every outline runs anticlockwise, so the two sides list their corners in opposite orders.
+        is_starboard = np.array([record.side == "starboard" for record in records], bool)
+        start_near, end_near, end_far, start_far = np.where(is_starboard[:, None], corners[:, ::-1], corners).T
+        near = (start_near + end_near) / 2
         out = (start_far + end_far) / 2 - near
+        along = (end_near + end_far - start_near - start_far) / 2
+
         # Inside a tight bend an outline is a triangle or a hull, and its corners no longer say which edge is near.
-        width_m = np.array([(record.far_m or 0.0) - (record.near_m or 0.0) for record in records])
-        edges_m = abs(np.array([start_far - start_near, end_far - end_near]))
-        regular = (abs(edges_m - width_m) < 0.05).all(axis=0) & (abs(cross(out, along)) > 1e-3)
-        profiles = [
-            record.pd_by_range if fits and record.pd_by_range else (record.pd or 0.0,)
-            for record, fits in zip(records, regular, strict=True)
-        ]
-        steps = np.array([len(profile) for profile in profiles], int)
+        # Such a band has no heading, and its mean Pd throughout.
+        widths_m = np.array([(record.far_m or 0.0) - (record.near_m or 0.0) for record in records])
+        ends_m = abs(np.array([start_far - start_near, end_far - end_near]))
+        is_regular = (abs(ends_m - widths_m) < 0.05).all(axis=0) & (abs(cross(out, along)) > 1e-3)
+        headings_deg, pd_by_range = [], []
+        for record, regular, angle_deg in zip(records, is_regular, np.angle(along, deg=True).tolist(), strict=True):
+            headings_deg.append(angle_deg if regular else None)
+            pd_by_range.append(record.pd_by_range if regular and record.pd_by_range else (record.pd or 0.0,))
+
+        pd_count = np.array([len(values) for values in pd_by_range], int)
         return cls(
             corners=corners,
             near=near,
             out=out,
             along=along,
-            passes=_passes([record.stream for record in records], along, regular),
+            passes=np.array(number_passes([record.stream for record in records], headings_deg), int),
             error_m=np.array([record.position_error_m or DRIFT_M for record in records]),
-            first=np.cumsum(steps) - steps,
-            steps=steps,
-            pd=np.clip(np.nan_to_num([value for profile in profiles for value in profile]), 0, 1),
+            pd=np.clip(np.nan_to_num([pd for values in pd_by_range for pd in values]), 0, 1),
+            pd_start=np.cumsum(pd_count) - pd_count,
+            pd_count=pd_count,
         )
 
     def __add__(self, other: "Bands") -> "Bands":
-        shifts = {"passes": self.passes.max(initial=0) + 1, "first": len(self.pd)}
-        return Bands(
-            *(
-                np.concatenate([getattr(self, item.name), getattr(other, item.name) + shifts.get(item.name, 0)])
-                for item in fields(self)
-            )
-        )
+        """The bands of both, whose passes stay distinct."""
+        first_free_pass = self.passes.max(initial=0) + 1
+        other = replace(other, passes=other.passes + first_free_pass, pd_start=other.pd_start + len(self.pd))
+        names = [item.name for item in fields(self)]
+        return Bands(**{name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names})
 
     def take(self, index: Array) -> "Bands":
-        return Bands(*(self.pd if item.name == "pd" else getattr(self, item.name)[index] for item in fields(self)))
+        """Only these bands. They share the whole of `pd`."""
+        per_band = [item.name for item in fields(self) if item.name != "pd"]
+        return replace(self, **{name: getattr(self, name)[index] for name in per_band})
 
     def pd_at(self, index: Array, places: Array) -> Array:
-        """The Pd of band `index[i]` at `places[i]`, which lies in it."""
+        """(N,): the Pd of band `index[i]` at `places[i]`, which lies in it. `index` and `places` are (N,)."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            share = cross(places - self.near[index], (self.along / cross(self.out, self.along))[index])
-        steps = self.steps[index]
-        return self.pd[self.first[index] + np.clip(np.nan_to_num(share) * steps, 0, steps - 1).astype(int)]
-
-
-def _passes(streams: Sequence[str], along: Array, regular: Array) -> Array:
-    """Where the bands of one pass overlap, the seabed counts once, so a turn that is missed here claims too little."""
-    numbers, number, stream, heading = [], 0, None, None
-    for name, way, fits in zip(streams, np.angle(along, deg=True).tolist(), regular.tolist(), strict=True):
-        turned = fits and heading is not None and abs((way - heading + 180) % 360 - 180) > PASS_TURN_DEG
-        if name != stream or turned:
-            number, stream, heading = number + 1, name, None
-        if heading is None and fits:
-            heading = way
-        numbers.append(number)
-    return np.array(numbers, int)
+            # From 0 at the near edge to 1 at the far one.
+            share_of_width = cross(places - self.near[index], (self.along / cross(self.out, self.along))[index])
+        count = self.pd_count[index]
+        step = np.clip(np.nan_to_num(share_of_width) * count, 0, count - 1).astype(int)
+        return self.pd[self.pd_start[index] + step]

@@ -1,4 +1,9 @@
-"""Parallel lines on one heading that raise an area's clearance to a goal for little track."""
+"""Parallel lines on one heading that raise an area's clearance to a goal for little track.
+
+The area is sampled at points, in rows that run along the heading and count to starboard. A line lies on one row and
+spans some of its columns. The *gain* of a line is what it adds to the cumulative Pd, summed over the points in the
+area. So gain divided by the number of points is a rise in clearance.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,193 +14,276 @@ import shapely
 from scipy.ndimage import correlate1d
 
 from auvdetect.detect.coverage.rating import MAX_PD
+from auvdetect.polygons import places_of
 from auvdetect.records import Array
-from auvdetect.survey.clearance import TaskArea
-from auvdetect.survey.clearance.looks import chance, look
-from auvdetect.survey.plans.route import RUN_IN_M, Leg
-from auvdetect.survey.plans.sweep import Sweep
+from auvdetect.route import Leg
+from auvdetect.survey.clearance.effort import cumulative_pd, effort_of
+from auvdetect.survey.plans.lateral_range import LateralRangeCurve
+from auvdetect.task_area import TaskArea
 
+# Each leg starts and ends this far beyond the seabed that it is for, so that no turn spoils that.
+RUN_IN_M = 6.0
 # What it costs to start another line, in metres of track: two run-ins, a turn and a transit.
-OVERHEAD_M = 60.0
+LINE_OVERHEAD_M = 60.0
 # A line goes on while it gains at least this share of what the best line gains for each metre.
-WORTH = 0.25
+WORTHWHILE_SHARE = 0.25
 MAX_LINES = 2000
 # Past this many passes over the whole area, more of the same sonar will not reach the goal.
 MAX_PASSES = 8
+# Rows are this many to the sonar's range. Columns are twice as far apart, or as far as keeps to `MAX_POINTS`.
+ROWS_PER_RANGE = 24
 MAX_POINTS = 60_000
-# What a pass gains at a place is worked out for these values of its Pd, and interpolated between them.
-_LEVELS = np.array([0.0, 0.4, 0.7, 0.9, MAX_PD])
+MIN_COLUMNS = 40
+# What a pass gains at a point is worked out for these values of its Pd, and interpolated between them.
+_PD_LEVELS = np.array([0.0, 0.4, 0.7, 0.9, MAX_PD])
 
 
 class Line(NamedTuple):
+    """The columns from `start` up to `stop` of one row."""
+
     row: int
     start: int
     stop: int
 
 
-class Lanes:
-    """The area sampled on rows that run along `ahead`, a unit vector. Rows count to starboard.
+class LanePlanner:
+    """Chooses lines on one `heading`, a unit vector.
 
-    Fill `looks` with those of earlier dives at `places`, and then call `spread` or `fill`.
+    Fill `effort` with that of earlier dives, call `space_evenly` or `add_greedily`, and take the `legs`.
+
+    Attributes:
+        places: (rows, columns) complex. The points, in metres on the area's plane.
+        effort: (rows, columns, 3) float32. The search effort at each point, that of `lines` included.
+        lines: The lines chosen so far.
     """
 
-    def __init__(self, area: TaskArea, sweep: Sweep, ahead: complex) -> None:
-        self._ahead, self._row_m = ahead, sweep.far_m / 24
-        self._pd = sweep.across(self._row_m)
-        self._reach = len(self._pd) // 2
-        turned = shapely.get_coordinates(area.shape).view(complex)[:, 0] / ahead
-        width_m, length_m = float(np.ptp(turned.imag)), float(np.ptp(turned.real))
-        # A line may run beside the area and look into it.
-        rows = math.ceil(width_m / self._row_m) + 2 * self._reach
-        columns = math.ceil(min(length_m / (2 * self._row_m), max(MAX_POINTS / rows, 40)))
+    def __init__(self, area: TaskArea, curve: LateralRangeCurve, heading: complex) -> None:
+        self._heading = heading
+        self._row_m = curve.far_m / ROWS_PER_RANGE
+        # A line's Pd on each row of its swath, which reaches `_swath_rows` to either side.
+        self._swath_pd = curve.sample(self._row_m)
+        self._swath_rows = len(self._swath_pd) // 2
+        self._swath_effort = effort_of(self._swath_pd, heading * 1j).astype(np.float32)
+
+        outline = places_of(area.shape) / heading  # As ahead + i to port.
+        width_m, length_m = float(np.ptp(outline.imag)), float(np.ptp(outline.real))
+        # There are rows beside the area too, since a line may run there and look into it.
+        rows = math.ceil(width_m / self._row_m) + 2 * self._swath_rows
+        columns = math.ceil(min(length_m / (2 * self._row_m), max(MAX_POINTS / rows, MIN_COLUMNS)))
         self._column_m = length_m / columns
-        self._corner = complex(turned.real.min(), turned.imag.max() + self._reach * self._row_m)
-        self.places = self._place(np.arange(rows)[:, None], np.arange(columns) + 0.5)
-        shapely.prepare(area.shape)
-        self.inside = shapely.contains_xy(area.shape, self.places.real, self.places.imag)
+        self._first_corner = complex(outline.real.min(), outline.imag.max() + self._swath_rows * self._row_m)
+        self.places = self._place_at(np.arange(rows)[:, None], np.arange(columns) + 0.5)
+        self._is_inside = self._points_in(area.shape)
+        self._points_inside = max(int(self._is_inside.sum()), 1)
         # A hole may be an island or a hazard, so no line and no run-in enters one.
-        barred = area.holes.buffer(RUN_IN_M + self._column_m / 2)
-        shapely.prepare(barred)
-        self._barred = shapely.contains_xy(barred, self.places.real, self.places.imag)
-        self.looks = np.zeros((rows, columns, 3), np.float32)
+        self._is_barred = self._points_in(area.holes.buffer(RUN_IN_M + self._column_m / 2))
+
+        self.effort = np.zeros((rows, columns, 3), np.float32)
         self.lines: list[Line] = []
-        self._line_looks = look(self._pd, ahead * 1j).astype(np.float32)
-        self._taps = [np.interp(self._pd, _LEVELS, unit) for unit in np.eye(len(_LEVELS))[1:]]
-        self._cell_gains = np.zeros((len(self._taps), rows, columns), np.float32)
+        # For each level of Pd but 0: its weight on each row of a swath, and what a pass of that Pd gains at each point.
+        self._level_weights = [np.interp(self._swath_pd, _PD_LEVELS, unit) for unit in np.eye(len(_PD_LEVELS))[1:]]
+        self._level_gains = np.zeros((len(self._level_weights), rows, columns), np.float32)
+        # What one more line would gain, across its whole swath, by running through each point.
         self._gains = np.zeros((rows, columns), np.float32)
-        self._points = max(int(self.inside.sum()), 1)
 
     def clearance(self) -> float:
-        return float(chance(self.looks[self.inside]).sum(dtype=np.float64)) / self._points
+        """The mean cumulative Pd of the points in the area."""
+        return float(cumulative_pd(self.effort[self._is_inside]).sum(dtype=np.float64)) / self._points_inside
 
     def legs(self) -> list[Leg]:
+        """The lines with their run-ins, in no particular order."""
         run_in = RUN_IN_M / self._column_m
         return [
-            Leg(complex(self._place(row, start - run_in)), complex(self._place(row, stop + run_in)))
+            Leg(complex(self._place_at(row, start - run_in)), complex(self._place_at(row, stop + run_in)))
             for row, start, stop in self.lines
         ]
 
-    def restore(self, lines: Sequence[Line] = ()) -> None:
+    def set_lines(self, lines: Sequence[Line]) -> None:
         """Have these lines and no others."""
-        for sign, some in ((-1, self.lines), (1, lines)):
-            for line in some:
-                self._add(line, sign)
+        for line in self.lines:
+            self._change_effort(line, -1)
+        for line in lines:
+            self._change_effort(line, +1)
         self.lines = list(lines)
 
-    def spread(self, goal: float) -> None:
-        """The fewest evenly spaced lines that reach the goal, as a new area is usually flown."""
-        self._refresh(0, len(self.looks))
-        worth, rows = self._gains > WORTH * self._gains.max(), np.flatnonzero(self.inside.any(axis=1))
-        if not len(rows):
+    def space_evenly(self, goal: float) -> None:
+        """Take the fewest evenly spaced lines that reach the goal, as a new area is usually flown; none if none do."""
+        self._update_all_gains()
+        rows_inside = np.flatnonzero(self._is_inside.any(axis=1))
+        if not len(rows_inside):
             return
-        width = rows[-1] + 1 - rows[0]
+        is_worth_flying = (self._gains > WORTHWHILE_SHARE * self._gains.max()) & ~self._is_barred
+        width_rows = rows_inside[-1] + 1 - rows_inside[0]
 
-        def reaches(count: int) -> bool:
-            lines = []
-            for row in (rows[0] + (np.arange(count) + 0.5) * width / count).astype(int).tolist():
-                runs = np.flatnonzero(np.diff(worth[row] & ~self._barred[row], prepend=False, append=False))
-                lines += [Line(row, start, stop) for start, stop in runs.reshape(-1, 2).tolist()]
-            self.restore(lines)
+        def try_lanes(count: int) -> bool:
+            rows = (rows_inside[0] + (np.arange(count) + 0.5) * width_rows / count).astype(int).tolist()
+            self.set_lines([Line(row, start, stop) for row in rows for start, stop in _runs_of(is_worth_flying[row])])
             return self.clearance() >= goal
 
-        # Clearance does not rise steadily with the count, as it matters whether each line covers its neighbour's nadir.
-        most = min(MAX_PASSES * (width / len(self._pd) + 1), MAX_LINES)
+        # Clearance does not rise steadily with the count, as it matters whether each line covers its neighbour's
+        # nadir. So there is no bisecting: counts are tried in rising order, about 3% apart.
+        most = min(MAX_PASSES * (width_rows / len(self._swath_pd) + 1), MAX_LINES)
         counts = np.unique(np.ceil(np.geomspace(1, most, round(30 * math.log(most))))).astype(int)
-        enough = counts[counts * self._pd.sum() >= goal * width].tolist()
-        if not (enough and reaches(enough[-1]) and any(reaches(count) for count in enough)):
-            self.restore()
+        # Fewer lanes than these would fall short even if no two swaths overlapped.
+        counts = counts[counts * self._swath_pd.sum() >= goal * width_rows].tolist()
+        if counts and try_lanes(counts[-1]):
+            for count in counts:
+                if try_lanes(count):
+                    return
+        self.set_lines([])
 
-    def fill(self, goal: float) -> None:
-        """Add the most rewarding line until the goal is met or nothing more is to be had, and then tidy up."""
-        self._refresh(0, len(self.looks))
-        short = (goal - self.clearance()) * self._points
-        budget = MAX_PASSES * (self._points / len(self._pd) + self.looks.shape[1])
-        rate, count = float(self._gains.max()), len(self.lines)
-        while short > 0 and len(self.lines) < MAX_LINES and sum(line.stop - line.start for line in self.lines) < budget:
-            line, rate = self._best(rate)
+    def add_greedily(self, goal: float) -> None:
+        """Add the most rewarding line, again and again, until the goal is met or nothing more is to be had."""
+        self._update_all_gains()
+        shortfall = (goal - self.clearance()) * self._points_inside
+        max_columns_flown = MAX_PASSES * (self._points_inside / len(self._swath_pd) + self.effort.shape[1])
+        gain_rate = float(self._gains.max())
+        lines_at_last_shift = len(self.lines)
+        while shortfall > 0 and len(self.lines) < MAX_LINES and self._columns_flown() < max_columns_flown:
+            line, gain_rate = self._most_rewarding_line(gain_rate)
             if line is None:
                 break
             self.lines.append(line)
-            short -= self._change(line, 1)
+            shortfall -= self._count_in(line)
             # Shifting costs as much as choosing the lines did, so it is done at growing intervals.
-            if short <= 0 or len(self.lines) > 1.3 * count:
-                short, count = self._shift(short), len(self.lines)
-        self._trim(-short)
+            if shortfall <= 0 or len(self.lines) > 1.3 * lines_at_last_shift:
+                shortfall = self._shift_lines_sideways(shortfall)
+                lines_at_last_shift = len(self.lines)
+        if shortfall < 0 and self.lines:
+            self._shorten_least_rewarding_line(spare_gain=-shortfall)
 
-    def _place(self, row: Array | int, column: Array | float) -> Array:
-        return np.asarray(self._corner + column * self._column_m - 1j * (row + 0.5) * self._row_m) * self._ahead
+    # The steps of `add_greedily`.
 
-    def _swath(self, line: Line) -> tuple[slice, slice]:
-        return slice(max(line.row - self._reach, 0), line.row + self._reach + 1), slice(line.start, line.stop)
+    def _most_rewarding_line(self, gain_rate: float) -> tuple[Line | None, float]:
+        """The line that gains most for its cost, and its gain rate: gain for each column, with the overhead.
 
-    def _add(self, line: Line, sign: int) -> None:
-        looks, skipped = self.looks[self._swath(line)], max(self._reach - line.row, 0)
-        looks += sign * self._line_looks[skipped : skipped + len(looks), None]
-        # Taking a line out again leaves rounding error, which the root in `chance` would blow up.
-        looks[looks[..., 0] < 1e-4] = 0
-
-    def _change(self, line: Line, sign: int) -> float:
-        """Add or take out a line, and give the change in the sum of all chances."""
-        swath = self._swath(line)
-        before = chance(self.looks[swath])
-        self._add(line, sign)
-        self._refresh(swath[0].start, swath[0].stop, swath[1])
-        return float(((chance(self.looks[swath]) - before) * self.inside[swath]).sum(dtype=np.float64))
-
-    def _refresh(self, start: int, stop: int, columns: slice = slice(None)) -> None:
-        """Work out anew what a line would gain in each column, for every row that sees rows `start` to `stop`."""
-        looks, inside = self.looks[start:stop, columns], self.inside[start:stop, columns]
-        more = look(_LEVELS[1:], self._ahead * 1j).astype(np.float32)[:, None, None]
-        self._cell_gains[:, start:stop, columns] = (chance(looks + more) - chance(looks)) * inside
-        first, low = max(start - 2 * self._reach, 0), max(start - self._reach, 0)
-        around = self._cell_gains[:, first : stop + 2 * self._reach, columns]
-        gains = sum(correlate1d(part, taps, 0, mode="constant") for part, taps in zip(around, self._taps, strict=True))
-        self._gains[low : stop + self._reach, columns] = np.asarray(gains)[low - first : stop + self._reach - first]
-
-    def _best(self, rate: float) -> tuple[Line | None, float]:
-        """The line that gains most for its cost, and its gain in a column. `rate` is that of the line before."""
-        rows = np.arange(len(self._gains))
-        while rate > 1e-3:
-            # Each row's best run of columns is where its running sum rises most.
-            net = np.where(self._barred, -1e6, self._gains - np.float64(WORTH * rate))
-            sums = np.pad(np.cumsum(net, axis=1), ((0, 0), (1, 0)))
-            stops = (sums - np.minimum.accumulate(sums, axis=1)).argmax(axis=1)
-            starts = np.where(np.arange(sums.shape[1]) <= stops[:, None], sums, np.inf).argmin(axis=1)
-            gains = sums[rows, stops] - sums[rows, starts] + WORTH * rate * (stops - starts)
-            rates = gains / (stops - starts + OVERHEAD_M / self._column_m)
+        Where a line should end depends on the best rate there is. `gain_rate` is a first guess at that, and is
+        lowered until some line comes near it.
+        """
+        while gain_rate > 1e-3:
+            column_cost = WORTHWHILE_SHARE * gain_rate
+            net_gains = np.where(self._is_barred, -1e6, self._gains - np.float64(column_cost))
+            starts, stops, sums = _best_run_of_each_row(net_gains)
+            gains = sums + column_cost * (stops - starts)
+            rates = gains / (stops - starts + LINE_OVERHEAD_M / self._column_m)
             row = int(rates.argmax())
-            if rates[row] >= 0.7 * rate:
+            if rates[row] >= 0.7 * gain_rate:
                 return Line(row, int(starts[row]), int(stops[row])), float(rates[row])
-            rate = max(float(rates[row]), rate / 4)
-        return None, rate
+            gain_rate = max(float(rates[row]), gain_rate / 4)
+        return None, gain_rate
 
-    def _shift(self, short: float) -> float:
-        """Move each line sideways to where it gains most beside those chosen after it, or drop it if it is spare."""
+    def _shift_lines_sideways(self, shortfall: float) -> float:
+        """Move each line to the row where it now gains most, or drop it if the goal is met without it.
+
+        Takes and returns the gain that is still needed to meet the goal.
+        """
         for line in list(self.lines):
             self.lines.remove(line)
-            short -= self._change(line, -1)
-            if short > 0:
-                rows, columns = self._swath(line)
-                gains = np.where(self._barred[rows, columns], -np.inf, self._gains[rows, columns]).sum(axis=1)
-                self.lines.append(line._replace(row=rows.start + int(gains.argmax())))
-                short -= self._change(self.lines[-1], 1)
-        return short
+            shortfall += self._count_out(line)
+            if shortfall > 0:
+                rows, columns = self._swath_of(line)
+                gains = np.where(self._is_barred[rows, columns], -np.inf, self._gains[rows, columns]).sum(axis=1)
+                shifted = line._replace(row=rows.start + int(gains.argmax()))
+                self.lines.append(shifted)
+                shortfall -= self._count_in(shifted)
+        return shortfall
 
-    def _trim(self, spare: float) -> None:
-        """Spend what the lines gain beyond the goal on shortening the least rewarding one."""
-        if spare <= 0 or not self.lines:
-            return
-        worth = []
+    def _shorten_least_rewarding_line(self, spare_gain: float) -> None:
+        """Give up what the lines gain beyond the goal, at whichever end of that line saves more track."""
+        gains_by_line = []
         for line in self.lines:
-            self._change(line, -1)
-            worth.append(self._gains[line.row, line.start : line.stop].copy())
-            self._change(line, 1)
-        index = int(np.argmin([gains.mean() for gains in worth]))
-        line, gains = self.lines[index], worth[index]
-        front, back = (int(np.searchsorted(np.cumsum(part), spare)) for part in (gains, gains[::-1]))
-        cut = min(max(front, back), len(gains) - 1)
-        self._change(line, -1)
-        self.lines[index] = (
-            line._replace(start=line.start + cut) if front > back else line._replace(stop=line.stop - cut)
+            self._count_out(line)
+            gains_by_line.append(self._gains[line.row, line.start : line.stop].copy())
+            self._count_in(line)
+        index = int(np.argmin([gains.mean() for gains in gains_by_line]))
+        line, gains = self.lines[index], gains_by_line[index]
+        spare_at_start = int(np.searchsorted(np.cumsum(gains), spare_gain))
+        spare_at_stop = int(np.searchsorted(np.cumsum(gains[::-1]), spare_gain))
+        cut_columns = min(max(spare_at_start, spare_at_stop), len(gains) - 1)
+        if spare_at_start > spare_at_stop:
+            self.lines[index] = line._replace(start=line.start + cut_columns)
+        else:
+            self.lines[index] = line._replace(stop=line.stop - cut_columns)
+        self._count_out(line)
+        self._count_in(self.lines[index])
+
+    # Keeping `effort` and the gains in step with the lines.
+
+    def _count_in(self, line: Line) -> float:
+        """Add a line's effort, and return what that gained."""
+        return self._change_effort_and_gains(line, +1)
+
+    def _count_out(self, line: Line) -> float:
+        """Take a line's effort away, and return what that lost."""
+        return -self._change_effort_and_gains(line, -1)
+
+    def _change_effort_and_gains(self, line: Line, sign: int) -> float:
+        swath = self._swath_of(line)
+        before = cumulative_pd(self.effort[swath])
+        self._change_effort(line, sign)
+        self._update_gains(*swath)
+        return float(((cumulative_pd(self.effort[swath]) - before) * self._is_inside[swath]).sum(dtype=np.float64))
+
+    def _change_effort(self, line: Line, sign: int) -> None:
+        effort = self.effort[self._swath_of(line)]
+        rows_off_edge = max(self._swath_rows - line.row, 0)
+        effort += sign * self._swath_effort[rows_off_edge : rows_off_edge + len(effort), None]
+        # Taking a line out again leaves rounding error, which the root in `cumulative_pd` would blow up.
+        effort[effort[..., 0] < 1e-4] = 0
+
+    def _update_all_gains(self) -> None:
+        self._update_gains(slice(0, len(self.effort)), slice(None))
+
+    def _update_gains(self, rows: slice, columns: slice) -> None:
+        """After the effort has changed at these points, work out anew the gain of every line that would see them."""
+        effort, is_inside = self.effort[rows, columns], self._is_inside[rows, columns]
+        one_more_pass = effort_of(_PD_LEVELS[1:], self._heading * 1j).astype(np.float32)[:, None, None]
+        self._level_gains[:, rows, columns] = (
+            cumulative_pd(effort + one_more_pass) - cumulative_pd(effort)
+        ) * is_inside
+
+        # Lines within a swath of the change are affected, and they see a swath farther still.
+        affected, seen = self._widened(rows, swaths=1), self._widened(rows, swaths=2)
+        gains = sum(
+            correlate1d(level_gains, weights, axis=0, mode="constant")
+            for level_gains, weights in zip(self._level_gains[:, seen, columns], self._level_weights, strict=True)
         )
-        self._change(self.lines[index], 1)
+        self._gains[affected, columns] = np.asarray(gains)[affected.start - seen.start : affected.stop - seen.start]
+
+    # Rows and columns.
+
+    def _place_at(self, row: Array | int, column: Array | float) -> Array:
+        ahead_and_to_port = self._first_corner + column * self._column_m - 1j * (row + 0.5) * self._row_m
+        return np.asarray(ahead_and_to_port) * self._heading
+
+    def _points_in(self, shape: shapely.Geometry) -> Array:
+        shapely.prepare(shape)
+        return np.asarray(shapely.contains_xy(shape, self.places.real, self.places.imag))
+
+    def _swath_of(self, line: Line) -> tuple[slice, slice]:
+        """The rows and the columns that a line sees."""
+        return self._widened(slice(line.row, line.row + 1), swaths=1), slice(line.start, line.stop)
+
+    def _widened(self, rows: slice, swaths: int) -> slice:
+        return slice(max(rows.start - swaths * self._swath_rows, 0), rows.stop + swaths * self._swath_rows)
+
+    def _columns_flown(self) -> int:
+        return sum(line.stop - line.start for line in self.lines)
+
+
+def _runs_of(flags: Array) -> list[list[int]]:
+    """The start and the stop of each run of true values."""
+    changes = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return list(changes.reshape(-1, 2).tolist())
+
+
+def _best_run_of_each_row(values: Array) -> tuple[Array, Array, Array]:
+    """The start, the stop and the sum, each (rows,), of the run of columns with the largest sum.
+
+    That run is where the row's running sum rises most.
+    """
+    running = np.pad(np.cumsum(values, axis=1), ((0, 0), (1, 0)))
+    stops = (running - np.minimum.accumulate(running, axis=1)).argmax(axis=1)
+    starts = np.where(np.arange(running.shape[1]) <= stops[:, None], running, np.inf).argmin(axis=1)
+    rows = np.arange(len(values))
+    return starts, stops, running[rows, stops] - running[rows, starts]

@@ -1,0 +1,90 @@
+"""The task area: the seabed that is to be searched."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from auvdetect.geometry import Plane
+from auvdetect.polygons import project, unproject
+from auvdetect.records import Array
+
+MAX_CORNERS = 50_000
+MAX_SPAN_M = 50_000.0
+MIN_AREA_M2 = 4.0
+
+# One polygon: its outline and then its holes, each (corners, 2) as longitude and latitude in degrees.
+Rings = list[Array]
+
+_GIVE_DEGREES = "give longitude and latitude in degrees (WGS 84), not metres"
+
+
+@dataclass(frozen=True)
+class TaskArea:
+    """`shape` is a shapely polygon or multipolygon, in metres on `plane`. `name` stands for the area in messages."""
+
+    name: str
+    plane: Plane
+    shape: Any
+
+    @property
+    def area_m2(self) -> float:
+        return float(self.shape.area)
+
+    @property
+    def holes(self) -> Any:
+        """What the area surrounds but leaves out, such as an island, in metres on `plane`. It may be empty."""
+        rings = [ring for polygon in shapely.get_parts(self.shape) for ring in polygon.interiors]
+        enclosed = shapely.union_all([shapely.Polygon(), *map(shapely.Polygon, rings)])
+        return enclosed.difference(self.shape)
+
+    @property
+    def lon_lat(self) -> Any:
+        """The shape in degrees."""
+        return unproject(self.shape, self.plane)
+
+
+def area_of(polygons: Sequence[Rings], name: str) -> TaskArea:
+    """The union of these polygons. Raises ValueError unless they make an area of a sensible size on the globe."""
+    if not polygons:
+        raise ValueError("it holds no polygon; an area cannot be given as points or lines")
+    corners = np.concatenate([ring for rings in polygons for ring in rings])
+    if len(corners) > MAX_CORNERS:
+        raise ValueError(f"the area has {len(corners):,} corners; the limit is {MAX_CORNERS:,}")
+    _check_on_globe(corners)
+
+    plane = Plane.around(*corners.T)
+    corners_m = np.array(plane.to_m(*corners.T))
+    if not np.isfinite(corners_m).all() or np.ptp(corners_m, axis=1).max() > MAX_SPAN_M:
+        raise ValueError(f"the area spans more than {MAX_SPAN_M / 1000:g} km; {_GIVE_DEGREES}, and split a larger area")
+
+    shapes = [project(shapely.Polygon(rings[0], rings[1:]), plane) for rings in polygons]
+    for shape in shapes:
+        # An invalid polygon too small to matter, such as a slip of the mouse, is passed over.
+        if shape.convex_hull.area >= MIN_AREA_M2 and not shape.is_valid:
+            raise ValueError(_why_invalid(shape, plane))
+    whole = shapely.union_all([shape for shape in shapes if shape.is_valid])
+    if whole.area < MIN_AREA_M2:
+        raise ValueError(f"the polygon encloses less than {MIN_AREA_M2:g} m²")
+    return TaskArea(name, plane, whole)
+
+
+def _check_on_globe(corners: Array) -> None:
+    is_off_globe = (abs(corners) > (360, 90)).any(axis=1)
+    if not is_off_globe.any():
+        return
+    lon, lat = corners[is_off_globe][0]
+    seems_swapped = (abs(corners) <= (90, 180)).all() and np.ptp(corners, axis=0).max() < 1
+    advice = "put longitude first" if seems_swapped else _GIVE_DEGREES
+    raise ValueError(f"({lon:.10g}, {lat:.10g}) is not on the globe; {advice}")
+
+
+def _why_invalid(shape: Any, plane: Plane) -> str:
+    # Shapely's reason reads like "Self-intersection[12.5 40]".
+    reason, _, place = shapely.is_valid_reason(shape).rstrip("]").partition("[")
+    east_m, north_m = map(float, place.split()[:2] or (0, 0))
+    lon, lat = plane.to_lon_lat(east_m, north_m)
+    fault = "crosses itself" if "self-intersection" in reason.lower() else f"is no valid polygon ({reason.lower()})"
+    return f"the area {fault} near longitude {float(lon):.6f}, latitude {float(lat):.6f}"

@@ -21,10 +21,10 @@ from auvdetect.formats.surveys import Recording, find_surveys
 from auvdetect.model import LATEST, Model
 from auvdetect.model.recipe import IN_DOUBT
 from auvdetect.model.v1 import PLAINLY_NOTHING
-from auvdetect.training.breadth import scanner
 from auvdetect.training.classifier import CandidateClassifier
 from auvdetect.training.fit import Fitted, fit, fit_network
-from auvdetect.training.samples import Sample, by_survey, collect
+from auvdetect.training.recordings import ScannedRecording, by_survey, collect
+from auvdetect.training.scan import scanner
 from auvdetect.training.scoring import RATES, Curve, Matches, match
 
 PEER_TEST = ("2010", "2018")
@@ -43,7 +43,7 @@ class Linear(CandidateClassifier):
 
 class RealOnly(CandidateClassifier):
     @property
-    def is_broad(self) -> bool:
+    def is_augmented(self) -> bool:
         return False
 
 
@@ -80,11 +80,11 @@ CHANGES: dict[str, Callable[[np.ndarray, Recording], Picture]] = {
 }
 
 
-def score(fitted: Fitted, samples: list[Sample]) -> list[Matches]:
+def score(fitted: Fitted, samples: list[ScannedRecording]) -> list[Matches]:
     return [match(sample, fitted.classifier.decision_function(sample.scan.features)) for sample in samples]
 
 
-def pooled(folds: dict[str, Fitted], samples: list[Sample]) -> list[Matches]:
+def pooled(folds: dict[str, Fitted], samples: list[ScannedRecording]) -> list[Matches]:
     return [outcome for name, own in by_survey(samples).items() for outcome in score(folds[name], own)]
 
 
@@ -96,14 +96,14 @@ def cells(outcomes: list[Matches], milco: bool = False, intervals: bool = False)
     )
 
 
-def cnn_runs(samples: list[Sample], model: Model) -> int:
+def cnn_runs(samples: list[ScannedRecording], model: Model) -> int:
     """How often the CNN ran. The first run's odds are not kept, so the mean of both stands in for them."""
     odds = np.concatenate([sample.scan.features[:, model.recipe.features.index("object")] for sample in samples])
     low, high = (PLAINLY_NOTHING, np.inf) if model.recipe.version == 1 else IN_DOUBT
     return int(np.sum(odds != 0) + np.sum((odds != 0) & (low < odds) & (odds < high)))
 
 
-def ablation(samples: list[Sample], blank: CandidateClassifier) -> str:
+def ablation(samples: list[ScannedRecording], blank: CandidateClassifier) -> str:
     def held_out(names: tuple[str, ...]) -> list[Matches]:
         network = fit_network([sample for sample in samples if sample.survey not in names], blank)
         return [match(s, network.decision_function(s.scan.features)) for s in samples if s.survey in names]

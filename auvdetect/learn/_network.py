@@ -69,7 +69,7 @@ class LazyMatrix:
 
 
 @dataclass
-class Source:
+class ScaledRows:
     """The training rows, their scaling, and what reaches the output beside the hidden units."""
 
     X: np.ndarray
@@ -82,7 +82,7 @@ class Source:
 class LayerInputs(LazyMatrix):
     """The scaled rows, passed through the layers that are already trained."""
 
-    def __init__(self, source: Source, frozen: Sequence[np.ndarray], cache_bytes: float = 0) -> None:
+    def __init__(self, source: ScaledRows, frozen: Sequence[np.ndarray], cache_bytes: float = 0) -> None:
         self.source, self.frozen = source, tuple(frozen)
         super().__init__(len(source.X), frozen[-1].shape[1] if frozen else source.X.shape[1], cache_bytes)
 
@@ -128,7 +128,7 @@ class SigmoidNetwork(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transform
 
     def _prepare(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Source, np.ndarray, np.ndarray, np.ndarray]:
+    ) -> tuple[ScaledRows, np.ndarray, np.ndarray, np.ndarray]:
         """The rows that count, with their signed targets, their costs and their sample weights."""
         check_number("alpha", self.alpha)
         check_choice("fit_intercept", self.fit_intercept, (True, False))
@@ -143,16 +143,16 @@ class SigmoidNetwork(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transform
         self.classes_, labels, cost = encode_classes(np.asarray(y), weight, self.class_weight)
         if not cost.all():
             rows, labels, weight, cost = (array[cost > 0] for array in (rows, labels, weight, cost))
-        source = Source(rows, *input_scaling(rows, self.scale_inputs), columns, bool(self.fit_intercept))
+        source = ScaledRows(rows, *input_scaling(rows, self.scale_inputs), columns, bool(self.fit_intercept))
         return source, signed_targets(labels, len(self.classes_)), cost, weight
 
-    def _ridge(self, source: Source, units: int) -> np.ndarray:
+    def _ridge(self, source: ScaledRows, units: int) -> np.ndarray:
         """The ridge for each column of the `Design`."""
         passthrough_alpha = self.alpha if self.passthrough_alpha is None else self.passthrough_alpha
         values = np.array([self.alpha, passthrough_alpha, INTERCEPT_RIDGE], np.float64)
         return np.repeat(values, [units, len(source.passthrough), source.intercept])
 
-    def _store(self, source: Source, layers: Sequence[np.ndarray], weights: np.ndarray) -> None:
+    def _store(self, source: ScaledRows, layers: Sequence[np.ndarray], weights: np.ndarray) -> None:
         """Publish `layers`, and `weights`, which has a row for each column of the `Design`."""
         units = layers[-1].shape[1]
         weights = weights[:, 0] if weights.shape[1] == 1 else weights
@@ -167,7 +167,7 @@ class SigmoidNetwork(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transform
 
     def _feature_map(self, X: ArrayLike) -> LayerInputs:
         check_is_fitted(self, "coefs_")
-        source = Source(validate_data(self, X, dtype=FLOATS, reset=False), self.input_scale_, self.input_offset_)
+        source = ScaledRows(validate_data(self, X, dtype=FLOATS, reset=False), self.input_scale_, self.input_offset_)
         return LayerInputs(source, [np.vstack(pair) for pair in zip(self.coefs_, self.intercepts_, strict=True)])
 
     def transform(self, X: ArrayLike) -> np.ndarray:

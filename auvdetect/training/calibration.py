@@ -99,12 +99,14 @@ def change_of(record: dict[str, Any]) -> str:
 
 
 def _effect(mines: Sequence[Outcome], scores: Array, km2: float, threshold: float) -> dict[str, Any]:
+    """Pd and alarms at one threshold. `scores` are those of the detections in `km2` of searched seabed."""
     planted, alarms = Count.of(mines, threshold), int((scores >= threshold).sum())
     pd = None if planted.pd is None else round(planted.pd, 4)
     return {"pd": pd, "mines": planted.planted, "alarms": alarms, "alarms_per_km2": round(alarms / km2, 1)}
 
 
 def _for_rate(scores: Array, km2: float, alarms_per_km2: float, before: float) -> float:
+    """The lowest threshold for this rate of alarms. `scores` are in falling order; `before` is the model's own."""
     allowed = int(alarms_per_km2 * km2)
     if allowed < _FEW_ALARMS:
         needed = _FEW_ALARMS / alarms_per_km2
@@ -117,11 +119,13 @@ def _for_rate(scores: Array, km2: float, alarms_per_km2: float, before: float) -
 
 
 def _for_pd(mines: Sequence[Outcome], pd: float) -> float:
+    """The highest threshold at which this share of the planted mines is found."""
     scores, before = np.array([(mine.score, mine.score_before) for mine in mines]).T
     best = 0.0
     for threshold in np.unique(scores[np.isfinite(scores)])[::-1].tolist():
-        counts = before < threshold
-        share = float((scores[counts] >= threshold).mean()) if counts.any() else 0.0
+        # Where the seabed is reported anyway, a detection says nothing about the mine.
+        counted = before < threshold
+        share = float((scores[counted] >= threshold).mean()) if counted.any() else 0.0
         if share >= pd:
             return float(threshold)
         best = max(best, share)

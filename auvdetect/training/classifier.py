@@ -18,7 +18,7 @@ EXPORTABLE = ("explicit-mlp", "stacked-mlp", "elm")
 LEARNERS = (*EXPORTABLE, "kernel-elm", "dbmk-elm")
 # Of the full set of features. A weight of 1 in the examples counts as ROWS rows against the ridge.
 UNITS, RIDGE, ROWS, INIT_SCALE, CYCLES = 64, 3.0, 300.0, 0.15, 8
-# Added to the output, which puts the usual threshold near 0.534, where version 1 had it. It changes no ranking.
+# Added to the output, so that models of every format have their usual threshold near 0.534. It changes no ranking.
 SHIFT = 0.18
 KERNEL_ROWS = 900
 
@@ -45,7 +45,8 @@ class CandidateClassifier:
     def __post_init__(self) -> None:
         check_recipe(self.features, self.learner)
         self.names = tuple(name for name in FEATURE_SETS[self.features] if name not in self.without)
-        self.ridge, self.shift = (RIDGE, SHIFT) if self.features == "full" else (1.0, 0.0)
+        self.ridge = RIDGE if self.features == "full" else 1.0
+        self.shift = SHIFT if self.features == "full" else 0.0
         self.gate: Gate | None = None
         self.estimator: Any = None
         self._columns = [FEATURES.index(name) for name in self.names]
@@ -56,7 +57,7 @@ class CandidateClassifier:
         return any(name in LATEST.cnn_features for name in self.names)
 
     @property
-    def is_broad(self) -> bool:
+    def is_augmented(self) -> bool:
         """Whether it learns from simulated and planted examples too. A kernel machine has no room for them."""
         return self.features == "full" and self.learner in EXPORTABLE
 
@@ -91,22 +92,25 @@ class CandidateClassifier:
             return self
         values = X[:, self._columns].astype(np.float64)
         if self.features == "paper":
-            centre, spread = (values.max(axis=0) + values.min(axis=0)) / 2, np.ptp(values, axis=0) / 2 + 1e-3
+            centre = (values.max(axis=0) + values.min(axis=0)) / 2
+            spread = np.ptp(values, axis=0) / 2 + 1e-3
             weights = np.ones(len(y))
         else:
-            centre, spread, weights = values.mean(axis=0), values.std(axis=0) + 0.02, weights * ROWS
+            centre, spread = values.mean(axis=0), values.std(axis=0) + 0.02
+            weights = weights * ROWS
         self._scale, self._offset = 1 / spread, -centre / spread
         if self.learner in EXPORTABLE:
             self.estimator = self.blank_estimator().fit(self._inputs(X), y, sample_weight=weights)
         else:
             # A kernel machine sees few rows, so they should be those that decide the ranking.
             order = np.argsort(-(X[:, FOREGROUND] + np.random.default_rng(self.seed).normal(0, 0.05, len(y))))
-            chosen = np.concatenate([order[y[order]][: KERNEL_ROWS // 2], order[~y[order]]])[:KERNEL_ROWS]
+            objects, others = order[y[order]], order[~y[order]]
+            chosen = np.concatenate([objects[: KERNEL_ROWS // 2], others])[:KERNEL_ROWS]
             self.estimator = self.blank_estimator().fit(self._inputs(X[chosen]), y[chosen])
         return self
 
     def decision_function(self, X: Array) -> Array:
-        """The scores that the exported model gives."""
+        """The (N,) scores that the exported model gives to (N, FEATURES) candidates."""
         inputs = self._inputs(X)
         if self.estimator is None or not len(X):
             return inputs[:, 0]

@@ -15,10 +15,10 @@ from auvdetect.formats import InputOptions
 from auvdetect.model import Model
 from auvdetect.records import Array
 from auvdetect.training import fingerprint
-from auvdetect.training.breadth import scanner
 from auvdetect.training.classifier import CandidateClassifier
 from auvdetect.training.fit import fit
-from auvdetect.training.samples import Names, OnError, Progress, Sample, by_survey, collect
+from auvdetect.training.recordings import Names, OnError, Progress, ScannedRecording, by_survey, collect
+from auvdetect.training.scan import scanner
 from auvdetect.training.scoring import RATES, Curve, Matches, match
 from auvdetect.training.table import split_like
 
@@ -37,28 +37,26 @@ class Evaluation:
     scale_known: bool = False
 
     def surveys(self) -> dict[str, list[Matches]]:
-        return {name: [item for item in self.outcomes if item.sample.survey == name] for name in self.thresholds}
+        return {name: [item for item in self.outcomes if item.recording.survey == name] for name in self.thresholds}
 
     def to_dict(self) -> dict[str, Any]:
         farthest_m = max(_ranges_m(self.outcomes), default=0.0)
         step_m = next((step for step in RANGE_STEPS_M if farthest_m < step * RANGE_BANDS), RANGE_STEPS_M[-1])
         surveys = {name: self._figures(own, step_m) for name, own in self.surveys().items()}
-        incomplete = [name for name, own in self.surveys().items() if own[0].sample.incomplete]
+        incomplete = [name for name, own in self.surveys().items() if own[0].recording.incomplete]
         pooled = self._figures(self.outcomes, step_m)
         return self.method | {"incomplete": incomplete, "pooled": pooled, "surveys": surveys}
 
     def _figures(self, outcomes: Sequence[Matches], step_m: int) -> dict[str, Any]:
-        curve, targets = Curve(outcomes), [target for item in outcomes for target in item.sample.targets]
-        km2 = sum(item.sample.scan.areas.searched_m2 for item in outcomes if not item.sample.incomplete) / 1e6
-        scaled = km2 > 0 and (self.scale_known or all(item.sample.scan.has_scale for item in outcomes))
-        limits = [self.thresholds[item.sample.survey] for item in outcomes]
-        pairs = list(zip(outcomes, limits, strict=True))
+        curve, targets = Curve(outcomes), [target for item in outcomes for target in item.recording.targets]
+        km2 = sum(item.recording.scan.areas.searched_m2 for item in outcomes if not item.recording.incomplete) / 1e6
+        scaled = km2 > 0 and (self.scale_known or all(item.recording.scan.has_scale for item in outcomes))
+        thresholds = [self.thresholds[item.recording.survey] for item in outcomes]
+        pairs = list(zip(outcomes, thresholds, strict=True))
         # A rate for the area searched counts only the alarms that lie in it.
-        searched = [
-            replace(o, false_alarms=o.false_alarms[o.sample.scan.in_searched[o.false_alarms]]) for o in outcomes
-        ]
-        by_area, alarms = Curve(searched), _alarms(outcomes, limits)
-        found = np.concatenate([item.found_at >= limit for item, limit in pairs])
+        searched = [_in_searched_only(item) for item in outcomes]
+        by_area, alarms = Curve(searched), _alarms(outcomes, thresholds)
+        found = np.concatenate([item.found_at >= threshold for item, threshold in pairs])
         return {
             "recordings": len(outcomes),
             "frames": curve.frames,
@@ -77,24 +75,31 @@ class Evaluation:
                 "pd_milco": _mean(found[curve.milco]),
                 "false_alarms": alarms if curve.frames else None,
                 "false_alarms_a_frame": alarms / curve.frames if curve.frames else None,
-                "false_alarms_per_km2": _alarms(searched, limits) / km2 if scaled else None,
-                "not_reviewed": sum(int((item.scores[item.unjudged] >= limit).sum()) for item, limit in pairs),
+                "false_alarms_per_km2": _alarms(searched, thresholds) / km2 if scaled else None,
+                "not_reviewed": sum(int((item.scores[item.unjudged] >= threshold).sum()) for item, threshold in pairs),
             },
-        } | _by_candidate(outcomes, limits)
+        } | _by_candidate(outcomes, thresholds)
+
+
+def _in_searched_only(outcome: Matches) -> Matches:
+    alarms = outcome.false_alarms
+    return replace(outcome, false_alarms=alarms[outcome.recording.scan.in_searched[alarms]])
 
 
 def _mean(values: Any) -> float | None:
     return float(np.mean(values)) if len(values) else None
 
 
-def _alarms(outcomes: Sequence[Matches], limits: Sequence[float]) -> int:
-    return sum(
-        int((item.scores[item.false_alarms] >= limit).sum()) for item, limit in zip(outcomes, limits, strict=True)
-    )
+def _alarms(outcomes: Sequence[Matches], thresholds: Sequence[float]) -> int:
+    """The false alarms that reach each recording's own threshold."""
+    pairs = zip(outcomes, thresholds, strict=True)
+    return sum(int((item.scores[item.false_alarms] >= threshold).sum()) for item, threshold in pairs)
 
 
 def _ranges_m(outcomes: Sequence[Matches]) -> list[float]:
-    return [item.sample.scan.ground_range_m(*target.place[1:]) for item in outcomes for target in item.sample.targets]
+    """The ground range of every target, in order."""
+    recordings = [item.recording for item in outcomes]
+    return [own.scan.ground_range_m(*target.place[1:]) for own in recordings for target in own.targets]
 
 
 def _by_range(ranges_m: list[float], found: Array, step_m: int) -> list[dict[str, float | None]]:
@@ -106,18 +111,18 @@ def _by_range(ranges_m: list[float], found: Array, step_m: int) -> list[dict[str
     ]
 
 
-def _by_candidate(outcomes: Sequence[Matches], limits: Sequence[float]) -> dict[str, float | None]:
+def _by_candidate(outcomes: Sequence[Matches], thresholds: Sequence[float]) -> dict[str, float | None]:
     """The paper's measures. A positive is an object's best candidate; a negative is any candidate on no object."""
     positives, negatives = [], []
-    for item, limit in zip(outcomes, limits, strict=True):
-        sample = item.sample
-        positives += [(item.scores[target.near].max(), limit) for target in sample.targets if target.near.any()]
-        negatives += [(score, limit) for score in item.scores[sample.empty & ~sample.inside.any(axis=1)]]
+    for item, threshold in zip(outcomes, thresholds, strict=True):
+        recording = item.recording
+        positives += [(item.scores[target.near].max(), threshold) for target in recording.targets if target.near.any()]
+        negatives += [(score, threshold) for score in item.scores[recording.empty & ~recording.inside.any(axis=1)]]
     truth, scores = [1] * len(positives) + [0] * len(negatives), [score for score, _ in positives + negatives]
     return {
         "auc": float(roc_auc_score(truth, scores)) if positives and negatives else None,
-        "tpr": _mean([score >= limit for score, limit in positives]),
-        "fpr": _mean([score >= limit for score, limit in negatives]),
+        "tpr": _mean([score >= threshold for score, threshold in positives]),
+        "fpr": _mean([score >= threshold for score, threshold in negatives]),
     }
 
 
@@ -132,14 +137,14 @@ def evaluate_model(
     incomplete: Names = (),
 ) -> Evaluation:
     """Score the recordings with one model, and warn of those that it was trained on."""
-    samples = collect(data, model, inputs, other_objects, progress, on_error, incomplete=incomplete)
-    seen = [sample.path for sample in samples if fingerprint.is_among(sample.fingerprint, model.frames)]
+    recordings = collect(data, model, inputs, other_objects, progress, on_error, incomplete=incomplete)
+    seen = [recording.path for recording in recordings if fingerprint.is_among(recording.fingerprint, model.frames)]
     if seen:
-        message = f"{len(seen)} of {len(samples)} recordings were in the model's training set, such as {seen[0]}"
+        message = f"{len(seen)} of {len(recordings)} recordings were in the model's training set, such as {seen[0]}"
         warnings.warn(f"{message}; these figures flatter it", InputWarning, stacklevel=2)
-    outcomes = [match(sample, sample.scan.scores) for sample in samples]
+    outcomes = [match(recording, recording.scan.scores) for recording in recordings]
     method = {"model": model.hash, "threshold": model.threshold, "seen_in_training": len(seen)}
-    return Evaluation(outcomes, dict.fromkeys(by_survey(samples), model.threshold), method, _is_scaled(inputs))
+    return Evaluation(outcomes, dict.fromkeys(by_survey(recordings), model.threshold), method, _is_scaled(inputs))
 
 
 def _is_scaled(inputs: InputOptions | None) -> bool:
@@ -147,12 +152,13 @@ def _is_scaled(inputs: InputOptions | None) -> bool:
 
 
 def hold_out(
-    training: Sequence[Sample], test: Sequence[Sample], blank: CandidateClassifier
+    training: Sequence[ScannedRecording], test: Sequence[ScannedRecording], blank: CandidateClassifier
 ) -> tuple[list[Matches], float]:
-    """The test samples' outcomes under a classifier fitted on the others, and its threshold."""
+    """The test recordings' outcomes under a classifier fitted on the others, and its threshold."""
     fitted = fit(training, blank)
-    scores = fitted.classifier.decision_function(np.concatenate([sample.scan.features for sample in test]))
-    return [match(sample, own) for sample, own in zip(test, split_like(test, scores), strict=True)], fitted.threshold
+    scores = fitted.classifier.decision_function(np.concatenate([recording.scan.features for recording in test]))
+    outcomes = [match(recording, own) for recording, own in zip(test, split_like(test, scores), strict=True)]
+    return outcomes, fitted.threshold
 
 
 def leave_one_out(
@@ -169,18 +175,19 @@ def leave_one_out(
 ) -> Evaluation:
     """Score each survey with a classifier trained on the others."""
     blank, scanning = CandidateClassifier(features, learner, seed), scanner(features)
-    samples = collect(
-        data, scanning, inputs, other_objects, progress, on_error, incomplete=incomplete, plant=blank.is_broad
+    recordings = collect(
+        data, scanning, inputs, other_objects, progress, on_error, incomplete=incomplete, plant=blank.is_augmented
     )
-    surveys, outcomes, thresholds, repeated = by_survey(samples), [], {}, 0
+    surveys = by_survey(recordings)
+    outcomes, thresholds, repeated = [], {}, 0
     if len(surveys) < 2:
-        raise InputError(f"{samples[0].survey}: leaving one survey out needs at least two survey folders")
+        raise InputError(f"{recordings[0].survey}: leaving one survey out needs at least two survey folders")
     for done, (name, test) in enumerate(surveys.items()):
         if progress:
             progress(done, len(surveys), f"Training without {name}")
-        training = [sample for sample in samples if sample.survey != name]
-        known = np.array([sample.fingerprint for sample in training])
-        repeated += sum(fingerprint.is_among(sample.fingerprint, known) for sample in test)
+        training = [recording for recording in recordings if recording.survey != name]
+        known = np.array([recording.fingerprint for recording in training])
+        repeated += sum(fingerprint.is_among(recording.fingerprint, known) for recording in test)
         own, thresholds[name] = hold_out(training, test, blank)
         outcomes += own
     if repeated:

@@ -11,18 +11,19 @@ from matplotlib.figure import Figure
 
 from auvdetect.files import PathLike, atomic_writer
 from auvdetect.formats import InputOptions
-from auvdetect.records import SIDES, Array
+from auvdetect.records import SIDES, Array, Swath
 from auvdetect.training.evaluate import Evaluation
-from auvdetect.training.samples import Sample
+from auvdetect.training.recordings import ScannedRecording
 from auvdetect.training.scoring import Curve
 
 SHEET_COLUMNS, SHEET_TILES = 10, 80
+# A tile reaches this far either way along track, toward the sonar, and away from it.
 ALONG_M, NEAR_M, FAR_M = 2.5, 3.0, 4.0
 
 
 class _Tile(NamedTuple):
     score: float
-    sample: Sample
+    recording: ScannedRecording
     place: tuple[int, int, int]
 
 
@@ -50,21 +51,30 @@ def _draw_curve(evaluation: Evaluation) -> Figure:
     return figure
 
 
+def _pings_around(tile: _Tile, swath: Swath) -> list[Array]:
+    """The part of a tile that lies in one swath, a ping at a time. It is 0 beyond either end of the ping."""
+    side, ping, sample = tile.place
+    echoes, scan = getattr(swath, SIDES[side]), tile.recording.scan
+    if echoes is None:
+        return []
+    reach = round(ALONG_M / scan.ping_m)
+    start = max(ping - reach - swath.first_ping, 0)
+    stop = max(ping + reach + 1 - swath.first_ping, 0)
+    across = sample + np.arange(-round(NEAR_M / scan.sample_m), round(FAR_M / scan.sample_m))
+    inside = (across >= 0) & (across < swath.samples)
+    return list(np.nan_to_num(echoes[start:stop].take(across, axis=1, mode="clip")) * inside)
+
+
 def _crops(tiles: Sequence[_Tile], inputs: InputOptions) -> list[Array]:
     """The raw echoes around each tile, near to far. Each recording is read once."""
-    wanted, rows = defaultdict(list), [[] for _ in tiles]  # type: ignore[var-annotated]
+    tiles_by_path = defaultdict(list)
     for i, tile in enumerate(tiles):
-        wanted[tile.sample.path].append(i)
-    for path, indices in wanted.items():
+        tiles_by_path[tile.recording.path].append(i)
+    rows: list[list[Array]] = [[] for _ in tiles]
+    for path, indices in tiles_by_path.items():
         for swath in inputs.read(path, 256):
             for i in indices:
-                (side, ping, at), scan = tiles[i].place, tiles[i].sample.scan
-                reach, echoes = round(ALONG_M / scan.ping_m), getattr(swath, SIDES[side])
-                start, stop = max(ping - reach - swath.first_ping, 0), max(ping + reach + 1 - swath.first_ping, 0)
-                if echoes is not None:
-                    across = at + np.arange(-round(NEAR_M / scan.sample_m), round(FAR_M / scan.sample_m))
-                    inside = (across >= 0) & (across < swath.samples)
-                    rows[i] += list(np.nan_to_num(echoes[start:stop].take(across, axis=1, mode="clip")) * inside)
+                rows[i] += _pings_around(tiles[i], swath)
     return [np.array(own or [[0]], np.float32) for own in rows]
 
 
@@ -83,7 +93,7 @@ def _draw_sheet(title: str, tiles: Sequence[_Tile], inputs: InputOptions) -> Fig
         axes = figure.add_subplot(grid[i])
         axes.imshow(crop, cmap="gray", vmin=0, vmax=2.8 * np.median(crop[crop > 0]) if crop.any() else 1, aspect="auto")
         score = f"{tile.score:.2f}" if math.isfinite(tile.score) else "no detection"
-        where = f"{_ending(tile.sample.survey, 10)}/{_ending(tile.sample.path.stem, 16)}"
+        where = f"{_ending(tile.recording.survey, 10)}/{_ending(tile.recording.path.stem, 16)}"
         axes.set_title(f"{where}\n{SIDES[tile.place[0]]} {tile.place[1]}: {score}", fontsize=7, pad=2, parse_math=False)
         axes.set_axis_off()
     return figure
@@ -91,13 +101,15 @@ def _draw_sheet(title: str, tiles: Sequence[_Tile], inputs: InputOptions) -> Fig
 
 def write_figures(evaluation: Evaluation, folder: PathLike, inputs: InputOptions | None = None) -> list[Path]:
     """Write curve.png, misses.png and false_alarms.png. The sheets are for the model's threshold, worst first."""
-    out, inputs, misses, alarms = Path(folder), inputs or InputOptions(), [], []
+    out, inputs = Path(folder), inputs or InputOptions()
+    misses, alarms = [], []
     for item in evaluation.outcomes:
-        sample, limit = item.sample, evaluation.thresholds[item.sample.survey]
-        for target, score in zip(sample.targets, item.found_at, strict=True):
-            misses += [_Tile(score, sample, target.place)] if score < limit else []
-        for i in item.false_alarms[item.scores[item.false_alarms] >= limit]:
-            alarms.append(_Tile(item.scores[i], sample, tuple(sample.scan.places[i])))
+        recording, threshold = item.recording, evaluation.thresholds[item.recording.survey]
+        for target, score in zip(recording.targets, item.found_at, strict=True):
+            if score < threshold:
+                misses.append(_Tile(score, recording, target.place))
+        for i in item.false_alarms[item.scores[item.false_alarms] >= threshold]:
+            alarms.append(_Tile(item.scores[i], recording, tuple(recording.scan.places[i])))
     misses.sort(key=lambda tile: tile.score)
     alarms.sort(key=lambda tile: -tile.score)
     return [

@@ -18,6 +18,7 @@ SPARED_BELOW = 0.8
 
 
 def gate_scores(gate: Gate, features: Array) -> Array:
+    """The gate's (N,) scores for (N, FEATURES) candidates."""
     inputs = features[:, [FEATURES.index(name) for name in gate.features]]
     return (0.5 + 0.5 * np.tanh(0.5 * (inputs @ gate.weights + gate.bias))) @ gate.output + gate.intercept
 

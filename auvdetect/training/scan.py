@@ -11,38 +11,40 @@ from auvdetect.detect.coverage import Totals, in_searched, totals
 from auvdetect.detect.coverage.index import PlaceIndex
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.detect.outlets import Candidate, Outlets, TrackPose
-from auvdetect.geometry import Plane, distance_m, ground_range
-from auvdetect.model import Model
+from auvdetect.geometry import Plane, ground_range, offset_m
+from auvdetect.model import LATEST, Model, archive, shipped
+from auvdetect.model.reading import read_cnn
+from auvdetect.model.weights import foreground_model
 from auvdetect.records import SIDES, Array, Detection, Swath
 from auvdetect.survey.runner import logs_motion
 
 
 @dataclass(frozen=True)
 class Scan:
-    """One row for each candidate, before overlap suppression."""
+    """A recording's N candidates, before overlap suppression, and what is needed to place things among them."""
 
-    features: Array  # in the order of the recipe of the model that scanned
-    scores: Array  # by the model that scanned
-    peaks: Array  # for `survivors`
-    places: Array  # side (0 is port), ping, sample
-    positions: Array  # latitude and longitude, or NaN
-    in_searched: Array  # whether it lies in seabed that was searched
+    features: Array  # (N, features) float32, in the order of the recipe of the model that scanned
+    scores: Array  # (N,), by that model
+    peaks: Array  # (N, 4), for `survivors`
+    places: Array  # (N, 3): side (0 is port), ping, sample
+    positions: Array  # (N, 2): latitude and longitude, or NaN
+    in_searched: Array  # (N,) bool: whether it lies in seabed that was searched
     track: list[TrackPose]  # about one a metre
     areas: Totals
     searched: PlaceIndex
-    start_m: float
-    sample_m: float
-    ping_m: float
-    has_scale: bool
+    start_m: float  # the range at which the first sample begins
+    sample_m: float  # the spacing of samples
+    ping_m: float  # the mean spacing of pings
+    has_scale: bool  # whether that comes from logged motion, and is not assumed
 
     def near_place(self, side: str, ping: int, sample: int, radius_m: float) -> Array:
+        """(N,) bool: which candidates lie within a radius of a sample."""
         offsets = (self.places[:, 1:] - (ping, sample)) * (self.ping_m, self.sample_m)
         return (self.places[:, 0] == SIDES.index(side)) & (np.hypot(*offsets.T) <= radius_m)
 
     def near_position(self, lat: float, lon: float, radius_m: float) -> Array:
-        near = np.abs(self.positions[:, 0] - lat) <= radius_m / 110_000
-        near[near] = [distance_m(lat, lon, *position) <= radius_m for position in self.positions[near]]
-        return near
+        """(N,) bool: which candidates lie within a radius of a position. None does without navigation."""
+        return np.abs(offset_m(lat, lon, *self.positions.T)) <= radius_m
 
     def ground_range_m(self, ping: int, sample: int) -> float:
         pose = min(self._around(ping, 1), key=lambda pose: abs(pose.ping - ping), default=None)
@@ -65,7 +67,14 @@ class Scan:
         return self.track[max(start - 1, 0) : stop + 1]
 
 
+def scanner(features: str = "full") -> Model:
+    """A model that computes every feature of the set for every candidate."""
+    cnn = read_cnn(archive.unpack(shipped("shapes.npz"))) if features == "full" else None
+    return replace(foreground_model(LATEST), cnn=cnn)
+
+
 def scan(swaths: Iterable[Swath], model: Model) -> Scan:
+    """Run the detector over one recording, and keep every candidate, whatever its score."""
     found: list[Detection] = []
     features: list[Array] = []
     peaks: list[tuple[int, ...]] = []
@@ -81,7 +90,8 @@ def scan(swaths: Iterable[Swath], model: Model) -> Scan:
         nonlocal start_m, sample_m, has_scale
         for swath in swaths:
             start_m = swath.start_m
-            sample_m, has_scale = (swath.range_m - swath.start_m) / swath.samples, has_scale or logs_motion(swath)
+            sample_m = (swath.range_m - swath.start_m) / swath.samples
+            has_scale = has_scale or logs_motion(swath)
             yield swath
 
     detector = Detector(model, threshold=math.inf, outlets=Outlets(candidates=keep, poses=track.append))

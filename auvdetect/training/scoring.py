@@ -10,7 +10,7 @@ import numpy as np
 from auvdetect.detect.outlets import survivors
 from auvdetect.formats.labels.kinds import MILCO
 from auvdetect.records import Array
-from auvdetect.training.samples import Sample
+from auvdetect.training.recordings import ScannedRecording
 
 RATES = (0.1, 0.25, 1.0, 4.0)
 RESAMPLES = 500
@@ -20,24 +20,29 @@ RESAMPLES = 500
 class Matches:
     """What one recording's detections came to."""
 
-    sample: Sample
-    scores: Array  # by candidate
-    found_at: Array  # by target: the score that found it, or -inf
-    false_alarms: Array  # candidates
-    unjudged: Array  # candidates that nobody reviewed or labelled
+    recording: ScannedRecording
+    scores: Array  # (candidates,)
+    found_at: Array  # (targets,): the score that found it, or -inf
+    false_alarms: Array  # indices of candidates
+    unjudged: Array  # indices of candidates that nobody reviewed or labelled
 
 
-def match(sample: Sample, scores: Array) -> Matches:
-    kept = np.flatnonzero(survivors(sample.scan.peaks, scores))
-    kept, inside = kept[np.argsort(-scores[kept], kind="stable")], sample.inside
-    found_at, finder = np.full(len(sample.targets), -np.inf), np.zeros(len(scores), bool)
-    near_any = inside.sum(axis=1) > 0
-    for candidate in kept[near_any[kept]]:
-        if len(open_targets := np.flatnonzero(inside[candidate] & (found_at == -np.inf))):
-            found_at[open_targets[0]], finder[candidate] = scores[candidate], True
-    rest = kept[~finder[kept]]
-    judged = (sample.empty[rest] | near_any[rest]) & (not sample.incomplete)
-    return Matches(sample, scores, found_at, rest[judged], rest[~judged])
+def match(recording: ScannedRecording, scores: Array) -> Matches:
+    """Apply the scoring rule to one recording, given a score for each of its candidates."""
+    kept = np.flatnonzero(survivors(recording.scan.peaks, scores))
+    kept = kept[np.argsort(-scores[kept], kind="stable")]
+    inside = recording.inside
+    on_target = inside.sum(axis=1) > 0
+    found_at = np.full(len(recording.targets), -np.inf)
+    found_one = np.zeros(len(scores), bool)
+    for candidate in kept[on_target[kept]]:
+        unfound = np.flatnonzero(inside[candidate] & (found_at == -np.inf))
+        if len(unfound):
+            found_at[unfound[0]] = scores[candidate]
+            found_one[candidate] = True
+    rest = kept[~found_one[kept]]
+    judged = (recording.empty[rest] | on_target[rest]) & (not recording.incomplete)
+    return Matches(recording, scores, found_at, rest[judged], rest[~judged])
 
 
 class Curve:
@@ -54,11 +59,11 @@ class Curve:
         self._alarm_of = np.repeat(index, [len(item.false_alarms) for item in outcomes])[order]
         self.found_at = np.concatenate([item.found_at for item in outcomes])
         self._target_of = np.repeat(index, [len(item.found_at) for item in outcomes])
-        self.milco = np.array([target.kind == MILCO for item in outcomes for target in item.sample.targets], bool)
-        self._frames = np.array([item.sample.frames for item in outcomes])
+        self.milco = np.array([target.kind == MILCO for item in outcomes for target in item.recording.targets], bool)
+        self._frames = np.array([item.recording.frames for item in outcomes])
         self.frames = float(self._frames.sum())
         runs: dict[tuple[str, str], int] = defaultdict(lambda: len(runs))
-        self._run_of = np.array([runs[item.sample.survey, item.sample.run] for item in outcomes])
+        self._run_of = np.array([runs[item.recording.survey, item.recording.run] for item in outcomes])
 
     def threshold(self, rate: float, counts: Array | None = None) -> float:
         """Scores above this give at most `rate` false alarms a frame, and no lower threshold does."""
@@ -71,10 +76,11 @@ class Curve:
         if not self.frames:
             return None
         weights = np.ones(len(self.found_at)) if counts is None else counts[self._target_of]
-        weights = weights * self.milco if milco else weights
-        return (
-            float(weights @ (self.found_at > self.threshold(rate, counts)) / weights.sum()) if weights.any() else None
-        )
+        if milco:
+            weights = weights * self.milco
+        if not weights.any():
+            return None
+        return float(weights @ (self.found_at > self.threshold(rate, counts)) / weights.sum())
 
     def interval(self, rate: float, milco: bool = False) -> tuple[float, float] | None:
         """95% of the figure over resamplings of whole runs, whose frames overlap. None with fewer than 3 runs."""

@@ -27,9 +27,9 @@ from auvdetect.errors import InputError
 from auvdetect.learn import DBMKELMClassifier, ELMClassifier, ExplicitMLPClassifier
 from auvdetect.model import LATEST
 from auvdetect.model.feature_sets import FEATURE_SETS
-from auvdetect.training.breadth import scanner
 from auvdetect.training.examples import FEATURES
-from auvdetect.training.samples import collect
+from auvdetect.training.recordings import collect
+from auvdetect.training.scan import scanner
 from auvdetect.training.table import Table, table_of
 from benchmarks.learners import common
 from benchmarks.learners.uci import backpropagation

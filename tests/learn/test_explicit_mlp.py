@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 
 from auvdetect.learn import ELMClassifier, ExplicitMLPClassifier
 from auvdetect.learn._layer import LayerProblem
-from auvdetect.learn._network import Design, LayerInputs, Source
+from auvdetect.learn._network import Design, LayerInputs, ScaledRows
 from tests.learn import naive
 
 
@@ -30,7 +30,7 @@ def test_gradient_matches_finite_differences(outputs, stacked):
     frozen = [random.normal(size=(4, 3))] * stacked
     layer, weights = random.normal(size=(4, 5)), random.normal(size=(7, outputs))
     weights[5] = 2  # the passed input spreads the slack over every piece of the loss
-    inputs = LayerInputs(Source(X, np.ones(3), np.zeros(3), np.array([1]), True), frozen)
+    inputs = LayerInputs(ScaledRows(X, np.ones(3), np.zeros(3), np.array([1]), True), frozen)
     problem = LayerProblem(Design(inputs, layer), targets, cost, np.full(7, 0.3), decay=0.5, knee=0.8)
 
     def objective(A):

@@ -14,7 +14,7 @@ from auvdetect.detect.planting import trial
 from auvdetect.model.pd import CONDITIONS, HIDDEN, OUTPUTS
 from auvdetect.survey.process import process_file
 from auvdetect.training.pd.fit import FITTED_RANKS, _Loss, fit, predict
-from auvdetect.training.pd.samples import Samples
+from auvdetect.training.pd.samples import PlantedMines
 
 
 @pytest.fixture(autouse=True)
@@ -78,7 +78,7 @@ def test_the_fit_recovers_a_known_pd():
     conditions = random.uniform(-1, 1, (3000, len(CONDITIONS))).astype(np.float32)
     conditions[:, 2:] = 0
     scores = np.where(random.random(3000) < 0.9, 2 * conditions[:, 0] + random.logistic(size=3000), -np.inf)
-    predictor = fit(Samples(conditions, scores, np.full(3000, -np.inf)))
+    predictor = fit(PlantedMines(conditions, scores, np.full(3000, -np.inf)))
     for threshold in (-2.0, 0.5):
         expected = 0.9 * expit(2 * conditions[:, 0] - threshold)
         assert abs(predict(predictor, conditions, threshold) - expected).mean() < 0.06

@@ -12,10 +12,10 @@ import auvdetect
 from auvdetect.formats import InputOptions
 from auvdetect.formats.images import load_grey
 from auvdetect.training import fingerprint
-from auvdetect.training.breadth import scanner
 from auvdetect.training.classifier import LEARNERS, CandidateClassifier
 from auvdetect.training.evaluate import evaluate_model, hold_out
-from auvdetect.training.samples import Sample, Target, by_survey, collect
+from auvdetect.training.recordings import ScannedRecording, Target, by_survey, collect
+from auvdetect.training.scan import scanner
 from auvdetect.training.scoring import Curve, match
 from auvdetect.training.table import table_of
 from tests.detect.pictures import plant, seabed
@@ -29,7 +29,7 @@ def outcome(scores, boxes=(), run="r"):
     count = len(scores)
     scan = SimpleNamespace(peaks=np.array([(100 * i, 0, 0, 0) for i in range(count)]))
     targets = tuple(Target(kind, None, np.isin(np.arange(count), inside)) for kind, inside in boxes)
-    sample = Sample(Path(), "s", run, scan, targets, np.ones(count, bool), True, 1.0, np.zeros(16, np.uint8))
+    sample = ScannedRecording(Path(), "s", run, scan, targets, np.ones(count, bool), True, 1.0, np.zeros(16, np.uint8))
     return match(sample, np.array(scores, float))
 
 
@@ -147,7 +147,7 @@ def test_an_ignored_box_is_neither_an_object_nor_a_false_alarm(surveys):
     plain, ignored = (
         match(own, own.scan.scores) for alter in (None, ignoring) for own in collect(path, model, alter=alter)
     )
-    assert ignored.sample.targets == ()
+    assert ignored.recording.targets == ()
     assert sorted(ignored.scores[ignored.unjudged])[-2:] == sorted(plain.found_at)
     assert list(ignored.false_alarms) == list(plain.false_alarms)
 

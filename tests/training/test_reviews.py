@@ -14,7 +14,7 @@ from auvdetect.survey.process import process_file
 from auvdetect.training.classifier import CandidateClassifier
 from auvdetect.training.evaluate import evaluate_model
 from auvdetect.training.fit import CONFIRMED_KEPT, fit
-from auvdetect.training.samples import collect
+from auvdetect.training.recordings import collect
 from auvdetect.training.table import table_of
 from firmware_sim import simulate
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import auvdetect
-from auvdetect.training.breadth import scanner
 from auvdetect.training.classifier import EXPORTABLE, CandidateClassifier
 from auvdetect.training.examples import NONE
 from auvdetect.training.fit import fit
-from auvdetect.training.samples import collect
+from auvdetect.training.recordings import collect
+from auvdetect.training.scan import scanner
 from auvdetect.training.table import table_of
 from benchmarks.ranges import one_pass
 from firmware_sim import simulate

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from auvdetect.model.pd import HIDDEN, OUTPUTS, RANKS, Predictor
 from auvdetect.records import Array
-from auvdetect.training.pd.samples import Samples
+from auvdetect.training.pd.samples import PlantedMines
 
 # The thresholds that are fitted, as ranks among the planted scores. The lowest stands for "any candidate".
 FITTED_RANKS = np.array([-6.0, -4.2, -3.0, -2.4, -1.8, -1.2, -0.6, 0.0, 0.6, 1.2, 2.4, 3.6], np.float32)
@@ -16,7 +16,7 @@ RIDGE, OUTPUT_RIDGE = 8.0, 1.0
 ITERATIONS = 300
 
 
-def fit(samples: Samples, weights: Array | None = None, like: Predictor | None = None) -> Predictor:
+def fit(samples: PlantedMines, weights: Array | None = None, like: Predictor | None = None) -> Predictor:
     """With `like`, keep that predictor's hidden layer and fit only the output, which a few hundred mines can do."""
     x, seen = samples.conditions, samples.scores[np.isfinite(samples.scores)]
     scores = np.quantile(seen, expit(RANKS)).astype(np.float32)
@@ -46,7 +46,7 @@ def fit(samples: Samples, weights: Array | None = None, like: Predictor | None =
 
 
 def predict(predictor: Predictor, conditions: Array, threshold: float) -> Array:
-    """What the detector's kernel works out, for many rows at once and without its limits."""
+    """The (N,) Pd for (N, CONDITIONS) conditions: what the detector's kernel works out, but without its limits."""
     units = np.clip(conditions, *predictor.bounds) @ predictor.hidden[:-1] + predictor.hidden[-1]
     candidate, location, scale = predictor.output[:, :-1] @ (units / (1 + abs(units))).T + predictor.output[:, -1:]
     return expit(candidate) * expit(location - np.exp(scale) * predictor.rank(threshold))

@@ -13,7 +13,7 @@ from auvdetect.model import Model
 from auvdetect.model.archive import pack
 from auvdetect.model.pd import Predictor, weights_hash
 from auvdetect.training.pd.fit import fit
-from auvdetect.training.pd.samples import Samples, samples_of
+from auvdetect.training.pd.samples import PlantedMines, samples_of
 from auvdetect.training.pd.sonars import TRACK_M, background
 
 SIMULATED = "simulated"
@@ -25,7 +25,7 @@ FRAME_M, MAX_COPIES = 60.0, 24
 
 def samples_by_source(
     model: Model, surveys: Sequence[str], backgrounds: int = BACKGROUNDS, cache: Path | None = None
-) -> dict[str, Samples]:
+) -> dict[str, PlantedMines]:
     """For the simulated lines, and for each folder of real recordings by its name.
 
     A `cache` folder keeps them, and must be emptied when the detector or the planting changes.
@@ -33,11 +33,11 @@ def samples_by_source(
     every_m, key = spacing_m(model), weights_hash(model)
     line = joblib.Memory(cache, verbose=0).cache(background)
 
-    def simulated() -> Iterator[Samples]:
+    def simulated() -> Iterator[PlantedMines]:
         for number in range(backgrounds):
             yield samples_of([line(number)], model, number, round(LINE_MINES * every_m / (2 * TRACK_M)))
 
-    def recorded(folder: str) -> Iterator[Samples]:
+    def recorded(folder: str) -> Iterator[PlantedMines]:
         files = find_inputs(folder)
         copies = max(round(SURVEY_MINES * every_m / (2 * FRAME_M * len(files))), 1)
         for number, path in enumerate(files):
@@ -47,16 +47,16 @@ def samples_by_source(
     return sources | {Path(name).name: _kept(cache, f"{key}-{Path(name).name}", recorded(name)) for name in surveys}
 
 
-def fit_sources(sources: Mapping[str, Samples]) -> Predictor:
-    return fit(Samples.joined(list(sources.values())))
+def fit_sources(sources: Mapping[str, PlantedMines]) -> Predictor:
+    return fit(PlantedMines.joined(list(sources.values())))
 
 
-def _kept(cache: Path | None, name: str, parts: Iterator[Samples]) -> Samples:
+def _kept(cache: Path | None, name: str, parts: Iterator[PlantedMines]) -> PlantedMines:
     path = cache and cache / f"{name}.npz"
     if path and path.exists():
         with np.load(path) as stored:
-            return Samples(**stored)
-    samples = Samples.joined(list(parts))
+            return PlantedMines(**stored)
+    samples = PlantedMines.joined(list(parts))
     if path:
         write_atomic(path, pack(vars(samples)))
     return samples

@@ -16,20 +16,23 @@ from auvdetect.survey.assessment.by_range import step_at
 
 
 @dataclass(frozen=True)
-class Samples:
+class PlantedMines:
     """`scores` are the best with the mine and `before` without it; -inf where there was no candidate."""
 
-    conditions: Array
-    scores: Array
-    before: Array
+    conditions: Array  # (N, CONDITIONS) float32
+    scores: Array  # (N,)
+    before: Array  # (N,)
 
     def __len__(self) -> int:
         return len(self.scores)
 
     @classmethod
-    def joined(cls, parts: Sequence["Samples"]) -> "Samples":
-        parts = [cls(np.zeros((0, len(CONDITIONS)), np.float32), np.zeros(0), np.zeros(0)), *parts]
-        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+    def joined(cls, parts: Sequence["PlantedMines"]) -> "PlantedMines":
+        return cls(
+            np.concatenate([np.zeros((0, len(CONDITIONS)), np.float32), *(part.conditions for part in parts)]),
+            np.concatenate([np.zeros(0), *(part.scores for part in parts)]),
+            np.concatenate([np.zeros(0), *(part.before for part in parts)]),
+        )
 
 
 class Collector:
@@ -42,20 +45,18 @@ class Collector:
     def _hear(self, side: str, first_ping: int, near_m: float, conditions: Array) -> None:
         self._heard[side, first_ping, near_m] = conditions
 
-    def samples(self, outcomes: Iterable[Outcome]) -> Samples:
+    def samples(self, outcomes: Iterable[Outcome]) -> PlantedMines:
         rows = []
         for outcome in outcomes:
             record = outcome.record
-            if (
-                record.searched
-                and (steps := self._heard.get((record.side, record.first_ping, record.near_m))) is not None
-            ):
+            steps = self._heard.get((record.side, record.first_ping, record.near_m))
+            if record.searched and steps is not None:
                 step = step_at(record, outcome.plant.ground_range_m, len(steps))
                 rows.append([*steps[step], outcome.score, outcome.score_before])
         table = np.array(rows).reshape(-1, len(CONDITIONS) + 2)
-        return Samples(table[:, :-2].astype(np.float32), table[:, -2], table[:, -1])
+        return PlantedMines(table[:, :-2].astype(np.float32), table[:, -2], table[:, -1])
 
 
-def samples_of(swaths: Iterable[Swath], model: Model, seed: int, copies: int) -> Samples:
+def samples_of(swaths: Iterable[Swath], model: Model, seed: int, copies: int) -> PlantedMines:
     collector, planter = Collector(), Planter(seed=seed, every_m=spacing_m(model), copies=copies)
     return collector.samples(run_trial(swaths, model, -math.inf, planter, collector.outlets).outcomes)

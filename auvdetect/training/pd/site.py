@@ -14,7 +14,7 @@ from auvdetect.model.pd import KEY, predictor_of
 from auvdetect.survey.assessment.dives import Dives, plant_file, sonar_bytes
 from auvdetect.survey.runner import Progress, Reached, ignore, run_files
 from auvdetect.training.pd.fit import fit
-from auvdetect.training.pd.samples import Collector, Samples
+from auvdetect.training.pd.samples import Collector, PlantedMines
 
 # With fewer planted mines that raise a candidate, a model's Pd stays unknown.
 FEWEST_MINES = 150
@@ -22,7 +22,7 @@ FEWEST_MINES = 150
 
 def _planted(
     model: Model, inputs: InputOptions, files: Sequence[str], input_bytes: int, path: str, reached: Reached
-) -> Iterator[tuple[Dives, Samples]]:
+) -> Iterator[tuple[Dives, PlantedMines]]:
     collector = Collector()
     for dives in plant_file(model, -math.inf, inputs, files, input_bytes, path, reached, collector.outlets):
         yield dives, collector.samples(dives.outcomes)
@@ -34,7 +34,7 @@ def plant_site(
     inputs: InputOptions,
     on_error: Callable[[str], None] | None = None,
     on_progress: Progress = ignore,
-) -> tuple[Dives, Samples]:
+) -> tuple[Dives, PlantedMines]:
     """Every candidate of the recordings as a detection, and each planted mine's score whatever it is."""
 
     def failed(message: str) -> None:
@@ -47,10 +47,10 @@ def plant_site(
     for found, samples in run_files(task, files, jobs=None, on_error=failed, on_progress=on_progress):
         dives.add(found)
         parts.append(samples)
-    return dives, Samples.joined(parts)
+    return dives, PlantedMines.joined(parts)
 
 
-def with_predictor(model: Model, samples: Samples) -> Model:
+def with_predictor(model: Model, samples: PlantedMines) -> Model:
     """The model with a predictor for conditions like these, unless it is a released one or the mines are too few.
 
     Its hash stays the same.

@@ -21,10 +21,10 @@ def background(number: int) -> Swath:
     """
     random = np.random.default_rng([FIRST_SEED, number])
 
-    def spread(low: float, high: float) -> float:
+    def log_uniform(low: float, high: float) -> float:
         return float(low * (high / low) ** random.random())
 
-    range_m, speed_mps = min(spread(14, 220), 200), spread(0.8, 3.0)
+    range_m, speed_mps = min(log_uniform(14, 220), 200), log_uniform(0.8, 3.0)
     fastest_hz = min(750 / range_m, 40.0)
     speed_mps = min(speed_mps, 0.48 * fastest_hz)
     seabed = ("flat", "rippled", "rocky")[number % 3]
@@ -34,12 +34,12 @@ def background(number: int) -> Swath:
         minutes=TRACK_M / speed_mps / 60,
         seabed=seabed,
         range_m=range_m,
-        samples=int(np.clip(spread(180, 2400), range_m / 0.49, None)),
-        altitude_m=float(np.clip(range_m * spread(0.06, 0.3), 2, 50)),
+        samples=int(np.clip(log_uniform(180, 2400), range_m / 0.49, None)),
+        altitude_m=float(np.clip(range_m * log_uniform(0.06, 0.3), 2, 50)),
         speed_mps=speed_mps,
-        ping_rate_hz=max(min(fastest_hz, spread(10, 30)), speed_mps / 0.48),
+        ping_rate_hz=max(min(fastest_hz, log_uniform(10, 30)), speed_mps / 0.48),
         mines_per_km2=random.choice((0, 500, 1500)),
-        rocks_per_km2=spread(3000, 40_000) if seabed == "rocky" else 0,
+        rocks_per_km2=log_uniform(3000, 40_000) if seabed == "rocky" else 0,
     )
     swath = next(mission.swaths(mission.pings))
     if number % 5 < 2:
@@ -72,6 +72,7 @@ def _textured(swath: Swath, ping_m: float, altitude_m: float, random: np.random.
 
 
 def _degraded(swath: Swath, random: np.random.Generator) -> Swath:
+    """As a poorer sonar would record it: with fading, noise, blur, a display's curve and 8 bits, each by chance."""
     noise, growth = 10 ** random.uniform(-1.2, 0.1) * (random.random() < 0.6), random.choice((0.0, 1.0, 2.5))
     fading = random.uniform(0, 2.5) * (random.random() < 0.4)
     blur = random.uniform(0, (1.2, 2.0)) * (random.random() < 0.5)

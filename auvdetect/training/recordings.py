@@ -48,13 +48,13 @@ class Target:
 
     kind: str
     place: tuple[int, int, int]
-    near: Array  # by candidate
+    near: Array  # (candidates,) bool: which lie on it
     contact: tuple[Path, int] | None = None
 
 
 @dataclass(frozen=True)
-class Sample:
-    """One recording. `empty` marks the candidates that are known to be nothing, unless they are near a target.
+class ScannedRecording:
+    """One recording's candidates and targets. `empty` marks those known to be nothing, unless they lie on a target.
 
     `labelled` tells boxes or positions from a review alone. An `incomplete` one holds objects that have no label, so
     it has no false alarms and counts as no frames.
@@ -65,7 +65,7 @@ class Sample:
     run: str
     scan: Scan
     targets: tuple[Target, ...]
-    empty: Array
+    empty: Array  # (candidates,) bool
     labelled: bool
     frames: float
     fingerprint: Array
@@ -76,7 +76,7 @@ class Sample:
 
     @property
     def inside(self) -> Array:
-        """Candidates x targets."""
+        """(candidates, targets) bool: which candidate lies on which target."""
         return np.array([target.near for target in self.targets], bool).reshape(len(self.targets), len(self.empty)).T
 
 
@@ -139,10 +139,8 @@ def _label(
     for path, seen in sorted(verdicts, key=lambda verdict: -VERDICTS.index(verdict[1].verdict)):
         near = found.near_place(seen.side, seen.ping, seen.sample, MARK_RADIUS_M if seen.missed else VERDICT_RADIUS_M)
         here = [i for i, target in enumerate(targets) if (target.near & near).any()]
-        kind, contact = (
-            MILCO if seen.verdict == MINE_LIKE else NOMBO,
-            None if seen.missed else (path, seen.object_index),
-        )
+        kind = MILCO if seen.verdict == MINE_LIKE else NOMBO
+        contact = None if seen.missed else (path, seen.object_index)
         if seen.verdict == FALSE_ALARM:
             empty |= near
             targets = [target for i, target in enumerate(targets) if i not in here]
@@ -162,9 +160,9 @@ class _Collector:
     other_objects: str
     alter: Alter | None
 
-    def sample(
+    def scan_recording(
         self, survey: str, recording: Recording, verdicts: list[Verdict], incomplete: bool, plant: bool
-    ) -> Sample:
+    ) -> ScannedRecording:
         path, inputs = recording.path, self.inputs
         if verdicts:
             recording = _without_truth(recording)
@@ -180,17 +178,17 @@ class _Collector:
         found, labelled = scan(swaths(), self.model), recording.labels_path is not None
         if grey is None:
             labels, ignored = _position_targets(recording, found, inputs), np.zeros(len(found.scores), bool)
-            frames, mark = found.areas.covered_m2 / FRAME_M2, fingerprint.of_log(path)
+            frames, own_fingerprint = found.areas.covered_m2 / FRAME_M2, fingerprint.of_log(path)
         else:
             labels, ignored = _box_targets(recording, found, grey.shape[0], grey.shape[1], inputs)
-            frames, mark = 1.0, fingerprint.of_image(grey)
+            frames, own_fingerprint = 1.0, fingerprint.of_image(grey)
         targets, empty = _label(found, labels, ~ignored & (labelled and not incomplete), verdicts, self.other_objects)
         planted = NONE
         if plant:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", InputWarning)  # the first reading gave them
-                planted = planted_examples(swaths(), self.model, zlib.crc32(mark.tobytes()))
-        return Sample(
+                planted = planted_examples(swaths(), self.model, zlib.crc32(own_fingerprint.tobytes()))
+        return ScannedRecording(
             path=path,
             survey=survey,
             run=recording.run,
@@ -199,7 +197,7 @@ class _Collector:
             empty=empty,
             labelled=labelled,
             frames=0.0 if incomplete else frames,
-            fingerprint=mark,
+            fingerprint=own_fingerprint,
             labels=len(labels),
             verdicts=frozenset((review, seen.object_index) for review, seen in verdicts),
             incomplete=incomplete,
@@ -231,7 +229,7 @@ def collect(
     alter: Alter | None = None,
     incomplete: Names = (),
     plant: bool = False,
-) -> list[Sample]:
+) -> list[ScannedRecording]:
     """Scan every labelled or reviewed recording with `model`. `alter` changes an image and its labels first.
 
     With `plant`, some recordings of each survey are scanned again with objects planted in them.
@@ -239,36 +237,37 @@ def collect(
     if other_objects not in OTHER_OBJECTS:
         raise InputError(f"other_objects must be one of {', '.join(OTHER_OBJECTS)}")
     surveys, collector = find_surveys(data), _Collector(model, inputs or InputOptions(), other_objects, alter)
-    partly_labelled, samples = _named(surveys, incomplete), []
+    partly_labelled = _named(surveys, incomplete)
+    scanned = []
     reviews: dict[Path, Review] = {}
     faults: set[str] = set()
-    recordings = [
-        (survey.name, recording, plant and i % math.ceil(len(survey.recordings) / RECORDINGS_A_SURVEY) == 0)
-        for survey in surveys
-        for i, recording in enumerate(survey.recordings)
-    ]
-    for done, (survey, recording, planting) in enumerate(recordings):
+    recordings = []
+    for survey in surveys:
+        plant_every = math.ceil(len(survey.recordings) / RECORDINGS_A_SURVEY)
+        for i, recording in enumerate(survey.recordings):
+            recordings.append((survey.name, recording, plant and i % plant_every == 0))
+    for done, (name, recording, planting) in enumerate(recordings):
         if progress:
             progress(done, len(recordings), "Finding candidates")
         try:
             verdicts = _verdicts(recording, collector.inputs, reviews)
             if recording.labels_path or verdicts:
-                samples.append(collector.sample(survey, recording, verdicts, survey in partly_labelled, planting))
+                scanned.append(collector.scan_recording(name, recording, verdicts, name in partly_labelled, planting))
         except InputError as error:
             if on_error is None or len(recordings) == 1:
                 raise
             if str(error) not in faults:
                 on_error(str(error))
             faults.add(str(error))
-    if not samples and faults:
+    if not scanned and faults:
         raise InputError(f"{recordings[0][0]}: no recording could be used")
-    if not samples:
+    if not scanned:
         raise InputError(f"{', '.join(map(str, reviews)) or data}: no verdict belongs to a recording beside it")
-    return samples
+    return scanned
 
 
-def by_survey(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
+def by_survey(recordings: Iterable[ScannedRecording]) -> dict[str, list[ScannedRecording]]:
     surveys = defaultdict(list)
-    for sample in samples:
-        surveys[sample.survey].append(sample)
+    for recording in recordings:
+        surveys[recording.survey].append(recording)
     return dict(surveys)

@@ -13,7 +13,7 @@ import numpy as np
 
 from auvdetect.detect.planting import Planter
 from auvdetect.detect.planting.echo import View
-from auvdetect.detect.planting.sonar import Sonar
+from auvdetect.detect.planting.sonar import SonarEstimate
 from auvdetect.detect.planting.stretch import Stretch
 from auvdetect.detect.planting.trial import run_trial, spacing_m
 from auvdetect.formats import read
@@ -26,7 +26,7 @@ FRAMES = 40
 _usual_view = Stretch.view
 
 
-def view_near_nadir(stretch: Stretch, sonar: Sonar, along_m: float, share: float) -> View | None:
+def view_near_nadir(stretch: Stretch, sonar: SonarEstimate, along_m: float, share: float) -> View | None:
     view = _usual_view(stretch, sonar, along_m, 0.0)
     return view and view._replace(ground_range_m=view.altitude_m * (EDGES[0] + share * (EDGES[-1] - EDGES[0])))
 

@@ -10,7 +10,7 @@ from auvdetect.detect.detector import Detector, search_all
 from auvdetect.detect.planting import DECOYS, MINES, Planter, Shape, plant
 from auvdetect.detect.planting.echo import View, render
 from auvdetect.detect.planting.shapes import draw
-from auvdetect.detect.planting.sonar import Sonar
+from auvdetect.detect.planting.sonar import SonarEstimate
 from auvdetect.detect.planting.trial import run_trial
 
 
@@ -131,7 +131,7 @@ def test_ripples_shorter_than_a_patch_are_not_taken_for_noise(bearing_deg):
     echoes = (random.rayleigh(50, along.shape) * (across > 4)).astype(np.float32)
     shares = []
     for amplitudes in (echoes * (1 + 0.6 * crests), echoes):
-        sonar = Sonar(0.0, 30.72, 512)
+        sonar = SonarEstimate(0.0, 30.72, 512)
         sonar.measure(amplitudes, 0.06, (67, 67))
         shares.append(sonar.noise_share(25.0, 5000.0))
     assert shares[0] < 0.05 and shares[1] > 0.7

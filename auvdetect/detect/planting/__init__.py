@@ -1,4 +1,8 @@
-"""Objects of known shape planted in recorded pings, to measure how many of them the detector finds."""
+"""Objects of known shape planted in recorded pings, to measure how many of them the detector finds.
+
+`shapes` gives the objects, and `echo` renders one. `sonar` estimates the noise and the beam that it must share with
+the pings, and `stretch` writes it into them. `planter` does that along a stream, and `trial` searches the result.
+"""
 
 from auvdetect.detect.planting.planter import Plant, Planter, plant
 from auvdetect.detect.planting.shapes import DECOYS, MINES, Shape

@@ -4,31 +4,34 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 
 from auvdetect.detect.detector import Detector
 from auvdetect.detect.outlets import Outlets, RowBlock
-from auvdetect.detect.planting.echo import View, reach_m
+from auvdetect.detect.planting.echo import reach_m
 from auvdetect.detect.planting.shapes import MINES, Shape, draw
-from auvdetect.detect.planting.sonar import Sonar
+from auvdetect.detect.planting.sonar import SonarEstimate
 from auvdetect.detect.planting.stretch import Stretch, runs_of_one_setting
 from auvdetect.model import Model
 from auvdetect.records import SIDES, Array, Swath
 
+# Objects are planted in this many rows of the picture at a time: about 60 m of track.
 STRETCH_ROWS = 512
 # Farther than the detector's gain and clutter reach, so that objects on one side do not change each other's scores.
 EVERY_M = 10.0
 # A vehicle that stands still completes no stretch. Past this many samples a side, its pings go by unplanted.
 MAX_HELD_SAMPLES = 1 << 25
 # A detection is of an object if it lies this near along track, and from this far before its centre to this far behind.
-HIT_ALONG_M, HIT_BEFORE_M, HIT_BEHIND_M = 1.8, 2.0, 2.5
+HIT_ALONG_M = 1.8
+HIT_BEFORE_M = 2.0
+HIT_BEHIND_M = 2.5
 # Nearer the track than this share of the altitude, nothing is found, and so nothing is planted.
 NADIR_FROM = 0.25
 # With fringes, these shares of the objects lie in the nadir band and in the far margin.
-NADIR_SHARE, MARGIN_SHARE = 0.2, 0.05
-_GOLDEN = (math.sqrt(5) - 1) / 2
+NADIR_SHARE = 0.2
+MARGIN_SHARE = 0.05
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +55,7 @@ class Plant:
     noise_share: float
 
     def holds(self, side: str, ping: int, sample: int) -> bool:
+        """Whether a detection at this place counts as this object's."""
         return (
             side == self.side
             and self.pings[0] <= ping <= self.pings[1]
@@ -79,29 +83,35 @@ class Planter:
         fringes: bool = False,
     ) -> None:
         self.plants: list[Plant] = []
-        random, self._every_m, self.copies = np.random.default_rng(seed), every_m, copies
-        self._shapes = shapes or (draw(kinds[int(random.integers(len(kinds)))], random) for _ in count())
+        self.copies = copies
+        self._every_m = every_m
         self._fringes = fringes
+        random = np.random.default_rng(seed)
+        self._shapes = shapes or _random_shapes(kinds, random)
         self._held: deque[Swath] = deque()
-        self._rows = np.zeros((2, 0))  # the ping and the altitude of each row that is in no stretch yet
+        # (2, rows): the ping and the altitude of each row. First those in no stretch yet, then the waiting stretches.
+        self._rows = np.zeros((2, 0))
         self._stretches: deque[Array] = deque()
-        self._sonars: dict[str, Sonar] = {}
+        self._sonars: dict[str, SonarEstimate] = {}  # by side
         self._setting: tuple[int, ...] = ()
-        # By copy and side: the track left before the next object, and its place between the nearest and farthest range.
+        # (copies, sides): the track left before the next object. The two sides take turns.
         self._next_m = (random.random((copies, 1)) + np.array([0.0, 0.5])) % 1 * every_m
-        self._share = random.random((copies, 2))
+        # (copies, sides): where the last object lay, from 0 at the nearest range to 1 at the farthest.
+        self._range_shares = random.random((copies, 2))
 
     def hold(self, swath: Swath) -> None:
+        """Keep a swath until the detector has shown where its pings lie."""
         self._held.append(swath)
 
     def see(self, block: RowBlock) -> None:
+        """Take in the detector's rows, and cut them into stretches."""
         self._rows = np.hstack([self._rows, [block.pings(), block.altitudes_m()]])
         while self._rows.shape[1] >= STRETCH_ROWS or (block.ends and self._rows.size):
             self._stretches.append(self._rows[:, :STRETCH_ROWS])
             self._rows = self._rows[:, STRETCH_ROWS:]
 
     def take(self, *, last: bool = False) -> Iterator[tuple[int, Swath]]:
-        """The swaths that are ready, each with the number of its copy. Give `last` once the detector is flushed."""
+        """The swaths that are ready, each after the number of its copy. Give `last` once the detector is flushed."""
         while self._stretches:
             pings, altitudes_m = self._stretches.popleft()
             yield from self._unplanted(self._release(int(pings[0])))
@@ -113,78 +123,97 @@ class Planter:
                 else:
                     yield from self._unplanted(swaths)
         if last or sum(swath.pings * swath.samples for swath in self._held) > MAX_HELD_SAMPLES:
-            yield from self._unplanted(self._release(2**62))
+            everything = list(self._held)
+            self._held.clear()
+            yield from self._unplanted(everything)
             self._rows = self._rows[:, :0]
 
-    def _release(self, stop: int) -> list[Swath]:
-        """The held pings before number `stop`."""
+    def _release(self, stop_ping: int) -> list[Swath]:
+        """Give up the held pings before `stop_ping`."""
         swaths = []
-        while self._held and (pings := stop - self._held[0].first_ping) > 0:
+        while self._held and self._held[0].first_ping < stop_ping:
             swath = self._held.popleft()
-            if pings < swath.pings:
-                self._held.appendleft(swath.part(pings, swath.pings))
-                swath = swath.part(0, pings)
+            wanted = stop_ping - swath.first_ping
+            if wanted < swath.pings:
+                self._held.appendleft(swath.part(wanted, swath.pings))
+                swath = swath.part(0, wanted)
             swaths.append(swath)
         return swaths
 
     def _unplanted(self, swaths: Sequence[Swath]) -> Iterator[tuple[int, Swath]]:
-        return ((copy, swath) for copy in range(self.copies) for swath in swaths)
+        for copy in range(self.copies):
+            for swath in swaths:
+                yield copy, swath
 
     def _planted(self, stretch: Stretch) -> Iterator[tuple[int, Swath]]:
-        first = stretch.first
-        if (setting := (round(first.start_m), round(first.range_m), first.samples)) != self._setting:
-            self._setting = setting
-            self._sonars = {side: Sonar(first.start_m, first.range_m, first.samples) for side in SIDES}
-        amplitudes: dict[str, Array] = {}
+        self._follow_setting(stretch.first)
+        amplitudes: dict[str, Array] = {}  # by side, made when the first copy needs them
         for copy in range(self.copies):
-            sides: dict[str, Array] = {}
-            for index, side in enumerate(SIDES):
-                places_m = np.arange(self._next_m[copy, index], stretch.length_m, self._every_m)
-                self._next_m[copy, index] += len(places_m) * self._every_m - stretch.length_m
-                if getattr(first, side) is None or not len(places_m):
+            samples: dict[str, Array] = {}  # by side, of those that get objects
+            for side in SIDES:
+                places_m = self._next_places_m(copy, side, stretch.length_m)
+                if getattr(stretch.first, side) is None or not places_m:
                     continue
-                sides[side] = stretch.samples(side)
+                samples[side] = stretch.samples(side)
                 if side not in amplitudes:
-                    amplitudes[side] = stretch.amplitudes(sides[side])
+                    amplitudes[side] = stretch.amplitudes(samples[side])
                     stretch.measure(self._sonars[side], amplitudes[side])
-                for along_m in places_m.tolist():
-                    # Steps of the golden ratio spread the objects evenly over range, and neighbours far apart.
-                    self._share[copy, index] = share = (self._share[copy, index] + _GOLDEN) % 1
-                    if view := stretch.view(self._sonars[side], along_m, self._across(float(share))):
-                        self._lay(stretch, sides[side], amplitudes[side], copy, side, view, along_m)
-            start = 0
-            for swath in stretch.swaths:
-                rows = {side: samples[start : start + swath.pings] for side, samples in sides.items()}
-                yield copy, swath.replace(**rows) if rows else swath
-                start += swath.pings
+                for along_m in places_m:
+                    self._plant_one(stretch, samples[side], amplitudes[side], copy, side, along_m)
+            for swath in _with_samples(stretch.swaths, samples):
+                yield copy, swath
 
-    def _across(self, share: float) -> float:
-        """A share from 0 to 1 as a place for `Stretch.view`."""
+    def _follow_setting(self, swath: Swath) -> None:
+        """Estimate the sonar afresh when its range changes."""
+        setting = round(swath.start_m), round(swath.range_m), swath.samples
+        if setting != self._setting:
+            self._setting = setting
+            self._sonars = {side: SonarEstimate(swath.start_m, swath.range_m, swath.samples) for side in SIDES}
+
+    def _next_places_m(self, copy: int, side: str, length_m: float) -> list[float]:
+        """Where objects are due along the next stretch, which is `length_m` long."""
+        at = copy, SIDES.index(side)
+        places_m = np.arange(self._next_m[at], length_m, self._every_m).tolist()
+        self._next_m[at] += len(places_m) * self._every_m - length_m
+        return places_m
+
+    def _next_across(self, copy: int, side: str) -> float:
+        """Where the next object lies across track, as `Stretch.view` takes it."""
+        at = copy, SIDES.index(side)
+        # Steps of the golden ratio spread the objects evenly over range, and neighbours far apart.
+        self._range_shares[at] = (self._range_shares[at] + _GOLDEN_RATIO) % 1
+        share = float(self._range_shares[at])
         if not self._fringes:
             return share
         return float(np.interp(share, (0, NADIR_SHARE, 1 - MARGIN_SHARE, 1), (NADIR_FROM - 1, 0, 1, 2)))
 
-    def _lay(
-        self, stretch: Stretch, out: Array, amplitudes: Array, copy: int, side: str, view: View, along_m: float
-    ) -> None:
-        shape, sonar = next(self._shapes), self._sonars[side]
+    def _plant_one(self, stretch: Stretch, out: Array, amplitudes: Array, copy: int, side: str, along_m: float) -> None:
+        """Write the next object into `out` and list it, if the bottom is known and the stretch has room."""
+        sonar = self._sonars[side]
+        view = stretch.view(sonar, along_m, self._next_across(copy, side))
+        if view is None:
+            return
+        shape = next(self._shapes)
         margin_m = reach_m(shape, view.beam_m)
         if stretch.length_m < 2 * margin_m:
             return
         along_m = min(max(along_m, margin_m), stretch.length_m - margin_m)
         noise_share = stretch.lay(out, amplitudes, sonar, shape, view, along_m)
-        pings = np.rint(np.interp(along_m + HIT_ALONG_M * np.array([-1, 0, 1]), stretch.along_m, stretch.pings))
-        samples = view.sample_of(np.maximum(view.ground_range_m + np.array([-HIT_BEFORE_M, 0, HIT_BEHIND_M]), 0))
+
+        hit_along_m = along_m + np.array([-HIT_ALONG_M, 0, HIT_ALONG_M])
+        first_ping, ping, last_ping = np.rint(np.interp(hit_along_m, stretch.along_m, stretch.pings))
+        hit_across_m = view.ground_range_m + np.array([-HIT_BEFORE_M, 0, HIT_BEHIND_M])
+        first_sample, sample, last_sample = view.sample_of(np.maximum(hit_across_m, 0))
         self.plants.append(
             Plant(
                 shape=shape,
                 copy=copy,
                 stream=stretch.first.stream,
                 side=side,
-                ping=int(pings[1]),
-                sample=min(int(samples[1]), view.samples - 1),
-                pings=(int(pings[0]), int(pings[2])),
-                samples=(int(samples[0]), int(samples[2])),
+                ping=int(ping),
+                sample=min(int(sample), view.samples - 1),
+                pings=(int(first_ping), int(last_ping)),
+                samples=(int(first_sample), int(last_sample)),
                 ground_range_m=view.ground_range_m,
                 altitude_m=view.altitude_m,
                 beam_deg=sonar.beam_deg,
@@ -193,12 +222,26 @@ class Planter:
         )
 
 
+def _random_shapes(kinds: Sequence[str], random: np.random.Generator) -> Iterator[Shape]:
+    while True:
+        yield draw(kinds[int(random.integers(len(kinds)))], random)
+
+
+def _with_samples(swaths: Sequence[Swath], samples: dict[str, Array]) -> Iterator[Swath]:
+    """The swaths with new samples on some sides. Each array of `samples` holds the pings of all the swaths."""
+    start = 0
+    for swath in swaths:
+        own = {side: values[start : start + swath.pings] for side, values in samples.items()}
+        yield swath.replace(**own) if own else swath
+        start += swath.pings
+
+
 def plant(swaths: Iterable[Swath], planter: Planter, model: Model | None = None) -> Iterator[Swath]:
     """One stream with objects in it, from a planter of one copy. They are listed in `planter.plants`."""
-    scout = Detector(model, threshold=math.inf, outlets=Outlets(rows=planter.see))
+    detector = Detector(model, threshold=math.inf, outlets=Outlets(rows=planter.see))
     for swath in swaths:
         planter.hold(swath)
-        scout.push(swath)
+        detector.push(swath)
         yield from (planted for _, planted in planter.take())
-    scout.flush()
+    detector.flush()
     yield from (planted for _, planted in planter.take(last=True))

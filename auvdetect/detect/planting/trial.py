@@ -1,4 +1,4 @@
-"""One pass over a recording that searches it, and searches copies of it with mines planted in them."""
+"""One reading of a recording that searches it, and searches copies of it with mines planted in them."""
 
 import math
 import weakref
@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from auvdetect.detect.coverage.index import PingIndex
 from auvdetect.detect.coverage.margins import margins_of
 from auvdetect.detect.detector import Detector, search
 from auvdetect.detect.outlets import Outlets
@@ -17,7 +18,9 @@ from auvdetect.records import Coverage, Detection, Swath
 RIVALS_EVERY_M = 110.0
 # 400 mines give a Pd to within 0.05, and the fringes take some more.
 # A short input is searched in several copies, and a long one planted thinly.
-WANTED_PLANTS, MOST_PLANTS, MAX_COPIES = 540, 1080, 16
+WANTED_PLANTS = 540
+MOST_PLANTS = 1080
+MAX_COPIES = 16
 USUAL_PING_M = 0.1
 
 
@@ -31,6 +34,7 @@ class Outcome:
     record: Coverage
 
     def counts(self, threshold: float) -> bool:
+        """Whether it is a fair test of the Pd of searched seabed."""
         return self.record.searched and not self.reported_anyway(threshold)
 
     def reported_anyway(self, threshold: float) -> bool:
@@ -42,11 +46,12 @@ class Outcome:
 
 
 def _reaches(score: float, threshold: float) -> bool:
+    """A score of -inf means no detection, which reaches no threshold."""
     return score >= threshold and score > -math.inf
 
 
 @dataclass
-class Result:
+class TrialResult:
     """`detections` and `coverage` are those of the untouched pings. No planted object is in either."""
 
     detections: list[Detection] = field(default_factory=list)
@@ -60,12 +65,13 @@ def spacing_m(model: Model) -> float:
 
 
 def planter_for(model: Model, input_bytes: int, seed: int, first: Swath) -> Planter:
-    """One that plants several hundred mines in this much input, however long or short that is.
+    """A planter that puts several hundred mines in this much input, however long or short that is.
 
     The track's length is guessed from the size of a ping, as the choice must be made before the track is known.
     """
     sides = [side for side in (first.port, first.starboard) if side is not None]
-    track_m = input_bytes / sum(side[0].nbytes for side in sides) * (first.ping_spacing_m or USUAL_PING_M)
+    ping_bytes = sum(side[0].nbytes for side in sides)
+    track_m = input_bytes / ping_bytes * (first.ping_spacing_m or USUAL_PING_M)
     every_m = max(spacing_m(model), len(sides) * track_m / MOST_PLANTS)
     copies = round(WANTED_PLANTS * every_m / max(len(sides) * track_m, 1.0))
     return Planter(seed=seed, every_m=every_m, copies=min(max(copies, 1), MAX_COPIES), fringes=True)
@@ -80,48 +86,61 @@ class Trial:
     def __init__(
         self, model: Model, threshold: float, planter: Callable[[Swath], Planter], outlets: Outlets | None = None
     ) -> None:
-        self._make_planter, self._planter = planter, Planter()
+        self._make_planter = planter
+        self._planter = Planter()  # a stand-in until the first swath
         # A strong reference would be a cycle, and keep every detector's memory until the next full collection.
         trial = weakref.proxy(self)
         outlets = replace(outlets or Outlets(), rows=lambda block: trial._planter.see(block))
         self.detector = Detector(model, threshold=threshold, outlets=outlets)
-        self._planted: list[Detector] = []
-        self._seen: list[list[Detection]] = []
+        self._copy_detectors: list[Detector] = []
+        self._copy_detections: list[list[Detection]] = []
 
     def hold(self, swath: Swath) -> None:
-        if not self._planted:
-            self._planter, real = self._make_planter(swath), self.detector
-            self._planted = [Detector(real.model, threshold=real.threshold) for _ in range(self._planter.copies)]
-            self._seen = [[] for _ in self._planted]
+        if not self._copy_detectors:
+            self._start(swath)
         self._search_copies(last=False)
         self._planter.hold(swath)
 
-    def finish(self, records: Iterable[Detection | Coverage]) -> Result:
-        result = Result()
+    def finish(self, records: Iterable[Detection | Coverage]) -> TrialResult:
+        """`records` are those that `detector` gave."""
+        result = TrialResult()
         for record in records:
             if isinstance(record, Coverage):
                 result.coverage.append(record)
             else:
-                result.detections += _without_chips([record])
+                result.detections.append(_without_chip(record))
         self._search_copies(last=True)
-        after = [_Index(seen + detector.flush()) for seen, detector in zip(self._seen, self._planted, strict=True)]
-        before, bands = _Index(result.detections), _Records(result.coverage + margins_of(result.coverage))
-        result.outcomes = [
-            Outcome(plant=plant, score=after[plant.copy].best(plant), score_before=before.best(plant), record=band)
-            for plant in self._planter.plants
-            if (band := bands.under(plant))
+
+        scores_before = _Scores(result.detections)
+        scores_by_copy = [
+            _Scores(detections + detector.flush())
+            for detections, detector in zip(self._copy_detections, self._copy_detectors, strict=True)
         ]
+        coverage = PingIndex(result.coverage + margins_of(result.coverage))
+        for plant in self._planter.plants:
+            band = _band_under(plant, coverage)
+            if band is not None:
+                score = scores_by_copy[plant.copy].best_at(plant)
+                score_before = scores_before.best_at(plant)
+                result.outcomes.append(Outcome(plant=plant, score=score, score_before=score_before, record=band))
         return result
+
+    def _start(self, first: Swath) -> None:
+        self._planter = self._make_planter(first)
+        for _ in range(self._planter.copies):
+            self._copy_detectors.append(Detector(self.detector.model, threshold=self.detector.threshold))
+            self._copy_detections.append([])
 
     def _search_copies(self, last: bool) -> None:
         for copy, swath in self._planter.take(last=last):
-            self._seen[copy] += _without_chips(self._planted[copy].push(swath))
-            self._planted[copy].take_coverage()
+            detector = self._copy_detectors[copy]
+            self._copy_detections[copy] += map(_without_chip, detector.push(swath))
+            detector.take_coverage()  # A copy's coverage is not needed.
 
 
 def run_trial(
     swaths: Iterable[Swath], model: Model, threshold: float, planter: Planter, outlets: Outlets | None = None
-) -> Result:
+) -> TrialResult:
     """The trial of one stream that is not in a file."""
     trial = Trial(model, threshold, lambda _: planter, outlets)
 
@@ -133,30 +152,27 @@ def run_trial(
     return trial.finish(search(trial.detector, held()))
 
 
-def _without_chips(detections: list[Detection]) -> list[Detection]:
-    return [replace(detection, chip=None) for detection in detections]
+def _without_chip(detection: Detection) -> Detection:
+    return replace(detection, chip=None)
 
 
-class _Index:
+def _band_under(plant: Plant, coverage: PingIndex) -> Coverage | None:
+    """The record that holds a plant's centre. On the edge between two bands, it is in the outer one."""
+    for record in coverage.containing(plant.stream, plant.side, plant.ping, plant.ground_range_m):
+        if plant.ground_range_m != record.far_m:
+            return record
+    return None
+
+
+class _Scores:
+    """The detections of one search, by ping."""
+
     def __init__(self, detections: Sequence[Detection]) -> None:
         self._detections = sorted(detections, key=lambda detection: detection.ping)
         self._pings = [detection.ping for detection in self._detections]
 
-    def best(self, plant: Plant) -> float:
-        near = self._detections[bisect_left(self._pings, plant.pings[0]) : bisect_right(self._pings, plant.pings[1])]
+    def best_at(self, plant: Plant) -> float:
+        """The best score of the detections that count as this plant's; -inf if there is none."""
+        first_ping, last_ping = plant.pings
+        near = self._detections[bisect_left(self._pings, first_ping) : bisect_right(self._pings, last_ping)]
         return max((seen.score for seen in near if plant.holds(seen.side, seen.ping, seen.sample)), default=-math.inf)
-
-
-class _Records:
-    def __init__(self, coverage: Sequence[Coverage]) -> None:
-        self._records = sorted(coverage, key=lambda record: (record.side, record.first_ping))
-        self._keys = [(record.side, record.first_ping) for record in self._records]
-
-    def under(self, plant: Plant) -> Coverage | None:
-        """The band that holds a plant's centre. The bands of one stretch start at the same ping."""
-        stop = bisect_right(self._keys, (plant.side, plant.ping))
-        for record in self._records[bisect_left(self._keys, self._keys[stop - 1]) : stop] if stop else ():
-            beside = record.side == plant.side and plant.ping < record.first_ping + record.pings
-            if beside and (record.near_m or 0.0) <= plant.ground_range_m < (record.far_m or 0.0):
-                return record
-        return None

@@ -66,11 +66,15 @@ def command(
     if output is not None:
         check_not_input(output, *paths, *baselines, model, ids)
         check_output(output)
-    form, register, loaded, failures = form or format_for(output), load_register(ids), load_model(model), Failures()
+    form = form or format_for(output)
+    register = load_register(ids)
+    loaded_model = load_model(model)
+    failures = Failures()
+
     with progress("Reading the baseline") as bar:
         before = load_baselines(
             baselines,
-            loaded,
+            loaded_model,
             threshold,
             inputs,
             mission=baseline_mission,
@@ -80,10 +84,12 @@ def command(
         )
         bar.update(0, description="Reading the survey")
         after = load_survey(
-            paths, loaded, threshold, inputs, mission=mission, jobs=None, on_error=failures, on_progress=bar
+            paths, loaded_model, threshold, inputs, mission=mission, jobs=None, on_error=failures, on_progress=bar
         )
+
     comparison = compare(after, before, register)
     save_register(register, ids)
-    export([change for change in comparison.changes if change.change in only or not only], Change, form, output)
+    wanted = [change for change in comparison.changes if not only or change.change in only]
+    export(wanted, Change, form, output)
     click.echo(comparison.summary(), err=True)
     failures.exit_if_any()

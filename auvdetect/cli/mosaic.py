@@ -31,11 +31,10 @@ def command(paths: tuple[str, ...], output: str, cell_m: float, output_crs: str 
         raise InputError(f"{output}: the mosaic is a GeoTIFF; give it a name that ends in .tif")
     check_not_input(output, *paths)
     with progress("Drawing") as bar:
-        made = write_mosaic(paths, output, cell_m, crs=output_crs or inputs.crs, inputs=inputs, progress=bar.update)
+        mosaic = write_mosaic(paths, output, cell_m, crs=output_crs or inputs.crs, inputs=inputs, progress=bar.update)
     failures = Failures()
-    for error in made.errors:
+    for error in mosaic.errors:
         failures(error)
-    click.echo(
-        f"{output}: {made.width:,} x {made.height:,} cells of {cell_m:g} m in {made.crs}; {area(made.seen_m2)} seen"
-    )
+    size = f"{mosaic.width:,} x {mosaic.height:,} cells of {cell_m:g} m"
+    click.echo(f"{output}: {size} in {mosaic.crs}; {area(mosaic.seen_m2)} seen")
     failures.exit_if_any()

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -27,10 +26,12 @@ from auvdetect.onboard.journal import is_journal
 from auvdetect.records import Detection
 from auvdetect.survey.mosaic.canvas import Canvas, utm_at
 from auvdetect.survey.mosaic.cog import write_cog
-from auvdetect.survey.mosaic.sheets import WEAK_SCORE, Sheet, SheetCutter
+from auvdetect.survey.mosaic.cutter import SheetCutter
+from auvdetect.survey.mosaic.patches import WEAK_SCORE
+from auvdetect.survey.mosaic.sheets import Sheet
 from auvdetect.survey.runner import FileTally, Progress, Reached, ignore, run_files, search_file
 
-CELLS_M = (0.03, 10.0)
+MIN_CELL_M, MAX_CELL_M = 0.03, 10.0
 
 
 @dataclass(frozen=True)
@@ -53,48 +54,74 @@ def write_mosaic(
     inputs: InputOptions | None = None,
     progress: Progress = ignore,
 ) -> MosaicResult:
-    """Write a cloud-optimised GeoTIFF of logs and folders of them. `crs` defaults to the first position's UTM zone."""
-    if not CELLS_M[0] <= cell_m <= CELLS_M[1]:
-        raise InputError(f"--cell-m must be from {CELLS_M[0]:g} to {CELLS_M[1]:g}")
-    for path in filter(is_journal, given := as_paths(paths)):
-        raise InputError(f"{path}: a journal holds no pings to make a mosaic of; give the logs")
-    files, system = find_inputs(given), None if crs is None else _system(crs)
-    # Pictures in a mission's folder, an earlier mosaic among them, have no positions.
-    files = [path for path in files if path in given or not is_image(path)] or files
+    """Write a cloud-optimised GeoTIFF of logs and folders of them. `crs` defaults to the first position's UTM zone.
+
+    A file that cannot be drawn is left out and named in the result. If none can, that is an `InputError`.
+    """
+    if not MIN_CELL_M <= cell_m <= MAX_CELL_M:
+        raise InputError(f"--cell-m must be from {MIN_CELL_M:g} to {MAX_CELL_M:g}")
+    logs = _find_logs(as_paths(paths))
+    system = None if crs is None else _coordinate_system(crs)
     _check_output(output)
-    errors: list[str] = []
     try:
         # Beside the output, because the system's folder for temporary files may be held in memory.
         with tempfile.TemporaryDirectory(prefix=".mosaic-", dir=Path(output).parent) as folder:
+            draft = Path(folder, "mosaic.tif")
             with open(Path(folder, "tiles"), "w+b") as store:
                 painter = _Painter(system, cell_m, store, inputs or InputOptions())
-                names = list(run_files(painter.add_file, files, on_error=errors.append, on_progress=progress))
-                if painter.canvas is None or (window := painter.canvas.window()) is None:
-                    others = f" (nor could {len(errors) - 1} more be used)" if len(errors) > 1 else ""
-                    raise InputError(errors[0] + others if errors else f"{files[0]}: no seabed shows in it")
-                canvas, made = painter.canvas, Path(folder, "mosaic.tif")
-                tags = {"TIFFTAG_SOFTWARE": f"auvdetect {__version__}", "SOURCES": ascii(names)[:10_000]}
-                write_cog(canvas, window, made, tags)
-                seen = sum(int((greys > 0).sum()) for *_, greys in canvas.tiles())
-            with open(made, "rb") as source, atomic_writer(output) as stream:
-                shutil.copyfileobj(source, stream)
+                result = _draw_and_write(painter, logs, draft, progress)
+            with open(draft, "rb") as source, atomic_writer(output) as destination:
+                shutil.copyfileobj(source, destination)
     except (OSError, RasterioError) as error:
         raise InputError(f"{output}: cannot write: {getattr(error, 'strerror', None) or error}") from None
-    return MosaicResult(window[3], window[2], canvas.crs.name, seen * cell_m**2, tuple(errors))
+    return result
+
+
+def _draw_and_write(painter: "_Painter", logs: list[str], path: Path, progress: Progress) -> MosaicResult:
+    errors: list[str] = []
+    names = list(run_files(painter.add_file, logs, on_error=errors.append, on_progress=progress))
+    canvas = painter.canvas
+    box = None if canvas is None else canvas.drawn_box()
+    if canvas is None or box is None:
+        if not errors:
+            raise InputError(f"{logs[0]}: no seabed shows in it")
+        others = f" (nor could {len(errors) - 1} more be used)" if len(errors) > 1 else ""
+        raise InputError(errors[0] + others)
+
+    write_cog(canvas, box, path, {"TIFFTAG_SOFTWARE": f"auvdetect {__version__}", "SOURCES": ascii(names)[:10_000]})
+    seen_pixels = sum(int((piece.greys > 0).sum()) for piece in canvas.pieces())
+    return MosaicResult(box.width, box.height, canvas.crs.name, seen_pixels * canvas.cell_m**2, tuple(errors))
+
+
+def _find_logs(paths: list[str]) -> list[str]:
+    for path in paths:
+        if is_journal(path):
+            raise InputError(f"{path}: a journal holds no pings to make a mosaic of; give the logs")
+    files = find_inputs(paths)
+    # Pictures in a mission's folder, an earlier mosaic among them, have no positions.
+    logs = [path for path in files if path in paths or not is_image(path)]
+    return logs or files
 
 
 def _check_output(path: PathLike) -> None:
-    """A waterfall may be a TIFF too, and no command makes that again."""
+    """Only a GeoTIFF may be replaced. A plain TIFF may be a waterfall, which no command can make again."""
     check_writable(path)
-    if os.path.isfile(path) and os.path.getsize(path):
-        quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
-        with suppress(RasterioError), quiet, rasterio.open(Path(path).absolute(), driver="GTiff") as existing:
-            if existing.crs:
-                return
+    if os.path.isfile(path) and os.path.getsize(path) > 0 and not _is_geotiff(path):
         raise InputError(f"{path}: it exists and is no GeoTIFF, so it will not be replaced")
 
 
-def _system(name: str) -> pyproj.CRS:
+def _is_geotiff(path: PathLike) -> bool:
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            rasterio.open(Path(path).absolute(), driver="GTiff") as raster,
+        ):
+            return bool(raster.crs)
+    except RasterioError:
+        return False
+
+
+def _coordinate_system(name: str) -> pyproj.CRS:
     try:
         crs = pyproj.CRS.from_user_input(name).to_2d()
         pyproj.Transformer.from_crs("EPSG:4326", crs)
@@ -109,22 +136,27 @@ class _Painter:
     """Draws file after file on a canvas, which it makes when it knows where the survey is."""
 
     def __init__(self, crs: pyproj.CRS | None, cell_m: float, store: BinaryIO, inputs: InputOptions) -> None:
-        self._crs, self._cell_m, self._store, self._inputs = crs, cell_m, store, inputs
-        self._model, self._sheets = load_model(), 0
+        self._crs = crs
+        self._cell_m = cell_m
+        self._store = store
+        self._inputs = inputs
+        self._model = load_model()
+        self._sheets_drawn = 0
         self.canvas: Canvas | None = None
 
     def add_file(self, path: str, reached: Reached) -> Iterator[str]:
-        cutter, before = SheetCutter(self._draw), self._sheets
-        detector = Detector(
-            self._model, threshold=self._model.threshold - WEAK_SCORE, outlets=Outlets(rows=cutter.add_rows)
-        )
+        """A task for `run_files`: draw one log, and yield its name."""
+        drawn_before = self._sheets_drawn
+        cutter = SheetCutter(self._draw)
+        lowest_score = self._model.threshold - WEAK_SCORE
+        detector = Detector(self._model, threshold=lowest_score, outlets=Outlets(rows=cutter.add_rows))
         for record in search_file(FileTally(path), detector, self._inputs, reached=reached):
             if isinstance(record, Detection):
                 cutter.add_detection(record, weak=record.score < self._model.threshold)
             else:
                 cutter.add_coverage(record)
         cutter.finish()
-        if self._sheets == before:
+        if self._sheets_drawn == drawn_before:
             raise InputError(
                 f"{path}: it has no positions and headings, or shows no seabed, so it cannot be put on a map"
             )
@@ -132,6 +164,7 @@ class _Painter:
 
     def _draw(self, sheet: Sheet) -> None:
         if self.canvas is None:
-            self.canvas = Canvas(self._crs or utm_at(*sheet.place), self._cell_m, *sheet.place, self._store)
+            lat, lon = sheet.start
+            self.canvas = Canvas(self._crs or utm_at(lat, lon), self._cell_m, lat, lon, self._store)
         self.canvas.draw(sheet)
-        self._sheets += 1
+        self._sheets_drawn += 1

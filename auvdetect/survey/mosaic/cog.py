@@ -4,6 +4,7 @@ A route survey sees a thin strip of its bounding box. GDAL would build overviews
 built here from the tiles that were seen. Its last copy still looks at every empty tile, but far more briefly.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
@@ -14,57 +15,63 @@ import rasterio.shutil
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from auvdetect.survey.mosaic.canvas import TILE, Canvas, Key
-from auvdetect.survey.mosaic.sheets import Greys, halved
+from auvdetect.survey.mosaic.canvas import TILE_SIDE, Box, Canvas, Piece, TileKey
+from auvdetect.survey.mosaic.sheets import halved
 
-CACHE_MIB = 32
-# Readers other than GDAL may refuse a file that leaves out its empty tiles, so only a large one does.
+GDAL_CACHE_BYTES = 32 * 2**20
+# Readers other than GDAL may refuse a file that leaves out its empty tiles, so only a larger one than this does.
 SPARSE_PIXELS = 2**28
 
+_WORKING_LAYOUT = {"tiled": True, "blockxsize": TILE_SIDE, "blockysize": TILE_SIDE, "sparse_ok": True, "bigtiff": "YES"}
+_COG_LAYOUT = {"COMPRESS": "DEFLATE", "LEVEL": 1, "BIGTIFF": "IF_SAFER", "BLOCKSIZE": TILE_SIDE}
 
-def write_cog(canvas: Canvas, window: tuple[int, int, int, int], path: Path, tags: dict[str, str]) -> None:
-    """Write `path`, with working files beside it."""
-    top, left, height, width = window
-    across, down = canvas.cell
-    transform = Affine(across, 0, left * across, 0, -down, -top * down)
-    base = level = path.with_name("levels.tif")
-    with rasterio.Env(GDAL_CACHEMAX=CACHE_MIB << 20, CHECK_DISK_FREE_SPACE=False):
-        pieces = ((row - top, column - left, greys) for row, column, greys in canvas.tiles())
-        place = {"crs": canvas.crs.to_wkt(), "transform": transform}
-        blocks = _write_level(level, height, width, place, pieces, tags)
-        while max(height, width) > TILE:
-            # GDAL takes NAME.ovr for the overview of NAME, and so on down.
-            finer, level = level, level.with_name(level.name + ".ovr")
-            height, width = -(-height // 2), -(-width // 2)
-            blocks = _write_level(level, height, width, place, _halved_blocks(finer, blocks), {})
-        options = {"COMPRESS": "DEFLATE", "LEVEL": 1, "BIGTIFF": "IF_SAFER", "BLOCKSIZE": TILE}
-        rasterio.shutil.copy(base, path, driver="COG", SPARSE_OK=window[2] * window[3] > SPARSE_PIXELS, **options)
+
+def write_cog(canvas: Canvas, box: Box, path: Path, tags: dict[str, str]) -> None:
+    """Write the pixels of `box` to `path`. Working files are left beside it."""
+    pixel_width, pixel_height = canvas.pixel_size
+    transform = Affine(pixel_width, 0, box.left * pixel_width, 0, -pixel_height, -box.top * pixel_height)
+    georeference = {"crs": canvas.crs.to_wkt(), "transform": transform}
+    full_size = path.with_name("levels.tif")
+
+    with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES, CHECK_DISK_FREE_SPACE=False):
+        pieces = (Piece(top - box.top, left - box.left, greys) for top, left, greys in canvas.pieces())
+        filled_tiles = _write_level(full_size, box.height, box.width, georeference, pieces, tags)
+
+        # GDAL takes NAME.ovr for the overview of NAME, NAME.ovr.ovr for the next, and so on.
+        level, height, width = full_size, box.height, box.width
+        while max(height, width) > TILE_SIDE:
+            halves = _halved_tiles(level, filled_tiles)
+            level = level.with_name(level.name + ".ovr")
+            height, width = math.ceil(height / 2), math.ceil(width / 2)
+            filled_tiles = _write_level(level, height, width, georeference, halves, {})
+
+        is_sparse = box.height * box.width > SPARSE_PIXELS
+        rasterio.shutil.copy(full_size, path, driver="COG", SPARSE_OK=is_sparse, **_COG_LAYOUT)
 
 
 def _write_level(
-    path: Path,
-    height: int,
-    width: int,
-    place: dict[str, Any],
-    pieces: Iterable[tuple[int, int, Greys]],
-    tags: dict[str, str],
-) -> set[Key]:
-    """Gives the blocks that hold something."""
-    blocks: set[Key] = set()
-    layout = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "sparse_ok": True, "bigtiff": "YES"}
-    with rasterio.open(path, "w", "GTiff", width, height, 1, dtype="uint8", nodata=0, **place, **layout) as level:
+    path: Path, height: int, width: int, georeference: dict[str, Any], pieces: Iterable[Piece], tags: dict[str, str]
+) -> set[TileKey]:
+    """Write one level of the pyramid as a sparse GeoTIFF. Returns those of its tiles that were written to."""
+    filled_tiles: set[TileKey] = set()
+    options = {"dtype": "uint8", "nodata": 0, **georeference, **_WORKING_LAYOUT}
+    with rasterio.open(path, "w", driver="GTiff", width=width, height=height, count=1, **options) as level:
         level.update_tags(**tags)
-        for row, column, greys in pieces:
+        for top, left, greys in pieces:
             rows, columns = greys.shape
-            level.write(greys, 1, window=Window(column, row, columns, rows))
-            spans = (range(at // TILE, (at + size - 1) // TILE + 1) for at, size in ((row, rows), (column, columns)))
-            blocks.update(product(*spans))  # type: ignore[arg-type]
-    return blocks
+            level.write(greys, 1, window=Window(left, top, columns, rows))
+            filled_tiles.update(product(_tiles_spanned(top, rows), _tiles_spanned(left, columns)))
+    return filled_tiles
 
 
-def _halved_blocks(path: Path, blocks: set[Key]) -> Iterator[tuple[int, int, Greys]]:
+def _tiles_spanned(first_pixel: int, pixels: int) -> range:
+    return range(first_pixel // TILE_SIDE, (first_pixel + pixels - 1) // TILE_SIDE + 1)
+
+
+def _halved_tiles(path: Path, keys: set[TileKey]) -> Iterator[Piece]:
+    """These tiles of a level at half their size. The four that make one tile of the next level come together."""
     with rasterio.open(path) as level:
-        for row, column in sorted(blocks, key=lambda key: (key[0] // 2, key[1] // 2, key)):
+        for row, column in sorted(keys, key=lambda key: (key[0] // 2, key[1] // 2, key)):
             greys = level.read(1, window=level.block_window(1, row, column))
             if greys.any():
-                yield row * TILE // 2, column * TILE // 2, halved(greys)
+                yield Piece(row * TILE_SIDE // 2, column * TILE_SIDE // 2, halved(greys))

@@ -1,97 +1,140 @@
-"""The kernel that draws a sheet on a tile. Each pixel looks up its own echo, so no turn can leave a hole."""
+"""The kernel that draws a sheet on a tile. Each pixel looks up its own echo, so no turn can leave a hole.
+
+Points on the tile are complex: column + i row, with pixel centres at whole numbers.
+"""
 
 import math
 
 from auvdetect.jit import loops, step
 from auvdetect.model.recipe import CELL_M
 from auvdetect.records import Array
-from auvdetect.survey.mosaic.sheets import QUALITY_STEP_M
+from auvdetect.survey.mosaic.quality import QUALITY_STEP_M
+
+# The layers of a tile.
+GREY, QUALITY = 0, 1
+PORT, STARBOARD = 0, 1
 
 
 @step
-def _sample(greys: Array, side: int, row: float, column: float) -> float:
-    """Bilinear over the cells that were seen; 0 if those weigh less than half."""
-    i, j = int(row), int(column)
-    below, beyond = min(i + 1, greys.shape[1] - 1), min(j + 1, greys.shape[2] - 1)
-    down, out = row - i, column - j
-    a, b, c, d = greys[side, i, j], greys[side, i, beyond], greys[side, below, j], greys[side, below, beyond]
-    value = (1 - down) * ((1 - out) * a + out * b) + down * ((1 - out) * c + out * d)
-    if a and b and c and d:
+def _bilinear(greys: Array, side: int, row: float, column: float) -> float:
+    """Interpolate (2, rows, columns) `greys` over the cells that hold data; 0 if those weigh less than half."""
+    top, near = int(row), int(column)
+    bottom, far = min(top + 1, greys.shape[1] - 1), min(near + 1, greys.shape[2] - 1)
+    down, out = row - top, column - near
+    top_near, top_far = greys[side, top, near], greys[side, top, far]
+    bottom_near, bottom_far = greys[side, bottom, near], greys[side, bottom, far]
+
+    top_value = (1 - out) * top_near + out * top_far
+    bottom_value = (1 - out) * bottom_near + out * bottom_far
+    value = (1 - down) * top_value + down * bottom_value
+    if top_near and top_far and bottom_near and bottom_far:
         return value
-    seen = (1 - down) * ((1 - out) * (a > 0) + out * (b > 0)) + down * ((1 - out) * (c > 0) + out * (d > 0))
-    return value / seen if seen >= 0.5 else 0.0
+
+    top_weight = (1 - out) * (top_near > 0) + out * (top_far > 0)
+    bottom_weight = (1 - out) * (bottom_near > 0) + out * (bottom_far > 0)
+    weight = (1 - down) * top_weight + down * bottom_weight
+    return value / weight if weight >= 0.5 else 0.0
 
 
 @step
-def _widened(low: float, high: float, y: float, a: complex, b: complex) -> tuple[float, float]:
-    """A span of x, widened to where the edge from `a` to `b` crosses the scan line."""
-    if (a.imag <= y) == (b.imag <= y):
-        return low, high
-    x = a.real + (y - a.imag) * (b.real - a.real) / (b.imag - a.imag)
-    return min(low, x), max(high, x)
+def _echo(greys: Array, altitude_m: Array, cell_m: float, side: int, row: float, ground_range_m: float) -> float:
+    """The grey of a sheet at a fractional row and a ground range; 0 beyond its range or where it has no data."""
+    row = min(max(row, 0.0), greys.shape[1] - 1.0)
+    row_altitude_m = altitude_m[int(row + 0.5)]
+    slant_m = math.sqrt(ground_range_m * ground_range_m + row_altitude_m * row_altitude_m)
+    if slant_m < greys.shape[2] * cell_m:  # False too if the altitude is unknown.
+        return _bilinear(greys, side, row, max(slant_m / cell_m - 0.5, 0.0))
+    return 0.0
 
 
 @step
-def _across(quality: Array, span: int, step_m: float) -> tuple[float, float]:
-    """How far to starboard the drawn part of a span starts and ends."""
+def _drawn_extent_m(quality: Array, span: int, step_m: float) -> tuple[float, float]:
+    """Where the drawn part of a span starts and ends, in metres to starboard. The start is larger if none is drawn."""
+    steps = quality.shape[2]
+    if quality[PORT, span, -1] and quality[STARBOARD, span, -1]:
+        return -steps * step_m, steps * step_m
+    left_m, right_m = math.inf, -math.inf
+    for index in range(steps):
+        if quality[PORT, span, index]:
+            left_m, right_m = min(left_m, -(index + 1) * step_m), max(right_m, -index * step_m)
+        if quality[STARBOARD, span, index]:
+            left_m, right_m = min(left_m, index * step_m), max(right_m, (index + 1) * step_m)
+    return left_m, right_m
+
+
+@step
+def _scan_line(y: float, a: complex, b: complex, c: complex, d: complex) -> tuple[float, float]:
+    """The least and greatest x at which row `y` crosses the hull of four corners. The least is larger if it misses.
+
+    In a turn the two beams cross, so the diagonals may be outer edges too.
+    """
     low, high = math.inf, -math.inf
-    if quality[0, span, -1] and quality[1, span, -1]:
-        return -quality.shape[2] * step_m, quality.shape[2] * step_m
-    for i in range(quality.shape[2]):
-        if quality[0, span, i]:
-            low, high = min(low, -(i + 1) * step_m), max(high, -i * step_m)
-        if quality[1, span, i]:
-            low, high = min(low, i * step_m), max(high, (i + 1) * step_m)
+    for start, end in ((a, b), (c, d), (b, c), (d, a), (a, c), (b, d)):
+        if (start.imag <= y) != (end.imag <= y):
+            x = start.real + (y - start.imag) * (end.real - start.real) / (end.imag - start.imag)
+            low, high = min(low, x), max(high, x)
     return low, high
 
 
 @loops
 def paint(
-    tile: Array, places: Array, beams: Array, rows: Array, greys: Array, below_m: Array, quality: Array, cell_m: float
+    tile: Array,
+    places: Array,
+    beams: Array,
+    rows: Array,
+    greys: Array,
+    altitude_m: Array,
+    quality: Array,
+    cell_m: float,
 ) -> int:
-    """Draw on `tile` (grey and quality x rows x columns) where the sheet is the better look; gives the pixels set.
+    """Draw a sheet on a tile wherever the sheet is the better look. Returns the number of pixels set.
 
-    `places` are the knots, as column + row * 1j with pixel centres at whole numbers, and `beams` are a metre to
-    starboard there.
+    tile: (2, size, size) uint8, the layers GREY and QUALITY.
+    places: (P,) complex, the sheet's poses on the tile.
+    beams: (P,) complex, the step on the tile that is one metre to starboard at each pose.
+    rows: (P,) the row of the sheet at each pose.
+    greys, altitude_m, quality, cell_m: as in `Sheet`.
     """
-    size, range_m, count = tile.shape[1], greys.shape[2] * cell_m, 0
+    size = tile.shape[1]
     step_m = QUALITY_STEP_M * cell_m / CELL_M
-    for k in range(len(places) - 1):
-        near_m, far_m = _across(quality, k, step_m)
-        if near_m > far_m:
+    pixels_set = 0
+    for span in range(len(places) - 1):
+        left_m, right_m = _drawn_extent_m(quality, span, step_m)
+        if left_m > right_m:
             continue
-        start, end, first, last = places[k], places[k + 1], beams[k], beams[k + 1]
-        a, b, c, d = start + near_m * first, start + far_m * first, end + far_m * last, end + near_m * last
+
+        # The span's footprint is the quadrilateral a, b, c, d between the beams at its two ends.
+        start, end = places[span], places[span + 1]
+        start_beam, end_beam = beams[span], beams[span + 1]
+        a, b = start + left_m * start_beam, start + right_m * start_beam
+        c, d = end + right_m * end_beam, end + left_m * end_beam
         if max(a.real, b.real, c.real, d.real) < 0 or min(a.real, b.real, c.real, d.real) > size:
             continue
         top, bottom = min(a.imag, b.imag, c.imag, d.imag), max(a.imag, b.imag, c.imag, d.imag)
-        scale = 1.0 / abs(first * last)
+        to_metres = 1.0 / abs(start_beam * end_beam)
+
         for y in range(max(math.ceil(top), 0), min(math.floor(bottom) + 1, size)):
-            # In a turn the two beams cross, so the diagonals may be the outer edges.
-            low, high = _widened(math.inf, -math.inf, y, a, b)
-            for one, other in ((c, d), (b, c), (d, a), (a, c), (b, d)):
-                low, high = _widened(low, high, y, one, other)
+            low, high = _scan_line(y, a, b, c, d)
             if low > high:
                 continue
             for x in range(max(math.ceil(low - 1e-6), 0), min(math.floor(high + 1e-6) + 1, size)):
-                # The real parts lie along each beam, and the imaginary ones ahead of it or behind.
-                before = (complex(x, y) - start) * first.conjugate()
-                after = (complex(x, y) - end) * last.conjugate()
-                if before.imag * after.imag > 0 or before.imag == after.imag:
+                # The pixel as each beam sees it: the real part lies along the beam, the imaginary ahead or behind.
+                from_start = (complex(x, y) - start) * start_beam.conjugate()
+                from_end = (complex(x, y) - end) * end_beam.conjugate()
+                if from_start.imag * from_end.imag > 0 or from_start.imag == from_end.imag:
+                    continue  # The beam did not sweep over it.
+
+                share = from_start.imag / (from_start.imag - from_end.imag)
+                across_m = (from_start.real + share * (from_end.real - from_start.real)) * to_metres
+                side = STARBOARD if across_m > 0 else PORT
+                pixel_quality = quality[side, span, min(int(abs(across_m) / step_m), quality.shape[2] - 1)]
+                if pixel_quality <= tile[QUALITY, y, x]:
                     continue
-                share = before.imag / (before.imag - after.imag)
-                across_m = (before.real + share * (after.real - before.real)) * scale
-                side, ground_m = 1 if across_m > 0 else 0, abs(across_m)
-                worth = quality[side, k, min(int(ground_m / step_m), quality.shape[2] - 1)]
-                if worth <= tile[1, y, x]:
-                    continue
-                row = min(max(rows[k] + share * (rows[k + 1] - rows[k]), 0.0), greys.shape[1] - 1.0)
-                altitude_m = below_m[int(row + 0.5)]
-                slant_m = math.sqrt(ground_m * ground_m + altitude_m * altitude_m)
-                if not slant_m < range_m:
-                    continue
-                grey = _sample(greys, side, row, max(slant_m / cell_m - 0.5, 0.0))
+
+                row = rows[span] + share * (rows[span + 1] - rows[span])
+                grey = _echo(greys, altitude_m, cell_m, side, row, abs(across_m))
                 if grey > 0:
-                    tile[0, y, x], tile[1, y, x] = int(grey + 0.5), worth
-                    count += 1
-    return count
+                    tile[GREY, y, x] = int(grey + 0.5)
+                    tile[QUALITY, y, x] = pixel_quality
+                    pixels_set += 1
+    return pixels_set

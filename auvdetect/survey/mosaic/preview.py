@@ -11,15 +11,16 @@ from PIL import Image
 
 from auvdetect.detect.outlets import RowBlock
 from auvdetect.errors import InputError
-from auvdetect.geometry import EQUATOR_M
-from auvdetect.records import Coverage, Detection
-from auvdetect.survey.mosaic.canvas import Canvas
-from auvdetect.survey.mosaic.sheets import Sheet, SheetCutter
+from auvdetect.geometry import offset_m, wrap_deg
+from auvdetect.records import Array, Coverage, Detection
+from auvdetect.survey.mosaic.canvas import Box, Canvas
+from auvdetect.survey.mosaic.cutter import SheetCutter
+from auvdetect.survey.mosaic.sheets import Sheet
 
 MAX_SIDE = 4096
 MAX_SEEN_PIXELS = 4_000_000
 # A route's box is mostly empty, but a picture whose pixel is wider than the swath shows nothing.
-COARSEST_M = 20.0
+MAX_CELL_M = 20.0
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ class Preview:
     """The sheets of one file, made coarser whenever they outgrow `max_bytes`. Give `add_rows` to the `rows` outlet."""
 
     def __init__(self, max_bytes: int = 30_000_000) -> None:
-        self._max_bytes, self._bytes, self._halvings = max_bytes, 0, 0
+        self._max_bytes = max_bytes
+        self._bytes = 0
+        self._halvings = 0
         self._sheets: list[Sheet] = []
         self._cutter = SheetCutter(self._keep)
 
@@ -54,6 +57,7 @@ class Preview:
         self._cutter.add_coverage(record)
 
     def sheets(self) -> list[Sheet]:
+        """All the sheets. Call it once the file has ended."""
         self._cutter.finish()
         return self._sheets
 
@@ -62,42 +66,63 @@ class Preview:
             sheet = sheet.coarser()
         self._sheets.append(sheet)
         self._bytes += sheet.nbytes
-        if self._bytes > self._max_bytes and 2 * sheet.cell_m <= COARSEST_M:
-            self._sheets, self._halvings = [held.coarser() for held in self._sheets], self._halvings + 1
+        if self._bytes > self._max_bytes and 2 * sheet.cell_m <= MAX_CELL_M:
+            self._halvings += 1
+            self._sheets = [held.coarser() for held in self._sheets]
             self._bytes = sum(held.nbytes for held in self._sheets)
 
 
 def map_picture(previews: Iterable[Preview]) -> MapPicture | None:
-    """None if nothing has a position, or if the files lie too far apart for one picture."""
+    """One picture of all the files. None if nothing has a position, or if they lie too far apart for one picture."""
     sheets = [sheet for preview in previews for sheet in preview.sheets()]
     if not sheets:
         return None
-    lat, lon = (np.concatenate([sheet.knots[name] for sheet in sheets]) for name in ("lat", "lon"))
-    middle = float(np.nanmin(lat) + np.nanmax(lat)) / 2, sheets[0].place[1]
-    east = ((lon - middle[1] + 180) % 360 - 180) * math.cos(math.radians(middle[0]))
-    span_m = EQUATOR_M * math.radians(max(np.nanmax(values) - np.nanmin(values) for values in (east, lat)))
-    span_m += 2 * max(sheet.range_m for sheet in sheets)
-    seen_m2 = min(sum(sheet.greys.size * sheet.cell_m**2 for sheet in sheets), span_m**2)
-    cell_m = max(span_m / MAX_SIDE, math.sqrt(seen_m2 / MAX_SEEN_PIXELS), min(sheet.cell_m for sheet in sheets))
-    if cell_m > COARSEST_M:
+    poses = np.concatenate([sheet.poses for sheet in sheets])
+    lat = float(np.nanmin(poses["lat"]) + np.nanmax(poses["lat"])) / 2
+    _, lon = sheets[0].start
+    cell_m = _cell_m(sheets, offset_m(lat, lon, poses["lat"], poses["lon"]))
+    if cell_m > MAX_CELL_M:
         return None
-    canvas = Canvas(pyproj.CRS.from_epsg(4326), cell_m, *middle)
+
+    canvas = Canvas(pyproj.CRS.from_epsg(4326), cell_m, lat, lon)
     try:
         for sheet in sheets:
             canvas.draw(sheet)
     except InputError:  # At a pole, degrees make no map.
         return None
-    if (window := canvas.window()) is None:
+    box = canvas.drawn_box()
+    if box is None:
         return None
-    top, left, height, width = window
-    greys = np.zeros((height, width), np.uint8)
-    for row, column, seen in canvas.tiles():
-        greys[row - top :, column - left :][: len(seen), : seen.shape[1]] = seen
-    picture, content = Image.fromarray(greys), io.BytesIO()
-    picture.putalpha(picture.point([0] + [255] * 255))
-    picture.convert("RGBA").save(content, "WEBP", quality=70, method=1)
-    across, down = canvas.cell
-    west = (left * across + 180) % 360 - 180
+
+    width_deg, height_deg = canvas.pixel_size
+    west = wrap_deg(box.left * width_deg)
     return MapPicture(
-        content.getvalue(), "image/webp", west, -(top + height) * down, west + width * across, -top * down
+        image=_as_webp(canvas, box),
+        mime="image/webp",
+        west=west,
+        south=-(box.top + box.height) * height_deg,
+        east=west + box.width * width_deg,
+        north=-box.top * height_deg,
     )
+
+
+def _cell_m(sheets: list[Sheet], track: Array) -> float:
+    """The finest pixel that keeps the picture within its limits. `track` is (N,) complex, east + i north in metres."""
+    track_side_m = max(np.nanmax(axis_m) - np.nanmin(axis_m) for axis_m in (track.real, track.imag))
+    side_m = track_side_m + 2 * max(sheet.range_m for sheet in sheets)
+    seen_m2 = min(sum(sheet.greys.size * sheet.cell_m**2 for sheet in sheets), side_m**2)
+    finest_m = min(sheet.cell_m for sheet in sheets)
+    return float(max(side_m / MAX_SIDE, math.sqrt(seen_m2 / MAX_SEEN_PIXELS), finest_m))
+
+
+def _as_webp(canvas: Canvas, box: Box) -> bytes:
+    greys = np.zeros((box.height, box.width), np.uint8)
+    for piece in canvas.pieces():
+        top, left = piece.top - box.top, piece.left - box.left
+        rows, columns = piece.greys.shape
+        greys[top : top + rows, left : left + columns] = piece.greys
+    picture = Image.fromarray(greys)
+    picture.putalpha(picture.point(lambda grey: 255 if grey else 0))
+    content = io.BytesIO()
+    picture.convert("RGBA").save(content, "WEBP", quality=70, method=1)
+    return content.getvalue()

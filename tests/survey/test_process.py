@@ -200,9 +200,15 @@ def test_a_terminal_gets_a_bar_and_results_stay_on_standard_output(dive):
     assert [json.loads(line)["id"] for line in lines] == [item.id for item in process_file(dive[0]).detections]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [auvdetect.Detection, auvdetect.Coverage])
 def test_a_log_ten_times_as_long_takes_no_more_memory(tmp_path, kind, monkeypatch):
     monkeypatch.setattr("auvdetect.formats.logs.file._CHUNK_BYTES", 1 << 17)
+
+    def clear_attribute_cache(*_):
+        # numba looks attributes up by names made anew for each call, and Python's cache of lookups keeps the last
+        # 4,096 of them. That is no leak, but it takes minutes of log to fill, to about 230 kB.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
 
     def peak_bytes(minutes):
         simulate(
@@ -211,15 +217,17 @@ def test_a_log_ten_times_as_long_takes_no_more_memory(tmp_path, kind, monkeypatc
         )
         tracemalloc.start()
         try:
-            batch = Batch([str(tmp_path / "log.xtf")], threshold=-np.inf)
+            batch = Batch([str(tmp_path / "log.xtf")], threshold=-np.inf, on_progress=clear_attribute_cache)
             export(batch.records(kind), kind, "geojson", tmp_path / "out")
             assert batch.results[0].pings == minutes * 600
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
-    _, short, long = map(peak_bytes, (0.25, 1, 10))  # the short log must already fill the reader's buffers
-    assert long - short < 200_000
+    # The first run loads every kernel. The peak depends on how swaths fall across the reader's chunks, and the short
+    # log must be long enough to come near the worst case.
+    _, short, long = map(peak_bytes, (1, 2, 20))
+    assert long - short < 100_000
 
 
 @pytest.mark.parametrize(("name", "pings"), [("scotsman-iver2.xtf", "461"), ("000_1236.xtf", "1,446")])

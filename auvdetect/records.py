@@ -116,6 +116,7 @@ class Swath:
 
 
 def _echoes(name: str, values: ArrayLike | None, dtype: str | None) -> NDArray[Any] | None:
+    """One side's samples as a contiguous (pings, samples) array of one of `DTYPES`."""
     if values is None:
         return None
     array = np.asarray(values)
@@ -145,6 +146,7 @@ def _one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
 
 
 def _per_ping(name: str, values: Any, pings: int) -> NDArray[np.float64]:
+    """(pings,) with NaN for unknown. One number stands for every ping."""
     try:
         array = np.array(math.nan if values is None else values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
@@ -157,6 +159,8 @@ def _per_ping(name: str, values: Any, pings: int) -> NDArray[np.float64]:
 
 
 class _Record:
+    """A frozen dataclass that can travel as a dict."""
+
     @classmethod
     @cache
     def _names(cls) -> tuple[str, ...]:
@@ -173,6 +177,7 @@ class _Record:
 
 
 def _frozen(value: Any) -> Any:
+    """The value with every list in it made a tuple."""
     return tuple(_frozen(item) for item in value) if isinstance(value, list | tuple) else value
 
 
@@ -186,6 +191,7 @@ class Chip(_Record):
     pixels: bytes = field(repr=False)
 
     def to_array(self) -> NDArray[np.uint8]:
+        """(height, width), read-only."""
         return np.frombuffer(self.pixels, np.uint8).reshape(self.height, self.width)
 
 

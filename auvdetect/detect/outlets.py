@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.coverage.rating import Conditions
+from auvdetect.detect.coverage.rating import ConditionsOutlet
 from auvdetect.detect.image.peaks import survivors
 from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, REPORT_LAG, RING, SCORE_LAG
 from auvdetect.detect.segment import Segment
@@ -136,7 +136,7 @@ class Outlets:
     rows: Callable[[RowBlock], None] | None = None
     poses: Callable[[TrackPose], None] | None = None
     lap: Callable[[str], None] | None = None
-    conditions: Conditions | None = None
+    conditions: ConditionsOutlet | None = None
 
     def hand_out_rows(self, segment: Segment, track: Track) -> None:
         """Pass on the rows that the last stage has finished since the last call."""

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from auvdetect.geometry import Point, to_earth
@@ -13,14 +13,15 @@ from auvdetect.records import Coverage, Detection
 SAME_S = 1.0
 SAME_M = 0.5
 # Pings with these reasons were never looked at, so a second copy of them is the first search.
-_UNSEEN = ("lost pings", "overload", "crash", "detector fault")
+_NEVER_LOOKED_AT = ("lost pings", "overload", "crash", "detector fault")
 
-# For each stream, the earlier streams that it repeats, and what to add to its ping numbers to get theirs.
-_Links = dict[str, dict[str, int]]
+# `offsets[a][b]` exists if streams a and b are one recording. Added to a ping's number in a, it gives that in b.
+_PingOffsets = dict[str, dict[str, int]]
+_Run = tuple[int, int]  # the first ping, and the one after the last
 
 
-class Sighting(NamedTuple):
-    """When and where a detection was made."""
+class Observation(NamedTuple):
+    """When and where a detection was made. `point` is in earth-centred metres."""
 
     stream: str
     side: str
@@ -31,22 +32,28 @@ class Sighting(NamedTuple):
     point: Point | None
 
     @classmethod
-    def of(cls, seen: Detection) -> "Sighting":
+    def of(cls, detection: Detection) -> "Observation":
+        """A time or a position that is not finite counts as unknown."""
         point = None
-        if seen.lat is not None and seen.lon is not None and math.isfinite(seen.lat + seen.lon):
-            point = to_earth(seen.lat, seen.lon)
-        time = seen.time if seen.time is not None and math.isfinite(seen.time) else None
-        return cls(seen.stream, seen.side, seen.ping, seen.sample, seen.score, time, point)
+        if detection.lat is not None and detection.lon is not None and math.isfinite(detection.lat + detection.lon):
+            point = to_earth(detection.lat, detection.lon)
+        time = detection.time if detection.time is not None and math.isfinite(detection.time) else None
+        return cls(detection.stream, detection.side, detection.ping, detection.sample, detection.score, time, point)
 
-    def repeats(self, other: "Sighting") -> bool:
-        """Whether another stream saw the same spot at the same moment, which only the same pass can do.
+    @property
+    def content(self) -> Hashable:
+        """All but the stream's name, which is what an exact copy shares."""
+        return self.side, self.ping, self.sample, self.score, self.time, self.point
+
+    def repeats(self, other: "Observation") -> bool:
+        """Whether another stream saw the same spot at the same moment, which only a copy can do.
 
         Without both a time and a position, all that is known must be equal.
         """
         if self.stream == other.stream or self.side != other.side:
             return False
         if self.time is None or other.time is None or self.point is None or other.point is None:
-            return self[1:] == other[1:]
+            return self.content == other.content
         return abs(self.time - other.time) <= SAME_S and math.dist(self.point, other.point) <= SAME_M
 
 
@@ -58,61 +65,96 @@ def without_repeats(
     One detection or one outline in common shows that two streams are one recording. A coverage record of the later
     stream is then left out if the earlier one had looked at most of its pings.
     """
-    links: _Links = defaultdict(dict)
-    fresh = _fresh_detections(detections, links)
-    order = {stream: rank for rank, stream in enumerate(dict.fromkeys(record.stream for record in coverage))}
-    outlines: dict[object, Coverage] = {}
-    looked_at: dict[tuple[str, str], set[tuple[int, int]]] = defaultdict(set)
-    kept = []
-    for record in coverage:
-        first = outlines.setdefault((record.outline, record.reason), record) if record.outline else record
-        if first.stream != record.stream:
-            links[record.stream].setdefault(first.stream, first.first_ping - record.first_ping)
-        elif first is not record and first.first_ping == record.first_ping:
-            continue
-        if record.reason not in _UNSEEN:
-            looked_at[record.stream, record.side].add((record.first_ping, record.first_ping + record.pings))
-        kept.append(record)
+    offsets: _PingOffsets = defaultdict(dict)
+    new_detections = _first_detections(detections, offsets)
+    distinct = _distinct_coverage(coverage, offsets)
+    to_earlier = _from_later_to_earlier(offsets, coverage)
+    looked_at = _runs_looked_at(distinct)
 
-    # Of two streams that ran side by side either may have been first to a record, so put each link one way round.
-    earlier: _Links = defaultdict(dict)
-    for stream, others in links.items():
-        for other, shift in others.items():
-            if order.get(other, -1) < order.get(stream, -1):
-                earlier[stream][other] = shift
-            else:
-                earlier[other][stream] = -shift
-    runs = {key: sorted(spans) for key, spans in looked_at.items()}
-
-    def repeated(record: Coverage) -> bool:
-        shared = sum(
-            _shared(runs.get((other, record.side), []), record.first_ping + shift, record.pings)
-            for other, shift in earlier.get(record.stream, {}).items()
-        )
-        return 2 * shared > record.pings
-
-    return fresh, [record for record in kept if not repeated(record)]
+    new_coverage = []
+    for record in distinct:
+        repeated_pings = 0
+        for earlier_stream, offset in to_earlier[record.stream].items():
+            runs = looked_at.get((earlier_stream, record.side), [])
+            repeated_pings += _pings_in_runs(runs, record.first_ping + offset, record.pings)
+        if 2 * repeated_pings <= record.pings:
+            new_coverage.append(record)
+    return new_detections, new_coverage
 
 
-def _fresh_detections(detections: Iterable[Detection], links: _Links) -> list[Detection]:
-    buckets: dict[object, list[Sighting]] = defaultdict(list)
-    fresh = []
+def _first_detections(detections: Iterable[Detection], offsets: _PingOffsets) -> list[Detection]:
+    """Those that repeat no earlier one. Each that does adds its pair of streams to `offsets`."""
+    buckets: dict[Hashable, list[Observation]] = defaultdict(list)
+    firsts = []
     for detection in detections:
-        seen = Sighting.of(detection)
-        keys: list[object] = [seen[1:]]
-        if seen.time is not None:
-            keys = [seen.time // SAME_S + shift for shift in (0, -1, 1)]
-        first = next((known for key in keys for known in buckets.get(key, ()) if seen.repeats(known)), None)
-        if first is None:
+        seen = Observation.of(detection)
+        keys = _bucket_keys(seen)
+        candidates = (earlier for key in keys for earlier in buckets.get(key, ()))
+        original = next((earlier for earlier in candidates if seen.repeats(earlier)), None)
+        if original is None:
             buckets[keys[0]].append(seen)
-            fresh.append(detection)
+            firsts.append(detection)
         else:
-            links[seen.stream].setdefault(first.stream, first.ping - seen.ping)
-    return fresh
+            offsets[seen.stream].setdefault(original.stream, original.ping - seen.ping)
+    return firsts
 
 
-def _shared(runs: list[tuple[int, int]], first_ping: int, pings: int) -> int:
+def _bucket_keys(seen: Observation) -> list[Hashable]:
+    """Its own bucket, and then any others that could hold its original."""
+    if seen.time is None:
+        return [seen.content]
+    interval = seen.time // SAME_S
+    return [interval, interval - 1, interval + 1]
+
+
+def _distinct_coverage(coverage: Iterable[Coverage], offsets: _PingOffsets) -> list[Coverage]:
+    """The records, less those that one stream gave twice. An outline that two streams share adds them to `offsets`."""
+    by_outline: dict[Hashable, Coverage] = {}
+    distinct = []
+    for record in coverage:
+        if record.outline:
+            original = by_outline.setdefault((record.outline, record.reason), record)
+            if original.stream != record.stream:
+                offsets[record.stream].setdefault(original.stream, original.first_ping - record.first_ping)
+            elif original is not record and original.first_ping == record.first_ping:
+                continue
+        distinct.append(record)
+    return distinct
+
+
+def _from_later_to_earlier(offsets: _PingOffsets, coverage: Iterable[Coverage]) -> _PingOffsets:
+    """The same offsets, each listed under the stream whose coverage began later.
+
+    Of two streams that ran side by side, either may have been first to any one record.
+    """
+    order: dict[str, int] = {}
+    for record in coverage:
+        order.setdefault(record.stream, len(order))
+    to_earlier: _PingOffsets = defaultdict(dict)
+    for stream, others in offsets.items():
+        for other, offset in others.items():
+            if order.get(other, -1) < order.get(stream, -1):
+                to_earlier[stream][other] = offset
+            else:
+                to_earlier[other][stream] = -offset
+    return to_earlier
+
+
+def _runs_looked_at(coverage: Iterable[Coverage]) -> dict[tuple[str, str], list[_Run]]:
+    """By stream and side, the sorted runs of pings that reached the detector."""
+    runs: dict[tuple[str, str], set[_Run]] = defaultdict(set)
+    for record in coverage:
+        if record.reason not in _NEVER_LOOKED_AT:
+            runs[record.stream, record.side].add((record.first_ping, record.first_ping + record.pings))
+    return {channel: sorted(own) for channel, own in runs.items()}
+
+
+def _pings_in_runs(runs: list[_Run], first_ping: int, pings: int) -> int:
     """How many of these pings lie in the sorted runs."""
-    stop = first_ping + pings
-    near = runs[max(bisect_left(runs, (first_ping,)) - 1, 0) : bisect_left(runs, (stop,))]
-    return sum(max(min(end, stop) - max(start, first_ping), 0) for start, end in near)
+    stop_ping = first_ping + pings
+    # The run before the first that starts among these pings may reach into them.
+    start = max(bisect_left(runs, (first_ping,)) - 1, 0)
+    stop = bisect_left(runs, (stop_ping,))
+    return sum(
+        max(min(run_stop, stop_ping) - max(run_first, first_ping), 0) for run_first, run_stop in runs[start:stop]
+    )

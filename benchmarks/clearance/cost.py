@@ -19,7 +19,7 @@ import click
 import numpy as np
 
 import firmware_sim
-from auvdetect.detect.coverage.rating import Rater
+from auvdetect.detect.coverage.rating import PdPredictor
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.formats import read
 from auvdetect.geometry import Plane
@@ -79,7 +79,7 @@ def rating_share(swaths: list[Swath]) -> float:
         return call
 
     rounds = []
-    with patch.multiple(Rater, note=timed(Rater.note), rate=timed(Rater.rate)):
+    with patch.multiple(PdPredictor, measure=timed(PdPredictor.measure), predict=timed(PdPredictor.predict)):
         for _ in range(7):
             detector, spent[0], start = Detector(), 0.0, time.perf_counter()
             search_all(detector, swaths)

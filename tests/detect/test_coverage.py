@@ -27,7 +27,7 @@ def cover(*swaths, bands=lambda side, ping: CLEAR, ahead=100):
             length_m = sum(next(spacing) for _ in range(pings))
             for side in SIDES:
                 records += builder.add(side, first, pings, length_m, bands(side, first), first + pings + ahead)
-    records += builder.flush(next_ping)
+    records += builder.flush()
     check_partition(records, swaths[0].first_ping, next_ping)
     return records
 

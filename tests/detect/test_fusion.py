@@ -130,8 +130,8 @@ def test_the_hash_a_rebuild_and_a_listener_all_give_the_same_contacts(seed, monk
 
 
 def test_work_and_memory_for_each_detection_are_small(monkeypatch):
-    detections, calls, mismatch = crowd(0, 3000, 3000), [], fusion._Object.mismatch
-    monkeypatch.setattr(fusion._Object, "mismatch", lambda a, b: calls.append(0) or mismatch(a, b))
+    detections, calls, mismatch = crowd(0, 3000, 3000), [], fusion._Cluster.mismatch
+    monkeypatch.setattr(fusion._Cluster, "mismatch", lambda a, b: calls.append(0) or mismatch(a, b))
     tracemalloc.start()
     fuser = Fuser()
     for detection in detections:

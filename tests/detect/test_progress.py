@@ -38,7 +38,7 @@ def sweep(swath, lead=0):
         for side in SIDES:
             records += builder.add(side, first, stop - first, travelled[stop - 1] - before, CLEAR, seen - 1)
         first = stop
-    records += builder.flush(count)
+    records += builder.flush()
     check_partition(records, 0, count)
     return records
 

@@ -1,4 +1,4 @@
-"""The border between two blocks of pings."""
+"""The border between two blocks of pings: where the transducer was, half a ping before the later block."""
 
 from auvdetect.geometry import Point, Pose, direction, to_earth
 
@@ -7,16 +7,19 @@ MAX_FIX_AGE_S = 5.0
 
 
 class Border:
-    """A pose with what both sides and both neighbouring blocks need of it, worked out once.
+    """A pose, with what both sides and both neighbouring blocks need of it worked out once.
 
-    `point` is earth-centred and `ahead` is one metre along the heading; each is None where it is unknown.
-    `fixed` says that `point` rests on fixes.
+    point: earth-centred metres, or None.
+    ahead: one metre along the heading as east + i north, or None.
+    travelled_m: the odometer's reading.
+    has_fix: whether `point` rests on recent fixes.
     """
 
-    __slots__ = ("ahead", "fixed", "point", "pose", "travelled_m")
+    __slots__ = ("ahead", "has_fix", "point", "pose", "travelled_m")
 
     def __init__(self, pose: Pose) -> None:
-        self.pose, self.travelled_m = pose, pose.travelled_m or 0.0
+        self.pose = pose
+        self.travelled_m = pose.travelled_m or 0.0
         self.point: Point | None = None if pose.lat is None or pose.lon is None else to_earth(pose.lat, pose.lon)
         self.ahead = None if pose.heading_deg is None else direction(pose.heading_deg)
-        self.fixed = self.point is not None and pose.fix_age_s is not None and pose.fix_age_s <= MAX_FIX_AGE_S
+        self.has_fix = self.point is not None and pose.fix_age_s is not None and pose.fix_age_s <= MAX_FIX_AGE_S

@@ -2,186 +2,231 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
+from auvdetect.detect.coverage import turns
 from auvdetect.detect.coverage.border import Border
-from auvdetect.detect.coverage.progress import Progress
-from auvdetect.detect.coverage.strip import UNSEARCHED, Band, Rate, Strip, layout_of
+from auvdetect.detect.coverage.progress import Progress, Span
+from auvdetect.detect.coverage.strip import NO_CHANCE, Band, PredictPd, Strip, layout_of
 from auvdetect.geometry import Pose, turn_deg
 from auvdetect.navigation.track import Track
 from auvdetect.records import SIDES, Coverage
 
 MAX_STRIP_M = 40.0
 MAX_STRIP_PINGS = 4096
-
-# A block is in a turn if yaw stretches or squeezes its far edge by more than TURN_DISTORTION, and the vehicle turns
-# by TURN_DEG or more over a window that reaches at least TURN_REACH_M before and after it.
-TURN_DISTORTION = 0.5
-TURN_REACH_M = 6.0
-TURN_DEG = 12.0
-# A swing of the heading that spoils the picture even if the vehicle keeps its course.
-SWING_DEG = 35.0
-
 # An object could hide in a longer stretch of track with no ping.
 MAX_SKIP_M = 0.5
-# A longer gap is not believed, and gets no area.
+# A longer gap is not believed, and gets no area. One that turns by more gets no outline.
 MAX_GAP_M = 10_000.0
+MAX_GAP_TURN_DEG = 30.0
+# How far the fixes may disagree with the odometer, besides a share of the distance.
+FIX_TOLERANCE_M = 2.0
+CACHED_BORDERS = 16
 
 
-# Pings with one verdict of the navigation: the first and their count, the two ends if they bound an outline, any reason
-# why they were not searched, and the length that they swept.
-_Leg = tuple[int, int, Border | None, Border | None, str | None, float]
+class _Block(NamedTuple):
+    """All that the navigation's verdict on a block depends on. `far_m` is the outer edge of its bands."""
+
+    first_ping: int
+    pings: int
+    length_m: float
+    far_m: float
+    horizon: int
 
 
-def _apart_m(a: Border, b: Border) -> float | None:
-    """The distance between two borders, if both are complete enough to bound an outline."""
-    if a.point is None or b.point is None or a.ahead is None or b.ahead is None:
-        return None
-    return math.dist(a.point, b.point)
+class _Piece(NamedTuple):
+    """A block, or a part of one, with one verdict of the navigation."""
+
+    first_ping: int
+    pings: int
+    swept_m: float  # the length that counts towards its area
+    reason: str | None  # why the navigation rules out a search, if it does
+    start: Border | None = None  # both are None unless they bound an outline
+    end: Border | None = None
 
 
 class CoverageBuilder:
-    """Merges the blocks of one stream into coverage records, and adds what only navigation knows: turns, skips,
-    and where the vehicle made no progress.
+    """Merges the blocks of one stream into coverage records, and adds what only navigation knows: turns, skipped
+    track, and where the vehicle made no progress.
 
     Each call gives the records that it finished. `horizon` is the last ping whose navigation may be used.
-    `rate` gives the Pd of a searched band, which without it is unknown.
+    Without `predict_pd`, the Pd of searched bands is unknown.
     """
 
-    def __init__(self, stream: str, track: Track, rate: Rate | None = None) -> None:
-        self.stream, self._track, self._rate = stream, track, rate
-        self._open: dict[str, Strip] = {}
-        self._first_ping = math.inf
-        # Neighbouring blocks and the two sides share a border, so their outlines meet exactly.
+    def __init__(self, stream: str, track: Track, predict_pd: PredictPd | None = None) -> None:
+        self.stream = stream
+        self._track = track
+        self._predict_pd = predict_pd
+        self._open_strips: dict[str, Strip] = {}  # by side
+        self._earliest_ping = math.inf
+        # By ping. Neighbouring blocks and the two sides share a border, so their outlines meet exactly.
         self._borders: dict[int, Border] = {}
         self._progress = Progress(track, self._border)
-        # The two sides mostly ask the same of the navigation, one after the other.
-        self._asked: tuple[float, ...] = ()
-        self._answer: list[_Leg] = []
+        # The two sides mostly bring the same block one after the other, so the last verdict is kept.
+        self._last_block: _Block | None = None
+        self._last_pieces: list[_Piece] = []
 
     def add(
         self, side: str, first_ping: int, pings: int, length_m: float, bands: Sequence[Band], horizon: int
     ) -> list[Coverage]:
-        """Add a block. `bands` are (near_m, far_m, reason) from nadir outward, with no reason where searched."""
+        """Add a block that is `length_m` long by the odometer. Its `bands` run from the track outward."""
         if pings <= 0:
             return []
-        bands = tuple(bands) or ((0.0, 0.0, "lost bottom"),)
-        if (asked := (first_ping, pings, length_m, bands[-1][1], horizon)) != self._asked:
-            self._asked, self._answer = asked, self._legs(*asked)
-        done: list[Coverage] = []
-        for first, count, start, end, reason, swept_m in self._answer:
-            layout, strip = layout_of(bands, reason), self._open.get(side)
-            if strip is None or not strip.extend(first, count, swept_m, layout, end):
-                done += self._close(side)
-                strip = self._open[side] = Strip(side, first, layout, start)
-                strip.extend(first, count, swept_m, layout, end)
+        bands = tuple(bands) or (Band(0.0, 0.0, "lost bottom"),)
+        _, far_m, _ = bands[-1]
+        block = _Block(first_ping, pings, length_m, far_m, horizon)
+        if block != self._last_block:
+            self._last_block = block
+            self._last_pieces = self._pieces_of(block)
+
+        finished: list[Coverage] = []
+        for piece in self._last_pieces:
+            layout = layout_of(bands, piece.reason)
+            strip = self._open_strips.get(side)
+            if strip is None or not strip.extend(piece.first_ping, piece.pings, piece.swept_m, layout, piece.end):
+                finished += self._close(side)
+                strip = self._open_strips[side] = Strip(side, piece.first_ping, layout, piece.start)
+                strip.extend(piece.first_ping, piece.pings, piece.swept_m, layout, piece.end)
             if strip.length_m >= MAX_STRIP_M or strip.pings >= MAX_STRIP_PINGS:
-                done += self._close(side)
-        return done
+                finished += self._close(side)
+        return finished
 
     def add_gap(self, first_ping: int, pings: int, reason: str, far_m: float | None, horizon: int) -> list[Coverage]:
-        """Add pings that never reached the detector. They get an outline if the fixes show a straight run."""
-        done = self.flush(horizon)
-        if pings <= 0:
-            return done
-        start, end = self._border(first_ping, horizon), Border(self._track.pose(first_ping + pings - 0.5, horizon))
-        length_m = end.travelled_m - start.travelled_m
-        measured = start.pose.travelled_m is not None and 0.0 < length_m <= MAX_GAP_M
-        apart_m = _apart_m(start, end)
-        straight = (
-            apart_m is not None
-            and abs(apart_m - length_m) <= 0.1 * length_m + 2.0
-            and abs(turn_deg(start.pose.heading_deg or 0.0, end.pose.heading_deg or 0.0)) <= 30.0
-        )
-        for side in SIDES:
-            if far_m is None or not measured:
-                near_m = None if far_m is None else 0.0
-                where = {"stream": self.stream, "side": side, "first_ping": first_ping, "pings": pings}
-                unknown = {"near_m": near_m, "far_m": far_m, "outline": None, "area_m2": None}
-                verdict = {"searched": False, "reason": reason, "pd": UNSEARCHED[0], "pd_by_range": UNSEARCHED[1]}
-                done.append(Coverage.from_dict(where | unknown | verdict))
-            else:
-                layout = layout_of(((0.0, far_m, reason),))
-                strip = Strip(side, first_ping, layout, start if straight else None)
-                strip.extend(first_ping, pings, length_m, layout, end if straight else None)
-                done += strip.records(self.stream)
-        return done
+        """Add pings that never reached the detector. `far_m` is how far they would have reached, if that is known.
 
-    def flush(self, horizon: int) -> list[Coverage]:
+        They get an area if the odometer measured the gap, and an outline if the fixes show a straight run.
+        """
+        finished = self.flush()
+        if pings <= 0:
+            return finished
+        start = self._border(first_ping, horizon)
+        end = Border(self._track.pose(first_ping + pings - 0.5, horizon))
+        length_m = end.travelled_m - start.travelled_m
+        is_measured = start.pose.travelled_m is not None and 0.0 < length_m <= MAX_GAP_M
+        if far_m is None or not is_measured:
+            return finished + [self._unmeasured_gap(side, first_ping, pings, reason, far_m) for side in SIDES]
+
+        layout = layout_of((Band(0.0, far_m, reason),))
+        has_outline = _is_straight_run(start, end, length_m)
+        for side in SIDES:
+            strip = Strip(side, first_ping, layout, start if has_outline else None)
+            strip.extend(first_ping, pings, length_m, layout, end if has_outline else None)
+            finished += strip.records(self.stream)
+        return finished
+
+    def flush(self) -> list[Coverage]:
         """Finish the open strips. More blocks may follow."""
         return [record for side in SIDES for record in self._close(side)]
 
     def _close(self, side: str) -> list[Coverage]:
-        strip = self._open.pop(side, None)
-        return strip.records(self.stream, self._rate) if strip else []
+        strip = self._open_strips.pop(side, None)
+        return strip.records(self.stream, self._predict_pd) if strip else []
+
+    def _unmeasured_gap(self, side: str, first_ping: int, pings: int, reason: str, far_m: float | None) -> Coverage:
+        return Coverage(
+            stream=self.stream,
+            side=side,
+            first_ping=first_ping,
+            pings=pings,
+            near_m=None if far_m is None else 0.0,
+            far_m=far_m,
+            outline=None,
+            area_m2=None,
+            searched=False,
+            reason=reason,
+            pd=NO_CHANCE.mean,
+            pd_by_range=NO_CHANCE.by_range,
+        )
 
     def _border(self, ping: int, horizon: int) -> Border:
-        """The place half a ping before `ping`."""
+        """The border half a ping before `ping`."""
         border = self._borders.get(ping)
         if border is None:
             border = self._borders[ping] = Border(self._track.pose(ping - 0.5, horizon))
-            if len(self._borders) > 16:
+            if len(self._borders) > CACHED_BORDERS:
                 del self._borders[next(iter(self._borders))]
         return border
 
-    def _legs(self, first_ping: int, pings: int, length_m: float, far_m: float, horizon: int) -> list[_Leg]:
+    def _pieces_of(self, block: _Block) -> list[_Piece]:
         """A block, cut where the vehicle begins or ceases to make progress."""
-        self._first_ping = min(self._first_ping, first_ping)
-        spans = self._progress.spans(first_ping, first_ping + pings, horizon)
+        self._earliest_ping = min(self._earliest_ping, block.first_ping)
+        spans = self._progress.spans(block.first_ping, block.first_ping + block.pings, block.horizon)
         if len(spans) == 1:
-            return [self._leg(first_ping, pings, length_m, far_m, spans[0][2], horizon)]
-        marks = [
-            self._track.pose(ping - 0.5, horizon).travelled_m or 0.0 for ping in (first_ping, *(s[1] for s in spans))
-        ]
-        scale = length_m / max(marks[-1] - marks[0], 1e-9)
-        return [
-            self._leg(first, stop - first, max(after - before, 0.0) * scale, far_m, idle, horizon)
-            for (first, stop, idle), before, after in zip(spans, marks, marks[1:], strict=False)
-        ]
+            return [self._judge(block, spans[0].reason)]
+        pieces = []
+        for span, length_m in zip(spans, self._share_out_length(block, spans), strict=True):
+            part = block._replace(first_ping=span.first_ping, pings=span.stop_ping - span.first_ping, length_m=length_m)
+            pieces.append(self._judge(part, span.reason))
+        return pieces
 
-    def _leg(self, first_ping: int, pings: int, length_m: float, far_m: float, idle: str | None, horizon: int) -> _Leg:
-        """`idle` is why the vehicle made no progress, if it did not."""
+    def _share_out_length(self, block: _Block, spans: Sequence[Span]) -> list[float]:
+        """The block's length, divided between its spans as the odometer ran."""
+        cuts = [block.first_ping, *(span.stop_ping for span in spans)]
+        readings_m = [self._track.pose(ping - 0.5, block.horizon).travelled_m or 0.0 for ping in cuts]
+        scale = block.length_m / max(readings_m[-1] - readings_m[0], 1e-9)
+        return [max(after - before, 0.0) * scale for before, after in pairwise(readings_m)]
+
+    def _judge(self, block: _Block, no_progress: str | None) -> _Piece:
+        """The navigation's verdict. `no_progress` is why the vehicle made none, if it did not."""
+        first_ping, pings, length_m, _, horizon = block
         if self._track.blind(horizon):
-            return first_ping, pings, None, None, idle, 0.0 if idle else length_m
-        start, end = self._border(first_ping, horizon), self._border(first_ping + pings, horizon)
-        a, b, reason, narrowing = start.pose, end.pose, idle, 1.0
-        if (skipped_m := b.skipped_m - a.skipped_m) > MAX_SKIP_M:
-            reason, length_m = "lost pings", length_m + skipped_m
-        elif self._turning(a, b, first_ping, pings, length_m, far_m, horizon):
-            reason = "turn"
-        elif idle:
-            # No new seabed passed, so there is none to count or to draw.
-            return first_ping, pings, None, None, idle, 0.0
-        elif b.course_deg is not None and b.heading_deg is not None:
-            # A crabbing vehicle sweeps a narrower strip.
-            narrowing = abs(math.cos(math.radians(b.heading_deg - b.course_deg)))
-        # An outline across a jump of the navigation would claim seabed that the vehicle never passed.
-        apart_m = _apart_m(start, end)
-        if apart_m is None or a.chain != b.chain or apart_m > 1.5 * length_m + 2.0:
-            return first_ping, pings, None, None, reason, length_m * narrowing
-        return first_ping, pings, start, end, reason, length_m * narrowing
+            return _Piece(first_ping, pings, 0.0 if no_progress else length_m, no_progress)
 
-    def _turning(
-        self, start: Pose, end: Pose, first_ping: int, pings: int, length_m: float, far_m: float, horizon: int
-    ) -> bool:
-        if start.heading_deg is None or end.heading_deg is None:
+        start = self._border(first_ping, horizon)
+        end = self._border(first_ping + pings, horizon)
+        skipped_m = end.pose.skipped_m - start.pose.skipped_m
+        if skipped_m > MAX_SKIP_M:
+            reason = "lost pings"
+            length_m += skipped_m
+            swept_m = length_m
+        elif self._is_in_turn(block, start.pose, end.pose):
+            reason = "turn"
+            swept_m = length_m
+        elif no_progress:
+            # No new seabed passed, so there is none to count or to draw.
+            return _Piece(first_ping, pings, 0.0, no_progress)
+        else:
+            reason = None
+            swept_m = length_m * _crab_factor(end.pose)
+
+        if _can_outline(start, end, length_m):
+            return _Piece(first_ping, pings, swept_m, reason, start, end)
+        return _Piece(first_ping, pings, swept_m, reason)
+
+    def _is_in_turn(self, block: _Block, start: Pose, end: Pose) -> bool:
+        if not turns.distorts_picture(start, end, block.length_m, block.far_m):
             return False
-        here = turn_deg(start.heading_deg, end.heading_deg)
-        if math.radians(abs(here)) * far_m <= TURN_DISTORTION * length_m:
-            return False
-        # Yawing about a straight course is as fast as a turn, so look at the net change over a longer window.
-        pings_a_metre = min(pings / max(length_m, 1e-3), 200.0)
-        behind_m = max(math.radians(TURN_DEG) * far_m / TURN_DISTORTION - TURN_REACH_M, TURN_REACH_M)
-        before = self._track.pose(max(first_ping - min(behind_m * pings_a_metre, 4000.0), self._first_ping), horizon)
-        after = self._track.pose(min(first_ping + pings + TURN_REACH_M * pings_a_metre, horizon), horizon)
-        before, after = start if before.heading_deg is None else before, end if after.heading_deg is None else after
-        sign = math.copysign(1.0, here)
-        swing = sign * turn_deg(before.heading_deg or 0.0, after.heading_deg or 0.0)
-        by_compass = start.heading_deg != start.course_deg
-        if by_compass and max(swing, abs(here)) >= SWING_DEG:
-            return True
-        if before.course_deg is None or after.course_deg is None:
-            return swing >= 2.0 * TURN_DEG
-        noise = 3.0 * math.hypot(before.course_error_deg or 0.0, after.course_error_deg or 0.0)
-        if by_compass and noise > swing >= 2.0 * TURN_DEG:
-            return True  # the fixes are too poor to contradict the compass
-        return swing >= TURN_DEG and sign * turn_deg(before.course_deg, after.course_deg) >= max(TURN_DEG, noise)
+        first_ping, last_ping = turns.window_around(block.first_ping, block.pings, block.length_m, block.far_m)
+        before = self._track.pose(max(first_ping, self._earliest_ping), block.horizon)
+        after = self._track.pose(min(last_ping, block.horizon), block.horizon)
+        return turns.is_turn(start, end, before, after)
+
+
+def _crab_factor(pose: Pose) -> float:
+    """A vehicle that crabs sweeps only this share of the area that it would if it followed its heading."""
+    if pose.course_deg is None or pose.heading_deg is None:
+        return 1.0
+    return abs(math.cos(math.radians(pose.heading_deg - pose.course_deg)))
+
+
+def _apart_m(start: Border, end: Border) -> float | None:
+    """The distance between two borders, if both have the position and the heading that an outline needs."""
+    if start.point is None or end.point is None or start.ahead is None or end.ahead is None:
+        return None
+    return math.dist(start.point, end.point)
+
+
+def _can_outline(start: Border, end: Border, length_m: float) -> bool:
+    """An outline across a jump of the navigation would claim seabed that the vehicle never passed."""
+    apart_m = _apart_m(start, end)
+    if apart_m is None or start.pose.chain != end.pose.chain:
+        return False
+    return apart_m <= 1.5 * length_m + FIX_TOLERANCE_M
+
+
+def _is_straight_run(start: Border, end: Border, length_m: float) -> bool:
+    apart_m = _apart_m(start, end)
+    if apart_m is None or abs(apart_m - length_m) > 0.1 * length_m + FIX_TOLERANCE_M:
+        return False
+    return abs(turn_deg(start.pose.heading_deg or 0.0, end.pose.heading_deg or 0.0)) <= MAX_GAP_TURN_DEG

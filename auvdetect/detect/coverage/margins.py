@@ -12,27 +12,52 @@ from auvdetect.geometry import Plane
 from auvdetect.records import Coverage
 
 MARGIN = "far margin"
+# A narrower band shows the direction of its beams too poorly to extend them.
+MIN_BAND_M = 1.0
+WIDTH_TOLERANCE_M = 0.05
 
 
 def margins_of(coverage: Iterable[Coverage]) -> list[Coverage]:
-    """A record, not searched, for the margin beyond each stretch whose outermost band was searched."""
+    """A record, not searched, for the margin beyond each strip whose outermost band was searched."""
     outermost: dict[tuple[str, str, int], Coverage] = {}
     for record in coverage:
-        key = record.stream, record.side, record.first_ping
-        if (record.far_m or 0.0) > (outermost[key].far_m or 0.0 if key in outermost else 0.0):
-            outermost[key] = record
-    return [_beyond(record) for record in outermost.values() if record.searched]
+        if not record.far_m:
+            continue
+        strip = record.stream, record.side, record.first_ping
+        if strip not in outermost or record.far_m > (outermost[strip].far_m or 0.0):
+            outermost[strip] = record
+    return [_margin_beyond(record) for record in outermost.values() if record.searched]
 
 
-def _beyond(record: Coverage) -> Coverage:
-    near_m, far_m, outline = record.near_m or 0.0, record.far_m or 0.0, None
-    if record.outline and len(record.outline) == 4:
-        plane, step = Plane(*record.outline[0][::-1]), -1 if record.side == "starboard" else 1
-        start, end, end_far, start_far = (plane.place(lat, lon) for lon, lat in record.outline[::step])
-        beams = end_far - end, start_far - start
-        # Inside a tight bend the corners no longer say which edge is far.
-        if all(abs(abs(beam) - (far_m - near_m)) < 0.05 for beam in beams) and far_m - near_m > 1:
-            last, first = (FAR_MARGIN_M * beam / abs(beam) for beam in beams)
-            outline = plane.lon_lats([start_far, end_far, end_far + last, start_far + first][::step])
-    verdict = {"searched": False, "reason": MARGIN, "pd": 0.0, "pd_by_range": (0.0,), "area_m2": None}
-    return replace(record, near_m=far_m, far_m=far_m + FAR_MARGIN_M, outline=outline, **verdict)  # type: ignore[arg-type]
+def _margin_beyond(record: Coverage) -> Coverage:
+    far_m = record.far_m or 0.0
+    return replace(
+        record,
+        near_m=far_m,
+        far_m=far_m + FAR_MARGIN_M,
+        outline=_outline_beyond(record),
+        area_m2=None,
+        searched=False,
+        reason=MARGIN,
+        pd=0.0,
+        pd_by_range=(0.0,),
+    )
+
+
+def _outline_beyond(record: Coverage) -> tuple[tuple[float, float], ...] | None:
+    """None unless the record's corners show which edge is the far one. Inside a tight bend they do not."""
+    width_m = (record.far_m or 0.0) - (record.near_m or 0.0)
+    if not record.outline or len(record.outline) != 4 or width_m <= MIN_BAND_M:
+        return None
+    first_lon, first_lat = record.outline[0]
+    plane = Plane(first_lat, first_lon)
+    # Outlines run anticlockwise, so the corners come in the opposite order on the starboard side.
+    order = -1 if record.side == "starboard" else 1
+    start_near, end_near, end_far, start_far = (plane.place(lat, lon) for lon, lat in record.outline[::order])
+    start_beam = start_far - start_near
+    end_beam = end_far - end_near
+    if not all(abs(abs(beam) - width_m) < WIDTH_TOLERANCE_M for beam in (start_beam, end_beam)):
+        return None
+    start_beyond = start_far + FAR_MARGIN_M * start_beam / abs(start_beam)
+    end_beyond = end_far + FAR_MARGIN_M * end_beam / abs(end_beam)
+    return plane.lon_lats([start_far, end_far, end_beyond, start_beyond][::order])

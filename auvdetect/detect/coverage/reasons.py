@@ -51,7 +51,9 @@ NOTABLE_SHARE = 0.05
 
 def reason_of(record: Coverage) -> str | None:
     """Why it was not searched; None where it was."""
-    return None if record.searched else record.reason or "unknown"
+    if record.searched:
+        return None
+    return record.reason or "unknown"
 
 
 def precedence(reason: str | None) -> tuple[bool, bool, bool, str]:
@@ -65,7 +67,8 @@ def precedence(reason: str | None) -> tuple[bool, bool, bool, str]:
 def explain(reason: str) -> str:
     """What a reason means and, where there is one, its remedy, as a clause."""
     meaning = MEANINGS.get(reason, reason)
-    return "; ".join(filter(None, [meaning[0].lower() + meaning[1:], REMEDIES.get(reason)]))
+    clause = meaning[0].lower() + meaning[1:]
+    return f"{clause}; {REMEDIES[reason]}" if reason in REMEDIES else clause
 
 
 def advice_for(areas: Totals) -> list[str]:

@@ -36,7 +36,9 @@ MAX_OBSERVATIONS = 8
 class _Look(NamedTuple):
     """The best detection of an object on one pass."""
 
-    visit: Visit
+    stream: str
+    ping: int
+    time: float | None
     point: Point
     error_m: float
     score: float
@@ -53,7 +55,9 @@ class _Look(NamedTuple):
         if error_m is None or not math.isfinite(error_m):
             error_m = DRIFT_M
         return cls(
-            visit=Visit.of_detection(detection),
+            stream=detection.stream,
+            ping=detection.ping,
+            time=detection.time,
             point=seen.point,
             error_m=min(max(error_m, 0.01), 1e6),  # Its inverse square is a weight.
             score=detection.score,
@@ -64,12 +68,13 @@ class _Look(NamedTuple):
             observations=(seen,),
         )
 
-    def shares_stream(self, other: "_Look") -> bool:
-        return self.visit.stream == other.visit.stream
+    @property
+    def visit(self) -> Visit:
+        return Visit(self.stream, self.ping, self.ping, self.time)
 
     def shares_pass(self, other: "_Look") -> bool:
         """Two streams share a pass only if one is a copy of the other."""
-        if self.shares_stream(other):
+        if self.stream == other.stream:
             return same_pass(self.visit, other.visit)
         return any(mine.repeats(theirs) for mine in self.observations for theirs in other.observations)
 
@@ -80,7 +85,7 @@ class _Look(NamedTuple):
 
     def joined_with(self, other: "_Look") -> "_Look":
         """One look for two of the same pass. A copy in another stream adds nothing."""
-        if not self.shares_stream(other):
+        if self.stream != other.stream:
             return self
         best = other if other.score > self.score else self
         return best._replace(observations=(self.observations + other.observations)[:MAX_OBSERVATIONS])
@@ -101,8 +106,7 @@ class _Cluster:
         self.detections: tuple[int, ...] = (detection_id,)
         self.replaces: tuple[int, ...] = ()
         # The first and the last time, or empty if none is known.
-        time = look.visit.time
-        self.time_span: tuple[float, ...] = () if time is None else (time, time)
+        self.time_span: tuple[float, ...] = () if look.time is None else (look.time, look.time)
 
     def mismatch(self, other: "_Cluster") -> float:
         """Up to 1 if the two may be one object, and lower the likelier that is."""
@@ -115,7 +119,7 @@ class _Cluster:
             return apart_m / gate_m
         # Navigation error cancels within a pass, so one that saw both shows whether they are the same object.
         for mine, theirs in on_one_pass:
-            if mine.shares_stream(theirs) and not mine.touches(theirs):
+            if mine.stream == theirs.stream and not mine.touches(theirs):
                 return math.inf
         return apart_m / MAX_GATE_M - 1.0  # Under 0, and so better than any match between passes.
 

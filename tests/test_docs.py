@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "models" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "models/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def prose(page):
@@ -45,6 +45,13 @@ def test_a_missing_file_or_heading_is_noticed(tmp_path):
     assert broken_links(page) == ["b.md", "a.md#comment"]
 
 
-def test_the_readme_links_to_every_page():
-    readme = prose(PAGES[0])
-    assert [page for page in PAGES[1:] if f"]({page.relative_to(ROOT)})" not in readme] == []
+def test_the_readmes_table_links_to_every_page():
+    table = "".join(re.findall(r"(?m)^\|.*", prose(PAGES[0])))
+    assert [page for page in PAGES[1:] if f"]({page.relative_to(ROOT)})" not in table] == []
+
+
+def test_code_and_deploy_files_point_only_to_pages_that_exist():
+    sources = [path for folder in ("auvdetect", "firmware_sim", "benchmarks") for path in (ROOT / folder).rglob("*.py")]
+    text = "".join(path.read_text(encoding="utf-8") for path in [*sources, *(ROOT / "deploy").rglob("*.toml")])
+    named = set(re.findall(r"docs/[\w/]+\.md", text))
+    assert named and [name for name in named if not (ROOT / name).exists()] == []

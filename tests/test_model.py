@@ -52,7 +52,7 @@ def test_the_shipped_model_is_small_plain_and_saves_unchanged(tmp_path):
     assert shipped("default.npz").stat().st_size <= 256 * 1024
     with np.load(shipped("default.npz"), allow_pickle=False) as arrays:
         assert arrays["format_version"] == 2
-        documented = (Path(__file__).parents[1] / "docs" / "reference" / "model.md").read_text()
+        documented = (Path(__file__).parents[1] / "docs" / "files.md").read_text()
         assert [name for name in arrays if f"`{name.rstrip('0123456789')}" not in documented] == []
 
 

@@ -1,1 +1,1 @@
-"""Benchmarks of `auvdetect.learn` against the two papers; docs/learners.md lists the commands."""
+"""Benchmarks of `auvdetect.learn` against the two papers; docs/figures.md lists the commands."""

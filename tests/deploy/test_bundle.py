@@ -81,7 +81,7 @@ def install(bundle, prefix):
 
 def test_a_trial_install_gives_a_warm_isolated_daemon_under_the_prefix(make_bundle, tmp_path):
     bundle, root = make_bundle(), tmp_path / "root"
-    assert os.access(bundle / "install", os.X_OK) and (bundle / "docs/reference/deploy.md").is_file()
+    assert os.access(bundle / "install", os.X_OK) and (bundle / "docs/integrator.md").is_file()
     done = install(bundle, root)
     assert done.returncode == 0, done.stderr
     current, config = root / "opt/auvdetect/current", root / "etc/auvdetect/auvdetectd.toml"

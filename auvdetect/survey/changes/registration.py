@@ -66,7 +66,7 @@ class Registration:
 
 
 def estimate_registration(observations: Observations) -> Registration:
-    """Register each baseline with the current survey. There must be at least one observation.
+    """Bring each baseline onto the current survey. There must be at least one observation.
 
     Where the surveys share too few objects, places stay as logged.
     """

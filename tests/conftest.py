@@ -6,6 +6,14 @@ import pytest
 from auvdetect.cli import run
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """A browser takes seconds to start, so every test that opens one is slow."""
+    for item in items:
+        if {"open_page", "browser", "firefox"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data. Unset, the test skips; set, a missing file fails it."""

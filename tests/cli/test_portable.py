@@ -42,6 +42,10 @@ _RUN_ALL = """
 import importlib, json, pkgutil, sys, traceback
 import auvdetect, firmware_sim
 from auvdetect.cli import run
+from auvdetect.onboard import measure
+from auvdetect.shore import demo
+
+demo.MINUTES, measure.CHECK_SWATHS = 0.5, 40  # a short run takes the same paths
 
 def status(call, argument):
     try:

@@ -19,8 +19,9 @@ from auvdetect.records import Contact, Detection
 # Two looks match within this multiple of their combined 95% radii, which keeps 99% of true pairs together.
 GATE = 1.25
 MAX_GATE_M = 16.0
-# The side of a cell of the spatial index.
+# The side of a cell of the spatial index, and more cells than span the earth.
 CELL_M = 2.0 * MAX_GATE_M
+CELLS_ACROSS = 2**20
 # Within a pass the navigation error cancels, so an object's detections lie within its length, clipped to these.
 MIN_OBJECT_M = 1.5
 MAX_OBJECT_M = 2.5
@@ -189,8 +190,14 @@ def _median(values: Iterable[float | None]) -> float | None:
     return median(known) if known else None
 
 
-def _cell_of(point: Point) -> tuple[int, ...]:
-    return tuple(math.floor(value / CELL_M) for value in point)
+def _cell_key(x: int, y: int, z: int) -> int:
+    """One number for a cell, which takes a quarter of the memory of three."""
+    return (x * CELLS_ACROSS + y) * CELLS_ACROSS + z
+
+
+def _cell_of(point: Point) -> int:
+    x, y, z = (math.floor(value / CELL_M) for value in point)
+    return _cell_key(x, y, z)
 
 
 class Fuser:
@@ -199,7 +206,7 @@ class Fuser:
     def __init__(self) -> None:
         self._last_id = 0
         self._clusters: dict[int, _Cluster] = {}  # by id
-        self._cells: dict[tuple[int, ...], list[_Cluster]] = {}
+        self._cells: dict[int, list[_Cluster]] = {}
         # Spares a search through the detections of a contact that has thousands.
         self._detection_ids: set[int] = set()
         # A detection with no position is a contact by itself. These are by id, and then the stream and the contact's
@@ -270,7 +277,7 @@ class Fuser:
         """Every cluster within the widest gate, and some beyond: those in the eight cells around a point."""
         lowest = [math.floor(value / CELL_M - 0.5) for value in point]
         cells = itertools.product(*((low, low + 1) for low in lowest))
-        return [cluster for cell in cells for cluster in self._cells.get(cell, ())]
+        return [cluster for x, y, z in cells for cluster in self._cells.get(_cell_key(x, y, z), ())]
 
     def _remove(self, cluster: _Cluster) -> None:
         del self._clusters[cluster.id]

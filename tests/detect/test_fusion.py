@@ -1,3 +1,4 @@
+import gc
 import json
 import tracemalloc
 from dataclasses import replace
@@ -132,10 +133,12 @@ def test_the_hash_a_rebuild_and_a_listener_all_give_the_same_contacts(seed, monk
 def test_work_and_memory_for_each_detection_are_small(monkeypatch):
     detections, calls, mismatch = crowd(0, 3000, 3000), [], fusion._Cluster.mismatch
     monkeypatch.setattr(fusion._Cluster, "mismatch", lambda a, b: calls.append(0) or mismatch(a, b))
+    gc.collect()  # Empties Python's free lists, whose reused objects would not be traced.
     tracemalloc.start()
     fuser = Fuser()
     for detection in detections:
         fuser.add(detection)
+    gc.collect()
     used = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert len(calls) < 3 * len(detections)

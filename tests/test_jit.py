@@ -55,6 +55,7 @@ def run(toy, *args, **options):
     return finish(start(toy, *args, **options))
 
 
+@pytest.mark.slow
 def test_truncated_and_zeroed_files_heal(toy):
     values = [2, 2.5, True]
     assert run(toy, values) == {"values": [6, 7.5, 3], "compiled": 3}
@@ -66,6 +67,7 @@ def test_truncated_and_zeroed_files_heal(toy):
     assert run(toy, values) == {"values": [6, 7.5, 3], "loaded": 3}
 
 
+@pytest.mark.slow
 def test_a_change_two_imports_away_is_compiled_and_old_versions_go(toy):
     for age in range(6):
         (toy / "cache" / f"toy.main.triple-{age:016x}").mkdir(parents=True)
@@ -79,6 +81,7 @@ def test_a_change_two_imports_away_is_compiled_and_old_versions_go(toy):
     assert {"toy.main.triple-notes", f"toy.main.triple-{4:016x}", f"toy.main.triple-{5:016x}"} < left
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written_falls_back_to_the_spare_or_to_memory(toy):
     (toy / "file").touch()
     assert run(toy, cache="file/cache") == {"values": [6], "compiled": 1, "unsaved": 1}
@@ -87,12 +90,14 @@ def test_a_cache_that_cannot_be_written_falls_back_to_the_spare_or_to_memory(toy
     assert not list(toy.glob("toy/__pycache__"))
 
 
+@pytest.mark.slow
 def test_processes_that_compile_at_once_leave_a_sound_cache(toy):
     for process in [start(toy, values) for values in ([2, 2.5], [2.5, 2])]:
         assert sorted(finish(process)["values"]) == [6, 7.5]
     assert run(toy, [2, 2.5]) == {"values": [6, 7.5], "loaded": 2}
 
 
+@pytest.mark.slow
 def test_comments_and_code_that_no_kernel_uses_compile_nothing(toy):
     assert run(toy) == {"values": [6], "compiled": 1}
     (toy / "toy" / "constants.py").write_text("# A remark.\nFACTOR = 3\nUNUSED = 5")
@@ -100,6 +105,7 @@ def test_comments_and_code_that_no_kernel_uses_compile_nothing(toy):
     assert run(toy) == {"values": [6], "loaded": 1}
 
 
+@pytest.mark.slow
 def test_a_constant_reached_through_its_module_is_part_of_the_key(toy):
     (toy / "toy" / "helper.py").write_text(
         HELPER.replace(".constants import FACTOR", ". import constants").replace("FACTOR", "constants.FACTOR")

@@ -54,6 +54,7 @@ def test_a_figure_outside_its_target_or_not_measured_fails():
         assert text.count("(missed)") == 1
 
 
+@pytest.mark.slow
 def test_short_missions_give_contacts_on_their_objects():
     result = CliRunner().invoke(missions.main, "--development --missions 1 --minutes 3 --json", catch_exceptions=False)
     results = json.loads(result.stdout)

@@ -21,6 +21,8 @@ from tests.bridges.rig import PATIENCE_S, THRESHOLD, misses_m, rig_of, until
 from tests.bridges.vehicles import BlueBoat, Dune, EdgeTech, RosVehicle
 from tests.onboard.helpers import assert_accounted, of_type, pings_with, play, sonar
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 DAYS = itertools.count(1)
 VEHICLES = {

@@ -51,6 +51,7 @@ def pings_of(swath=None):
     return [item for item in dive(swath or steady()) if isinstance(item, Ping)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_real_log_gives_its_objects_through_each_recording(kind, iver, tmp_path):
     swath, objects = iver

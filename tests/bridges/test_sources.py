@@ -109,6 +109,7 @@ def assert_the_daemon_takes(found):
         (interpolator.add if isinstance(message, Navigation) else interpolator.fill)(message)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error", "ignore::auvdetect.InputWarning")
 @pytest.mark.parametrize("name", PROTOCOLS)
 def test_mutated_bytes_stop_no_bridge_and_sound_ones_then_pass(name, monkeypatch):
@@ -310,6 +311,7 @@ def follow(path, state_file, pings, *options):
     return [(one.stream.partition("@")[0], one.first_ping + row) for one in swaths_in(found) for row in range(len(one))]
 
 
+@pytest.mark.slow
 def test_a_log_is_known_when_renamed_and_new_when_replaced(tmp_path):
     first, second = (xtf(steady().part(0, 64).replace(time=steady().time[:64] + day)) for day in (0, 9e4))
     (logs := tmp_path / "logs").mkdir()
@@ -322,6 +324,7 @@ def test_a_log_is_known_when_renamed_and_new_when_replaced(tmp_path):
     assert len(follow(logs, tmp_path / "other.json", 64, "--skip-existing")) == 64
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::auvdetect.InputWarning")
 def test_a_followed_jsf_log_resumes_between_the_sides_of_a_ping(tmp_path):
     data = b"".join(vehicles.jsf(item) for item in dive(steady()) if isinstance(item, Ping))
@@ -464,6 +467,7 @@ sys.exit(main())
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "libraries", "status"),
     [
@@ -485,6 +489,7 @@ def test_each_bridge_needs_only_the_daemons_libraries_and_its_own(arguments, lib
     assert "no ping came" in done.stdout if status == 1 else "auvdetect[ros2]" in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::auvdetect.InputWarning")
 def test_mutated_logs_do_not_keep_follow_from_the_next(tmp_path, monkeypatch):
     monkeypatch.setattr("auvdetect.bridges.follow._QUIET_S", 0.0)

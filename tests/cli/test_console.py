@@ -30,11 +30,13 @@ def unheard(*args):
         return subprocess.run([sys.executable, "-m", "auvdetect", *args], stdout=pipe, stderr=pipe).returncode
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_costs_neither_the_output_nor_the_status(files):
     assert unheard("detect", "junk.xtf", "good.png", "junk2.xtf", "--contacts", "-o", "out.csv") == 2
     assert (files / "out.csv").read_text(encoding="utf-8-sig").startswith("id,")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("args", [["detect", "--format", "csv"], ["info"]])
 def test_a_closed_pipe_does_not_hide_a_bad_file(files, args):
     assert unheard(*args, "junk.xtf", "good.png") == 2

@@ -13,6 +13,8 @@ from firmware_sim.replay_daemon import running_daemon
 from tests.hiding import environment_without
 from tests.training.frames import survey
 
+pytestmark = pytest.mark.slow
+
 UNIX_MODULES = ("fcntl", "resource", "termios", "pwd", "grp", "pty", "tty", "syslog")
 UNIX_NAMES = (
     *(f"os.{name}" for name in ("fork", "forkpty", "fdatasync", "pread", "pwrite", "O_DIRECTORY", "killpg")),

@@ -49,6 +49,7 @@ def test_the_bottom_is_tracked_beside_a_blank_side(blank):
     assert tracked_share(swath_of(port, 0 * port + blank), 0.25) > 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::auvdetect.InputWarning")
 @pytest.mark.parametrize(
     ("name", "range_m", "side", "least"),

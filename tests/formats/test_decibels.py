@@ -107,5 +107,6 @@ def test_real_echoes_are_told_from_their_decibels(data, name):
     assert all(recognise([encode(decibels(swath.starboard[None]))[0]]) for encode, _ in recognised)
 
 
+@pytest.mark.slow
 def test_no_real_frame_is_taken_for_decibels(data):
     assert not any(recognise(np.hsplit(load_grey(path), 2)) for path in (data / "gavia").glob("*/*.jpg"))

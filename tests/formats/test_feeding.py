@@ -44,6 +44,7 @@ def test_a_fed_log_gives_what_its_file_gives(tmp_path, suffix):
     assert ping_by_ping(swaths + reader.finish()) == ping_by_ping(read(path))
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_how_damaged_bytes_are_cut(suffix):
     header, pings = parts_of(suffix, seabed(pings=45, samples=130))
     starts = [0, 160] + [len(header) + i * len(pings[0]) for i in range(45)]

@@ -231,6 +231,7 @@ def test_what_is_not_a_file_is_refused(tmp_path):
             read(tmp_path / name)
 
 
+@pytest.mark.slow
 def test_mutated_logs_give_swaths_or_one_clear_line(log, suffix):
     header, pings = parts_of(suffix, seabed(pings=12, samples=130))
     starts = [0, 160, 256] + [len(header) + i * len(pings[0]) + part for i in range(12) for part in (0, 516)]
@@ -250,6 +251,7 @@ def test_mutated_logs_give_swaths_or_one_clear_line(log, suffix):
     assert usable > 0.7 * (seed + 1)
 
 
+@pytest.mark.slow
 def test_values_do_not_depend_on_the_size_of_the_chunks_that_are_read(log, suffix, monkeypatch):
     header, pings = parts_of(suffix, seabed(pings=90, samples=130))
     starts = [len(header) + i * len(pings[0]) for i in range(90)]
@@ -274,6 +276,7 @@ def peak_bytes(path):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_a_log_ten_times_as_long_takes_no_more_memory(log, suffix, monkeypatch):
     monkeypatch.setattr("auvdetect.formats.logs.file._CHUNK_BYTES", 1 << 18)  # so that the short log fills it too
     header, pings = parts_of(suffix, seabed(pings=600, samples=1024))
@@ -304,6 +307,7 @@ def test_a_huge_claimed_count_allocates_nothing(log, suffix):
     assert peak < 2 << 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [300, 1 << 19])
 def test_a_flood_of_false_headers_is_searched_in_linear_time(log, suffix, length):
     false = block(17, (0, "HB7xI", 0xFACE, 9, length) if suffix == "xtf" else (0, "HxxH6xI", 0x1601, 9, length + 1))

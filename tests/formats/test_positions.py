@@ -315,6 +315,7 @@ def test_every_kind_of_channel_lengthens_an_xtf_header(tmp_path, offset, form):
     assert_echoes(whole(write(tmp_path / "a.xtf", bytes(header), bytes(1024), xtf_pings(ECHOES))), ECHOES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["xtf 42", "xtf gga", "jsf 2090", "jsf parts"])
 def test_none_of_this_depends_on_how_damaged_bytes_are_cut(kind):
     suffix = kind[:3]

@@ -79,6 +79,7 @@ def test_a_dead_side_or_a_removed_water_column_does_not_look_one_sided():
     assert nadir_of(np.hstack([port[:, ::-1], starboard])) is None
 
 
+@pytest.mark.slow
 def test_real_images_of_one_side_are_told_from_those_of_two(data):
     for path in (data / "other-sonars").glob("*.??g"):
         assert nadir_of(load_grey(path)) == ("right" if "port" in path.name else "middle"), path

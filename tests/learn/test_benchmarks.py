@@ -40,6 +40,7 @@ def test_nemenyis_critical_value_is_the_tabulated_one():
     assert ((ranking.pair_p_values < 0.05) == (abs(ranking.q) > 2.728)).all()
 
 
+@pytest.mark.slow
 def test_the_uci_command_comes_near_the_published_auc(data):
     output = invoke(uci.main, "--sets", "wine,wdbc", "--repeats", 1).stdout
     assert row(output, "wine")[3] > 0.9977 - 0.02
@@ -54,6 +55,7 @@ def test_the_scale_command_exits_with_1_where_svc_is_quick():
     assert result.exit_code == 1
 
 
+@pytest.mark.slow
 def test_the_dbmk_command_prints_both_tasks_and_draws_the_surface(data, tmp_path):
     output = invoke(dbmk.main, "--sets", "wine,yacht", "--splits", 2, "--surface", tmp_path / "surface.png").stdout
     assert min(row(output, "wine")) > 90
@@ -83,6 +85,7 @@ def test_delongs_error_matches_the_spread_of_auc_over_samples():
     assert error.mean() == pytest.approx(auc.std(), rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_sonar_command_compares_every_method_and_refuses_a_shared_survey(data, monkeypatch):
     monkeypatch.setattr(sonar, "powers", lambda *exponents: [2.0 ** exponents[len(exponents) // 2]])
     train, test = data / "gavia/2017", data / "gavia/2021"

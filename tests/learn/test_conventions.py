@@ -18,6 +18,7 @@ VARIANTS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", ESTIMATORS + VARIANTS, ids=lambda estimator: " ".join(repr(estimator).split()))
 def test_passes_scikit_learns_checks(estimator):
     results = check_estimator(estimator, on_fail=None, on_skip=None)

@@ -50,6 +50,7 @@ def assert_replay_equals_detect(daemon, path, threshold=None):
     return result
 
 
+@pytest.mark.slow
 def test_a_real_log_gives_the_detections_of_detect_at_any_swath_size(data):
     path = data / "logs" / "scotsman-iver2.xtf"
     threshold = float(np.mean(sorted(one.score for one in detect(path, -np.inf)[0] if one.side == "port")[-9:-7]))
@@ -111,6 +112,7 @@ def test_faults_are_injected_from_the_command_line(cli, to):
     assert (result["done"], result["rejected"]) == (9, 2) and "lost pings" in result["not_searched_m2"]
 
 
+@pytest.mark.slow
 def test_the_silence_fault_outlasts_the_daemons_patience(tmp_path):
     (tmp_path / "a.toml").write_text("silence_s = 0.3")
     with running_daemon(config=tmp_path / "a.toml") as daemon:
@@ -137,6 +139,7 @@ def test_what_cannot_be_replayed_is_one_line(cli, tmp_path, monkeypatch, args, c
     assert (status, out, len(err.splitlines())) == (2, "", 1) and cause in err
 
 
+@pytest.mark.slow
 def test_a_daemon_that_dies_for_good_is_one_line():
     with running_daemon() as daemon, pytest.raises(InputError, match="stopped answering"):
         play(daemon, sonar(), timeout_s=2, on_event=lambda topic, _: topic == "receipt" and daemon.kill())
@@ -159,6 +162,7 @@ def test_listen_prints_the_journal_and_then_what_is_live(cli, daemon):
     assert "swaths=" in cli("listen", *sockets, "--topic", "health", "--count", 1)[1]
 
 
+@pytest.mark.slow
 def test_a_listener_gets_each_record_once_across_a_restart_and_a_new_journal(tmp_path):
     with running_daemon() as daemon:
         heard = listener.listen(daemon.events, daemon.queries, topics=("detection", "contact", "coverage", "health"))
@@ -198,6 +202,7 @@ def test_the_sender_in_the_docs_works(daemon):
     assert (found["side"], found["ping"]) == ("starboard", pytest.approx(158, abs=8))
 
 
+@pytest.mark.slow
 def test_a_replay_leaves_the_contacts_for_the_modem(tmp_path):
     (tmp_path / "c.toml").write_text("modem_interval_s = 0.1")
     with running_daemon(config=tmp_path / "c.toml") as daemon:

@@ -42,6 +42,7 @@ def ctl(capsys):
     return call
 
 
+@pytest.mark.slow
 def test_a_dive_can_be_followed_and_closed_aboard(tmp_path):
     config, environment = tmp_path / "a.toml", environment_without(tmp_path, SHORE)
 
@@ -77,6 +78,7 @@ def test_a_dive_can_be_followed_and_closed_aboard(tmp_path):
         assert "4 detections, 4 contacts" in aboard("info", tmp_path / "taken.auvj")
 
 
+@pytest.mark.slow
 def test_the_tools_use_the_daemons_own_key_where_a_socket_needs_one(tmp_path, ctl):
     make_keys(tmp_path / "auv")
     keys = f'secret_key_file = "auv.key_secret"\nclient_keys = ["{make_keys(tmp_path / "ship")}"]'
@@ -108,6 +110,7 @@ def test_bad_input_is_one_line(ctl, tmp_path, monkeypatch, args, cause):
     assert (status, out, err.count("\n")) == (2, "", 1) and cause in err
 
 
+@pytest.mark.slow
 def test_listen_outlives_a_reader_that_stalls_behind_a_full_queue(tmp_path):
     with zmq.Context() as context, context.socket(zmq.XPUB) as mock:
         mock.sndhwm, mock.linger, mock.rcvtimeo = 0, 0, 60_000

@@ -36,6 +36,8 @@ from benchmarks.endurance import survive_kills
 from firmware_sim.replay_daemon import running_daemon
 from tests.onboard.helpers import Peer, assert_accounted, essence, message, of_type, peer_of, pings_with, play, sonar
 
+pytestmark = pytest.mark.slow
+
 STREAM = "synthetic"
 
 

@@ -48,6 +48,7 @@ def test_late_navigation_from_another_sender_places_the_pings_as_their_own_would
     assert np.allclose([(one["lat"], one["lon"]) for one in bare], [(one["lat"], one["lon"]) for one in own], 0, 1e-6)
 
 
+@pytest.mark.slow
 def test_past_its_backlog_the_oldest_pings_are_lost_and_recorded_so(daemon):
     daemon.stop()
     with Sender(daemon.swaths, daemon.events, backlog_mib=1) as sender:

@@ -22,6 +22,7 @@ CONTACT = Contact(
 )  # fmt: skip
 
 
+@pytest.mark.slow
 def test_ids_outlast_another_threshold_more_files_and_a_new_name(tmp_path, cli):
     for name, seed, lat in (("a", 1, 38.42), ("b", 2, 38.43)):
         simulate(tmp_path / f"{name}.xtf", seed=seed, lat=lat, minutes=0.7, seabed="rocky", mines_per_km2=4000)

@@ -41,6 +41,7 @@ def flown(lines, **how):
     return [record for a, b in ends for record in lane(a, b, PD, error_m=2.5, **how)]
 
 
+@pytest.mark.slow
 def test_flying_a_plan_gives_the_clearance_that_it_expects_for_less_track_than_a_new_survey(area, plan, tmp_path):
     assert plan.before < 0.8 and 0.95 <= plan.after < 0.96
     after = clearance_of(WIDE_LANES + flown(lines_of(plan, tmp_path)), area).clearance
@@ -55,6 +56,7 @@ def test_a_goal_within_reach_is_reached_in_a_small_area(tmp_path, seed):
     assert make_plan(small, LateralRangeCurve.of(WIDE_LANES), WIDE_LANES, goal=goal).after >= goal
 
 
+@pytest.mark.slow
 def test_a_patch_of_lost_pings_gets_short_lines_and_a_clear_area_gets_none(area, tmp_path):
     full = [record for x in range(-10, 220, 20) for record in lane(x - 40j, x + 360j, PD)]
     assert make_plan(area, LateralRangeCurve.of(full), full).legs == []
@@ -63,11 +65,13 @@ def test_a_patch_of_lost_pings_gets_short_lines_and_a_clear_area_gets_none(area,
     assert len(lines) and (lines.real < 130).all() and (abs(lines.imag - 160) < 70).all()
 
 
+@pytest.mark.slow
 def test_a_sonar_with_one_side_is_planned_for_as_such(area, tmp_path):
     plan = make_plan(area, LateralRangeCurve.of(lane(0, 300j, PD, error_m=2.5, sides=(-1,))), goal=0.9)
     assert clearance_of(flown(lines_of(plan, tmp_path), sides=(-1,)), area).clearance == pytest.approx(0.9, abs=0.01)
 
 
+@pytest.mark.slow
 def test_no_line_and_no_transit_enters_a_hole(tmp_path):
     holed = read_area(area_file(tmp_path, box(0, 0, 200, 300), box(50, 100, 150, 200)))
     plan = make_plan(holed, LateralRangeCurve.assumed(30.0), goal=0.9)
@@ -131,6 +135,7 @@ def test_gpx_and_mavlink_readers_find_the_same_waypoints(plan, tmp_path):
     assert {(item["command"], item["frame"], item["params"][6]) for item in items} == {(16, 10, 4.0)}
 
 
+@pytest.mark.slow
 def test_mavsdk_imports_the_plan_for_qgroundcontrol(plan, tmp_path):
     mavsdk, mavlink = pytest.importorskip("mavsdk"), pytest.importorskip("pymavlink.dialects.v20.common")
     from mavsdk.plugins.mission_raw import MissionRaw

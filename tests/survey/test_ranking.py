@@ -71,6 +71,7 @@ def test_the_count_aboard_forgets_the_oldest_and_never_guesses():
     assert not index.containing(first.lat, first.lon)
 
 
+@pytest.mark.slow
 def test_a_missions_contacts_have_the_chances_of_the_truth(tmp_path, cli):
     mission = simulate(tmp_path / "a.xtf", seed=4, minutes=3, mines_per_km2=2500, date="2026-03-14")
     contacts = [

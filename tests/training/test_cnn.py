@@ -33,6 +33,7 @@ def accuracy(filters, patches, places, labels):
     return np.mean(right)
 
 
+@pytest.mark.slow
 def test_the_shipped_cnn_knows_objects_on_seabeds_it_never_saw(unseen):
     assert set(unseen[2]) == {0, 1, 2, 3}
     # Far out, a wide beam leaves too little of many objects to tell.
@@ -40,6 +41,7 @@ def test_the_shipped_cnn_knows_objects_on_seabeds_it_never_saw(unseen):
     assert shipped > max(first, 0.85)
 
 
+@pytest.mark.slow
 def test_a_trained_cnn_keeps_what_it_learned_when_exported(unseen):
     pytest.importorskip("torch", reason="training the CNN needs the shapes extra")
     from auvdetect.training.cnn.train import train_cnn

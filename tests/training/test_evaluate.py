@@ -75,6 +75,7 @@ def test_evaluate_agrees_with_scoring_what_detect_prints(cli, surveys, tmp_path)
     assert "Pd by false alarms per km²" in cli("evaluate", folder, "--ping-spacing-m", 0.08)[1]
 
 
+@pytest.mark.slow
 def test_a_training_frame_is_recognised_even_resized(cli, surveys, tmp_path):
     auvdetect.train(surveys).save(tmp_path / "m.npz")
     folder = survey(tmp_path / "test", [50, 51])
@@ -87,6 +88,7 @@ def test_a_training_frame_is_recognised_even_resized(cli, surveys, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_every_learner_can_be_left_out(cli, surveys, learner):
     status, out, _ = cli("evaluate", surveys, "--leave-one-out", "--learner", learner, "--json")
@@ -95,6 +97,7 @@ def test_every_learner_can_be_left_out(cli, surveys, learner):
     assert figures["pooled"]["pd"]["1"] > 0.9
 
 
+@pytest.mark.slow
 def test_the_left_out_labels_choose_nothing(cli, surveys, tmp_path):
     def sparse_alarms(root):
         return json.loads(cli("evaluate", root, "--leave-one-out", "--json")[1])["surveys"]["c"]["at_threshold"]
@@ -105,6 +108,7 @@ def test_the_left_out_labels_choose_nothing(cli, surveys, tmp_path):
     assert sparse_alarms(blanked)["false_alarms"] == sparse_alarms(surveys)["false_alarms"] + 8
 
 
+@pytest.mark.slow
 def test_an_incomplete_survey_gives_objects_but_no_negatives_alarms_or_frames(cli, surveys, tmp_path):
     root = shutil.copytree(surveys, tmp_path / "all")
     for labels in (root / "c").glob("*.txt"):
@@ -166,6 +170,7 @@ def test_usage_that_makes_no_sense_is_refused(cli, surveys):
     assert cli("evaluate", surveys, "--leave-one-out", "--model", "m.npz")[0] == 2
 
 
+@pytest.mark.slow
 def test_real_frames_are_told_apart_and_known_at_any_size(data):
     greys = [load_grey(path) for path in sorted((data / "gavia").glob("*/*.jpg"))]
     marks = np.array([fingerprint.of_image(grey) for grey in greys])
@@ -189,6 +194,7 @@ def unseen_surveys(data):
     return peer, pooled
 
 
+@pytest.mark.slow
 @pytest.mark.xfail(strict=True, reason="format 2 falls short of format 1 on this split; see the model card")
 def test_the_peer_split_is_as_good_as_with_version_1(unseen_surveys):
     peer, _ = unseen_surveys
@@ -196,6 +202,7 @@ def test_the_peer_split_is_as_good_as_with_version_1(unseen_surveys):
     assert peer.pd(4) >= 0.88
 
 
+@pytest.mark.slow
 def test_real_surveys_that_were_not_trained_on(unseen_surveys):
     peer, pooled = unseen_surveys
     assert peer.pd(1) >= 0.73

@@ -25,6 +25,7 @@ def samples(surveys):
     return collect(surveys, scanner(), plant=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", ["full", "paper"])
 @pytest.mark.parametrize("learner", EXPORTABLE)
 def test_the_reloaded_model_scores_as_the_estimator_does(surveys, samples, tmp_path, features, learner):
@@ -42,6 +43,7 @@ def test_the_reloaded_model_scores_as_the_estimator_does(surveys, samples, tmp_p
         np.testing.assert_allclose(after.scan.scores, classifier.decision_function(before.scan.features), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_seed_makes_training_repeatable(cli, surveys, tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         status, out, _ = cli("train", surveys, "-o", tmp_path / name, "--seed", seed)
@@ -51,6 +53,7 @@ def test_a_seed_makes_training_repeatable(cli, surveys, tmp_path):
     assert auvdetect.load_model(tmp_path / "a").hash != auvdetect.load_model(tmp_path / "c").hash
 
 
+@pytest.mark.slow
 def test_the_threshold_gives_one_false_alarm_in_four_frames(samples):
     fitted = fit([replace(sample, frames=10.0) for sample in samples], CandidateClassifier())
     assert (fitted.out_of_fold.alarms >= fitted.threshold).sum() == 10 * len(samples) // 4
@@ -58,12 +61,14 @@ def test_the_threshold_gives_one_false_alarm_in_four_frames(samples):
     assert fitted.alarms_a_frame == 0.25
 
 
+@pytest.mark.slow
 def test_a_few_clean_frames_do_not_pull_the_threshold_down_to_their_noise(samples):
     fitted = fit(samples, CandidateClassifier())
     assert fitted.alarms_a_frame == round((fitted.out_of_fold.alarms >= fitted.threshold).mean(), 2) < 0.25
     assert fitted.classifier.gate is None
 
 
+@pytest.mark.slow
 def test_planted_examples_hold_mines_and_harmless_things_and_change_the_fit(samples):
     planted = np.concatenate([sample.planted.is_object for sample in samples])
     assert planted.sum() > 20 and (~planted).sum() > 5
@@ -75,6 +80,7 @@ def test_planted_examples_hold_mines_and_harmless_things_and_change_the_fit(samp
     assert np.abs(scores[0] - scores[1]).max() > 0.01
 
 
+@pytest.mark.slow
 def test_a_few_labels_at_short_range_still_find_mines_far_out(surveys):
     with pytest.warns(auvdetect.InputWarning, match="only 8 objects"):
         model = auvdetect.train(surveys / "a")
@@ -85,6 +91,7 @@ def test_a_few_labels_at_short_range_still_find_mines_far_out(surveys):
     assert np.sum(outcome.alarms >= model.threshold) <= 5
 
 
+@pytest.mark.slow
 def test_folds_keep_surveys_whole_or_else_runs(samples):
     table = table_of(samples)
     assert sorted(set(zip(table.survey, table.fold, strict=True))) == [(0, 0), (1, 1), (2, 2)]
@@ -121,6 +128,7 @@ def test_calibration_refuses_a_rate_that_is_none(cli, surveys, tmp_path, rate):
     assert cli("calibrate", surveys, "--alarms-per-km2", rate, "-o", tmp_path / "m")[0] == 2
 
 
+@pytest.mark.slow
 def test_the_shipped_model_is_what_its_command_gives(data):
     model, shipped = auvdetect.train(data / "gavia", incomplete=["2015"]), auvdetect.load_model()
     assert model.threshold == pytest.approx(shipped.threshold, abs=0.02)

@@ -20,7 +20,7 @@ from playwright.sync_api import Page
 from auvdetect.detect.fusion import fuse
 from auvdetect.model import load_model
 from auvdetect.shore.report.write import write_report
-from auvdetect.survey.process import process_file
+from auvdetect.survey.loading.runner import process_file
 from benchmarks.report_browser import LAPTOP, chromium
 from firmware_sim import simulate
 

@@ -24,9 +24,9 @@ from auvdetect.geometry import to_earth
 from auvdetect.model import Model
 from auvdetect.records import Contact, Detection
 from auvdetect.review import FALSE_ALARM, MINE_LIKE, Review, ReviewedObject, Sighting, fingerprint
-from auvdetect.shore.report.write import SCORE_MARGIN
-from auvdetect.survey.process import process_file
-from auvdetect.survey.weak_contacts import contacts_around
+from auvdetect.shore.report.assembly.logs import SCORE_MARGIN
+from auvdetect.survey.loading.runner import process_file
+from auvdetect.survey.weak_contacts import with_weak_contacts
 from firmware_sim import simulate
 
 SEEDS = (8200, 8201, 8202, 8203)
@@ -91,7 +91,8 @@ def review_of(dive: Dive, model: Model) -> Review:
             sightings=tuple(Sighting(**file, **{name: getattr(seen, name) for name in names}) for seen in looks),
         )
 
-    contacts = contacts_around(list(found.values()), model.threshold)
+    strong = fuse(seen for seen in found.values() if seen.score >= model.threshold)
+    contacts = with_weak_contacts(strong, (seen for seen in found.values() if seen.score < model.threshold))
     return Review(tuple(judged(contact) for contact in contacts if contact.score >= model.threshold))
 
 

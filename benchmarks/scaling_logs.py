@@ -49,12 +49,12 @@ def measure(log: Path, times: int) -> tuple[float, float, float]:
     """(seconds to detect, seconds to read alone, peak resident MiB)."""
     from auvdetect.detect.detector import warm_up
     from auvdetect.formats.gis.exports import export
-    from auvdetect.survey.process import Batch
-    from auvdetect.survey.runner import SWATH_PINGS
+    from auvdetect.survey.loading.loader import SurveyLoader
+    from auvdetect.survey.loading.runner import SWATH_PINGS
 
     warm_up()
     kind = auvdetect.Coverage  # The longest output.
-    detect_s = least_seconds(lambda: export(Batch([str(log)]).records(kind), kind, "geojson", os.devnull), times)
+    detect_s = least_seconds(lambda: export(SurveyLoader(log).stream(kind), kind, "geojson", os.devnull), times)
     read_s = least_seconds(lambda: sum(map(len, auvdetect.read(log, SWATH_PINGS))), times)
     return detect_s, read_s, peak_mib()
 
@@ -83,7 +83,7 @@ def beside_pyxtf(log: Path, xtf: Path) -> tuple[float, float, float]:
     import pyxtf
 
     from auvdetect.detect.detector import Detector, search
-    from auvdetect.survey.runner import SWATH_PINGS
+    from auvdetect.survey.loading.runner import SWATH_PINGS
 
     model = auvdetect.load_model()
     works: list[Callable[[], object]] = [

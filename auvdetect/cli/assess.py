@@ -53,21 +53,26 @@ def command(
     from auvdetect.formats.gis.areas import read_area
     from auvdetect.model import load_model
     from auvdetect.shore.clearance_files import writer_for
-    from auvdetect.survey.assessment import assess, read_dives
+    from auvdetect.survey.assessment import assess
+    from auvdetect.survey.assessment.output import as_dict, as_text
     from auvdetect.survey.clearance import clearance_of
+    from auvdetect.survey.loading.loader import SurveyLoader
+    from auvdetect.survey.loading.planting import load_planted
 
     if output is not None:
         check_not_input(output, *paths, area, model)
         write = writer_for(output)
-    task_area, chosen, failures = read_area(area) if area is not None else None, model and load_model(model), Failures()
+    task_area = None if area is None else read_area(area)
+    chosen_model = None if model is None else load_model(model)
+    failures = Failures()
     with progress("Assessing") as bar:
-        dives = read_dives(
-            paths, chosen or None, threshold, inputs, mission=mission, jobs=jobs, on_error=failures, on_progress=bar
+        loader = SurveyLoader(
+            paths, chosen_model, threshold, inputs, mission=mission, jobs=jobs, on_error=failures, on_progress=bar
         )
-        result = assess(dives, task_area)
+        result = assess(load_planted(loader), task_area)
         if output is not None:
             write(result.clearance or clearance_of(result.trusted), output)
-    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result.to_text())
+    click.echo(json.dumps(as_dict(result), indent=2) if as_json else as_text(result))
     failures.exit_if_any()
     if goal is not None and result.clearance and (result.clearance.clearance or 0.0) < goal:
         click.echo(f"The clearance is under the goal of {goal:g}; `auvdetect plan` gives lines to raise it", err=True)

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +10,10 @@ import click
 
 from auvdetect.cli.journals import mission_option
 from auvdetect.cli.options import SwathPings, export_options, input_options, model_options
-from auvdetect.cli.progress import progress, report_error
+from auvdetect.cli.progress import Failures, progress
 
 if TYPE_CHECKING:
     from auvdetect.formats import InputOptions
-    from auvdetect.formats.gis.tables import Record
-    from auvdetect.survey.ids import Register
 
 
 @click.command("detect")
@@ -46,8 +45,8 @@ def command(
 ) -> None:
     """Find mine-like objects in logs and images.
 
-    Each INPUT is a sonar log, a ROS 2 bag, a waterfall image, or a folder of them. A summary of the search goes to
-    standard error. Given a daemon's journal or state folder instead, it exports what the vehicle found.
+    Each INPUT is a sonar log, a ROS 2 bag, a waterfall image, a folder of them, or a daemon's journal or state folder,
+    which gives what the vehicle found. A summary of the search goes to standard error.
     """
     if everything and threshold is not None:
         raise click.UsageError("give --threshold or --all, not both")
@@ -58,80 +57,68 @@ def command(
     if jobs is not None and jobs < 1 and jobs != -1:
         raise click.UsageError("--jobs must be at least 1, or -1 for one a core")
     from auvdetect.cli.outputs import check_not_input, check_output
-    from auvdetect.formats import find_inputs
     from auvdetect.formats.gis.exports import check_format, export, format_for
     from auvdetect.model import load_model
     from auvdetect.records import Contact, Coverage, Detection
-    from auvdetect.survey.id_file import load_register
-    from auvdetect.survey.journals import are_journals
-    from auvdetect.survey.process import Batch
+    from auvdetect.survey.id_file import load_register, save_register
+    from auvdetect.survey.loading.loader import SurveyLoader
+    from auvdetect.survey.loading.summary import summarise
 
-    from_journal = are_journals(paths)
-    files, output = list(paths) if from_journal else find_inputs(paths), None if output == "-" else output
-    if output is not None:
-        check_not_input(output, *files, model, ids)
-        check_output(output)
-    form = form or format_for(output)
-    kind = Contact if contacts else Coverage if coverage else Detection
-    check_format(form, kind)
-    register = None if ids is None else load_register(ids)
-    if from_journal:
-        if model is not None or everything or inputs != type(inputs)():
-            raise click.UsageError("a journal holds no pings, so --model, --all and the input options need the logs")
-        return _export_journal(files, mission, threshold, kind, form, output, register, ids)
-    if mission is not None:
-        raise click.UsageError("--mission goes with a journal")
-    with progress("Detecting", bar=output is not None or form == "table" or not sys.stdout.isatty()) as bar:
-        batch = Batch(
-            files,
+    kind: type[Any] = Detection
+    if contacts:
+        kind = Contact
+    elif coverage:
+        kind = Coverage
+    if output == "-":
+        output = None
+    failures = Failures()
+
+    # A bar would tangle with records that are printed as they come.
+    prints_as_it_goes = output is None and form not in (None, "table") and sys.stdout.isatty()
+    with progress("Detecting", bar=not prints_as_it_goes) as bar:
+        loader = SurveyLoader(
+            paths,
             load_model(model),
             -math.inf if everything else threshold,
             inputs,
+            mission=mission,
             swath_pings=swath_pings,
             jobs=jobs,
-            on_error=report_error,
-            on_progress=bar.update,
+            on_error=failures,
+            on_progress=bar,
         )
-        records = batch.records(kind)
-        # A table is sorted, and so waits for the end in any case; the bar must be gone before it is printed.
-        first = list(islice(records, None if form == "table" or register else 1))
-        # When no file can be read, an empty export would say "nothing found", and replace the last good one.
-        if batch.failures == len(files):
-            raise click.exceptions.Exit(2)
-        first = _registered(first, register, ids)
-        if form != "table":
-            export(chain(first, records), kind, form, output)
+        if loader.has_only_journals and (model is not None or everything or inputs != type(inputs)()):
+            raise click.UsageError("a journal holds no pings, so --model, --all and the input options need the logs")
+        if output is not None:
+            check_not_input(output, *loader.files, *loader.journal_paths, model, ids)
+            check_output(output)
+        form = form or format_for(output)
+        check_format(form, kind)
+        register = None if ids is None else load_register(ids)
+
+        survey = None
+        records: Iterable[Any]
+        if contacts or loader.journal_paths:
+            survey = loader.load()
+            records = {Contact: survey.contacts, Coverage: survey.coverage, Detection: survey.detections}[kind]
+            if register is not None:
+                records = register.assign(survey.contacts)
+                save_register(register, ids)
+        else:
+            records = _started(loader.stream(kind))
+
+        if form == "table":
+            # A table is sorted, and so waits for the end in any case. The bar must be gone before it is printed.
+            records = list(records)
+        else:
+            export(records, kind, form, output)
     if form == "table":
-        export(first, kind, form, output)
-    click.echo(batch.summary(), err=True)
-    if batch.failures:
-        raise click.exceptions.Exit(2)
+        export(records, kind, form, output)
+    click.echo(summarise(loader, survey), err=True)
+    failures.exit_if_any()
 
 
-def _export_journal(
-    paths: list[str],
-    mission: str | None,
-    threshold: float | None,
-    kind: "type[Record]",
-    form: str,
-    output: str | None,
-    register: "Register | None",
-    ids: str | None,
-) -> None:
-    from auvdetect.formats.gis.exports import export
-    from auvdetect.records import Contact, Coverage
-    from auvdetect.survey.journals import load_journal
-
-    found = load_journal(paths, mission, threshold=threshold, chips=False)
-    records = found.contacts if kind is Contact else found.coverage if kind is Coverage else found.detections
-    export(_registered(records, register, ids), kind, form, output)
-    click.echo(found.summary(), err=True)
-
-
-def _registered(contacts: list[Any], register: "Register | None", ids: str | None) -> list[Any]:
-    from auvdetect.survey.id_file import save_register
-
-    if register is not None:
-        contacts = register.assign(contacts)
-        save_register(register, ids)
-    return contacts
+def _started(records: Iterator[Any]) -> Iterator[Any]:
+    """The same records, with the first one read now. If no file can be read, that raises before any export begins."""
+    first = list(islice(records, 1))
+    return chain(first, records)

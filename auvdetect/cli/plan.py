@@ -63,7 +63,9 @@ def command(
     from auvdetect.formats.gis.areas import read_area
     from auvdetect.formats.gis.routes import formatter_for, write_route
     from auvdetect.model import load_model
-    from auvdetect.survey.assessment import Dives, assess, read_dives
+    from auvdetect.survey.assessment import assess
+    from auvdetect.survey.loading.loader import SurveyLoader
+    from auvdetect.survey.loading.planting import load_planted
     from auvdetect.survey.plans import USUAL_SPEED_MPS, LateralRangeCurve, make_plan, summary
 
     formatter_for(output)
@@ -71,15 +73,16 @@ def command(
     check_writable(output)
     task_area, chosen, failures = read_area(area), None if model is None else load_model(model), Failures()
     with progress("Planning") as bar:
-        dives = read_dives(paths, chosen, threshold, inputs, mission=mission, on_error=failures, on_progress=bar)
+        loader = SurveyLoader(paths, chosen, threshold, inputs, mission=mission, on_error=failures, on_progress=bar)
+        dives = load_planted(loader)
         flown = assess(dives).trusted
-        example: Dives = read_dives(like, chosen, threshold, inputs, on_progress=bar) if like else dives
+        example = load_planted(SurveyLoader(like, chosen, threshold, inputs, on_progress=bar)) if like else dives
         if like or paths:
             curve = LateralRangeCurve.of(assess(example).trusted if like else flown)
         else:
             curve = LateralRangeCurve.assumed(inputs.range_m, altitude_m, inputs.nav_error_m)
         speed_mps = speed_mps or median(example.speeds_mps or [USUAL_SPEED_MPS])
-        seen = {"contacts": dives.contacts(), "detections": dives.detections} if second_look else {}
+        seen = {"contacts": dives.survey.contacts, "detections": dives.survey.detections} if second_look else {}
         plan = make_plan(task_area, curve, flown, goal=goal, speed_mps=speed_mps, **seen)  # type: ignore[arg-type]
     write_route(plan.route, output)
     click.echo(json.dumps(summary.as_dict(plan), indent=2) if as_json else f"{output}: {summary.as_text(plan)}")

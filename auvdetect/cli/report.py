@@ -1,4 +1,4 @@
-"""auvdetect report"""
+"""`auvdetect report`."""
 
 from typing import TYPE_CHECKING
 
@@ -7,6 +7,7 @@ import click
 from auvdetect.cli.journals import mission_option
 from auvdetect.cli.options import baseline_mission_option, ids_option, input_options, model_options
 from auvdetect.cli.progress import progress, report_error
+from auvdetect.words import count
 
 if TYPE_CHECKING:
     from auvdetect.formats import InputOptions
@@ -51,11 +52,11 @@ def command(
 ) -> None:
     """Write a mission report to review in a browser.
 
-    INPUT is logs, waterfall images or folders of them, or else one daemon's journal or state folder. The report is one
-    HTML file that needs no network.
+    Each INPUT is a log, a waterfall image, a folder of them, or a daemon's journal or state folder. The report is
+    one HTML file that needs no network.
     """
     from auvdetect.model import load_model
-    from auvdetect.shore.report.write import write_report
+    from auvdetect.shore.report import write_report
 
     with progress("Reporting") as bar:
         chosen = None if model is None else load_model(model)
@@ -76,6 +77,6 @@ def command(
         )
     for error in result.errors:
         report_error(error)
-    click.echo(f"{output}: {result.contacts} contact{'' if result.contacts == 1 else 's'} to review")
+    click.echo(f"{output}: {count(result.contacts, 'contact')} to review")
     if result.errors:
         raise click.exceptions.Exit(2)

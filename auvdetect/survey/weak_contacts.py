@@ -1,6 +1,6 @@
-"""Contacts on both sides of the threshold."""
+"""Candidates under the threshold, brought in beside a survey's contacts without changing those."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,32 +9,34 @@ from scipy.spatial import KDTree
 from auvdetect.detect.fusion import fuse
 from auvdetect.geometry import to_earth
 from auvdetect.records import Contact, Detection
+from auvdetect.survey.ids import Register
 
 # Tighter than fusion's gate: a verdict on a contact labels its weak looks too, and a rock must not get a mine's label.
 WEAK_LOOK_M = 1.5
 
 
-def contacts_around(detections: Sequence[Detection], threshold: float) -> list[Contact]:
-    """Those above `threshold` keep the ids, positions and look counts that `detect --contacts` gives them.
+def with_weak_contacts(contacts: Sequence[Contact], weak: Iterable[Detection]) -> list[Contact]:
+    """`contacts` with their ids, positions and look counts as they are, and after them those of the `weak` candidates.
 
-    A weaker detection of such a contact is added to its `detections`; the others make contacts with later ids.
+    A weak candidate at the place of a contact is only added to its `detections`. The others are fused under new ids.
     """
-    strong = fuse(seen for seen in detections if seen.score >= threshold)
-    placed = {i: to_earth(c.lat, c.lon) for i, c in enumerate(strong) if c.lat is not None and c.lon is not None}
-    indices, tree = list(placed), KDTree(np.reshape(list(placed.values()), (-1, 3)))
-    alone = []
-    for seen in sorted((seen for seen in detections if seen.score < threshold), key=lambda seen: -seen.score):
-        if seen.lat is not None and seen.lon is not None:
-            apart_m, nearest = tree.query(to_earth(seen.lat, seen.lon))
-            if apart_m <= WEAK_LOOK_M:
-                contact = strong[indices[nearest]]
-                strong[indices[nearest]] = replace(contact, detections=(*contact.detections, seen.id))
-                continue
-        alone.append(seen)
-    return strong + fuse_after(strong, alone)
+    contacts = list(contacts)
+    placed_indices, points = [], []
+    for index, contact in enumerate(contacts):
+        if contact.lat is not None and contact.lon is not None:
+            placed_indices.append(index)
+            points.append(to_earth(contact.lat, contact.lon))
+    tree = KDTree(np.reshape(points, (-1, 3)))
 
-
-def fuse_after(contacts: Sequence[Contact], detections: Sequence[Detection]) -> list[Contact]:
-    """The contacts of `detections`, under ids that `contacts` never used."""
-    last_id = max((number for contact in contacts for number in (contact.id, *contact.replaces)), default=0)
-    return [replace(contact, id=last_id + contact.id, replaces=()) for contact in fuse(detections)]
+    unattached = []
+    for candidate in sorted(weak, key=lambda candidate: -candidate.score):
+        if candidate.lat is None or candidate.lon is None:
+            unattached.append(candidate)
+            continue
+        distance_m, nearest = tree.query(to_earth(candidate.lat, candidate.lon))
+        if distance_m <= WEAK_LOOK_M:
+            index = placed_indices[nearest]
+            contacts[index] = replace(contacts[index], detections=(*contacts[index].detections, candidate.id))
+        else:
+            unattached.append(candidate)
+    return contacts + Register(contacts).assign_new(fuse(unattached))

@@ -13,8 +13,8 @@ from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, find_inputs
 from auvdetect.model import Model
 from auvdetect.records import Array
-from auvdetect.survey.assessment.by_range import Count
-from auvdetect.survey.runner import Progress, ignore
+from auvdetect.survey.assessment.counts import Count
+from auvdetect.survey.loading.runner import Progress, ignore
 from auvdetect.training.pd.site import plant_site, with_predictor
 from auvdetect.words import count
 
@@ -57,14 +57,16 @@ def calibrate(
     if pd is not None and not 0 < pd < 1:
         raise InputError("the Pd must lie between 0 and 1, such as 0.9")
     files = find_inputs(paths)
-    dives, samples = plant_site(files, model, inputs or InputOptions(), on_error, progress or ignore)
-    outside = {(tally.path, number) for tally in dives.tallies for number in tally.outside}
-    scores = np.sort([seen.score for seen in dives.detections if (seen.stream, seen.id) not in outside])[::-1]
-    km2 = sum(tally.areas.searched_m2 for tally in dives.tallies) / 1e6
-    mines = [outcome for outcome in dives.outcomes if outcome.record.searched]
+    planted, samples = plant_site(files, model, inputs or InputOptions(), on_error, progress or ignore)
+    outside = {(tally.path, number) for tally in planted for number in tally.outside}
+    scores = np.sort(
+        [seen.score for file in planted for seen in file.detections if (seen.stream, seen.id) not in outside]
+    )[::-1]
+    km2 = sum(tally.areas.searched_m2 for tally in planted) / 1e6
+    mines = [outcome for file in planted for outcome in file.outcomes if outcome.record.searched]
     if not km2 or not mines or (pd is None and not len(scores)):
         raise InputError(f"{files[0]}: no seabed with candidates was searched, so there is nothing to calibrate on")
-    if assumed := sum(tally.assumed_scale for tally in dives.tallies):
+    if assumed := sum(tally.assumed_scale for tally in planted):
         _warn(f"the area of {count(assumed, 'file')} with no navigation is assumed; check --range-m and the spacing")
     if len(mines) < _FEW_MINES:
         _warn(f"only {count(len(mines), 'mine')} could be planted, so the Pd is rough; give more recordings")
@@ -78,7 +80,7 @@ def calibrate(
         "before": before,
         "after": after,
     }
-    record |= {"recordings": len(dives.tallies), "alarms": after["alarms"], "threshold_before": model.threshold}
+    record |= {"recordings": len(planted), "alarms": after["alarms"], "threshold_before": model.threshold}
     if (before["pd"] or 0.0) - (after["pd"] or 0.0) > MAX_PD_LOSS and not allow_pd_loss:
         raise NotCalibratedError(
             f"{change_of(record)}. That loses over {MAX_PD_LOSS} in Pd; give --allow-pd-loss if you mean it"

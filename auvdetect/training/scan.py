@@ -16,7 +16,7 @@ from auvdetect.model import LATEST, Model, archive, shipped
 from auvdetect.model.reading import read_cnn
 from auvdetect.model.weights import foreground_model
 from auvdetect.records import SIDES, Array, Detection, Swath
-from auvdetect.survey.runner import logs_motion
+from auvdetect.survey.loading.runner import logs_motion
 
 
 @dataclass(frozen=True)

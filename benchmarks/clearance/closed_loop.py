@@ -22,9 +22,9 @@ from auvdetect.formats.gis.routes import formatter_for
 from auvdetect.model import Model, load_model
 from auvdetect.polygons import unproject
 from auvdetect.records import Swath
-from auvdetect.survey.assessment import Dives, assess
+from auvdetect.survey.assessment import PlantedSurvey, assess
 from auvdetect.survey.plans import LateralRangeCurve, make_plan
-from auvdetect.survey.runner import FileTally
+from auvdetect.survey.survey import Survey
 from auvdetect.task_area import TaskArea, area_of
 
 REPORTING_SEED, DEVELOPMENT_SEED = 960_000, 400
@@ -50,18 +50,21 @@ def lossy(mission: Any, stream: str) -> Iterator[Swath]:
                 yield block.part(start, start + second)
 
 
-def dive(mission: Any, stream: str, model: Model) -> Dives:
-    """What `read_dives` would give of its log."""
+def dive(mission: Any, stream: str, model: Model) -> PlantedSurvey:
+    """What `load_planted` would give of its log."""
     trial = Trial(model, model.threshold, partial(planter_for, model, mission.pings * 4 * mission.settings.samples, 0))
     result = trial.finish(search(trial.detector, (trial.hold(swath) or swath for swath in lossy(mission, stream))))
-    return Dives(model.threshold, result.coverage, result.detections, result.outcomes, tallies=[FileTally(stream)])
+    survey = Survey(threshold=model.threshold, detections=result.detections, coverage=result.coverage)
+    return PlantedSurvey(survey, result.outcomes, {stream})
 
 
-def share_found(mines: list[Any], area: TaskArea, dives: Dives) -> tuple[int, float]:
+def share_found(mines: list[Any], area: TaskArea, dives: PlantedSurvey) -> tuple[int, float]:
     def places(items: list[Any]) -> np.ndarray:
         return np.column_stack(area.plane.to_m([item.lon for item in items], [item.lat for item in items]))
 
-    apart, nearest = KDTree(places(mines)).query(places([seen for seen in dives.detections if seen.lat is not None]))
+    apart, nearest = KDTree(places(mines)).query(
+        places([seen for seen in dives.survey.detections if seen.lat is not None])
+    )
     inside = np.flatnonzero(shapely.contains_xy(area.shape, *places(mines).T))
     return len(inside), float(np.isin(inside, nearest[apart <= MATCH_M]).mean())
 
@@ -88,7 +91,11 @@ def one_area(seed: int, model: Model) -> dict[str, Any]:
     curve = LateralRangeCurve.of(before.trusted)
     plan = make_plan(area, curve, before.trusted, goal=GOAL)
     route = json.loads(formatter_for("next.geojson")(plan.route))
-    dives.add(dive(firmware_sim.simulate(seed=seed + 500, route=route, **shared), "second", model))
+    second = dive(firmware_sim.simulate(seed=seed + 500, route=route, **shared), "second", model)
+    dives.survey.detections += second.survey.detections
+    dives.survey.coverage += second.survey.coverage
+    dives.outcomes += second.outcomes
+    dives.planted_streams |= second.planted_streams
     return {
         "Area": f"{seabed}, {range_m} m, lanes {spacing_m:.0f} m apart",
         "Mines": count,

@@ -11,8 +11,10 @@ import numpy as np
 
 from auvdetect.detect.coverage.rating import MAX_PD
 from auvdetect.model import load_model
-from auvdetect.survey.assessment import assess, read_dives
-from auvdetect.survey.assessment.by_range import Count
+from auvdetect.survey.assessment import assess
+from auvdetect.survey.assessment.counts import Count
+from auvdetect.survey.loading.loader import SurveyLoader
+from auvdetect.survey.loading.planting import load_planted
 from auvdetect.training.pd.fit import predict
 from auvdetect.training.pd.release import BACKGROUNDS, fit_sources, samples_by_source
 
@@ -35,7 +37,7 @@ def main(path: str | None, backgrounds: int, cache: Path | None) -> None:
         claims = np.minimum(predict(predictor, own.conditions[counted], model.threshold), MAX_PD)
         counts[name] = Count(int(counted.sum()), int((own.scores[counted] >= model.threshold).sum()), claims.mean())
     # No log is among the data of the released predictors.
-    counts |= {name: assess(read_dives(data / "logs" / name, model)).count for name in LOGS}
+    counts |= {name: assess(load_planted(SurveyLoader(data / "logs" / name, model))).count for name in LOGS}
     click.echo("| Real | Mines planted | Claimed Pd | Planted Pd | 95% interval |\n|---|---|---|---|---|")
     for name, count in counts.items():
         interval = "{:.2f}-{:.2f}".format(*count.interval)

@@ -15,7 +15,7 @@ from auvdetect.detect.detector import Detector, search_all
 from auvdetect.model import Model, load_model
 from auvdetect.model.pd import RANKS, predictor_of
 from auvdetect.records import Swath
-from auvdetect.survey.assessment.by_range import Count, claim_at
+from auvdetect.survey.assessment.counts import Count, claim_at
 
 # No choice of model, predictor or constant may be made on the reporting seeds.
 REPORTING_SEED, DEVELOPMENT_SEED = 950_000, 300

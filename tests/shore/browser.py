@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import pytest
 from marionette_driver.marionette import Marionette
 
-from auvdetect.shore.report.page import render_report
+from auvdetect.shore.report.page.render import render_report
 from benchmarks.report_browser import LAPTOP, chromium, find_chromium
 from tests.shore import synthetic
 from tests.shore.tabs import PATIENCE_S, ChromiumTab, FirefoxTab

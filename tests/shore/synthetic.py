@@ -8,8 +8,8 @@ from pyproj import Geod
 from auvdetect.detect.fusion import fuse
 from auvdetect.records import SIDES, Chip, Coverage, Detection, Swath
 from auvdetect.review import fingerprint
-from auvdetect.shore.report.gather_seabed import seabed_of
-from auvdetect.shore.report.mission import Mission, Source, TrackPoint
+from auvdetect.shore.report.assembly.seabed import seabed_of
+from auvdetect.shore.report.contents import ReportContents, ReportedRecording, TrackPoint
 from auvdetect.shore.waterfall import Waterfall, make_waterfall
 
 GEOD = Geod(ellps="WGS84")
@@ -62,7 +62,7 @@ def recording(path, line_m, objects=OBJECTS, dive=""):
         track.append(TrackPoint(ping=ping, time=times[ping], **pose))
     waterfall = make_waterfall([Swath(range_m=RANGE_M, ping_spacing_m=SPACING_M, **echoes)])
     records = {"detections": detections, "coverage": coverage, "track": track, "waterfall": waterfall}
-    return Source(stream=stream, fingerprint=fingerprint(path), **records)
+    return ReportedRecording(stream=stream, fingerprint=fingerprint(path), **records)
 
 
 def coverage_of(recordings):
@@ -82,7 +82,7 @@ def mission(folder, names=("south.xtf", "north.xtf"), objects=OBJECTS, dive="", 
     found = sorted((seen for part in recordings for seen in part.detections), key=lambda seen: -seen.score)
     settings = {"title": "Dive", "stem": "dive", "model": "m1", "threshold": 0.5, "lowest_score": 0.0}
     settings["seabed"] = seabed_of(coverage_of(recordings))
-    return replace(Mission(recordings=recordings, contacts=fuse(found), **settings), **changes)
+    return replace(ReportContents(recordings=recordings, contacts=fuse(found), **settings), **changes)
 
 
 def on_waterfall(tab, east_m, north_m):

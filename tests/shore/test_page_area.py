@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from auvdetect.shore.report.gather_seabed import seabed_of
-from auvdetect.shore.report.page_summary import summarise
+from auvdetect.shore.report.assembly.seabed import seabed_of
+from auvdetect.shore.report.page.summary import summarise
 from auvdetect.task_area import area_of
 from tests.shore import synthetic
 from tests.shore.browser import screens

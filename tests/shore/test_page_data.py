@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from auvdetect.detect.coverage import Totals, totals
-from auvdetect.shore.report.gather_seabed import seabed_of
-from auvdetect.shore.report.page import render_report
-from auvdetect.shore.report.page_data import names_of
-from auvdetect.shore.report.page_summary import summarise
+from auvdetect.shore.report.assembly.seabed import seabed_of
+from auvdetect.shore.report.page.data import recording_names
+from auvdetect.shore.report.page.render import render_report
+from auvdetect.shore.report.page.summary import summarise
 from tests.shore import synthetic
 
 
@@ -31,9 +31,12 @@ def test_a_gap_of_unknown_size_is_not_shown_as_nothing(tmp_path):
 def test_folders_show_only_where_file_names_repeat(tmp_path):
     for day in ("day1", "day2"):
         (tmp_path / day).mkdir()
-    assert names_of(synthetic.mission(tmp_path, names=("day1/a.xtf", "day2/a.xtf"))) == ["day1/a.xtf", "day2/a.xtf"]
+    assert recording_names(synthetic.mission(tmp_path, names=("day1/a.xtf", "day2/a.xtf"))) == [
+        "day1/a.xtf",
+        "day2/a.xtf",
+    ]
     mission = synthetic.mission(tmp_path, names=("day1/a.xtf", "day2/b.xtf"))
-    assert names_of(mission) == ["a.xtf", "b.xtf"]
+    assert recording_names(mission) == ["a.xtf", "b.xtf"]
     assert str(tmp_path) not in render_report(mission)
 
 

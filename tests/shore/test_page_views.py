@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from auvdetect.detect.coverage.reasons import MEANINGS
-from auvdetect.shore.report.gather_seabed import seabed_of
+from auvdetect.shore.report.assembly.seabed import seabed_of
 from tests.shore import synthetic
 from tests.shore.browser import both_browsers, every_size, everywhere, screens
 from tests.shore.synthetic import as_journal, lon_lat, on_waterfall

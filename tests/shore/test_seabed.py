@@ -1,7 +1,7 @@
 import pytest
 
 from auvdetect.records import Coverage
-from auvdetect.shore.report.seabed import layers_of
+from auvdetect.shore.report.page.map import layers_of
 from auvdetect.survey.clearance import regions_of
 
 SQUARE = ((0.0, 50.0), (0.0003, 50.0), (0.0003, 50.0002), (0.0, 50.0002))

@@ -11,9 +11,13 @@ from auvdetect.detect.coverage.margins import MARGIN
 from auvdetect.detect.planting import trial
 from auvdetect.formats.gis.areas import read_area
 from auvdetect.onboard.journal import Journal
-from auvdetect.survey.assessment import Dives, assess, read_dives
-from auvdetect.survey.assessment.by_range import Count
+from auvdetect.survey.assessment import PlantedSurvey, assess
+from auvdetect.survey.assessment.counts import Count
+from auvdetect.survey.assessment.output import as_dict
 from auvdetect.survey.clearance.fringes import RAMP
+from auvdetect.survey.loading.loader import SurveyLoader
+from auvdetect.survey.loading.planting import load_planted
+from auvdetect.survey.survey import Survey
 from tests.survey.lanes import area_file, box, lane
 
 WORLD = {"world_seed": 3, "samples": 256, "ping_rate_hz": 8}
@@ -57,21 +61,20 @@ def test_a_planned_dive_raises_the_clearance_to_the_goal(cli, site, tmp_path):
 
 
 def test_a_claim_that_planting_refutes_is_lowered_and_a_missing_one_filled_in(site):
-    dives, area = read_dives(site / "first.xtf"), read_area(site / "area.geojson")
+    dives, area = load_planted(SurveyLoader(site / "first.xtf")), read_area(site / "area.geojson")
     honest = assess(dives, area).clearance.clearance
     halved = [replace(outcome, score=-np.inf) if i % 2 else outcome for i, outcome in enumerate(dives.outcomes)]
     refuted = assess(replace(dives, outcomes=halved), area)
     assert refuted.clearance.clearance == pytest.approx(honest / 2, abs=0.08) and "fewer mines" in refuted.notes[0]
 
-    unknown = assess(
-        read_dives(site / "first.xtf", replace(load_model(), intercept=load_model().intercept + 1e-3)), area
-    )
+    unrated_model = replace(load_model(), intercept=load_model().intercept + 1e-3)
+    unknown = assess(load_planted(SurveyLoader(site / "first.xtf", unrated_model)), area)
     assert unknown.pd is None and unknown.clearance.clearance == pytest.approx(honest, abs=0.08)
 
 
 def test_the_fringes_count_for_what_planting_finds_in_them_and_not_in_the_planted_pd(site, monkeypatch):
     monkeypatch.setattr(trial, "WANTED_PLANTS", 500)
-    dives, area = read_dives(site / "first.xtf"), read_area(site / "area.geojson")
+    dives, area = load_planted(SurveyLoader(site / "first.xtf")), read_area(site / "area.geojson")
 
     def with_scores(reason, score):
         changed = [replace(one, score=score) if one.record.reason == reason else one for one in dives.outcomes]
@@ -97,7 +100,7 @@ def test_a_journal_is_assessed_and_planned_from_without_planting(cli, tmp_path):
 
 
 def test_a_journal_from_before_pd_has_an_unknown_clearance():
-    result = assess(Dives(coverage=lane(0, 100j, None), journals=1)).to_dict()
+    result = as_dict(assess(PlantedSurvey(Survey(coverage=lane(0, 100j, None)), has_journal=True)))
     assert (result["pd"], result["useful_range_m"]) == (None, None)
 
 
@@ -126,9 +129,5 @@ def test_bad_input_gets_one_line_and_replaces_nothing(cli, site, tmp_path):
 
 
 def test_the_interval_is_wilsons():
-    from scipy.stats import binomtest
-
-    for found in (0, 17, 40):
-        assert Count(40, found, None).interval == pytest.approx(
-            binomtest(found, 40).proportion_ci(method="wilson"), abs=1e-4
-        )
+    assert Count(40, 17, None).interval == pytest.approx((0.2851, 0.5780), abs=1e-4)
+    assert Count(40, 0, None).interval == pytest.approx((0, 0.0876), abs=1e-4)

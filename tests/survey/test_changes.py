@@ -14,10 +14,10 @@ from auvdetect.detect.fusion import fuse
 from auvdetect.formats.gis.exports import export
 from auvdetect.geometry import Plane, distance_m
 from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.shore.report.assembly.change_pictures import ImagerySpool, before_and_after
 from auvdetect.survey.changes import compare, load_baselines, load_survey
-from auvdetect.survey.changes.pictures import before_and_after
 from auvdetect.survey.id_file import load_register, save_register
-from auvdetect.survey.journals import load_journal
+from auvdetect.survey.loading.journals import load_journal
 from auvdetect.survey.ranking import ranked
 from auvdetect.survey.survey import Survey
 from firmware_sim import simulate
@@ -200,12 +200,14 @@ def test_the_command_finds_the_mine_among_the_rocks(world, cli):
     assert changes["missing"]["last_time"] < "2025-07" < changes["new"]["first_time"]
 
 
-def test_pictures_show_the_place_with_and_without_the_object(world):
-    comparison = compare(load_survey(world[1]), load_baselines(world[0]))
-    pictures = before_and_after(comparison)
+def test_pictures_show_the_place_with_and_without_the_object(world, tmp_path):
+    earlier, later = ImagerySpool(tmp_path / "earlier"), ImagerySpool(tmp_path / "later")
+    survey = load_survey(world[1], outlets_for=later.outlets_for)
+    comparison = compare(survey, load_baselines(world[0], outlets_for=earlier.outlets_for))
+    pictures = before_and_after(comparison, earlier, later)
     new = comparison.changes[0]
     before, after = (chip.to_array().astype(float) for chip in pictures[new.id])
-    own = next(seen for seen in load_survey(world[1]).candidates if seen.id in new.detections)
+    own = next(seen for seen in survey.candidates if seen.id in new.detections)
     assert comparison.views[new.id][0].ground_range_m == pytest.approx(own.ground_range_m, abs=1)
     assert comparison.views[new.id][0].ping == pytest.approx(100 / 0.075, abs=15)
     assert after[18:23, 28:36].mean() < 65 < 80 < before[18:23, 28:36].mean()
@@ -242,7 +244,7 @@ def test_two_missions_of_one_journal_are_compared(world, cli, tmp_path):
     assert any(row["change"] == "new" and distance_m(row["lat"], row["lon"], *world[3]) < 10 for row in changes)
     # Each id is one that the vehicle gave to that very object.
     published = {
-        c.id: set(c.detections) for name in ("before", "after") for c in load_journal(bench.folder, name).contacts
+        c.id: set(c.detections) for name in ("before", "after") for c in load_journal(bench.folder, name).published
     }
     assert all(row["change"] == "unchanged" or published[row["id"]] == set(row["detections"]) for row in changes)
 

@@ -12,7 +12,7 @@ import firmware_sim
 from auvdetect.detect.coverage import in_searched, totals
 from auvdetect.detect.planting import trial
 from auvdetect.model.pd import CONDITIONS, HIDDEN, OUTPUTS
-from auvdetect.survey.process import process_file
+from auvdetect.survey.loading.runner import process_file
 from auvdetect.training.pd.fit import FITTED_RANKS, _Loss, fit, predict
 from auvdetect.training.pd.samples import PlantedMines
 

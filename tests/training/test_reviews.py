@@ -10,7 +10,7 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.formats.labels.kinds import MILCO, NOMBO
 from auvdetect.geometry import distance_m
 from auvdetect.review import FALSE_ALARM, MINE_LIKE, OTHER_OBJECT, Review, ReviewedObject, Sighting, fingerprint
-from auvdetect.survey.process import process_file
+from auvdetect.survey.loading.runner import process_file
 from auvdetect.training.classifier import CandidateClassifier
 from auvdetect.training.evaluate import evaluate_model
 from auvdetect.training.fit import CONFIRMED_KEPT, fit

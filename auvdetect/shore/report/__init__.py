@@ -1,4 +1,10 @@
-"""The mission report: logs, images or a journal in, one HTML file out."""
+"""The mission report: logs, images and journals in, one HTML file out.
+
+write      runs the steps below, and checks the arguments
+assembly/  makes the contents from a survey
+contents   says what a report shows, as plain data
+page/      turns the contents into HTML
+"""
 
 from auvdetect.shore.report.write import ReportResult, write_report
 

@@ -1,6 +1,12 @@
-"""`auvdetect assess`: the Pd that coverage claims beside the Pd that planting measures, and an area's clearance."""
+"""`auvdetect assess`: the Pd that coverage claims beside the Pd that planting measures, and an area's clearance.
 
-from auvdetect.survey.assessment.dives import Dives, read_dives
-from auvdetect.survey.assessment.summary import Assessment, assess
+counts   how many planted mines were found, with the interval of that Pd
+checks   lowers the claims that planting refutes
+figures  puts both together as an `Assessment`
+output   gives that as JSON and as text
+"""
 
-__all__ = ["Assessment", "Dives", "assess", "read_dives"]
+from auvdetect.survey.assessment.counts import PlantedSurvey
+from auvdetect.survey.assessment.figures import Assessment, assess
+
+__all__ = ["Assessment", "PlantedSurvey", "assess"]

@@ -24,12 +24,12 @@ from auvdetect.model import load_model
 from auvdetect.model.recipe import CELL_M
 from auvdetect.onboard.journal import is_journal
 from auvdetect.records import Detection
+from auvdetect.survey.loading.runner import FileTally, Progress, Reading, ignore, run_files, search_file
 from auvdetect.survey.mosaic.canvas import Canvas, utm_at
 from auvdetect.survey.mosaic.cog import write_cog
 from auvdetect.survey.mosaic.cutter import SheetCutter
 from auvdetect.survey.mosaic.patches import WEAK_SCORE
 from auvdetect.survey.mosaic.sheets import Sheet
-from auvdetect.survey.runner import FileTally, Progress, Reached, ignore, run_files, search_file
 
 MIN_CELL_M, MAX_CELL_M = 0.03, 10.0
 
@@ -144,13 +144,13 @@ class _Painter:
         self._sheets_drawn = 0
         self.canvas: Canvas | None = None
 
-    def add_file(self, path: str, reached: Reached) -> Iterator[str]:
+    def add_file(self, path: str, reading: Reading) -> Iterator[str]:
         """A task for `run_files`: draw one log, and yield its name."""
         drawn_before = self._sheets_drawn
         cutter = SheetCutter(self._draw)
         lowest_score = self._model.threshold - WEAK_SCORE
         detector = Detector(self._model, threshold=lowest_score, outlets=Outlets(rows=cutter.add_rows))
-        for record in search_file(FileTally(path), detector, self._inputs, reached=reached):
+        for record in search_file(FileTally(path), detector, self._inputs, reading=reading):
             if isinstance(record, Detection):
                 cutter.add_detection(record, weak=record.score < self._model.threshold)
             else:

@@ -12,7 +12,7 @@ from auvdetect.detect.planting.trial import Outcome, run_trial, spacing_m
 from auvdetect.model import Model
 from auvdetect.model.pd import CONDITIONS
 from auvdetect.records import Array, Swath
-from auvdetect.survey.assessment.by_range import step_at
+from auvdetect.survey.assessment.counts import step_at
 
 
 @dataclass(frozen=True)

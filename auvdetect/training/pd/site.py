@@ -11,8 +11,9 @@ from auvdetect.errors import InputError
 from auvdetect.formats import InputOptions
 from auvdetect.model import Model, load_model
 from auvdetect.model.pd import KEY, predictor_of
-from auvdetect.survey.assessment.dives import Dives, plant_file, sonar_bytes
-from auvdetect.survey.runner import Progress, Reached, ignore, run_files
+from auvdetect.survey.loading.loader import SearchSettings
+from auvdetect.survey.loading.planting import PlantedFile, plant_file, sonar_bytes
+from auvdetect.survey.loading.runner import Progress, Reading, ignore, run_files
 from auvdetect.training.pd.fit import fit
 from auvdetect.training.pd.samples import Collector, PlantedMines
 
@@ -21,11 +22,12 @@ FEWEST_MINES = 150
 
 
 def _planted(
-    model: Model, inputs: InputOptions, files: Sequence[str], input_bytes: int, path: str, reached: Reached
-) -> Iterator[tuple[Dives, PlantedMines]]:
+    model: Model, inputs: InputOptions, files: Sequence[str], input_bytes: int, path: str, reading: Reading
+) -> Iterator[tuple[PlantedFile, PlantedMines]]:
     collector = Collector()
-    for dives in plant_file(model, -math.inf, inputs, files, input_bytes, path, reached, collector.outlets):
-        yield dives, collector.samples(dives.outcomes)
+    settings = SearchSettings(model, -math.inf, inputs)
+    for file in plant_file(settings, files, input_bytes, path, reading, collector.outlets):
+        yield file, collector.samples(file.outcomes)
 
 
 def plant_site(
@@ -34,7 +36,7 @@ def plant_site(
     inputs: InputOptions,
     on_error: Callable[[str], None] | None = None,
     on_progress: Progress = ignore,
-) -> tuple[Dives, PlantedMines]:
+) -> tuple[list[PlantedFile], PlantedMines]:
     """Every candidate of the recordings as a detection, and each planted mine's score whatever it is."""
 
     def failed(message: str) -> None:
@@ -42,12 +44,12 @@ def plant_site(
             raise InputError(message)
         on_error(message)
 
-    dives, parts = Dives(), []
+    planted, parts = [], []
     task = partial(_planted, model, inputs, files, sonar_bytes(files))
     for found, samples in run_files(task, files, jobs=None, on_error=failed, on_progress=on_progress):
-        dives.add(found)
+        planted.append(found)
         parts.append(samples)
-    return dives, PlantedMines.joined(parts)
+    return planted, PlantedMines.joined(parts)
 
 
 def with_predictor(model: Model, samples: PlantedMines) -> Model:

@@ -1,0 +1,75 @@
+"""The mission report: one HTML file that holds its own script, style and pictures."""
+
+import base64
+import hashlib
+import json
+import math
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from auvdetect import __version__
+from auvdetect.shore.report.contents import ReportContents
+from auvdetect.shore.report.page.data import page_data, recording_names, tile_data
+from auvdetect.shore.report.page.summary import summarise
+
+MAX_BYTES = 45_000_000
+# One script is made of these, in this order.
+_MODEL_SCRIPTS = [
+    "common",
+    "canvas",
+    "gestures",
+    "recordings",
+    "picture",
+    "review",
+    "matching",
+    "ids",
+    "merge",
+    "files",
+]
+_VIEW_SCRIPTS = [
+    *("list", "threshold", "detail", "legend", "seabed", "map"),
+    *("waterfall", "finder", "changes", "exports", "divers"),
+]
+_DRIVER_SCRIPTS = ["app", "keys", "main"]
+_COMPACT_JSON: dict[str, Any] = {"separators": (",", ":"), "allow_nan": False}
+_BASE64_GROWTH = 4 / 3
+
+
+def render_report(contents: ReportContents, max_bytes: int = MAX_BYTES) -> str:
+    """The page. To stay near `max_bytes` the waterfall loses resolution; contacts and coverage lose nothing."""
+    names = recording_names(contents)
+    data = page_data(contents, names)
+    room_bytes = max(max_bytes - len(json.dumps(data, **_COMPACT_JSON)), max_bytes // 4)
+    waterfall_bytes = _BASE64_GROWTH * sum(recording.waterfall.nbytes for recording in contents.recordings)
+    scale = 1.0 if waterfall_bytes <= room_bytes else 0.95 * math.sqrt(room_bytes / waterfall_bytes)
+    for recording, values in zip(contents.recordings, data["recordings"], strict=True):
+        values["tiles"] = tile_data(recording, scale)
+
+    scripts = [_template(f"{name}.js") for name in (*_MODEL_SCRIPTS, *_VIEW_SCRIPTS, *_DRIVER_SCRIPTS)]
+    script = "\n".join(['"use strict";', *scripts])
+    style = _template("report.css") + _template("print.css")
+    environment = Environment(autoescape=True, undefined=StrictUndefined)
+    environment.policies["json.dumps_kwargs"] = _COMPACT_JSON
+    return environment.from_string(_template("report.html")).render(
+        report=contents,
+        summary=summarise(contents, names),
+        data=data,
+        has_map=data["map"] is not None,
+        has_waterfall=waterfall_bytes > 0,
+        script=script,
+        script_hash=_policy_hash(script),
+        style=style,
+        style_hash=_policy_hash(style),
+        version=__version__,
+    )
+
+
+def _template(name: str) -> str:
+    return (files("auvdetect.shore.report.page") / "templates" / name).read_text(encoding="utf-8")
+
+
+def _policy_hash(text: str) -> str:
+    """Lets the browser run this text and no other, whatever a file name or a note may hold."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

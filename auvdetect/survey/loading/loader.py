@@ -1,0 +1,255 @@
+"""The one loader of surveys: logs, images, folders and journals, mixed freely, become one `Survey`."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+from auvdetect.detect.detector import Detector
+from auvdetect.detect.outlets import Outlets
+from auvdetect.detect.repeats import without_repeats
+from auvdetect.errors import InputError, InputWarning
+from auvdetect.files import PathLike
+from auvdetect.formats import InputOptions, find_inputs, is_image
+from auvdetect.formats.folders import as_paths
+from auvdetect.model import Model, load_model
+from auvdetect.records import Coverage, Detection
+from auvdetect.survey.loading.journals import JournalContents, load_journal, readable_journals, stands_for_journal
+from auvdetect.survey.loading.runner import (
+    PARALLEL_BYTES,
+    SWATH_PINGS,
+    FileResult,
+    FileTally,
+    Item,
+    Progress,
+    Reading,
+    Task,
+    ignore,
+    run_files,
+    search_file,
+)
+from auvdetect.survey.survey import Survey
+
+Paths = PathLike | Iterable[PathLike]
+# Gives, for a file's path, the outlets that tap its search.
+OutletsFor = Callable[[str], Outlets]
+Result = TypeVar("Result", bound=FileResult)
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    """How logs and images are searched. It is all that a worker process needs."""
+
+    model: Model
+    threshold: float
+    inputs: InputOptions
+    swath_pings: int = SWATH_PINGS
+
+    def detector(self, lowest_score: float, outlets: Outlets | None = None) -> Detector:
+        """One that gives candidates down to `lowest_score`. Nobody need look at those, so Pd stays the threshold's."""
+        detector = Detector(self.model, threshold=lowest_score, outlets=outlets)
+        detector.rate_at(self.threshold)
+        return detector
+
+
+class SurveyLoader:
+    """Loads one survey. A dive counts once however often, and in whatever forms, it is given.
+
+    `load` gives the survey. `stream` gives its records without holding them. A caller who wants more from the pings
+    than records, such as pictures, passes a task to `search_files` and its records to `assemble`.
+
+    Args:
+        threshold: By default the model's for logs and images, and for a journal all that the vehicle reported.
+        mission: A number, a name or "last": which of the journals' missions to read. By default all.
+        chips: Whether the journals' detections keep their pictures.
+        images_in_folders: If false, the `folder_images` are passed over.
+        jobs: Files searched at once. None chooses by the work to do. The records are the same for any.
+        on_error: Is told of each bad input, and the rest go on. Without it, or if no input is good, that raises
+            `InputError`.
+
+    Attributes:
+        files: The logs and images, with folders expanded.
+        folder_images: The images that were found in folders, if there are other files too.
+        journal: What the journals hold, once they are read.
+        tallies: The counts of each file that was read to its end.
+        failures: How many inputs could not be read.
+    """
+
+    def __init__(
+        self,
+        paths: Paths,
+        model: Model | None = None,
+        threshold: float | None = None,
+        inputs: InputOptions | None = None,
+        *,
+        mission: int | str | None = None,
+        chips: bool = False,
+        images_in_folders: bool = True,
+        swath_pings: int = SWATH_PINGS,
+        jobs: int | None = None,
+        on_error: Callable[[str], None] | None = None,
+        on_progress: Progress = ignore,
+    ) -> None:
+        names = as_paths(paths)
+        self.name = ", ".join(names)
+        self.journal_paths = [name for name in names if stands_for_journal(name)]
+        self.files = find_inputs(name for name in names if name not in self.journal_paths)
+        self.folder_images = {path for path in self.files if path not in names and is_image(path)}
+        if len(self.folder_images) == len(self.files):
+            self.folder_images = set()
+        if not images_in_folders:
+            self.files = [path for path in self.files if path not in self.folder_images]
+        if mission is not None and not self.journal_paths:
+            raise InputError("--mission goes with a journal, and no input is one")
+
+        self.given_model, self.given_threshold = model, threshold
+        model = model or load_model()
+        threshold = float(model.threshold if threshold is None else threshold)
+        self.settings = SearchSettings(model, threshold, inputs or InputOptions(), swath_pings)
+        self._mission, self._chips, self._jobs = mission, chips, jobs
+        self._on_error, self._on_progress = on_error, on_progress
+
+        self.journal: JournalContents | None = None
+        self.tallies: list[FileTally] = []
+        self.failures = 0
+
+    @property
+    def has_only_journals(self) -> bool:
+        """Then there are no pings, so no model or input option can have an effect."""
+        return bool(self.journal_paths) and not self.files
+
+    def load(self, *, weak: bool = False, outlets_for: OutletsFor | None = None) -> Survey:
+        """The survey. With `weak`, the candidates of logs and images are kept however low they score."""
+        lowest_score = -math.inf if weak else self.settings.threshold
+        records = list(self._records((Detection, Coverage), lowest_score, outlets_for))
+        candidates = [record for record in records if isinstance(record, Detection)]
+        coverage = [record for record in records if isinstance(record, Coverage)]
+        return self.assemble(candidates, coverage, weak=weak)
+
+    def stream(self, kind: type[Detection | Coverage]) -> Iterator[Detection | Coverage]:
+        """The detections or the coverage of logs and images, as they are found and in bounded memory.
+
+        Whether a journal repeats a log is known only from all their records, so journals need `load`.
+        """
+        if self.journal_paths:
+            raise ValueError("journals cannot be streamed")
+        return self._records((kind,), self.settings.threshold, None)
+
+    def search_files(self, task: Task[Result], parallel_bytes: int = PARALLEL_BYTES) -> list[Result]:
+        """Read the journals, and give what `task` makes of each log and image."""
+        results = list(self._read_inputs(task, parallel_bytes))
+        self.tallies = list(results)
+        return results
+
+    def assemble(self, candidates: Sequence[Detection], coverage: Sequence[Coverage], *, weak: bool = False) -> Survey:
+        """The survey of these records, which came from the logs and images, and of the journals."""
+        threshold, journal = self.settings.threshold, self.journal
+        detections = [seen for seen in candidates if seen.score >= threshold]
+        if journal is None:
+            return Survey.from_records(
+                detections, coverage, threshold, name=self.name, candidates=candidates, weak=weak
+            )
+        if not self.tallies:
+            return journal.survey(self.given_threshold)
+
+        # Of two records of one thing the first is kept. The logs come first, as only they have pings to check.
+        all_coverage = [*coverage, *journal.coverage]
+        reported = [*detections, *journal.detections_from(self.given_threshold)]
+        detections, coverage = without_repeats(_each_once(reported), all_coverage)
+        candidates, _ = without_repeats(_each_once([*reported, *candidates, *journal.detections]), all_coverage)
+        contacts = journal.fuse_under_published_ids(detections)
+        return Survey.from_records(
+            detections, coverage, threshold, name=self.name, contacts=contacts, candidates=candidates
+        )
+
+    def _records(
+        self, kinds: tuple[type, ...], lowest_score: float, outlets_for: OutletsFor | None
+    ) -> Iterator[Detection | Coverage]:
+        self.tallies = []
+        task = partial(_records_then_tally, self.settings, kinds, lowest_score, outlets_for)
+        for item in self._read_inputs(task, PARALLEL_BYTES):
+            if isinstance(item, FileTally):
+                self.tallies.append(item)
+            else:
+                yield item
+
+    def _read_inputs(self, task: Task[Item], parallel_bytes: int) -> Iterator[Item]:
+        """Read the journals, and then give the task's items for each file."""
+        errors = _Errors(self._on_error)
+        if journal_paths := readable_journals(self.journal_paths, errors.add):
+            self.journal = load_journal(journal_paths, self._mission, chips=self._chips)
+            self._warn_of_lower_threshold(self.journal)
+            errors.note_good_input()
+        for item in run_files(
+            task,
+            self.files,
+            on_error=errors.add,
+            on_progress=self._on_progress,
+            jobs=self._jobs,
+            parallel_bytes=parallel_bytes,
+        ):
+            errors.note_good_input()
+            yield item
+        errors.raise_if_no_good_input()
+        self.failures = errors.count
+
+    def _warn_of_lower_threshold(self, journal: JournalContents) -> None:
+        if self.given_threshold is not None and journal.thresholds and self.given_threshold < journal.thresholds[-1]:
+            message = f"the vehicle searched at threshold {journal.thresholds[-1]:.3g}, and kept nothing weaker"
+            warnings.warn(f"{journal.name}: {message}", InputWarning, stacklevel=2)
+
+
+class _Errors:
+    """Passes the faults of inputs to `on_error`. Until an input has proved good it holds the latest back, to raise."""
+
+    def __init__(self, on_error: Callable[[str], None] | None) -> None:
+        self._on_error = on_error
+        self._held: str | None = None
+        self._has_good_input = False
+        self.count = 0
+
+    def add(self, message: str) -> None:
+        if self._on_error is None:
+            raise InputError(message)
+        self.count += 1
+        self._pass_on()
+        self._held = message
+        if self._has_good_input:
+            self._pass_on()
+
+    def note_good_input(self) -> None:
+        self._has_good_input = True
+        self._pass_on()
+
+    def raise_if_no_good_input(self) -> None:
+        """An empty survey would read as "nothing found"."""
+        if self._held is not None:
+            raise InputError(self._held)
+
+    def _pass_on(self) -> None:
+        if self._held is not None and self._on_error is not None:
+            self._on_error(self._held)
+            self._held = None
+
+
+def _records_then_tally(
+    settings: SearchSettings,
+    kinds: tuple[type, ...],
+    lowest_score: float,
+    outlets_for: OutletsFor | None,
+    path: str,
+    reading: Reading,
+) -> Iterator[Detection | Coverage | FileTally]:
+    """The task for one file: its records of these kinds, without chips, and last its counts."""
+    tally = FileTally(path)
+    detector = settings.detector(lowest_score, outlets_for(path) if outlets_for else None)
+    for record in search_file(tally, detector, settings.inputs, swath_pings=settings.swath_pings, reading=reading):
+        if isinstance(record, kinds):
+            yield replace(record, chip=None) if isinstance(record, Detection) else record
+    yield tally
+
+
+def _each_once(detections: Iterable[Detection]) -> list[Detection]:
+    return list({(seen.stream, seen.id, seen.time): seen for seen in detections}.values())

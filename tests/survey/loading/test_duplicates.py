@@ -1,0 +1,133 @@
+"""A recording that is given twice is searched once, and `detect` says what it counted."""
+
+import json
+import re
+import shutil
+import warnings
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import auvdetect
+from auvdetect.errors import InputWarning
+from auvdetect.survey.loading.duplicates import DuplicateFilter, SearchedFiles, fingerprints_of
+from auvdetect.survey.loading.loader import SurveyLoader
+from firmware_sim import simulate
+
+SETTINGS = {"seed": 1, "minutes": 1, "pattern": "line", "samples": 400, "ping_rate_hz": 15, "mines_per_km2": 2500}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dives")
+    for name in ("dive.xtf", "dive.jsf"):
+        simulate(folder / name, **SETTINGS)
+    shutil.copy(folder / "dive.xtf", folder / "copy.xtf")
+    content = (folder / "dive.xtf").read_bytes()
+    ping_bytes = (len(content) - 1024) // 900
+    (folder / "middle.xtf").write_bytes(content[:1024] + content[1024 + 300 * ping_bytes : 1024 + 600 * ping_bytes])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def dive(folder):
+    [swath] = auvdetect.read(folder / "dive.xtf", 10**6)
+    return swath
+
+
+@pytest.mark.parametrize("again", ["copy.xtf", "dive.jsf", "middle.xtf"])
+@pytest.mark.parametrize("option", ["--all", "--contacts", "--coverage"])
+def test_a_second_copy_changes_no_export_and_no_figure(folder, cli, again, option):
+    once, twice = (
+        cli("detect", folder / "dive.xtf", *more, option, "--format", "csv") for more in ([], [folder / again])
+    )
+    assert once[1].count("\n") > 3
+    assert twice[:2] == once[:2]
+    assert once[2][once[2].index("1 file,") :] + "Given before, and counted once: 1 file\n" in twice[2]
+    assert re.search(f"warning: .*{again}: the same (file|recording) as .*dive.xtf", twice[2])
+
+
+def test_only_the_new_pings_of_an_overlapping_file_count_whatever_the_jobs_and_the_swaths(folder):
+    def run(names, **options):
+        loader = SurveyLoader([str(folder / name) for name in names], **options)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", InputWarning)
+            records = list(loader.stream(auvdetect.Coverage))
+        return records, [result.pings for result in loader.tallies], [str(item.message) for item in caught]
+
+    names = ["middle.xtf", "dive.jsf", "dive.xtf"]
+    records, pings, messages = run(names)
+    assert pings == [300, 600]
+    assert "300 pings also in" in messages[0]
+    assert sum(r.area_m2 for r in records) == pytest.approx(sum(r.area_m2 for r in run(["dive.xtf"])[0]), rel=0.01)
+    assert run(names, jobs=2) == run(names, swath_pings=7) == (records, pings, messages)
+
+
+def test_the_same_path_twice_and_a_copy_of_an_image_count_once(folder, dive, tmp_path):
+    for name, levels in (("a.png", dive.port), ("b.png", dive.port), ("c.png", dive.starboard)):
+        Image.fromarray(np.hstack([levels[:, ::-1], levels])).save(tmp_path / name)
+    paths = [folder / "dive.xtf", folder / "dive.xtf", *(tmp_path / name for name in ("a.png", "b.png", "c.png"))]
+    loader = SurveyLoader(paths)
+    with pytest.warns(InputWarning) as caught:
+        loader.load()
+    assert [result.path for result in loader.tallies] == list(map(str, paths[::2]))
+    assert sum("the same file" in str(item.message) for item in caught) == 1
+
+
+def new_pings(first, second):
+    searched = SearchedFiles()
+    searched.add("first", [fingerprints_of(first)])
+    return sum(len(swath) for _, swath in DuplicateFilter(searched, remember=False).new_pings([second]))
+
+
+def test_a_recording_is_known_through_other_rounding_and_without_positions(dive):
+    coarse = {
+        side: (getattr(dive, side) / dive.port.mean() * 60).clip(0, 255).astype("u1") for side in ("port", "starboard")
+    }
+    assert new_pings(dive, dive.replace(time=np.floor(dive.time), lat=None, first_ping=77, **coarse)) == 0
+
+
+def test_another_time_place_or_sonar_is_another_recording(dive):
+    speckle = np.random.default_rng(0).rayleigh(size=dive.port.shape)
+    others = [
+        {"time": dive.time + 600},
+        {"lat": dive.lat + 1e-4},
+        {"port": dive.port * speckle, "starboard": dive.starboard * speckle},
+        {"time": None},
+    ]
+    assert [new_pings(dive, dive.replace(**changes)) for changes in others] == [900] * 4
+    blank = dive.replace(port=dive.port * 0, starboard=dive.starboard * 0)
+    assert new_pings(blank, blank) == 900
+
+
+def test_the_report_counts_a_second_copy_once(folder, cli, tmp_path):
+    status, _, err = cli("report", folder / "dive.xtf", folder / "dive.jsf", "-o", tmp_path / "twice.html")
+    assert status == 0
+    assert "the same recording as" in err
+    page = (tmp_path / "twice.html").read_text()
+    assert page.count("dive.jsf") == page.count("dive.jsf: the same recording as") > 0
+
+
+@pytest.mark.parametrize("noun", ["candidate", "contact"])
+def test_the_alarm_rate_leaves_out_alarms_in_seabed_that_was_not_searched(cli, tmp_path, noun):
+    simulate(tmp_path / "turn.xtf", **SETTINGS | {"pattern": "lawnmower", "minutes": 3, "ping_rate_hz": 10})
+
+    def rows(*options):
+        _, out, err = cli("detect", tmp_path / "turn.xtf", "--all", "--format", "jsonl", *options)
+        return [json.loads(line) for line in out.splitlines()], err
+
+    bands = [row for row in rows("--coverage")[0] if row["searched"]]
+    inside = {
+        row["id"]
+        for row in rows()[0]
+        for band in bands
+        if row["side"] == band["side"]
+        and 0 <= row["ping"] - band["first_ping"] < band["pings"]
+        and band["near_m"] <= (row["ground_range_m"] or -1) <= band["far_m"]
+    }
+    listed, err = rows(*["--contacts"] * (noun == "contact"))
+    counted = sum(not inside.isdisjoint(row.get("detections", [row["id"]])) for row in listed)
+    assert 0 < counted < len(listed)
+    assert f"Alarms: {counted * 1e6 / sum(band['area_m2'] for band in bands):,.0f} {noun}s per km²" in err
+    assert f"not in that rate: {len(listed) - counted} {noun}" in err

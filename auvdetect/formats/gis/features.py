@@ -26,6 +26,9 @@ Polygon = list[list[Position]]
 
 BAD_RINGS = "a polygon's coordinates must be rings of longitude, latitude pairs"
 _NO_PLACE = {"lat": None, "lon": None, "outline": None}
+_GEOMETRY_TYPES = (
+    "Point", "MultiPoint", "LineString", "MultiLineString", "Polygon", "MultiPolygon", "GeometryCollection",
+)  # fmt: skip
 _SPACES = re.compile(r"\s*")
 
 
@@ -112,13 +115,13 @@ def _members_of(item: Any) -> Iterator[Any]:
 
 
 def _json_feature(item: dict[str, Any], crs: Any) -> Feature:
-    if "coordinates" in item or "geometries" in item:
+    if item.get("type") in _GEOMETRY_TYPES and ("coordinates" in item or "geometries" in item):
         item = {"geometry": item}
     if "geometry" not in item and "properties" not in item:
         return Feature(item)
     feature = Feature({"id": item.get("id")} | (item.get("properties") or {}), crs=crs)
     geometry = item.get("geometry")
-    if not geometry:
+    if not geometry or (geometry["type"] == "Point" and not geometry["coordinates"]):
         # It is the geometry that a GIS edits, so without one any position among the properties is stale.
         feature.properties |= _NO_PLACE
     elif geometry["type"] == "Point":

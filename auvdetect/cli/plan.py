@@ -68,22 +68,33 @@ def command(
     from auvdetect.survey.loading.planting import load_planted
     from auvdetect.survey.plans import USUAL_SPEED_MPS, LateralRangeCurve, make_plan, summary
 
-    formatter_for(output)
+    formatter_for(output)  # Refuses an unknown extension before any work.
     check_not_input(output, *paths, area, like, model)
     check_writable(output)
-    task_area, chosen, failures = read_area(area), None if model is None else load_model(model), Failures()
+    task_area = read_area(area)
+    chosen = None if model is None else load_model(model)
+    failures = Failures()
     with progress("Planning") as bar:
         loader = SurveyLoader(paths, chosen, threshold, inputs, mission=mission, on_error=failures, on_progress=bar)
         dives = load_planted(loader)
         flown = assess(dives).trusted
-        example = load_planted(SurveyLoader(like, chosen, threshold, inputs, on_progress=bar)) if like else dives
-        if like or paths:
-            curve = LateralRangeCurve.of(assess(example).trusted if like else flown)
+        # The example shows what one more pass will find, and how fast it is flown.
+        if like:
+            example = load_planted(SurveyLoader(like, chosen, threshold, inputs, on_progress=bar))
+            curve = LateralRangeCurve.of(assess(example).trusted)
+        elif paths:
+            example, curve = dives, LateralRangeCurve.of(flown)
         else:
-            curve = LateralRangeCurve.assumed(inputs.range_m, altitude_m, inputs.nav_error_m)
-        speed_mps = speed_mps or median(example.speeds_mps or [USUAL_SPEED_MPS])
-        seen = {"contacts": dives.survey.contacts, "detections": dives.survey.detections} if second_look else {}
-        plan = make_plan(task_area, curve, flown, goal=goal, speed_mps=speed_mps, **seen)  # type: ignore[arg-type]
+            example, curve = dives, LateralRangeCurve.assumed(inputs.range_m, altitude_m, inputs.nav_error_m)
+        plan = make_plan(
+            task_area,
+            curve,
+            flown,
+            goal=goal,
+            speed_mps=speed_mps or median(example.speeds_mps or [USUAL_SPEED_MPS]),
+            contacts=dives.survey.contacts if second_look else (),
+            detections=dives.survey.detections if second_look else (),
+        )
     write_route(plan.route, output)
     click.echo(json.dumps(summary.as_dict(plan), indent=2) if as_json else f"{output}: {summary.as_text(plan)}")
     if plan.crosses_hole:

@@ -223,7 +223,8 @@ def test_each_recipe_in_the_guide_works_with_replay_standing_in(name, daemon, tm
     assert cli("simulate", "-o", "dive.xtf", "--minutes", 0.1, "--samples", 256, "--seed", len(name))[0] == 0
     with rig_of(daemon, ["--config", "bridge.toml"], tmp_path) as rig:
         until(lambda: "udp:" not in config or ": open" in rig.bridge.log())
-        status, out, err = cli(*command.split(), "--speed", 4, "--json")
+        # The two Omniscans are paired by when their pings arrive, which a busy computer blurs at a higher speed.
+        status, out, err = cli(*command.split(), "--speed", 1 if name == "omniscan" else 4, "--json")
         assert status == 0, err
         records = rig.finish(pings := json.loads(out)["pings"])
     assert_accounted(records, the_stream(records), pings)

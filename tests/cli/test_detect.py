@@ -131,6 +131,7 @@ def test_the_summary_says_when_areas_are_assumed_and_nothing_can_be_fused(pictur
     assert "Not fused" in summary
 
 
+@pytest.mark.slow
 def test_bad_files_are_named_and_the_rest_processed_the_same_on_two_cores(dive, picture, cli, tmp_path):
     (tmp_path / "empty.xtf").touch()
     (tmp_path / "torn.xtf").write_bytes(dive[0].read_bytes()[: dive[0].stat().st_size // 2 + 100])
@@ -187,6 +188,7 @@ def test_bad_usage_gets_one_line(dive, cli, args, words):
     assert words in err
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_and_results_stay_on_standard_output(dive):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "auvdetect", "detect", dive[0], "--format", "jsonl"]

@@ -2,6 +2,7 @@ import csv
 import re
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from auvdetect.records import Contact
@@ -32,6 +33,7 @@ def test_an_object_is_found_once_and_every_other_contact_is_false():
     assert round(outcomes[0].error_m, 2) == 1.5
 
 
+@pytest.mark.slow
 def test_the_demo_finds_planted_objects_and_leaves_its_files(cli, tmp_path):
     folder = tmp_path / "new" / "démo 1"
     status, out, err = cli("demo", "--out", folder)

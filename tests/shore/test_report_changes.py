@@ -31,6 +31,7 @@ def apart_m(item, place):
     return GEOD.inv(item["lon"], item["lat"], *place)[2]
 
 
+@pytest.mark.slow
 @screens("laptop", "tablet")
 def test_the_report_shows_what_changed_before_and_after(cli, surveys, open_page, tmp_path):
     old, new, gone, laid = surveys
@@ -65,6 +66,7 @@ def shadow(tab, selector):
     return np.sum((red < 90) & (red > blue + 5))
 
 
+@pytest.mark.slow
 def test_ids_are_those_of_changes_and_of_the_register(cli, surveys, tmp_path):
     old, new, *_ = surveys
 

@@ -43,6 +43,7 @@ def json_of(cli, *arguments):
     return json.loads(out)
 
 
+@pytest.mark.slow
 def test_a_planned_dive_raises_the_clearance_to_the_goal(cli, site, tmp_path):
     area = "--area", site / "area.geojson"
     first = json_of(cli, "assess", site / "first.xtf", *area, "-o", tmp_path / "gaps.geojson")

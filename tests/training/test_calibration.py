@@ -38,6 +38,7 @@ def share_found(route, model):
     return np.mean(np.any(near, axis=1))
 
 
+@pytest.mark.slow
 def test_calibrating_for_a_pd_finds_that_share_of_real_mines(cli, route, tmp_path):
     status, out, error = cli("calibrate", route[0], "--pd", 0.6, "--allow-pd-loss", "-o", tmp_path / "m.npz")
     assert status == 0 and "alarms from" in out and "hides" in error
@@ -46,6 +47,7 @@ def test_calibrating_for_a_pd_finds_that_share_of_real_mines(cli, route, tmp_pat
     assert share_found(route, auvdetect.load_model(tmp_path / "m.npz")) == pytest.approx(0.6, abs=0.17)
 
 
+@pytest.mark.slow
 def test_a_rate_that_would_hide_the_mines_needs_a_flag(cli, route, tmp_path):
     arguments = "calibrate", route[0], "--alarms-per-km2", 150, "-o", tmp_path / "m.npz"
     status, _, error = cli(*arguments)
@@ -56,6 +58,7 @@ def test_a_rate_that_would_hide_the_mines_needs_a_flag(cli, route, tmp_path):
     assert len(in_searched(result.detections, result.coverage)) == int(150e-6 * totals(result.coverage).searched_m2) > 3
 
 
+@pytest.mark.slow
 def test_calibrating_teaches_a_model_of_ones_own_its_pd_for_such_sonar_alone(cli, route, tmp_path):
     own = replace(auvdetect.load_model(), intercept=auvdetect.load_model().intercept + 5, threshold=99.0)
     own.save(tmp_path / "own.npz")
@@ -68,6 +71,7 @@ def test_calibrating_teaches_a_model_of_ones_own_its_pd_for_such_sonar_alone(cli
     assert json.loads(cli("assess", tmp_path / "far.xtf", "--model", tmp_path / "m.npz", "--json")[1])["pd"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("goal", [(), ("--pd", 1), ("--pd", "nan"), ("--pd", 0.9, "--alarms-per-km2", 9)])
 def test_a_goal_that_is_none_is_refused(cli, route, tmp_path, goal):
     assert cli("calibrate", route[0], *goal, "-o", tmp_path / "m.npz")[0] == 2

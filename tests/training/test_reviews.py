@@ -18,7 +18,7 @@ from auvdetect.training.recordings import collect
 from auvdetect.training.table import table_of
 from firmware_sim import simulate
 
-pytestmark = pytest.mark.filterwarnings("ignore:only .* objects to learn from")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:only .* objects to learn from")]
 
 
 class Dive:

@@ -109,6 +109,7 @@ def test_the_report_counts_a_second_copy_once(folder, cli, tmp_path):
     assert page.count("dive.jsf") == page.count("dive.jsf: the same recording as") > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noun", ["candidate", "contact"])
 def test_the_alarm_rate_leaves_out_alarms_in_seabed_that_was_not_searched(cli, tmp_path, noun):
     simulate(tmp_path / "turn.xtf", **SETTINGS | {"pattern": "lawnmower", "minutes": 3, "ping_rate_hz": 10})

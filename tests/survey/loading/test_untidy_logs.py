@@ -90,6 +90,7 @@ def test_the_same_echoes_stored_another_way_give_the_same_detections(detect, pla
     assert good(detect(each, xtf_header(**header))) == [pytest.approx(item, abs=0.02) for item in good(plain)]
 
 
+@pytest.mark.slow
 def test_very_long_pings_give_the_same_objects(detect, best):
     assert_found(best, detect(lambda i, v: both(v, lambda row: row.repeat(20))), within_m=0.3)
 
@@ -200,6 +201,7 @@ def test_seabed_whose_pings_are_missing_from_the_file_is_not_searched(detect, pl
     assert result.areas.not_searched_m2["lost pings"] > 0.25 * searched_m2(plain)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["xtf", "jsf"])
 def test_mutated_logs_pass_through_the_detector_to_valid_output(cli, tmp_path, suffix):
     header, pings = parts_of(suffix, seabed(pings=60, samples=130))

@@ -11,7 +11,7 @@ import numpy as np
 
 from auvdetect.detect.coverage.blocks import SegmentCoverage
 from auvdetect.detect.coverage.builder import CoverageBuilder
-from auvdetect.detect.coverage.rating import PdPredictor
+from auvdetect.detect.coverage.predictor import PdPredictor
 from auvdetect.detect.image.ledger import BLOCK_LAG
 from auvdetect.detect.image.rows import RING
 from auvdetect.detect.outlets import Candidate, Outlets

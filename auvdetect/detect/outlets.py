@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.coverage.rating import ConditionsOutlet
+from auvdetect.detect.coverage.predictor import ConditionsOutlet
 from auvdetect.detect.image.peaks import survivors
 from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, REPORT_LAG, RING, SCORE_LAG
 from auvdetect.detect.segment import Segment
@@ -129,7 +129,7 @@ class Outlets:
     """Whom to tell. `poses` is called about once a metre and at both ends of each segment.
 
     `lap` is called with a stage's name as that stage ends. The detector has no clock; whoever times it brings one.
-    `conditions` is told what the Pd of each searched band is predicted from; see `coverage.rating`.
+    `conditions` is told what the Pd of each searched band is predicted from; see `coverage.predictor`.
     """
 
     candidates: Callable[[Candidate], None] | None = None

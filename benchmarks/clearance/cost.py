@@ -19,7 +19,7 @@ import click
 import numpy as np
 
 import firmware_sim
-from auvdetect.detect.coverage.rating import PdPredictor
+from auvdetect.detect.coverage.predictor import PdPredictor
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.formats import read
 from auvdetect.geometry import Plane

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from auvdetect.detect.coverage.rating import MAX_PD
+from auvdetect.detect.coverage.profile import MAX_PD
 from auvdetect.model import load_model
 from auvdetect.survey.assessment import assess
 from auvdetect.survey.assessment.counts import Count

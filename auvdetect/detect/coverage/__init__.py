@@ -7,7 +7,7 @@ The detector makes coverage records in these steps:
 2. `builder` adds what only navigation knows: `turns`, skipped track and, from `progress`, pings that swept nothing new.
 3. `strip` merges similar blocks into a *strip* of up to 40 m. Each band of a strip becomes one `Coverage` record,
    with its corners from `outline`.
-4. `rating` predicts the Pd of each searched band from its `conditions`.
+4. `predictor` predicts the Pd of each searched band from its `conditions`.
 
 The other modules read finished records: `areas` sums them, `reasons` explains them, `profile` gives their Pd by range,
 `margins` adds the far margin, `index` looks them up, and `chances` counts the passes that missed a contact.

@@ -9,7 +9,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from auvdetect.detect.coverage.builder import CoverageBuilder
-from auvdetect.detect.coverage.rating import PdPredictor
+from auvdetect.detect.coverage.margins import FAR_MARGIN_M
+from auvdetect.detect.coverage.predictor import PdPredictor
 from auvdetect.detect.coverage.strip import Band
 from auvdetect.detect.image import ledger
 from auvdetect.detect.image.ledger import BLOCK_LAG, BLOCK_ROWS, WAITING_BLOCKS
@@ -22,8 +23,6 @@ from auvdetect.records import SIDES, Coverage
 
 # The nadir band reaches this many altitudes from the track: steeper than 45 degrees, a shadow is too short.
 NADIR_ALTITUDES = 1.0
-# An object this near the end of the range has no room for its shadow.
-FAR_MARGIN_M = 0.6
 # A shorter segment shows too little seabed to tell an object from it.
 MIN_SEGMENT_ROWS = 24
 # With pings or samples farther apart than this, a mine may get only one.

@@ -7,11 +7,12 @@ their highlight. Planting measures how many, and clearance allows for them.
 from collections.abc import Iterable
 from dataclasses import replace
 
-from auvdetect.detect.coverage.blocks import FAR_MARGIN_M
 from auvdetect.geometry import Plane
 from auvdetect.records import Coverage
 
 MARGIN = "far margin"
+# An object this near the end of the range has no room for its shadow.
+FAR_MARGIN_M = 0.6
 # A narrower band shows the direction of its beams too poorly to extend them.
 MIN_BAND_M = 1.0
 WIDTH_TOLERANCE_M = 0.05

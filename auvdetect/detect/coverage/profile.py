@@ -12,6 +12,8 @@ from auvdetect.records import SIDES, Array, Coverage
 
 # Reasons that have nothing to do with range, and so say nothing of what the next pass would see.
 OUTAGES = frozenset(("turn", "lost pings", "short stretch", "side missing", "overload", "crash", "detector fault"))
+# No pass is claimed to be surer than this: planting cannot show more.
+MAX_PD = 0.995
 # A range is useful while a mine there is more likely found than missed. It is judged in this many steps.
 USEFUL_PD = 0.5
 USEFUL_STEPS = 30
@@ -29,7 +31,7 @@ def steps_of(record: Coverage) -> Sequence[float]:
 
 
 @dataclass(frozen=True)
-class Profile:
+class RangeProfile:
     """Areas by step of ground range. Each array is (steps,) in m², and leaves outages out."""
 
     swept: Array  # searched or not
@@ -38,7 +40,7 @@ class Profile:
     times_pd: Array  # that area weighted by its Pd
 
     @classmethod
-    def of(cls, coverage: Iterable[Coverage], edges_m: Array) -> "Profile":
+    def of(cls, coverage: Iterable[Coverage], edges_m: Array) -> "RangeProfile":
         """edges_m: (steps + 1,) rising ground ranges."""
         table = np.array([row for record in coverage for row in _step_rows(record)]).reshape(-1, 6)
         near_m, width_m, lengths_m = table[:, 0], table[:, 1], table[:, 2:]
@@ -46,8 +48,8 @@ class Profile:
         swept, searched, with_pd, times_pd = np.diff(areas_within_edge, axis=0).reshape(-1, 4).T
         return cls(swept, searched, with_pd, times_pd)
 
-    def __add__(self, other: "Profile") -> "Profile":
-        return Profile(
+    def __add__(self, other: "RangeProfile") -> "RangeProfile":
+        return RangeProfile(
             self.swept + other.swept,
             self.searched + other.searched,
             self.with_pd + other.with_pd,
@@ -140,7 +142,7 @@ class RecentPd:
         for side in SIDES:
             own = [record for record in records if record.side == side]
             if own:
-                profiles.append(Profile.of(own, edges_m))
+                profiles.append(RangeProfile.of(own, edges_m))
         pd = sum(profiles[1:], profiles[0]).mean_pd if profiles else None
         if pd is None:
             return {"pd": None, "pd_by_range": None, "pd_far_m": None, "useful_range_m": None}

@@ -74,7 +74,7 @@ def render(shape: Shape, view: View, pings_m: Array) -> Echo:
     surface = _surface_of(shape, view, offsets_m)
     slices, arrivals, energy = _facet_echoes(shape, view, surface)
     hidden_from, hidden_to = _hidden_samples(view, surface)
-    on_object = surface.inside.any(axis=1)
+    on_object = surface.inside.max(axis=1)  # (slices,) bool
 
     # The samples that the echo and the shadow reach, with room for the pulse to blur them.
     pulse_samples = max(PULSE_M / view.sample_m, MIN_PULSE_SAMPLES)

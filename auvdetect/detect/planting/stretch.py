@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from auvdetect.amplitude import DECIBELS_A_COUNT, linear
-from auvdetect.detect.coverage.blocks import FAR_MARGIN_M
+from auvdetect.detect.coverage.margins import FAR_MARGIN_M
 from auvdetect.detect.planting.echo import View, reach_m, render
 from auvdetect.detect.planting.shapes import Shape
 from auvdetect.detect.planting.smoothing import uniform_filter

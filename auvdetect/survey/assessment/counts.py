@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.stats import binomtest
 
-from auvdetect.detect.coverage.profile import Profile, steps_of
+from auvdetect.detect.coverage.profile import RangeProfile, steps_of
 from auvdetect.detect.planting.trial import Outcome
 from auvdetect.records import Array, Coverage
 from auvdetect.survey.survey import Survey
@@ -88,7 +88,7 @@ def range_edges_m(coverage: Sequence[Coverage]) -> Array:
     return np.append(np.arange(0.0, far_m - step_m / 4, step_m), far_m)
 
 
-def count_by_range(planted: PlantedSurvey, edges_m: Array, profile: Profile) -> list[RangeStep]:
+def count_by_range(planted: PlantedSurvey, edges_m: Array, profile: RangeProfile) -> list[RangeStep]:
     """`profile` is what the survey's coverage claims between the same `edges_m`."""
     steps = []
     for index, (near_m, far_m) in enumerate(pairwise(edges_m.tolist())):

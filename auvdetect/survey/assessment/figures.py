@@ -8,7 +8,7 @@ import numpy as np
 
 from auvdetect import words
 from auvdetect.detect.coverage import totals
-from auvdetect.detect.coverage.profile import USEFUL_STEPS, Profile, useful_range_m
+from auvdetect.detect.coverage.profile import USEFUL_STEPS, RangeProfile, useful_range_m
 from auvdetect.records import Coverage
 from auvdetect.survey.assessment.checks import check_claims, with_planted_fringes
 from auvdetect.survey.assessment.counts import Count, PlantedSurvey, RangeStep, count_by_range, range_edges_m
@@ -45,7 +45,7 @@ def assess(planted: PlantedSurvey, area: TaskArea | None = None) -> Assessment:
     """Check the survey's claims against its planted mines, and give the clearance of `area` if there is one."""
     survey = planted.survey
     edges_m = range_edges_m(survey.coverage)
-    profile = Profile.of(survey.coverage, edges_m)
+    profile = RangeProfile.of(survey.coverage, edges_m)
     steps = count_by_range(planted, edges_m, profile)
     overall = Count.of(planted.outcomes, survey.threshold)
 
@@ -66,7 +66,7 @@ def assess(planted: PlantedSurvey, area: TaskArea | None = None) -> Assessment:
 
 
 def _useful_range_m(coverage: Sequence[Coverage], far_m: float) -> float | None:
-    profile = Profile.of(coverage, np.linspace(0, far_m, USEFUL_STEPS + 1))
+    profile = RangeProfile.of(coverage, np.linspace(0, far_m, USEFUL_STEPS + 1))
     return None if profile.mean_pd is None else useful_range_m(profile.overall, far_m)
 
 

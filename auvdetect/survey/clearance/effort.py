@@ -10,7 +10,7 @@ The search effort of a pass is its term in that norm, kept in a form that simply
 
 import numpy as np
 
-from auvdetect.detect.coverage.rating import MAX_PD
+from auvdetect.detect.coverage.profile import MAX_PD
 from auvdetect.records import Array
 
 # The norms' exponents. Measured by planting the same mines twice (`python -m benchmarks.clearance.dependence`), and

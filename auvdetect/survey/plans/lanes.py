@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 from scipy.ndimage import correlate1d
 
-from auvdetect.detect.coverage.rating import MAX_PD
+from auvdetect.detect.coverage.profile import MAX_PD
 from auvdetect.polygons import places_of
 from auvdetect.records import Array
 from auvdetect.route import Leg

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from auvdetect.detect.coverage.profile import Profile
+from auvdetect.detect.coverage.profile import RangeProfile
 from auvdetect.errors import InputError
 from auvdetect.geometry import DRIFT_M, RADIUS_95, ground_range
 from auvdetect.records import SIDES, Array, Coverage
@@ -104,7 +104,7 @@ class LateralRangeCurve:
 def _mean_pd_by_range(coverage: Sequence[Coverage], side: str, far_m: float) -> Array:
     """(RANGE_STEPS,): the mean Pd of one side."""
     edges_m = np.linspace(0, far_m, RANGE_STEPS + 1)
-    profile = Profile.of((record for record in coverage if record.side == side), edges_m)
+    profile = RangeProfile.of((record for record in coverage if record.side == side), edges_m)
     # A range that only a few passes reached is not one that the next can count on.
     usually_swept = np.maximum(profile.swept, np.median(profile.swept))
     return np.nan_to_num(profile.pd) * profile.searched / np.maximum(usually_swept, 1e-9)

@@ -8,8 +8,7 @@ import pytest
 
 import firmware_sim
 from auvdetect import load_model
-from auvdetect.detect.coverage.profile import RecentPd
-from auvdetect.detect.coverage.rating import MAX_PD
+from auvdetect.detect.coverage.profile import MAX_PD, RecentPd
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.detect.outlets import Outlets
 from auvdetect.model.pd import KEY, predictor_of

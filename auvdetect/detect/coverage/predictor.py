@@ -13,6 +13,7 @@ from auvdetect.detect.coverage.conditions import (
     measure_blocks,
     new_history,
 )
+from auvdetect.detect.coverage.profile import MAX_PD
 from auvdetect.detect.coverage.strip import UNKNOWN_PD, BandPd
 from auvdetect.detect.segment import Segment
 from auvdetect.detect.setting import Setting
@@ -23,8 +24,6 @@ from auvdetect.records import SIDES, Array
 
 # A record across the whole swath has this many steps of range.
 MAX_STEPS = 12
-# No pass is claimed to be surer than this: planting cannot show more.
-MAX_PD = 0.995
 
 # The greatest amplitude of each type of sample. Floats and decibels have no limit that matters.
 _FULL_SCALES = {"u1": 255.0, "u2": 65535.0}

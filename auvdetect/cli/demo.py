@@ -1,3 +1,5 @@
+"""`auvdetect demo`."""
+
 import click
 
 from firmware_sim.world.settings import SEABEDS

@@ -2,7 +2,6 @@
 
 import itertools
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,28 +12,31 @@ from auvdetect.onboard import measure
 from auvdetect.onboard.config import Config
 from auvdetect.onboard.synthetic import synthetic_swaths
 from auvdetect.records import Swath
+from auvdetect.text_table import text_table
 
 
 def time_stages(streams: Sequence[Iterable[Swath]], model: Model) -> dict[str, float]:
     """Processor seconds in each stage, over all the streams. Making the swaths is not counted."""
     seconds: dict[str, float] = {}
-    last = time.thread_time()
+    lap_start = time.thread_time()
 
     def lap(stage: str) -> None:
-        nonlocal last
-        seconds[stage] = seconds.get(stage, 0.0) + time.thread_time() - last
-        last = time.thread_time()
+        nonlocal lap_start
+        seconds[stage] = seconds.get(stage, 0.0) + time.thread_time() - lap_start
+        lap_start = time.thread_time()
 
     def untimed(swaths: Iterable[Swath]) -> Iterator[Swath]:
-        nonlocal last
+        nonlocal lap_start
         for swath in swaths:
-            last = time.thread_time()
+            lap_start = time.thread_time()
             yield swath
             lap("other")
 
     detector = Detector(model, outlets=Outlets(lap=lap))
     for swaths in streams:
-        deque(search(detector, untimed(swaths)), maxlen=0)
+        for _ in search(detector, untimed(swaths)):
+            pass
+    # The remainder is listed last.
     other = seconds.pop("other", 0.0)
     return seconds | {"other": other}
 
@@ -48,7 +50,9 @@ def bench(model: Model) -> dict[str, Any]:
 
 
 def describe(result: dict[str, Any]) -> str:
-    total = sum(result["stage_ms"].values())
-    stages = [f"  {stage:<22}{ms:7.3f} ms {ms / total:5.0%}" for stage, ms in result["stage_ms"].items()]
+    """What `bench` gave, for the terminal."""
+    total_ms = sum(result["stage_ms"].values())
+    rows = [(stage, f"{ms:.3f} ms", f"{ms / total_ms:.0%}") for stage, ms in result["stage_ms"].items()]
+    stages = text_table(("time for a swath, by stage", "time", "share"), rows, left_aligned=1)
     throughput = f"throughput: {result['megasamples_per_s']:,.0f} million samples a second"
-    return "\n".join([measure.describe(result), throughput, "time for a swath, by stage:", *stages])
+    return "\n".join([measure.describe(result), throughput, stages])

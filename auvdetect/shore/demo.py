@@ -4,22 +4,23 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyproj import Geod
-
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike, check_writable
+from auvdetect.geometry import distance_m
 from auvdetect.records import Contact
-from auvdetect.shore.report.write import write_report
+from auvdetect.shore.report import write_report
 from auvdetect.shore.waterfall import make_waterfall
 from auvdetect.shore.waterfall_png import Mark, write_marked_png
+from auvdetect.text_table import text_table
 from firmware_sim.playback.replay import ReplayResult, replay
 from firmware_sim.replay_daemon import running_daemon
 from firmware_sim.world.mission import Mission, simulate, truth_path
 from firmware_sim.world.scene import PlantedObject
 
 MINUTES = 5.0
+# A contact this near to a planted object has found it.
 MATCH_M = 2.0
-_WGS84 = Geod(ellps="WGS84")
+_HEADINGS = ("result", "object", "contact", "score", "looks", "off by", "height", "true height")
 
 
 @dataclass(frozen=True)
@@ -32,28 +33,33 @@ class DemoScore:
 
     @property
     def kind(self) -> str:
-        return "missed" if self.contact is None else "false" if self.planted is None else "found"
+        if self.contact is None:
+            return "missed"
+        if self.planted is None:
+            return "false"
+        return "found"
 
 
 @dataclass(frozen=True)
 class Demo:
+    """What `run_demo` gives. `files` has the path of each file that it left, by what that file is."""
+
     mission: Mission
     replayed: ReplayResult
     outcomes: list[DemoScore]
     files: dict[str, Path]
 
     def describe(self) -> str:
-        settings, kinds = self.mission.settings, [outcome.kind for outcome in self.outcomes]
+        settings, replayed = self.mission.settings, self.replayed
+        kinds = [outcome.kind for outcome in self.outcomes]
         found, missed, false = (kinds.count(kind) for kind in ("found", "missed", "false"))
-        replayed = self.replayed
         verdict = "within" if replayed.within_budget else f"{replayed.over_budget} of {replayed.swaths} swaths over"
         return "\n".join(
             [
                 f"A simulated mission: {settings.minutes:g} minutes over a {settings.seabed} seabed, "
                 f"{self.mission.pings:,} pings, seed {settings.seed}",
                 "",
-                "result  object          contact  score  looks  off by  height (true)",
-                *map(_row, self.outcomes),
+                text_table(_HEADINGS, map(_row, self.outcomes), left_aligned=2),
                 "",
                 f"Found             {found} of {found + missed} mine-like objects",
                 f"Missed            {missed}",
@@ -99,32 +105,48 @@ def compare(truth: Sequence[PlantedObject], contacts: Sequence[Contact]) -> list
     unfound = [item for item in truth if item.mine_like]
     found, false = [], []
     for contact in sorted(contacts, key=lambda contact: -contact.score):
-        placed = unfound if contact.lat is not None else []
-        distances = [_WGS84.inv(contact.lon, contact.lat, item.lon, item.lat)[2] for item in placed]
-        if distances and min(distances) <= MATCH_M:
-            found.append(DemoScore(unfound.pop(distances.index(min(distances))), contact, min(distances)))
+        distances_m = []
+        if contact.lat is not None and contact.lon is not None:
+            distances_m = [distance_m(contact.lat, contact.lon, item.lat, item.lon) for item in unfound]
+        if distances_m and min(distances_m) <= MATCH_M:
+            nearest = unfound.pop(distances_m.index(min(distances_m)))
+            found.append(DemoScore(nearest, contact, min(distances_m)))
         else:
             false.append(DemoScore(None, contact))
     return [*found, *(DemoScore(item, None) for item in unfound), *false]
 
 
 def _marks(outcomes: list[DemoScore], mission: Mission, replayed: ReplayResult) -> Iterator[Mark]:
+    """One for each detection, and one for each pass of an object that was missed."""
     detections = {detection.id: detection for detection in replayed.detections}
     for outcome in outcomes:
         if outcome.contact:
-            for seen in (detections[number] for number in outcome.contact.detections):
+            for detection_id in outcome.contact.detections:
+                seen = detections[detection_id]
                 yield Mark(seen.side, seen.ping, seen.sample, outcome.kind, str(outcome.contact.id))
         else:
-            for look in (look for look in mission.looks if look.planted is outcome.planted):
-                yield Mark(look.side, look.ping, look.sample, "missed", look.planted.kind.replace("_", " "))
+            for look in mission.looks:
+                if look.planted is outcome.planted:
+                    yield Mark(look.side, look.ping, look.sample, "missed", _name_of(look.planted))
 
 
-def _row(outcome: DemoScore) -> str:
-    def metres(value: float | None, digits: int = 2) -> str:
-        return "-" if value is None else f"{value:.{digits}f} m"
-
+def _row(outcome: DemoScore) -> list[str]:
     planted, contact = outcome.planted, outcome.contact
-    name = planted.kind.replace("_", " ") if planted else "-"
-    number, score, looks = (str(contact.id), f"{contact.score:.2f}", str(contact.looks)) if contact else ("-",) * 3
-    height = f"{metres(contact.height_m if contact else None):>6}" + (f" ({planted.height_m:.2f})" if planted else "")
-    return f"{outcome.kind:<8}{name:<16}{number:>7}{score:>7}{looks:>7}{metres(outcome.error_m, 1):>8}  {height}"
+    return [
+        outcome.kind,
+        _name_of(planted) if planted else "-",
+        str(contact.id) if contact else "-",
+        f"{contact.score:.2f}" if contact else "-",
+        str(contact.looks) if contact else "-",
+        _metres(outcome.error_m, digits=1),
+        _metres(contact.height_m if contact else None),
+        _metres(planted.height_m if planted else None),
+    ]
+
+
+def _name_of(planted: PlantedObject) -> str:
+    return planted.kind.replace("_", " ")
+
+
+def _metres(value: float | None, digits: int = 2) -> str:
+    return "-" if value is None else f"{value:.{digits}f} m"

@@ -16,12 +16,17 @@ from auvdetect.onboard.text import missions_table
 from auvdetect.records import PER_PING, SIDES
 from auvdetect.words import iso_time, printable
 
-_MAX_SETTINGS = 16
+# Of a log's settings of range and samples, the commonest are listed. Automatic ranging can make one for each ping.
+_LISTED_SETTINGS = 16
+_COUNTED_SETTINGS = 1024
 
 
 def find_files(paths: list[str]) -> list[str]:
     """Paths with each folder replaced by its logs and images, unless it is a daemon's state folder."""
-    return [file for path in paths for file in ([path] if is_journal(path) else find_inputs(path))]
+    files = []
+    for path in paths:
+        files += [path] if is_journal(path) else find_inputs(path)
+    return files
 
 
 def describe(path: PathLike, inputs: InputOptions | None = None) -> dict[str, Any]:
@@ -72,18 +77,25 @@ class _Span:
 
 
 def _describe_log(log: Input) -> dict[str, Any]:
-    spans = {name: _Span() for name in (*PER_PING, "east")}
+    spans = {name: _Span() for name in PER_PING}
+    lon_from_0_to_360 = _Span()
     settings: Counter[tuple[float, int]] = Counter()
     sides: Counter[str] = Counter()
     for swath in log.swaths(256):
         for name in PER_PING:
             spans[name].add(getattr(swath, name))
-        spans["east"].add(swath.lon % 360)
+        lon_from_0_to_360.add(swath.lon % 360)
         sides.update({side: swath.pings for side in SIDES if getattr(swath, side) is not None})
         setting = round(swath.range_m, 2), swath.samples
-        if setting in settings or len(settings) < 64 * _MAX_SETTINGS:
+        if setting in settings or len(settings) < _COUNTED_SETTINGS:
             settings[setting] += swath.pings
-    clock, usual = spans["time"], settings.most_common(_MAX_SETTINGS)
+
+    clock = spans["time"]
+    commonest = [
+        {"range_m": range_m, "samples": samples, "pings": pings}
+        for (range_m, samples), pings in settings.most_common(_LISTED_SETTINGS)
+    ]
+    # Every log has these keys, in this order. Its reader fills in what only the format knows.
     common = {
         "format": None,
         "sonar": None,
@@ -92,9 +104,9 @@ def _describe_log(log: Input) -> dict[str, Any]:
         "sides": [side for side in SIDES if sides[side]],
         "frequency_khz": swath.frequency_hz / 1000 if swath.frequency_hz else None,
         "frequencies_khz": [swath.frequency_hz / 1000] if swath.frequency_hz else [],
-        "range_m": usual[0][0][0],
-        "samples": usual[0][0][1],
-        "settings": [{"range_m": range_m, "samples": samples, "pings": pings} for (range_m, samples), pings in usual],
+        "range_m": commonest[0]["range_m"],
+        "samples": commonest[0]["samples"],
+        "settings": commonest,
         "dtype": swath.dtype,
         "geometry": swath.geometry,
         "port_order": None,
@@ -104,7 +116,7 @@ def _describe_log(log: Input) -> dict[str, Any]:
         "duration_s": round(clock.high - clock.low, 3) if clock.count else None,
         "pings_with": {name: spans[name].count for name in PER_PING if name != "lon"},
         "lat": spans["lat"].ends(7),
-        "lon": _west_and_east(spans["lon"], spans["east"]),
+        "lon": _west_and_east(spans["lon"], lon_from_0_to_360),
         "altitude_m": spans["altitude_m"].ends(2),
         "speed_mps": spans["speed_mps"].ends(2),
         "skipped_bytes": 0,
@@ -116,10 +128,10 @@ def _bytes_of(path: str) -> int:
     return sum(map(os.path.getsize, walk(path) if os.path.isdir(path) else [path]))
 
 
-def _west_and_east(lon: _Span, east: _Span) -> list[float] | None:
+def _west_and_east(lon: _Span, lon_from_0_to_360: _Span) -> list[float] | None:
     """Across the antimeridian, west is the greater number."""
-    if lon.high - lon.low > max(180, east.high - east.low):
-        return [round(east.low, 7), round(east.high - 360, 7)]
+    if lon.high - lon.low > max(180, lon_from_0_to_360.high - lon_from_0_to_360.low):
+        return [round(lon_from_0_to_360.low, 7), round(lon_from_0_to_360.high - 360, 7)]
     return lon.ends(7)
 
 
@@ -147,5 +159,8 @@ def _text(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name} {_text(item)}" for name, item in value.items()) or "-"
     if isinstance(value, list | tuple):
-        return ("; " if any(isinstance(item, dict) for item in value) else ", ").join(map(_text, value)) or "-"
-    return "-" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+        separator = "; " if any(isinstance(item, dict) for item in value) else ", "
+        return separator.join(map(_text, value)) or "-"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "-" if value is None else str(value)

@@ -17,6 +17,7 @@ from PIL import Image
 from scipy.ndimage import uniform_filter, uniform_filter1d
 
 from auvdetect.amplitude import linear
+from auvdetect.geometry import offset_m
 from auvdetect.records import SIDES, Swath
 
 MAX_BYTES = 24_000_000
@@ -24,7 +25,14 @@ TILE_PINGS = 512
 SIDE_COLUMNS = 640
 DEFAULT_SPACING_M = 0.1
 _SEABED_GREY = 115.0
-_METRES_PER_DEGREE = 111_200.0
+# The gain glides from one tile's to the next's over this many pings.
+_GLIDE_PINGS = 96
+# A picture that outgrows its memory shrinks by this factor on each axis, down to this scale.
+_SHRINK = 0.75
+_MIN_SCALE = 0.05
+# The spacing of pings is measured over this many of them, and believed only within these bounds.
+_SPACING_LAG_PINGS = 64
+_MIN_SPACING_M, _MAX_SPACING_M = 0.005, 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +90,7 @@ class WaterfallBuilder:
         self._tiles: list[Tile] = []
         self._bytes = 0
         self._scale = 1.0
-        self._head: Swath | None = None
+        self._first_of_setting: Swath | None = None
         self._rows: list[NDArray[np.float32]] = []
         self._navigation: list[NDArray[np.float64]] = []
         self._first_ping = self._next_ping = 0
@@ -90,12 +98,13 @@ class WaterfallBuilder:
         self._spacing_m = DEFAULT_SPACING_M
 
     def push(self, swath: Swath) -> None:
+        """Pings that were seen already are ignored. A gap, or a new setting, starts a new tile."""
         start = max(self._next_ping - swath.first_ping, 0)
         if start >= swath.pings:
             return
-        if self._head is None or not _same_setting(self._head, swath):
+        if self._first_of_setting is None or not _same_setting(self._first_of_setting, swath):
             self._end_tile()
-            self._head, self._profile = swath, None
+            self._first_of_setting, self._profile = swath, None
         elif swath.first_ping > self._next_ping:
             self._end_tile()
         while start < swath.pings:
@@ -113,46 +122,51 @@ class WaterfallBuilder:
         return Waterfall(tuple(self._tiles))
 
     def _end_tile(self) -> None:
-        head = self._head
-        if head is None or not self._rows:
+        setting = self._first_of_setting
+        if setting is None or not self._rows:
             return
         rows = np.concatenate(self._rows)
-        self._spacing_m = head.ping_spacing_m or _spacing_m(np.hstack(self._navigation)) or self._spacing_m
+        self._spacing_m = setting.ping_spacing_m or _spacing_m(np.hstack(self._navigation)) or self._spacing_m
         self._rows, self._navigation = [], []
         grey = self._levelled(rows)
         image = Image.fromarray(np.hstack([grey[:, 0, ::-1], grey[:, 1]]))
         # Rows much finer than the columns cost bytes and show nothing more.
-        column_m = (head.range_m - head.start_m) / rows.shape[2]
+        column_m = (setting.range_m - setting.start_m) / rows.shape[2]
         height = math.ceil(len(rows) * min(1.0, self._spacing_m / column_m))
         tile = Tile(
             first_ping=self._first_ping,
             pings=len(rows),
-            samples=head.samples,
-            start_m=head.start_m,
-            range_m=head.range_m,
+            samples=setting.samples,
+            start_m=setting.start_m,
+            range_m=setting.range_m,
             spacing_m=self._spacing_m,
             jpeg=_encode(image.resize((image.width, height), Image.Resampling.BOX), self._scale),
         )
         self._tiles.append(tile)
         self._bytes += len(tile.jpeg)
-        if self._bytes > self._max_bytes and self._scale > 0.05:
-            self._scale *= 0.75
-            self._tiles = [tile.scaled(0.75) for tile in self._tiles]
+        if self._bytes > self._max_bytes and self._scale > _MIN_SCALE:
+            self._scale *= _SHRINK
+            self._tiles = [tile.scaled(_SHRINK) for tile in self._tiles]
             self._bytes = sum(len(tile.jpeg) for tile in self._tiles)
 
     def _levelled(self, rows: NDArray[np.float32]) -> NDArray[np.uint8]:
-        """Divide by the usual echo at each range, which glides from the last tile's so that no seam shows."""
+        """Divide by the usual echo at each range, which glides from the last tile's so that no seam shows.
+
+        `rows` is (pings, sides, columns) of linear echo, and the result the same shape in greys.
+        """
         profile = np.quantile(rows[:: max(len(rows) // 128, 1)], 0.6, axis=0).astype(np.float32)
         profile = uniform_filter1d(profile, max(rows.shape[2] // 32, 1), axis=1, mode="nearest")
         # The water column is weaker than the seabed beyond it, and should stay dark.
         profile = np.maximum(profile, 0.6 * np.maximum.accumulate(profile[:, ::-1], axis=1)[:, ::-1])
         profile = np.maximum(profile, 0.002 * profile.max(axis=1, keepdims=True))
+
         last = profile if self._profile is None else np.where(self._profile > 0, self._profile, profile)
-        glide = np.minimum(np.arange(1, len(rows) + 1, dtype=np.float32) / 96, 1)[:, None, None]
+        glide = np.minimum(np.arange(1, len(rows) + 1, dtype=np.float32) / _GLIDE_PINGS, 1)[:, None, None]
         gain = last * (1 - glide) + profile * glide
         self._profile = gain[-1]
         # Where most pings are blank there is no usual echo, but the few others must still show.
         gain = np.where(gain > 0, gain, np.maximum(rows.mean(axis=2, keepdims=True), np.float32(1e-30)))
+
         ratio = np.minimum(rows, 16 * gain) / gain
         ratio /= _local_level(ratio)
         grey = _SEABED_GREY * ratio**0.75
@@ -160,7 +174,10 @@ class WaterfallBuilder:
 
 
 def _local_level(ratio: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The broad swell in brightness that a change of altitude leaves. Water and shadow do not count towards it."""
+    """The broad swell in brightness that a change of altitude leaves. Water and shadow do not count towards it.
+
+    `ratio` is (pings, sides, columns) of echo over the usual echo, and the result has the same shape.
+    """
     lit = (ratio > 0.15).astype(np.float32)
     window = (96, 1, max(ratio.shape[2] // 4, 1))
     level = (uniform_filter(np.minimum(ratio, 5) * lit, window) + 0.02) / (uniform_filter(lit, window) + 0.02)
@@ -173,7 +190,7 @@ def _same_setting(a: Swath, b: Swath) -> bool:
 
 
 def _binned(swath: Swath, start: int, stop: int) -> NDArray[np.float32]:
-    """Pings x sides x columns of mean echo. A missing side is zero."""
+    """(pings, sides, columns) of mean linear echo. A missing side is zero."""
     columns = min(swath.samples, SIDE_COLUMNS)
     rows = np.zeros((stop - start, 2, columns), np.float32)
     for index, side in enumerate(SIDES):
@@ -187,16 +204,22 @@ def _binned(swath: Swath, start: int, stop: int) -> NDArray[np.float32]:
 
 
 def _spacing_m(navigation: NDArray[np.float64]) -> float | None:
-    """Metres a ping, good enough to keep shapes in proportion: from the fixes, else from speed and time."""
-    time, lat, lon, speed = np.where(np.isfinite(navigation), navigation, np.nan)
-    lag = max(min(len(time) // 2, 64), 1)
+    """Metres a ping, good enough to keep shapes in proportion: from the fixes, else from speed and time.
+
+    `navigation` is (4, pings): time in seconds, latitude, longitude, and speed in m/s.
+    """
+    time, lat, lon, speed_mps = np.where(np.isfinite(navigation), navigation, np.nan)
+    lag = max(min(len(time) // 2, _SPACING_LAG_PINGS), 1)
+    # Loggers write 0, 0 for no fix.
     lat = np.where((lat == 0) & (lon == 0), np.nan, lat)
-    east = ((lon[lag:] - lon[:-lag] + 180) % 360 - 180) * np.cos(np.radians(lat[lag:]))
-    by_fixes = np.hypot(east, lat[lag:] - lat[:-lag]) * _METRES_PER_DEGREE
-    for metres in (by_fixes, (time[lag:] - time[:-lag]) * speed[lag:]):
-        known = metres[np.isfinite(metres)]
-        if len(known) >= 8 and 0.005 <= (spacing := float(np.median(known)) / lag) <= 2:
-            return spacing
+    by_fixes_m = np.abs(offset_m(lat[:-lag], lon[:-lag], lat[lag:], lon[lag:]))
+    by_speed_m = (time[lag:] - time[:-lag]) * speed_mps[lag:]
+    for distances_m in (by_fixes_m, by_speed_m):
+        known_m = distances_m[np.isfinite(distances_m)]
+        if len(known_m) >= 8:
+            spacing_m = float(np.median(known_m)) / lag
+            if _MIN_SPACING_M <= spacing_m <= _MAX_SPACING_M:
+                return spacing_m
     return None
 
 

@@ -13,7 +13,7 @@ from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, find_inputs
 from auvdetect.model import Model
 from auvdetect.records import Array
-from auvdetect.survey.assessment.counts import Count
+from auvdetect.survey.assessment.counts import MineCount
 from auvdetect.survey.loading.runner import Progress, ignore
 from auvdetect.training.pd.site import plant_site, with_predictor
 from auvdetect.words import count
@@ -102,7 +102,7 @@ def change_of(record: dict[str, Any]) -> str:
 
 def _effect(mines: Sequence[Outcome], scores: Array, km2: float, threshold: float) -> dict[str, Any]:
     """Pd and alarms at one threshold. `scores` are those of the detections in `km2` of searched seabed."""
-    planted, alarms = Count.of(mines, threshold), int((scores >= threshold).sum())
+    planted, alarms = MineCount.of(mines, threshold), int((scores >= threshold).sum())
     pd = None if planted.pd is None else round(planted.pd, 4)
     return {"pd": pd, "mines": planted.planted, "alarms": alarms, "alarms_per_km2": round(alarms / km2, 1)}
 

@@ -12,7 +12,7 @@ import numpy as np
 from auvdetect.detect.coverage.profile import MAX_PD
 from auvdetect.model import load_model
 from auvdetect.survey.assessment import assess
-from auvdetect.survey.assessment.counts import Count
+from auvdetect.survey.assessment.counts import MineCount
 from auvdetect.survey.loading.loader import SurveyLoader
 from auvdetect.survey.loading.planting import load_planted
 from auvdetect.training.pd.fit import predict
@@ -35,7 +35,7 @@ def main(path: str | None, backgrounds: int, cache: Path | None) -> None:
         predictor, own = fit_sources({key: value for key, value in sources.items() if key != name}), sources[name]
         counted = own.before < model.threshold
         claims = np.minimum(predict(predictor, own.conditions[counted], model.threshold), MAX_PD)
-        counts[name] = Count(int(counted.sum()), int((own.scores[counted] >= model.threshold).sum()), claims.mean())
+        counts[name] = MineCount(int(counted.sum()), int((own.scores[counted] >= model.threshold).sum()), claims.mean())
     # No log is among the data of the released predictors.
     counts |= {name: assess(load_planted(SurveyLoader(data / "logs" / name, model))).count for name in LOGS}
     click.echo("| Real | Mines planted | Claimed Pd | Planted Pd | 95% interval |\n|---|---|---|---|---|")

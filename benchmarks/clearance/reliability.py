@@ -15,7 +15,7 @@ from auvdetect.detect.detector import Detector, search_all
 from auvdetect.model import Model, load_model
 from auvdetect.model.pd import RANKS, predictor_of
 from auvdetect.records import Swath
-from auvdetect.survey.assessment.counts import Count, claim_at
+from auvdetect.survey.assessment.counts import MineCount, claim_at
 
 # No choice of model, predictor or constant may be made on the reporting seeds.
 REPORTING_SEED, DEVELOPMENT_SEED = 950_000, 300
@@ -29,7 +29,7 @@ MEAN_TARGET, OVER_TARGET = 0.05, 0.10
 class Result(NamedTuple):
     setting: dict[str, Any]
     threshold: float
-    count: Count
+    count: MineCount
     claims: list[float]
     found: list[bool]
 
@@ -83,7 +83,7 @@ def measure(setting: dict[str, Any], swaths: list[Swath], looks: list[Any], mode
                         for seen in detections
                     )
                 )
-    return Result(setting, threshold, Count(len(found), sum(found), float(np.mean(claims or [0.0]))), claims, found)
+    return Result(setting, threshold, MineCount(len(found), sum(found), float(np.mean(claims or [0.0]))), claims, found)
 
 
 def plot(results: list[Result], path: str) -> None:
@@ -92,7 +92,7 @@ def plot(results: list[Result], path: str) -> None:
     figure = Figure(figsize=(10, 5), layout="constrained")
     by_setting, by_mine = figure.subplots(1, 2, sharey=True)
 
-    def show(axes: Any, counts: list[Count], **style: Any) -> None:
+    def show(axes: Any, counts: list[MineCount], **style: Any) -> None:
         errors = np.array([abs(np.array(count.interval) - count.pd) for count in counts]).T
         axes.errorbar([count.claimed for count in counts], [count.pd for count in counts], errors, lw=0.8, **style)
 
@@ -100,7 +100,7 @@ def plot(results: list[Result], path: str) -> None:
         show(by_setting, [one.count for one in results if one.setting["seabed"] == seabed], fmt=marker, label=seabed)
     claims, found = (np.concatenate([getattr(one, name) for one in results]) for name in ("claims", "found"))
     groups = [np.minimum(claims // 0.1, 9) == tenth for tenth in range(10)]
-    show(by_mine, [Count(own.sum(), found[own].sum(), claims[own].mean()) for own in groups if own.any()], fmt="ko")
+    show(by_mine, [MineCount(own.sum(), found[own].sum(), claims[own].mean()) for own in groups if own.any()], fmt="ko")
     titles = f"{len(results)} simulated settings", f"Their {len(found):,} mines, by the claim where each lay"
     for axes, title in zip((by_setting, by_mine), titles, strict=True):
         axes.plot((0, 1), (0, 1), color="0.4", lw=0.8)

@@ -12,7 +12,7 @@ from auvdetect.detect.planting import trial
 from auvdetect.formats.gis.areas import read_area
 from auvdetect.onboard.journal import Journal
 from auvdetect.survey.assessment import PlantedSurvey, assess
-from auvdetect.survey.assessment.counts import Count
+from auvdetect.survey.assessment.counts import MineCount
 from auvdetect.survey.assessment.output import as_dict
 from auvdetect.survey.clearance.fringes import RAMP
 from auvdetect.survey.loading.loader import SurveyLoader
@@ -130,5 +130,5 @@ def test_bad_input_gets_one_line_and_replaces_nothing(cli, site, tmp_path):
 
 
 def test_the_interval_is_wilsons():
-    assert Count(40, 17, None).interval == pytest.approx((0.2851, 0.5780), abs=1e-4)
-    assert Count(40, 0, None).interval == pytest.approx((0, 0.0876), abs=1e-4)
+    assert MineCount(40, 17, None).interval == pytest.approx((0.2851, 0.5780), abs=1e-4)
+    assert MineCount(40, 0, None).interval == pytest.approx((0, 0.0876), abs=1e-4)

@@ -9,7 +9,7 @@ from scipy.optimize import isotonic_regression
 from auvdetect.detect.coverage.margins import MARGIN, margins_of
 from auvdetect.detect.coverage.profile import steps_of
 from auvdetect.records import Array, Coverage
-from auvdetect.survey.assessment.counts import Count, PlantedSurvey, RangeStep, step_at
+from auvdetect.survey.assessment.counts import MineCount, PlantedSurvey, RangeStep, step_at
 from auvdetect.survey.clearance.fringes import RAMP
 
 # Fewer planted mines than this say too little to overrule a claim.
@@ -20,7 +20,7 @@ MIN_MINES_IN_FRINGE = {"nadir": 60, MARGIN: 15}
 
 
 def check_claims(
-    planted: PlantedSurvey, steps: Sequence[RangeStep], overall: Count
+    planted: PlantedSurvey, steps: Sequence[RangeStep], overall: MineCount
 ) -> tuple[list[Coverage], list[str]]:
     """The coverage with each claim lowered where planting refutes it, and filled in where there is none.
 
@@ -70,7 +70,7 @@ def with_planted_fringes(coverage: list[Coverage], planted: PlantedSurvey) -> li
     return coverage
 
 
-def _lowering_factor(count: Count) -> float:
+def _lowering_factor(count: MineCount) -> float:
     """What brings the claim down to the planted Pd, if the claim lies above its whole interval; otherwise 1."""
     if count.planted < MIN_MINES or not count.claimed:
         return 1.0

@@ -40,7 +40,7 @@ class PlantedSurvey:
 
 
 @dataclass(frozen=True)
-class Count:
+class MineCount:
     """Of the mines `planted`, how many were `found`, and the mean Pd `claimed` where they lay."""
 
     planted: int
@@ -77,7 +77,7 @@ class RangeStep:
     far_m: float
     searched_share: float | None
     pd: float | None
-    count: Count
+    count: MineCount
 
 
 def range_edges_m(coverage: Sequence[Coverage]) -> Array:
@@ -93,7 +93,7 @@ def count_by_range(planted: PlantedSurvey, edges_m: Array, profile: RangeProfile
     steps = []
     for index, (near_m, far_m) in enumerate(pairwise(edges_m.tolist())):
         outcomes = [outcome for outcome in planted.outcomes if near_m <= outcome.plant.ground_range_m < far_m]
-        count = Count.of(outcomes, planted.survey.threshold)
+        count = MineCount.of(outcomes, planted.survey.threshold)
         share, pd = _none_for_nan(profile.searched_share[index]), _none_for_nan(profile.pd[index])
         steps.append(RangeStep(near_m, far_m, share, pd, count))
     return steps

@@ -11,7 +11,7 @@ from auvdetect.detect.coverage import totals
 from auvdetect.detect.coverage.profile import USEFUL_STEPS, RangeProfile, useful_range_m
 from auvdetect.records import Coverage
 from auvdetect.survey.assessment.checks import check_claims, with_planted_fringes
-from auvdetect.survey.assessment.counts import Count, PlantedSurvey, RangeStep, count_by_range, range_edges_m
+from auvdetect.survey.assessment.counts import MineCount, PlantedSurvey, RangeStep, count_by_range, range_edges_m
 from auvdetect.survey.clearance import Clearance, clearance_of
 from auvdetect.task_area import TaskArea
 
@@ -33,7 +33,7 @@ class Assessment:
     threshold: float | None
     searched_m2: float
     pd: float | None
-    count: Count
+    count: MineCount
     steps: list[RangeStep]
     useful_range_m: float | None
     notes: list[str]
@@ -47,7 +47,7 @@ def assess(planted: PlantedSurvey, area: TaskArea | None = None) -> Assessment:
     edges_m = range_edges_m(survey.coverage)
     profile = RangeProfile.of(survey.coverage, edges_m)
     steps = count_by_range(planted, edges_m, profile)
-    overall = Count.of(planted.outcomes, survey.threshold)
+    overall = MineCount.of(planted.outcomes, survey.threshold)
 
     checked, notes = check_claims(planted, steps, overall)
     trusted = with_planted_fringes(checked, planted)

@@ -5,7 +5,7 @@ from typing import Any
 
 from auvdetect import words
 from auvdetect.detect.coverage.profile import USEFUL_PD
-from auvdetect.survey.assessment.counts import Count, RangeStep
+from auvdetect.survey.assessment.counts import MineCount, RangeStep
 from auvdetect.survey.assessment.figures import Assessment
 from auvdetect.survey.clearance import Clearance
 from auvdetect.text_table import text_table
@@ -62,7 +62,7 @@ def _step_values(step: RangeStep) -> dict[str, Any]:
     }
 
 
-def _count_values(count: Count) -> dict[str, Any]:
+def _count_values(count: MineCount) -> dict[str, Any]:
     interval = count.interval
     return {
         "planted_pd": _rounded(count.pd),

@@ -17,7 +17,7 @@ Fact = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Summary:
+class PageSummary:
     """The rows of the page's tables.
 
     Attributes:
@@ -36,7 +36,7 @@ class Summary:
     gaps: list[tuple[str, str, str, str]]
 
 
-def summarise(contents: ReportContents, names: Sequence[str]) -> Summary:
+def summarise(contents: ReportContents, names: Sequence[str]) -> PageSummary:
     """`names` are those shown for the recordings."""
     period, inputs, task = _period(contents), _inputs(contents), contents.seabed.task
     pings = sum(recording.pings for recording in contents.recordings)
@@ -53,7 +53,7 @@ def summarise(contents: ReportContents, names: Sequence[str]) -> Summary:
     for name, recording in zip(names, contents.recordings, strict=True):
         areas = totals(recording.coverage)
         recordings.append((name, f"{recording.pings:,}", area(areas.searched_m2), area(areas.missed_m2)))
-    return Summary(
+    return PageSummary(
         subtitle=f"{period} · {inputs}" if period else inputs,
         headline=_headline(contents),
         facts=facts,

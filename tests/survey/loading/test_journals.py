@@ -50,7 +50,9 @@ def test_a_threshold_leaves_out_weaker_detections_and_cannot_bring_any_back(seas
     last = SurveyLoader(season.folder, mission="last").load()
     best = max(last.contacts, key=lambda contact: contact.score)
     raised = SurveyLoader(season.folder, threshold=best.score, mission="last").load()
-    assert [one.id for one in raised.contacts] == [best.id] and raised.candidates == last.detections
+    strongest = [one.id for one in last.contacts if one.score == best.score]
+    assert [one.id for one in raised.contacts] == strongest and len(strongest) < len(last.contacts)
+    assert raised.candidates == last.detections
     with pytest.warns(InputWarning, match="kept nothing weaker"):
         SurveyLoader(season.folder, threshold=0.0).load()
 

@@ -6,7 +6,7 @@ import click
 
 
 @click.command("bench")
-@click.option("--model", metavar="MODEL.npz", help="[default: the shipped model]")
+@click.option("--model", metavar="MODEL.npz", help="The model file. [default: the shipped model]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(model: str | None, as_json: bool) -> None:
     """Measure speed, latency and memory on this computer."""

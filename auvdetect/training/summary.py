@@ -1,10 +1,8 @@
 """An evaluation as text."""
 
-import io
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
+from auvdetect.text_table import text_table
 
 # The figures of each survey, and of all of them pooled, by name.
 Groups = list[tuple[str, dict[str, Any]]]
@@ -84,10 +82,4 @@ def _number(value: float | None, digits: int = 2) -> str:
 
 
 def _table(title: str, headings: list[str], rows: list[list[str]]) -> str:
-    table = Table(*headings, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*row)
-    # A survey's name is the user's own text, never markup, and no row is wrapped.
-    text = io.StringIO()
-    Console(file=text, width=10_000, color_system=None, markup=False, emoji=False).print(table)
-    return "\n".join([title, *(line.rstrip() for line in text.getvalue().splitlines())])
+    return f"{title}\n{text_table(headings, rows, left_aligned=len(headings))}"

@@ -43,7 +43,7 @@ def test_the_shipped_cnn_knows_objects_on_seabeds_it_never_saw(unseen):
 
 @pytest.mark.slow
 def test_a_trained_cnn_keeps_what_it_learned_when_exported(unseen):
-    pytest.importorskip("torch", reason="training the CNN needs the shapes extra")
+    pytest.importorskip("torch", reason="training the CNN needs the cnn extra")
     from auvdetect.training.cnn.train import train_cnn
 
     assert accuracy(train_cnn(*unseen, 80, 0, lambda *_: None), *unseen) > 0.9

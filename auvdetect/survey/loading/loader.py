@@ -177,61 +177,28 @@ class SurveyLoader:
 
     def _read_inputs(self, task: Task[Item], parallel_bytes: int) -> Iterator[Item]:
         """Read the journals, and then give the task's items for each file."""
-        errors = _Errors(self._on_error)
-        if journal_paths := readable_journals(self.journal_paths, errors.add):
+        self.failures, has_items = 0, False
+
+        def fail(message: str) -> None:
+            self.failures += 1
+            # With no good input there is no survey. An empty one would read as "nothing found".
+            nothing_is_good = self.failures == len(self.journal_paths) + len(self.files) and not has_items
+            if self._on_error is None or nothing_is_good:
+                raise InputError(message)
+            self._on_error(message)
+
+        if journal_paths := readable_journals(self.journal_paths, fail):
             self.journal = load_journal(journal_paths, self._mission, chips=self._chips)
             self._warn_of_lower_threshold(self.journal)
-            errors.note_good_input()
-        for item in run_files(
-            task,
-            self.files,
-            on_error=errors.add,
-            on_progress=self._on_progress,
-            jobs=self._jobs,
-            parallel_bytes=parallel_bytes,
-        ):
-            errors.note_good_input()
+        run = partial(run_files, on_error=fail, on_progress=self._on_progress, jobs=self._jobs)
+        for item in run(task, self.files, parallel_bytes=parallel_bytes):
+            has_items = True
             yield item
-        errors.raise_if_no_good_input()
-        self.failures = errors.count
 
     def _warn_of_lower_threshold(self, journal: JournalContents) -> None:
         if self.given_threshold is not None and journal.thresholds and self.given_threshold < journal.thresholds[-1]:
             message = f"the vehicle searched at threshold {journal.thresholds[-1]:.3g}, and kept nothing weaker"
             warnings.warn(f"{journal.name}: {message}", InputWarning, stacklevel=2)
-
-
-class _Errors:
-    """Passes the faults of inputs to `on_error`. Until an input has proved good it holds the latest back, to raise."""
-
-    def __init__(self, on_error: Callable[[str], None] | None) -> None:
-        self._on_error = on_error
-        self._held: str | None = None
-        self._has_good_input = False
-        self.count = 0
-
-    def add(self, message: str) -> None:
-        if self._on_error is None:
-            raise InputError(message)
-        self.count += 1
-        self._pass_on()
-        self._held = message
-        if self._has_good_input:
-            self._pass_on()
-
-    def note_good_input(self) -> None:
-        self._has_good_input = True
-        self._pass_on()
-
-    def raise_if_no_good_input(self) -> None:
-        """An empty survey would read as "nothing found"."""
-        if self._held is not None:
-            raise InputError(self._held)
-
-    def _pass_on(self) -> None:
-        if self._held is not None and self._on_error is not None:
-            self._on_error(self._held)
-            self._held = None
 
 
 def _records_then_tally(

@@ -75,7 +75,7 @@ def _crops(tiles: Sequence[_Tile], inputs: InputOptions) -> list[Array]:
         for swath in inputs.read(path, 256):
             for i in indices:
                 rows[i] += _pings_around(tiles[i], swath)
-    return [np.array(own or [[0]], np.float32) for own in rows]
+    return [np.array(own, np.float32) if own else np.zeros((1, 1), np.float32) for own in rows]
 
 
 def _ending(name: str, letters: int) -> str:

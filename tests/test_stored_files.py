@@ -132,9 +132,7 @@ def test_a_follow_bridge_goes_on_from_its_stored_place(tmp_path):
 )
 def test_a_bridge_looks_for_its_place_under_the_name_that_it_had(arguments, name, tmp_path, monkeypatch, capsys):
     """It shows that it has found the file by refusing its version, before it opens any socket."""
-    monkeypatch.setattr(
-        "auvdetect.bridges.sources.Sources.__init__", lambda *_: pytest.fail("the bridge started afresh")
-    )
+    monkeypatch.setattr(bridge, "Feeds", lambda *_: pytest.fail("the bridge started afresh"))
     (tmp_path / "bridges").mkdir()
     (tmp_path / "bridges" / name).write_text('{"version": 999}')
     assert bridge.main([*arguments.split(), "--state-dir", str(tmp_path)]) == 2

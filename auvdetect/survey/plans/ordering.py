@@ -20,7 +20,8 @@ def in_flying_order(legs: Sequence[Leg], keep_direction: bool) -> list[Leg]:
     # A good tour starts at the edge, so try the outermost entry towards each point of the compass.
     first_entries = {int((entries * way).real.argmax()) for way in _COMPASS_POINTS}
     tours = [_nearest_neighbour_tour(legs, entries, first) for first in sorted(first_entries)]
-    tour = min(tours, key=track_length_m)
+    # A tour and its reverse are equally long. Compare to the millimetre, so that the first wins on every computer.
+    tour = min(tours, key=lambda tour: round(track_length_m(tour), 3))
     return tour if keep_direction else _improve_by_two_opt(tour)
 
 

@@ -100,10 +100,15 @@ def command(
         records: Iterable[Any]
         if contacts or loader.journal_paths:
             survey = loader.load()
-            records = {Contact: survey.contacts, Coverage: survey.coverage, Detection: survey.detections}[kind]
             if register is not None:
                 records = register.assign(survey.contacts)
                 save_register(register, ids)
+            elif contacts:
+                records = survey.contacts
+            elif coverage:
+                records = survey.coverage
+            else:
+                records = survey.detections
         else:
             records = _started(loader.stream(kind))
 

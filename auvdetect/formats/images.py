@@ -92,7 +92,7 @@ def load_grey(path: PathLike) -> NDArray[Any]:
     return levels
 
 
-class Waterfall:
+class WaterfallImage:
     """An image file, decoded when it is opened."""
 
     def __init__(self, path: str, options: ReadOptions) -> None:

@@ -15,9 +15,9 @@ from auvdetect.formats.options import ReadOptions
 
 
 def _open_image(path: str, options: ReadOptions) -> Input:
-    from auvdetect.formats.images import Waterfall  # A vehicle reads logs, and has no Pillow.
+    from auvdetect.formats.images import WaterfallImage  # A vehicle reads logs, and has no Pillow.
 
-    return Waterfall(path, options)
+    return WaterfallImage(path, options)
 
 
 IMAGE = Format(

@@ -7,7 +7,9 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import auvdetect
 from auvdetect.detect.planting import trial
@@ -94,6 +96,21 @@ def test_a_report_with_a_baseline_searches_each_log_once(site, cli, tmp_path, mo
     assert cli("report", site / "later.xtf", "--baseline", site / "dive.xtf", "-o", tmp_path / "r.html")[0] == 0
     assert opened == {"dive.xtf": 1, "later.xtf": 1}
     assert data_of(tmp_path / "r.html")["contacts"][0]["before"]
+
+
+def test_an_image_beside_the_logs_takes_no_id_of_a_comparison(site, cli, tmp_path):
+    (folder := tmp_path / "mission").mkdir()
+    shutil.copy(site / "later.xtf", folder)
+    (swath,) = auvdetect.read(site / "later.xtf", 10**6)
+    Image.fromarray(np.hstack([swath.port[:, ::-1], swath.starboard])).save(folder / "a.png")
+    baseline = "--baseline", site / "dive.xtf"
+    assert cli("report", folder, *baseline, "-o", tmp_path / "r.html")[0] == 0
+    contacts = data_of(tmp_path / "r.html")["contacts"]
+    changes = [json.loads(line) for line in cli("changes", folder, *baseline, "--format", "jsonl")[1].splitlines()]
+    compared = [row for row in contacts if "change" in row]
+    assert [row["id"] for row in compared] == [row["id"] for row in changes if row["seen_in"] != "baseline"]
+    assert {seen["recording"] for row in compared for seen in row["sightings"]} == {1}
+    assert any(row["lat"] is None for row in contacts)
 
 
 def test_a_survey_can_be_held_without_loading_a_reader():

@@ -151,3 +151,10 @@ def test_mavsdk_imports_the_plan_for_qgroundcontrol(plan, tmp_path):
     found = items.mission_items[-len(expected) :]
     np.testing.assert_allclose(metres((item.y / 1e7, item.x / 1e7) for item in found), expected, atol=0.02)
     assert {(item.command, item.z) for item in found} == {(16, 4.0)}
+
+
+def test_a_contact_that_lists_no_detections_gets_its_second_look_across_the_lanes(area):
+    (lon, lat), *_ = degrees([50 + 50j])
+    listed = Contact(id=1, lat=lat, lon=lon, position_error_m=2.5, score=1, looks=1, detections=())
+    (leg,) = make_plan(area, LateralRangeCurve.of(WIDE_LANES), WIDE_LANES, goal=0.5, contacts=[listed]).legs
+    assert abs((leg.end - leg.start).real) == pytest.approx(leg.length_m, rel=0.001)

@@ -32,7 +32,7 @@ def second_looks(
 ) -> list[Leg]:
     """One leg for each doubtful contact in the area.
 
-    `usual_heading` is a unit vector, which stands in for the heading of a detection that has none.
+    `usual_heading` is a unit vector. It stands in where a detection has no heading, or a contact lists no detections.
     """
     heading_of = {seen.id: direction(seen.heading_deg) for seen in detections if seen.heading_deg is not None}
     legs, holes = [], area.holes
@@ -43,7 +43,8 @@ def second_looks(
         error_m = contact.position_error_m or DRIFT_M
         if not cmath.isfinite(place) or area.shape.distance(shapely.Point(place.real, place.imag)) > error_m:
             continue
-        heading = _most_unlike([heading_of.get(number, usual_heading) for number in contact.detections])
+        seen_from = [heading_of.get(number, usual_heading) for number in contact.detections]
+        heading = _most_unlike(seen_from or [usual_heading])
         either_way = [_leg_past(place, error_m, way, curve) for way in (heading, -heading)]
         legs.append(max(either_way, key=lambda leg: _preference(leg, area, holes)))
     return legs

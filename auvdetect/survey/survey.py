@@ -25,7 +25,7 @@ class Survey:
         detections: The reported sightings, of which the contacts were fused. An exported list of contacts has none.
         candidates: Every sighting that was kept: the `detections`, and any weaker ones.
         coverage: The bands of seabed that were searched, and those that were not.
-        weak: Whether every candidate was kept, however low its score. Only then does no candidate mean no echo.
+        weak: Whether candidates under the threshold were kept. Only then does a place with none show no weak echo.
         last_id: The highest id that an exported list has used, on rows that are no longer contacts too.
     """
 

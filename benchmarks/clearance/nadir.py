@@ -18,10 +18,10 @@ from auvdetect.detect.planting.stretch import Stretch
 from auvdetect.detect.planting.trial import run_trial, spacing_m
 from auvdetect.formats import read
 from auvdetect.model import load_model
-from auvdetect.survey.clearance.fringes import RAMP
+from auvdetect.survey.clearance.fringes import NADIR_RAMP
 
 # In altitudes. The last step is the first of the searched band.
-EDGES = np.append(np.linspace(0, 1, len(RAMP) + 1)[2:], 1.5)
+EDGES = np.append(np.linspace(0, 1, len(NADIR_RAMP) + 1)[2:], 1.5)
 FRAMES = 40
 _usual_view = Stretch.view
 
@@ -49,7 +49,7 @@ def main(path: str | None, mines: int) -> None:
         pd = np.bincount(steps, [one.found(model.threshold) for one in clear]) / np.bincount(steps)
         ratios.append(pd[:-1] / pd[-1] ** 2)
         click.echo(f"{f'Pd in {survey.name}':25} {' '.join(f'{value:5.2f}' for value in pd)}")
-    for name, values in (("Lowest, over the last²", np.min(ratios, axis=0)), ("The ramp", RAMP[2:])):
+    for name, values in (("Lowest, over the last²", np.min(ratios, axis=0)), ("The ramp", NADIR_RAMP[2:])):
         click.echo(f"{name:25} {' '.join(f'{value:5.2f}' for value in values)}")
 
 

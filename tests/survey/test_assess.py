@@ -14,7 +14,7 @@ from auvdetect.onboard.journal import Journal
 from auvdetect.survey.assessment import PlantedSurvey, assess
 from auvdetect.survey.assessment.counts import MineCount
 from auvdetect.survey.assessment.output import as_dict
-from auvdetect.survey.clearance.fringes import RAMP
+from auvdetect.survey.clearance.fringes import NADIR_RAMP
 from auvdetect.survey.loading.loader import SurveyLoader
 from auvdetect.survey.loading.planting import load_planted
 from auvdetect.survey.survey import Survey
@@ -93,7 +93,7 @@ def test_a_journal_is_assessed_and_planned_from_without_planting(cli, tmp_path):
     area = "--area", area_file(tmp_path, box(-30, 0, 30, 100))
     result = json_of(cli, "assess", tmp_path / "state", *area)
     assert (result["pd"], result["planted_pd"], result["useful_range_m"]) == (0.6, None, 17)
-    assert result["clearance"] == pytest.approx((0.6 * 52 + 0.9**2 * np.mean(RAMP) * 8) / 60, abs=0.01)
+    assert result["clearance"] == pytest.approx((0.6 * 52 + 0.9**2 * np.mean(NADIR_RAMP) * 8) / 60, abs=0.01)
     assert [step["pd"] for step in result["by_range"]][::4] == [None, 0.9, 0.3]
     assert json_of(cli, "plan", tmp_path / "state", *area, "--goal", 0.8, "-o", tmp_path / "n.gpx")["lines"]
     status, _, error = cli("assess", tmp_path / "state", "--threshold", 0)

@@ -39,6 +39,6 @@ def test_a_mask_holds_every_part_of_a_shape_and_none_of_its_holes(seed):
 def test_cells_joined_by_their_sides_are_traced_as_one_polygon(share):
     mask = np.random.default_rng(0).random((50, 64)) < share
     expected = [shape for shape, _ in rasterio.features.shapes(mask.view("u1"), mask, transform=TRANSFORM)]
-    traced = GRID.polygons_of(mask)
+    traced = GRID.polygonize(mask)
     assert sorted(shapely.area(traced)) == pytest.approx(sorted(shapely.geometry.shape(one).area for one in expected))
     np.testing.assert_array_equal(GRID.mask_of(shapely.MultiPolygon(list(traced))), mask)

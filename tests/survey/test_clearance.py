@@ -14,7 +14,7 @@ from auvdetect.formats.gis.areas import read_area
 from auvdetect.shore.clearance_files import write_gaps, write_map
 from auvdetect.survey.clearance import BETWEEN_LANES, clearance_of, raster, regions_of
 from auvdetect.survey.clearance.effort import cumulative_pd, effort_of
-from auvdetect.survey.clearance.fringes import RAMP
+from auvdetect.survey.clearance.fringes import NADIR_RAMP
 from tests.survey.lanes import area_file, box, degrees, lane
 
 WIDE_LANES = lane(30, 30 + 200j) + lane(110 + 200j, 110)
@@ -27,7 +27,7 @@ def area(tmp_path):
 
 def test_clearance_is_the_mean_pd_with_little_for_nadir_and_nothing_for_the_strip_between_lanes(area):
     result = clearance_of(WIDE_LANES, area(0, 0, 140, 200))
-    assert result.clearance == pytest.approx((0.8 * 104 + 0.8**2 * np.mean(RAMP) * 16) / 140, abs=0.003)
+    assert result.clearance == pytest.approx((0.8 * 104 + 0.8**2 * np.mean(NADIR_RAMP) * 16) / 140, abs=0.003)
     assert result.never_seen == pytest.approx(36 / 140, abs=1e-4)
     assert [(gap.kind, round(gap.area_m2)) for gap in result.gaps] == [("never seen", m2) for m2 in (4000, 1600, 1600)]
 

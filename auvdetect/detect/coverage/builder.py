@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from auvdetect.detect.coverage import turns
 from auvdetect.detect.coverage.border import Border
-from auvdetect.detect.coverage.progress import Progress, Span
+from auvdetect.detect.coverage.progress import ProgressMonitor, Span
 from auvdetect.detect.coverage.strip import NO_CHANCE, Band, PredictPd, Strip, layout_of
 from auvdetect.geometry import Pose, turn_deg
 from auvdetect.navigation.track import Track
@@ -62,7 +62,7 @@ class CoverageBuilder:
         self._earliest_ping = math.inf
         # By ping. Neighbouring blocks and the two sides share a border, so their outlines meet exactly.
         self._borders: dict[int, Border] = {}
-        self._progress = Progress(track, self._border)
+        self._progress = ProgressMonitor(track, self._border)
         # The two sides mostly bring the same block one after the other, so the last verdict is kept.
         self._last_block: _Block | None = None
         self._last_pieces: list[_Piece] = []

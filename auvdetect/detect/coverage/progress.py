@@ -51,7 +51,7 @@ class _Stretch(NamedTuple):
         return self.end.travelled_m - self.start.travelled_m
 
 
-class Progress:
+class ProgressMonitor:
     """Judges each ping of a stream once, in order, so that both sides get the same verdict.
 
     `border(ping, horizon)` gives the border half a ping before `ping`.

@@ -36,7 +36,7 @@ UNKNOWN_PD = BandPd(None, None)
 PredictPd = Callable[[str, int, int, float, float], BandPd]
 
 
-class Layout(NamedTuple):
+class BandLayout(NamedTuple):
     """N bands from the track outward, as their N + 1 edges and N reasons. No two neighbours share a reason."""
 
     edges_m: tuple[float, ...]
@@ -44,7 +44,7 @@ class Layout(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def layout_of(bands: tuple[Band, ...], overriding_reason: str | None = None) -> Layout:
+def layout_of(bands: tuple[Band, ...], overriding_reason: str | None = None) -> BandLayout:
     """Give the searched bands `overriding_reason`, if there is one, and merge neighbours with the same reason."""
     edges_m: list[float] = []
     reasons: list[str | None] = []
@@ -54,7 +54,7 @@ def layout_of(bands: tuple[Band, ...], overriding_reason: str | None = None) -> 
             edges_m.append(float(near_m))
             reasons.append(reason)
     _, far_m, _ = bands[-1]
-    return Layout((*edges_m, float(far_m)), tuple(reasons))
+    return BandLayout((*edges_m, float(far_m)), tuple(reasons))
 
 
 class Strip:
@@ -63,7 +63,7 @@ class Strip:
     It starts empty. With no `start`, its records have no outline.
     """
 
-    def __init__(self, side: str, first_ping: int, layout: Layout, start: Border | None) -> None:
+    def __init__(self, side: str, first_ping: int, layout: BandLayout, start: Border | None) -> None:
         self.side = side
         self.first_ping = int(first_ping)
         self.pings = 0
@@ -85,7 +85,7 @@ class Strip:
             self._beams.append(Beam(0j, start.ahead * self._quarter_turn))
             self._position_error_m = start.pose.error_m or 0.0
 
-    def extend(self, first_ping: int, pings: int, length_m: float, layout: Layout, end: Border | None) -> bool:
+    def extend(self, first_ping: int, pings: int, length_m: float, layout: BandLayout, end: Border | None) -> bool:
         """Take in a block if it fits, and say whether it did. The first one always does."""
         follows_on = first_ping == self.first_ping + self.pings
         same_outline_kind = (end is None) == (self._plane is None)

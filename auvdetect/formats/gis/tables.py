@@ -60,11 +60,9 @@ def flat(name: str, value: Any) -> str:
         return str(value).lower()
     if name == "outline":
         return "POLYGON ((" + ", ".join(f"{lon:.8f} {lat:.8f}" for lon, lat in (*value, value[0])) + "))"
-    return (
-        " ".join("nan" if item is None else str(item) for item in value)
-        if isinstance(value, tuple | list)
-        else str(value)
-    )
+    if isinstance(value, tuple | list):
+        return " ".join("nan" if item is None else str(item) for item in value)
+    return str(value)
 
 
 def jsonl(rows: Iterable[Row], kind: type[Record]) -> Iterator[str]:
@@ -107,12 +105,19 @@ def table(rows: Iterable[Row], kind: type[Record]) -> Iterator[str]:
     if "chances" in columns:
         columns.remove("chances")
         columns.insert(columns.index("looks") + 1, "chances")
-    cells = [columns, *([rounded(name, row[name]) for name in columns] for row in listed)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    to_left = [any(isinstance(row[name], str | bool) for row in listed) for name in columns]
-    for line in cells if listed else ():
-        padded = (c.ljust(w) if left else c.rjust(w) for c, w, left in zip(line, widths, to_left, strict=True))
-        yield "  ".join(padded).rstrip() + "\n"
+    for cells in zip(*(_padded_column(name, listed) for name in columns), strict=True):
+        yield "  ".join(cells).rstrip() + "\n"
+
+
+def _padded_column(name: str, rows: Sequence[Row]) -> list[str]:
+    """The heading and the cells at one width: text to the left, and numbers to the right.
+
+    `text_table` takes milliseconds for each row, which is too slow for the many thousand records of a dive.
+    """
+    cells = [name, *(rounded(name, row[name]) for row in rows)]
+    width = max(map(len, cells))
+    is_text = any(isinstance(row[name], str | bool) for row in rows)
+    return [cell.ljust(width) if is_text else cell.rjust(width) for cell in cells]
 
 
 def rounded(name: str, value: Any) -> str:

@@ -10,7 +10,7 @@ from auvdetect.detect.coverage.margins import MARGIN, margins_of
 from auvdetect.detect.coverage.profile import steps_of
 from auvdetect.records import Array, Coverage
 from auvdetect.survey.assessment.counts import MineCount, PlantedSurvey, RangeStep, step_at
-from auvdetect.survey.clearance.fringes import RAMP
+from auvdetect.survey.clearance.fringes import NADIR_RAMP
 
 # Fewer planted mines than this say too little to overrule a claim.
 MIN_MINES = 12
@@ -57,7 +57,7 @@ def check_claims(
 def with_planted_fringes(coverage: list[Coverage], planted: PlantedSurvey) -> list[Coverage]:
     """Give the nadir bands and the far margins, which claim nothing, the Pd that planting measured in them."""
     streams = planted.planted_streams
-    nadir_pd = _fringe_pd(planted, "nadir", steps=len(RAMP))
+    nadir_pd = _fringe_pd(planted, "nadir", steps=len(NADIR_RAMP))
     if nadir_pd is not None:
         coverage = [
             replace(record, pd_by_range=nadir_pd) if record.reason == "nadir" and record.stream in streams else record
@@ -79,7 +79,10 @@ def _lowering_factor(count: MineCount) -> float:
 
 
 def _checked_record(record: Coverage, steps: Sequence[RangeStep], factors: Array, planted_pd: Array) -> Coverage:
-    """`factors` and `planted_pd` are (steps,). The record's own steps are others, and go by where their middles lie."""
+    """The record with its claims times `factors`, or with `planted_pd` if it claims nothing. Both are (steps,).
+
+    The record divides its range in its own way, so each of its parts takes the step that holds its middle.
+    """
     claims = steps_of(record)
     if claims and (factors == 1).all():
         return record

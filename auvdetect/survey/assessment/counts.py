@@ -49,7 +49,7 @@ class MineCount:
 
     @classmethod
     def of(cls, outcomes: Iterable[Outcome], threshold: float) -> Self:
-        """Only mines count that lay in searched seabed, where nothing is reported without them."""
+        """A mine counts only if it lay in searched seabed, at a place where nothing is reported without it."""
         counted = [outcome for outcome in outcomes if outcome.counts(threshold)]
         claims = [claim_at(outcome.record, outcome.plant.ground_range_m) for outcome in counted]
         known_claims = [claim for claim in claims if claim is not None]

@@ -7,6 +7,9 @@
 3. `verdicts`: for each observation, ask whether the other side saw it, or else `searched` its place well.
 4. `findings`: sum those up for each object, as new, missing, unchanged or unknown.
 
+A detection is *strong* if its score reaches the threshold, and *weak* if not. A weak one that only just falls short
+is *faint*. The *other side* of the current survey is all its baselines, and that of a baseline is the current survey.
+
 The functions that read surveys from files are imported on first use, so that a vehicle loads no reader.
 """
 

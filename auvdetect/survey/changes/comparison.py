@@ -70,7 +70,8 @@ def compare(survey: Survey, baselines: Sequence[Survey], register: Register | No
     plane = _map_of_shared_site(survey, baselines)
     observations = gather_observations(surveys, plane)
     findings = contact_findings(surveys, observations)
-    listed, notes = list(findings), limit_notes(survey, baselines)
+    listed = list(findings)
+    notes = limit_notes(survey, baselines)
 
     if len(observations) > 0:
         registration = estimate_registration(observations)

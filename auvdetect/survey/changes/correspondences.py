@@ -85,7 +85,7 @@ def initial_correspondences(observations: Observations) -> Array:
 def _landmarks(observations: Observations) -> Array:
     """The rows of the strongest observations in each stretch of track, in rising order."""
     stretch = observations.clock_s // STRETCH_S
-    order = np.lexsort((-observations.margin, stretch))
+    order = np.lexsort((-observations.score_margin, stretch))
     rank_in_stretch = np.arange(len(order)) - np.searchsorted(stretch[order], stretch[order])
     # A list with no times is all one stretch, so every contact of a list is kept.
     is_listed = np.isnan(observations.ping[order])

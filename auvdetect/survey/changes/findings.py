@@ -62,8 +62,8 @@ def contact_findings(surveys: Sequence[Survey], observations: Observations) -> l
                 found = [row_of_detection.get((number, detection_id)) for detection_id in contact.detections]
             else:
                 found = [row_of_listed.get((number, id(contact)))]
-            rows = [row for row in found if row is not None and observations.margin[row] >= 0]
-            rows.sort(key=lambda row: -observations.margin[row])
+            rows = [row for row in found if row is not None and observations.score_margin[row] >= 0]
+            rows.sort(key=lambda row: -observations.score_margin[row])
             reason = NO_POSITION if contact.lat is None else NOT_SEARCHED
             findings.append(Finding(number, contact, rows, reason=reason))
     return findings
@@ -76,7 +76,7 @@ def faint_findings(current: Survey, registration: Registration, verdicts: dict[i
     for row, verdict in verdicts.items():
         if observations.survey[row] != CURRENT:
             continue
-        if observations.margin[row] >= 0 or _may_have_been_seen(verdict):
+        if observations.score_margin[row] >= 0 or _may_have_been_seen(verdict):
             explained_rows.append(row)
         elif verdict.kind == ABSENT:
             faint_rows.append(row)
@@ -129,7 +129,7 @@ def _deciding_row(finding: Finding, registration: Registration, verdicts: dict[i
 
 
 def _may_have_been_seen(verdict: Verdict) -> bool:
-    """False only if the other side searched there and saw nothing, or is known not to have searched there."""
+    """Whether the other side may have seen it: not if it searched there in vain, or is known not to have searched."""
     return verdict.kind not in (ABSENT, NOT_SEARCHED)
 
 

@@ -31,7 +31,7 @@ def registration_notes(baselines: Sequence[Survey], registration: Registration) 
 
 
 def limit_notes(current: Survey, baselines: Sequence[Survey]) -> list[str]:
-    """The graver of the limits that the inputs set, if they set one."""
+    """At most one sentence: that no baseline has coverage, or else that some survey kept no weak candidates."""
     if not any(baseline.coverage for baseline in baselines):
         names = ", ".join(baseline.name for baseline in baselines)
         return [

@@ -60,7 +60,7 @@ class Observations:
     clock_s: (N,) time on the artificial clock.
     ping: (N,) ping number; NaN for a contact.
     score: (N,) the detector's score; NaN if a list does not give it.
-    margin: (N,) score minus the survey's threshold; 0 if either is unknown.
+    score_margin: (N,) score minus the survey's threshold; 0 if either is unknown.
     sigma_m: (N,) the error that registration cannot remove, as a standard deviation on each axis.
     radius_m: (N,) the stated 95% radius of the position, which includes the drift.
     """
@@ -72,7 +72,7 @@ class Observations:
     clock_s: Array
     ping: Array
     score: Array
-    margin: Array
+    score_margin: Array
     sigma_m: Array
     radius_m: Array
 
@@ -87,7 +87,7 @@ class Observations:
     @property
     def is_strong(self) -> Array:
         """(N,) bool: at or over its survey's threshold."""
-        return self.margin >= 0
+        return self.score_margin >= 0
 
     def view(self, row: int) -> View | None:
         """Where the observation shows in its recording. None for a contact of a list."""
@@ -126,7 +126,7 @@ def gather_observations(surveys: Sequence[Survey], plane: Plane) -> Observations
         clock_s=np.array(clock_s, float),
         ping=_column(records, "ping"),
         score=score,
-        margin=np.nan_to_num(score - threshold, nan=0.0, posinf=0.0, neginf=0.0),
+        score_margin=np.nan_to_num(score - threshold, nan=0.0, posinf=0.0, neginf=0.0),
         sigma_m=_residual_sigma_m(records, radius_m),
         radius_m=radius_m,
     )

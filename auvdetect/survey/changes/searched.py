@@ -23,6 +23,7 @@ EAST_WEST_NORTH_SOUTH = (1, -1, 1j, -1j)
 BORROWED_DRIFT_SIGMA_M = 1.0
 # Bands are looked for this far beyond the largest drift, to leave room for the margin.
 SEARCH_SLACK_M = 20.0
+# Stands for the Pd at a place that a band does not hold.
 OUTSIDE = -1.0
 
 

@@ -56,7 +56,7 @@ def judge_observations(surveys: Sequence[Survey], registration: Registration, pl
     """
     observations = registration.observations
     min_current_margin = -FAINT_MARGIN if all(survey.weak for survey in surveys) else 0.0
-    current_rows = np.flatnonzero(observations.is_current & (observations.margin >= min_current_margin))
+    current_rows = np.flatnonzero(observations.is_current & (observations.score_margin >= min_current_margin))
     baseline_rows = np.flatnonzero(~observations.is_current & observations.is_strong)
     baseline_numbers = list(range(1, len(surveys)))
     partners = _find_partners(surveys, registration)
@@ -95,6 +95,8 @@ def _verdicts_from_coverage(
 def _verdict_from_partners(
     row: int, partners: list[int], view_of_place: View | None, registration: Registration
 ) -> Verdict:
+    """The verdict on a row that has `partners`. `view_of_place` is shown where none of them has a view."""
+
     def first_view(rows: list[int]) -> View | None:
         for other in rows:
             view = registration.observations.view(other)
@@ -117,9 +119,9 @@ def _is_near(row: int, partner: int, registration: Registration) -> bool:
 
 
 def _is_same_object(row: int, partner: int, registration: Registration) -> bool:
-    """Of a partner that is near."""
+    """Whether a near partner is the same object. A strong one is; a weak one must be close in score and place."""
     observations = registration.observations
-    if observations.margin[partner] >= 0:
+    if observations.score_margin[partner] >= 0:
         return True
     if observations.score[partner] < observations.score[row] - WEAK_SAME_SCORE:
         return False

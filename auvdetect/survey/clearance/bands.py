@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from auvdetect.detect.coverage.margins import WIDTH_TOLERANCE_M
 from auvdetect.detect.passes import number_passes
 from auvdetect.geometry import DRIFT_M, Plane
 from auvdetect.polygons import coordinates_of
@@ -73,7 +74,9 @@ class Bands:
         # Such a band has no heading, and its mean Pd throughout.
         widths_m = np.array([(record.far_m or 0.0) - (record.near_m or 0.0) for record in records])
         ends_m = abs(np.array([start_far - start_near, end_far - end_near]))
-        is_regular = (abs(ends_m - widths_m) < 0.05).all(axis=0) & (abs(cross(out, along)) > 1e-3)
+        has_stated_width = (abs(ends_m - widths_m) < WIDTH_TOLERANCE_M).all(axis=0)
+        has_area = abs(cross(out, along)) > 1e-3
+        is_regular = has_stated_width & has_area
         headings_deg, pd_by_range = [], []
         for record, regular, angle_deg in zip(records, is_regular, np.angle(along, deg=True).tolist(), strict=True):
             headings_deg.append(angle_deg if regular else None)

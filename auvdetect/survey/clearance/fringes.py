@@ -10,7 +10,7 @@ from auvdetect.records import Coverage
 # Where no mines were planted, the Pd in each eighth of the nadir band, from the track outward, is this share of p²,
 # where p is the adjacent Pd. The square makes it fall faster where Pd is poor. The shares are the lowest of five real
 # surveys, rounded down (`python -m benchmarks.clearance.nadir`).
-RAMP = (0.0, 0.0, 0.0, 0.05, 0.25, 0.5, 0.5, 0.75)
+NADIR_RAMP = (0.0, 0.0, 0.0, 0.05, 0.25, 0.5, 0.5, 0.75)
 
 
 def with_fringes_credited(coverage: Sequence[Coverage]) -> list[Coverage]:
@@ -43,8 +43,8 @@ def _edge(record: Coverage, range_m: float | None) -> tuple[str, str, int, float
 def _credited(fringe: Coverage, adjacent_pd: float) -> Coverage:
     """A fringe keeps the Pd that planting measured in it, up to the adjacent Pd. Other nadir bands get the ramp."""
     planted = steps_of(fringe)
-    if fringe.reason == MARGIN or len(planted) == len(RAMP):
+    if fringe.reason == MARGIN or len(planted) == len(NADIR_RAMP):
         pd_by_range = tuple(min(pd, adjacent_pd) for pd in planted)
     else:
-        pd_by_range = tuple(share * adjacent_pd**2 for share in RAMP)
+        pd_by_range = tuple(share * adjacent_pd**2 for share in NADIR_RAMP)
     return replace(fringe, searched=True, reason=None, pd=sum(pd_by_range) / len(pd_by_range), pd_by_range=pd_by_range)

@@ -87,7 +87,7 @@ class CellGrid:
         np.maximum.at(index, cells, np.repeat(polygons[entries].astype(np.int32), lengths))
         return index.reshape(self.rows, self.columns)
 
-    def polygons_of(self, mask: Array) -> Array:
+    def polygonize(self, mask: Array) -> Array:
         """One shapely polygon for each group of true cells that are joined by their sides. It follows their edges."""
         along_rows = _borders_along_rows(mask)
         along_columns = _borders_along_rows(mask.T)[..., ::-1]

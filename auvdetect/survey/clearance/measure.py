@@ -91,7 +91,7 @@ class Clearance:
         return [Gap(kind, float(polygon.area), lon_lat) for polygon, lon_lat in zip(polygons, in_degrees, strict=True)]
 
     def _seen_at_low_pd(self) -> Any:
-        stepped = self.grid.polygons_of(self.cumulative_pd < LOW_PD_BELOW)
+        stepped = self.grid.polygonize(self.cumulative_pd < LOW_PD_BELOW)
         smooth = shapely.union_all(shapely.make_valid(shapely.simplify(stepped, self.grid.cell_m)))
         return wider_than(smooth.difference(self.unseen).intersection(self.area.shape), LOW_PD_WIDTH_M)
 
@@ -139,6 +139,7 @@ def map_cumulative_pd(bands: Bands, grid: CellGrid, area: TaskArea) -> Array:
 
 
 def mean_over_area(pd_map: Array) -> float:
+    """The clearance, from what `map_cumulative_pd` gives."""
     return float(np.mean(pd_map, where=np.isfinite(pd_map), dtype=np.float64))
 
 

@@ -28,7 +28,7 @@ PARALLEL_BYTES = 400 << 20
 _IMAGE_BYTES = 2 << 20
 
 Item = TypeVar("Item")
-# Is told the work done and the work in all.
+# A callback that is told the work done so far and the work in all, in bytes of sonar.
 Progress = Callable[[float, float], None]
 
 
@@ -79,6 +79,7 @@ class Reading:
     duplicates: DuplicateFilter | None = None
 
 
+# What is done with each file of a run. It takes the file's path, and yields any items.
 Task = Callable[[str, Reading], Iterable[Item]]
 
 

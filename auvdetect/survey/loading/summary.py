@@ -28,6 +28,7 @@ def summarise(loader: SurveyLoader, survey: Survey | None = None) -> str:
 
 
 def _lines_for_files(loader: SurveyLoader, survey: Survey | None) -> list[str]:
+    """An alarm is a contact if there is a `survey`, and else a detection. Only those in searched seabed are rated."""
     tallies, threshold = loader.tallies, loader.settings.threshold
     alarms = sum(tally.alarms for tally in tallies)
     alarms_inside = alarms - sum(len(tally.outside) for tally in tallies)

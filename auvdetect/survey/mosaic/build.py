@@ -28,7 +28,7 @@ from auvdetect.survey.loading.runner import FileTally, Progress, Reading, ignore
 from auvdetect.survey.mosaic.canvas import Canvas, utm_at
 from auvdetect.survey.mosaic.cog import write_cog
 from auvdetect.survey.mosaic.cutter import SheetCutter
-from auvdetect.survey.mosaic.patches import WEAK_SCORE
+from auvdetect.survey.mosaic.patches import WEAK_SCORE_MARGIN
 from auvdetect.survey.mosaic.sheets import Sheet
 
 MIN_CELL_M, MAX_CELL_M = 0.03, 10.0
@@ -148,7 +148,7 @@ class _Painter:
         """A task for `run_files`: draw one log, and yield its name."""
         drawn_before = self._sheets_drawn
         cutter = SheetCutter(self._draw)
-        lowest_score = self._model.threshold - WEAK_SCORE
+        lowest_score = self._model.threshold - WEAK_SCORE_MARGIN
         detector = Detector(self._model, threshold=lowest_score, outlets=Outlets(rows=cutter.add_rows))
         for record in search_file(FileTally(path), detector, self._inputs, reading=reading):
             if isinstance(record, Detection):

@@ -19,7 +19,7 @@ TILE_SIDE = 512
 TILES_IN_MEMORY = 64
 # The file's index has an entry for every tile of the bounding box, seen or not, so the box is limited.
 MAX_PIXELS = 5e11
-MAX_SIDE = 4_000_000
+MAX_SIDE = 4_000_000  # pixels
 # The direction and scale of a beam on the map are measured over this length.
 BEAM_PROBE_M = 10.0
 # Where a coordinate system scales lengths by more or less than this, it is being used far outside its area.
@@ -30,7 +30,7 @@ _WGS84 = pyproj.Geod(ellps="WGS84")
 TileKey = tuple[int, int]
 
 
-class Box(NamedTuple):
+class PixelBox(NamedTuple):
     """A rectangle of pixels."""
 
     top: int
@@ -88,6 +88,7 @@ class Canvas:
 
     def draw(self, sheet: Sheet) -> None:
         """Raises `InputError` if the sheet lies outside the coordinate system, or too far from the others."""
+        # Halve the sheet until its cells are about as large as the pixels, or too few columns would be left.
         while sheet.cell_m * 1.5 <= self.cell_m and sheet.greys.shape[2] > 8:
             sheet = sheet.coarser()
         if not sheet.is_drawn.any():
@@ -115,13 +116,13 @@ class Canvas:
             cropped = greys[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
             yield Piece(tile_row * TILE_SIDE + int(rows[0]), tile_column * TILE_SIDE + int(columns[0]), cropped)
 
-    def drawn_box(self) -> Box | None:
+    def drawn_box(self) -> PixelBox | None:
         """The box around all that has been drawn; None if nothing has."""
         edges = [(top, left, top + greys.shape[0], left + greys.shape[1]) for top, left, greys in self.pieces()]
         if not edges:
             return None
         tops, lefts, bottoms, rights = zip(*edges, strict=True)
-        return Box(min(tops), min(lefts), max(bottoms) - min(tops), max(rights) - min(lefts))
+        return PixelBox(min(tops), min(lefts), max(bottoms) - min(tops), max(rights) - min(lefts))
 
     def _to_pixels(self, lon: Array, lat: Array) -> Array:
         """(N,) complex, column + i row with pixel centres at whole numbers. Not finite outside the system."""
@@ -142,8 +143,8 @@ class Canvas:
 
     def _bounds(self, sheet: Sheet, places: Array, beams: Array) -> tuple[Array, Array]:
         """The (row, column) of the top left and the bottom right of the sheet's footprint."""
-        bounds_drawn_span = np.append(sheet.is_drawn, False) | np.append(False, sheet.is_drawn)
-        places, beams = places[bounds_drawn_span], beams[bounds_drawn_span]
+        is_end_of_drawn_span = np.append(sheet.is_drawn, False) | np.append(False, sheet.is_drawn)
+        places, beams = places[is_end_of_drawn_span], beams[is_end_of_drawn_span]
         with np.errstate(invalid="ignore"):
             beam_ends = places[:, None] + beams[:, None] * [-sheet.range_m, sheet.range_m]
         scale = abs(beams[0]) * self.cell_m

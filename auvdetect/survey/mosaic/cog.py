@@ -15,7 +15,7 @@ import rasterio.shutil
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from auvdetect.survey.mosaic.canvas import TILE_SIDE, Box, Canvas, Piece, TileKey
+from auvdetect.survey.mosaic.canvas import TILE_SIDE, Canvas, Piece, PixelBox, TileKey
 from auvdetect.survey.mosaic.sheets import halved
 
 GDAL_CACHE_BYTES = 32 * 2**20
@@ -26,7 +26,7 @@ _WORKING_LAYOUT = {"tiled": True, "blockxsize": TILE_SIDE, "blockysize": TILE_SI
 _COG_LAYOUT = {"COMPRESS": "DEFLATE", "LEVEL": 1, "BIGTIFF": "IF_SAFER", "BLOCKSIZE": TILE_SIDE}
 
 
-def write_cog(canvas: Canvas, box: Box, path: Path, tags: dict[str, str]) -> None:
+def write_cog(canvas: Canvas, box: PixelBox, path: Path, tags: dict[str, str]) -> None:
     """Write the pixels of `box` to `path`. Working files are left beside it."""
     pixel_width, pixel_height = canvas.pixel_size
     transform = Affine(pixel_width, 0, box.left * pixel_width, 0, -pixel_height, -box.top * pixel_height)

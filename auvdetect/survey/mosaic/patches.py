@@ -16,10 +16,11 @@ from auvdetect.survey.mosaic.quality import MAX_TRACK_QUALITY, QUALITY_STEP_M
 from auvdetect.survey.mosaic.sheets import POSE, Sheet
 
 # Detections down to this far under the threshold get a patch too.
-WEAK_SCORE = 0.5
+WEAK_SCORE_MARGIN = 0.5
 # A strong detection's patch beats any plain look. A weak one's beats only looks about as good as its own.
 STRONG_BONUS = MAX_TRACK_QUALITY
 WEAK_BONUS = 16
+# A patch reaches this far beyond the object and its shadow.
 MARGIN_M = 1.0
 
 
@@ -38,10 +39,12 @@ def with_patches(sheet: Sheet, patches: Sequence[Patch]) -> Sheet:
     half_size_m = MARGIN_M + np.array([detection.length_m or 0.0 for detection in detections]) / 2
     poses = _patch_poses(sheet, detections, half_size_m)
     ground_range_m = np.array([detection.ground_range_m for detection in detections], float)
-    levels = _patch_levels(sheet, poses["row"], ground_range_m, np.array([patch.bonus for patch in patches]))
+    qualities = _patch_qualities(sheet, poses["row"], ground_range_m, np.array([patch.bonus for patch in patches]))
 
+    # The shadow on a flat seabed, by similar triangles. Where the sonar is hardly above the object, or the columns
+    # are in ground range and give no altitude, it is capped at about the ground range.
     height_m = np.array([detection.height_m or 0.0 for detection in detections])
-    altitude_m = np.fmax.reduce(sheet.altitude_m)
+    altitude_m = np.fmax.reduce(sheet.altitude_m)  # The greatest that is known.
     shadow_m = ground_range_m * height_m / np.maximum(altitude_m - height_m, height_m + 0.1)
     near_step = (ground_range_m - half_size_m) / QUALITY_STEP_M
     far_step = (ground_range_m + shadow_m + half_size_m) / QUALITY_STEP_M
@@ -51,7 +54,7 @@ def with_patches(sheet: Sheet, patches: Sequence[Patch]) -> Sheet:
     # The odd spans are the patches. The even ones lead from one patch to the next, and are not drawn.
     sides = [SIDES.index(detection.side) for detection in detections]
     quality = np.zeros((2, 2 * len(patches), len(steps)), np.uint8)
-    quality[sides, 2 * np.arange(len(patches)) + 1] = levels[:, None] * in_patch
+    quality[sides, 2 * np.arange(len(patches)) + 1] = qualities[:, None] * in_patch
     return replace(sheet, poses=np.append(sheet.poses, poses), quality=np.concatenate([sheet.quality, quality], axis=1))
 
 
@@ -73,7 +76,7 @@ def _patch_poses(sheet: Sheet, detections: Sequence[Detection], half_size_m: Arr
     return poses
 
 
-def _patch_levels(sheet: Sheet, patch_rows: Array, ground_range_m: Array, bonus: Array) -> Array:
+def _patch_qualities(sheet: Sheet, patch_rows: Array, ground_range_m: Array, bonus: Array) -> Array:
     """(N,) the quality of patches that span (N, 2) rows: the look's own plus the bonus, or 0 across an undrawn span."""
     rows = sheet.poses["row"]
     first_span, last_span = (np.searchsorted(rows, patch_rows) - 1).clip(0, len(rows) - 2).T

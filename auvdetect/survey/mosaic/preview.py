@@ -13,7 +13,7 @@ from auvdetect.detect.outlets import RowBlock
 from auvdetect.errors import InputError
 from auvdetect.geometry import offset_m, wrap_deg
 from auvdetect.records import Array, Coverage, Detection
-from auvdetect.survey.mosaic.canvas import Box, Canvas
+from auvdetect.survey.mosaic.canvas import Canvas, PixelBox
 from auvdetect.survey.mosaic.cutter import SheetCutter
 from auvdetect.survey.mosaic.sheets import Sheet
 
@@ -115,7 +115,7 @@ def _cell_m(sheets: list[Sheet], track: Array) -> float:
     return float(max(side_m / MAX_SIDE, math.sqrt(seen_m2 / MAX_SEEN_PIXELS), finest_m))
 
 
-def _as_webp(canvas: Canvas, box: Box) -> bytes:
+def _as_webp(canvas: Canvas, box: PixelBox) -> bytes:
     greys = np.zeros((box.height, box.width), np.uint8)
     for piece in canvas.pieces():
         top, left = piece.top - box.top, piece.left - box.left

@@ -17,6 +17,9 @@ BEST_RANGE_SHARE = 0.45
 CURVATURE_SPANS = 8
 # A turn costs nothing while the range is under this share of its radius.
 HARMLESS_TURN = 0.25
+# The navigation has jumped if a span is this many times as long as its rows, and this much more, or turns this far.
+JUMP_RATIO, JUMP_SLACK_M = 4, 2
+JUMP_TURN_RAD = 1
 
 
 def track_quality(poses: Array, range_m: float) -> NDArray[np.uint8]:
@@ -43,7 +46,8 @@ def _is_continuous(poses: Array, turn_rad: Array) -> Array:
     start, end = poses[:-1], poses[1:]
     moved_m = abs(offset_m(start["lat"], start["lon"], end["lat"], end["lon"]))
     expected_m = np.diff(poses["row"]) * CELL_M
-    return (start["chain"] == end["chain"]) & (moved_m < 4 * expected_m + 2) & (abs(turn_rad) < 1)
+    moved_as_expected = moved_m < JUMP_RATIO * expected_m + JUMP_SLACK_M
+    return (start["chain"] == end["chain"]) & moved_as_expected & (abs(turn_rad) < JUMP_TURN_RAD)
 
 
 def _curvature_per_m(pose_rows: Array, turn_rad: Array) -> Array:

@@ -27,6 +27,10 @@ RUN_IN_M = 6.0
 LINE_OVERHEAD_M = 60.0
 # A line goes on while it gains at least this share of what the best line gains for each metre.
 WORTHWHILE_SHARE = 0.25
+# A line is taken for the best there is once its gain rate reaches this share of the rate that was guessed.
+NEAR_GUESS_SHARE = 0.7
+# Shifting lines costs as much as choosing them did, so it waits until their number has grown by this factor.
+GROWTH_BETWEEN_SHIFTS = 1.3
 MAX_LINES = 2000
 # Past this many passes over the whole area, more of the same sonar will not reach the goal.
 MAX_PASSES = 8
@@ -60,18 +64,18 @@ class LanePlanner:
     def __init__(self, area: TaskArea, curve: LateralRangeCurve, heading: complex) -> None:
         self._heading = heading
         self._row_m = curve.far_m / ROWS_PER_RANGE
-        # A line's Pd on each row of its swath, which reaches `_swath_rows` to either side.
+        # A line's Pd on each row of its swath, which reaches `_reach_rows` to either side.
         self._swath_pd = curve.sample(self._row_m)
-        self._swath_rows = len(self._swath_pd) // 2
+        self._reach_rows = len(self._swath_pd) // 2
         self._swath_effort = effort_of(self._swath_pd, heading * 1j).astype(np.float32)
 
         outline = places_of(area.shape) / heading  # As ahead + i to port.
         width_m, length_m = float(np.ptp(outline.imag)), float(np.ptp(outline.real))
         # There are rows beside the area too, since a line may run there and look into it.
-        rows = math.ceil(width_m / self._row_m) + 2 * self._swath_rows
+        rows = math.ceil(width_m / self._row_m) + 2 * self._reach_rows
         columns = math.ceil(min(length_m / (2 * self._row_m), max(MAX_POINTS / rows, MIN_COLUMNS)))
         self._column_m = length_m / columns
-        self._first_corner = complex(outline.real.min(), outline.imag.max() + self._swath_rows * self._row_m)
+        self._first_corner = complex(outline.real.min(), outline.imag.max() + self._reach_rows * self._row_m)
         self.places = self._place_at(np.arange(rows)[:, None], np.arange(columns) + 0.5)
         self._is_inside = self._points_in(area.shape)
         self._points_inside = max(int(self._is_inside.sum()), 1)
@@ -145,8 +149,7 @@ class LanePlanner:
                 break
             self.lines.append(line)
             shortfall -= self._count_in(line)
-            # Shifting costs as much as choosing the lines did, so it is done at growing intervals.
-            if shortfall <= 0 or len(self.lines) > 1.3 * lines_at_last_shift:
+            if shortfall <= 0 or len(self.lines) > GROWTH_BETWEEN_SHIFTS * lines_at_last_shift:
                 shortfall = self._shift_lines_sideways(shortfall)
                 lines_at_last_shift = len(self.lines)
         if shortfall < 0 and self.lines:
@@ -167,7 +170,7 @@ class LanePlanner:
             gains = sums + column_cost * (stops - starts)
             rates = gains / (stops - starts + LINE_OVERHEAD_M / self._column_m)
             row = int(rates.argmax())
-            if rates[row] >= 0.7 * gain_rate:
+            if rates[row] >= NEAR_GUESS_SHARE * gain_rate:
                 return Line(row, int(starts[row]), int(stops[row])), float(rates[row])
             gain_rate = max(float(rates[row]), gain_rate / 4)
         return None, gain_rate
@@ -226,7 +229,7 @@ class LanePlanner:
 
     def _change_effort(self, line: Line, sign: int) -> None:
         effort = self.effort[self._swath_of(line)]
-        rows_off_edge = max(self._swath_rows - line.row, 0)
+        rows_off_edge = max(self._reach_rows - line.row, 0)
         effort += sign * self._swath_effort[rows_off_edge : rows_off_edge + len(effort), None]
         # Taking a line out again leaves rounding error, which the root in `cumulative_pd` would blow up.
         effort[effort[..., 0] < 1e-4] = 0
@@ -242,8 +245,8 @@ class LanePlanner:
             cumulative_pd(effort + one_more_pass) - cumulative_pd(effort)
         ) * is_inside
 
-        # Lines within a swath of the change are affected, and they see a swath farther still.
-        affected, seen = self._widened(rows, swaths=1), self._widened(rows, swaths=2)
+        # Lines within the sonar's reach of the change are affected, and they see as far again.
+        affected, seen = self._widened(rows, reaches=1), self._widened(rows, reaches=2)
         gains = sum(
             correlate1d(level_gains, weights, axis=0, mode="constant")
             for level_gains, weights in zip(self._level_gains[:, seen, columns], self._level_weights, strict=True)
@@ -253,19 +256,22 @@ class LanePlanner:
     # Rows and columns.
 
     def _place_at(self, row: Array | int, column: Array | float) -> Array:
+        """Complex, in metres on the area's plane: on the middle of a row, at a fractional column."""
         ahead_and_to_port = self._first_corner + column * self._column_m - 1j * (row + 0.5) * self._row_m
         return np.asarray(ahead_and_to_port) * self._heading
 
     def _points_in(self, shape: shapely.Geometry) -> Array:
+        """(rows, columns) bool."""
         shapely.prepare(shape)
         return np.asarray(shapely.contains_xy(shape, self.places.real, self.places.imag))
 
     def _swath_of(self, line: Line) -> tuple[slice, slice]:
         """The rows and the columns that a line sees."""
-        return self._widened(slice(line.row, line.row + 1), swaths=1), slice(line.start, line.stop)
+        return self._widened(slice(line.row, line.row + 1), reaches=1), slice(line.start, line.stop)
 
-    def _widened(self, rows: slice, swaths: int) -> slice:
-        return slice(max(rows.start - swaths * self._swath_rows, 0), rows.stop + swaths * self._swath_rows)
+    def _widened(self, rows: slice, reaches: int) -> slice:
+        """These rows, and so many times the sonar's reach to either side."""
+        return slice(max(rows.start - reaches * self._reach_rows, 0), rows.stop + reaches * self._reach_rows)
 
     def _columns_flown(self) -> int:
         return sum(line.stop - line.start for line in self.lines)

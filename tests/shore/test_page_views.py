@@ -183,3 +183,17 @@ def test_a_panel_with_nothing_to_show_takes_no_room(show, tmp_path):
     assert "No map" in tab.text("#status") and tab.box("#waterfall")["height"] > 500
     tab.press("1", "ArrowDown", "ArrowRight", "u", "]", "n")
     assert "no contact" in tab.text("#list-empty")
+
+
+def test_a_journal_beside_a_log_is_reviewed_though_only_the_log_has_a_waterfall(show, tmp_path):
+    mission = synthetic.mission(tmp_path)
+    log, stream = mission.recordings[0], as_journal(mission).recordings[1]
+    tab = show(replace(mission, recordings=[log, stream]))
+    # Each look of each contact in turn. The fixture fails on any error of the script.
+    for _ in tab.rows():
+        tab.press("ArrowRight", "ArrowRight", "1")
+    tab.click("#waterfall-in")
+    tab.click("#waterfall-scroll")
+    saved = tab.download("#save")
+    assert tab.load(saved).startswith(f"Loaded {len(tab.rows())} objects")
+    assert tab.picture("#waterfall").std() > 10

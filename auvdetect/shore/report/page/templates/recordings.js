@@ -78,7 +78,9 @@ function ribbonY(recording, ping) {
   return tile.top_m + clamp(ping - tile.first_ping, 0, tile.pings) * tile.spacing_m;
 }
 
+// NaN for a sighting in a journal's stream, which has no waterfall.
 function ribbonPoint({ recording, side, ping, sample }) {
+  if (!recording.tiles.length) return [NaN, NaN];
   return [outward(side) * slantM(tileOf(recording, ping), sample), ribbonY(recording, ping + 0.5)];
 }
 

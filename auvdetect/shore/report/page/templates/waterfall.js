@@ -110,7 +110,7 @@ function waterfallView(app) {
     const radius = markRadius();
     for (const entry of new Set([...app.shown, app.chosen ?? []].flat())) {
       pointsOf(entry).forEach(([x, y], look) => {
-        if (y < -2 * radius || y > height + 2 * radius) return;
+        if (Number.isNaN(y) || y < -2 * radius || y > height + 2 * radius) return;
         const chosen = entry === app.chosen && look === app.look;
         traceMark(context, entry.verdict, x, y, radius);
         strokeWithHalo(context, toneOf(entry), 1.5);
@@ -191,7 +191,7 @@ function waterfallView(app) {
     },
     reveal(entry) {
       const [x, y] = pointsOf(entry)[app.look];
-      box.scrollBy(x - box.clientWidth / 2, y - box.clientHeight / 2);
+      if (!Number.isNaN(y)) box.scrollBy(x - box.clientWidth / 2, y - box.clientHeight / 2);
     },
   };
 }

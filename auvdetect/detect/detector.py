@@ -17,7 +17,7 @@ from auvdetect.detect.image.rows import RING
 from auvdetect.detect.outlets import Candidate, Outlets
 from auvdetect.detect.scoring import cnn, mlp
 from auvdetect.detect.segment import Segment
-from auvdetect.detect.setting import Setting
+from auvdetect.detect.setting import SonarSetting
 from auvdetect.detect.sighting import sighting
 from auvdetect.errors import InputError
 from auvdetect.model import Model, load_model
@@ -80,7 +80,7 @@ class Detector:
         """
         found = self._switch_to(swath.stream, swath.first_ping)
         assert self.next_ping is not None
-        setting = Setting.of(swath)
+        setting = SonarSetting.of(swath)
         while self.next_ping < swath.first_ping + swath.pings:
             found += self._push_next_pings(swath, setting)
         return found
@@ -144,7 +144,7 @@ class Detector:
         self._segment = None
         return found
 
-    def _push_next_pings(self, swath: Swath, setting: Setting) -> list[Detection]:
+    def _push_next_pings(self, swath: Swath, setting: SonarSetting) -> list[Detection]:
         """Take in the first of a swath's pings that are new, and move `next_ping` past them."""
         assert self.next_ping is not None
         first_ping = max(self.next_ping, swath.first_ping)
@@ -192,7 +192,7 @@ class Detector:
             self._finished += self._builder.add_gap(self.next_ping, pings, reason, self._far_m, horizon)
             self.next_ping = stop_ping
 
-    def _change_setting(self, segment: Segment, setting: Setting, first_ping: int) -> list[Detection]:
+    def _change_setting(self, segment: Segment, setting: SonarSetting, first_ping: int) -> list[Detection]:
         """Go on with the open segment if its grid can take the new setting, and otherwise end it."""
         if self._open_coverage and segment.can_take(setting):
             segment.rescale(setting, first_ping)
@@ -202,7 +202,7 @@ class Detector:
         self._segment = self._new_segment(setting, range_m)
         return found
 
-    def _new_segment(self, setting: Setting, range_m: float) -> Segment:
+    def _new_segment(self, setting: SonarSetting, range_m: float) -> Segment:
         segment = self._spare_segment
         self._spare_segment = None
         if segment is None or not segment.is_as_new(setting, range_m):
@@ -210,7 +210,7 @@ class Detector:
         segment.take_over_alarms(self._segment)
         return segment
 
-    def _open_segment(self, setting: Setting, first_ping: int) -> tuple[Segment, SegmentCoverage]:
+    def _open_segment(self, setting: SonarSetting, first_ping: int) -> tuple[Segment, SegmentCoverage]:
         """The open segment. If none is, one is opened at `first_ping`."""
         if self._segment is None or (self._open_coverage is None and self._segment.setting != setting):
             self._segment = self._new_segment(setting, setting.range_m)

@@ -28,7 +28,7 @@ from auvdetect.detect.image.rows import CHUNK, MASK, REASONS, RING
 from auvdetect.detect.scoring import candidates, features
 from auvdetect.detect.scoring.cnn import PackedCNN
 from auvdetect.detect.scoring.mlp import PackedMLP
-from auvdetect.detect.setting import HEADROOM, JITTER, LEAST_SHARE, Setting
+from auvdetect.detect.setting import HEADROOM, JITTER, LEAST_SHARE, SonarSetting
 from auvdetect.jit import entry_point
 from auvdetect.model.recipe import CELL_M
 from auvdetect.records import Array, Swath
@@ -38,7 +38,7 @@ BRIEF_ROWS = 128
 _NO_END = 2**62
 
 
-def _readable(echoes: Array, setting: Setting) -> Array:
+def _readable(echoes: Array, setting: SonarSetting) -> Array:
     """The bytes of linear amplitudes, read-only whatever they came as, so that the kernel compiles once."""
     view = np.ascontiguousarray(linear(echoes, setting.amplitude)).view(np.uint8)
     view.flags.writeable = False
@@ -52,7 +52,7 @@ class Segment:
     """
 
     def __init__(
-        self, setting: Setting, range_m: float, cnn: PackedCNN, mlp: PackedMLP, lap: Callable[[str], None] | None
+        self, setting: SonarSetting, range_m: float, cnn: PackedCNN, mlp: PackedMLP, lap: Callable[[str], None] | None
     ) -> None:
         self.setting, self.range_m, self._lap = setting, range_m, lap
         self._first_setting = setting
@@ -109,7 +109,7 @@ class Segment:
         self.count = 0  # rows so far, padding included
         self.end = _NO_END  # the count of real rows, once the segment has ended
 
-    def is_as_new(self, setting: Setting, range_m: float) -> bool:
+    def is_as_new(self, setting: SonarSetting, range_m: float) -> bool:
         """Whether this memory is what a new segment for these pings would allocate."""
         return self._first_setting == self.setting == setting and self.range_m == range_m
 
@@ -117,7 +117,7 @@ class Segment:
         """A sonar is no less blind at another setting."""
         self.evidence.sides[:] = before.evidence.sides if before else 0
 
-    def can_take(self, setting: Setting) -> bool:
+    def can_take(self, setting: SonarSetting) -> bool:
         """Whether pings at another setting can go on this grid."""
         if not LEAST_SHARE <= setting.range_m / self.range_m <= 1 + JITTER:
             return False
@@ -125,7 +125,7 @@ class Segment:
             return self.setting.is_rescaled(setting)
         return self.setting.is_small_step(setting)
 
-    def range_for(self, setting: Setting) -> float:
+    def range_for(self, setting: SonarSetting) -> float:
         """How far the next grid should reach, for pings that this one cannot take."""
         brief = self.count < BRIEF_ROWS and self.setting.is_rescaled(setting)
         farthest_m = max(self.setting.range_m, setting.range_m) * HEADROOM
@@ -133,7 +133,7 @@ class Segment:
             return farthest_m
         return setting.range_m
 
-    def rescale(self, setting: Setting, first_ping: int) -> None:
+    def rescale(self, setting: SonarSetting, first_ping: int) -> None:
         """Go on with pings at another setting, from `first_ping`. `can_take` must allow it."""
         old, self.setting = self.setting, setting
         self.grid = grid.rescaled(
@@ -148,7 +148,7 @@ class Segment:
         """Whether all recent pings have the latest setting."""
         return len(self._settings) == 1
 
-    def settings_of(self, first_ping: int, next_ping: int) -> list[Setting]:
+    def settings_of(self, first_ping: int, next_ping: int) -> list[SonarSetting]:
         """The settings of the recent pings from `first_ping` up to `next_ping`, in order."""
         if self.steady:
             return [self.setting]

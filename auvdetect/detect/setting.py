@@ -13,7 +13,7 @@ LEAST_SHARE = 0.4
 HEADROOM = 1.15
 
 
-class Setting(NamedTuple):
+class SonarSetting(NamedTuple):
     """What a swath's samples mean. They run evenly from `start_m` to `range_m`, in slant range if `slant`."""
 
     range_m: float

@@ -14,7 +14,7 @@ from auvdetect.formats import InputOptions, find_inputs
 from auvdetect.model import Model
 from auvdetect.records import Array
 from auvdetect.survey.assessment.counts import MineCount
-from auvdetect.survey.loading.runner import Progress, ignore
+from auvdetect.survey.loading.runner import OnProgress, ignore
 from auvdetect.training.pd.site import plant_site, with_predictor
 from auvdetect.words import count
 
@@ -42,7 +42,7 @@ def calibrate(
     pd: float | None = None,
     allow_pd_loss: bool = False,
     inputs: InputOptions | None = None,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
     on_error: Callable[[str], None] | None = None,
 ) -> Model:
     """The model with the lowest threshold that gives at most this rate of alarms, or the highest that gives this `pd`.

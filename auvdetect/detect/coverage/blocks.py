@@ -16,7 +16,7 @@ from auvdetect.detect.image import ledger
 from auvdetect.detect.image.ledger import BLOCK_LAG, BLOCK_ROWS, WAITING_BLOCKS
 from auvdetect.detect.image.rows import LOST_BOTTOM, LOST_PINGS, REASONS, SEARCHED, SIDE_MISSING, TILE
 from auvdetect.detect.segment import Segment
-from auvdetect.detect.setting import Setting
+from auvdetect.detect.setting import SonarSetting
 from auvdetect.geometry import ground_range
 from auvdetect.model.recipe import CELL_M
 from auvdetect.records import SIDES, Coverage
@@ -147,7 +147,9 @@ class SegmentCoverage:
 
 
 @lru_cache(maxsize=256)  # Altitudes are in whole cells, and so recur.
-def _bands_across(setting: Setting, altitude_m: float, reason: str | None, tile_reasons: bytes) -> tuple[Band, ...]:
+def _bands_across(
+    setting: SonarSetting, altitude_m: float, reason: str | None, tile_reasons: bytes
+) -> tuple[Band, ...]:
     """The bands of one side, from the track outward.
 
     reason: why none of it was searched, or None.

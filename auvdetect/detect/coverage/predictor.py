@@ -16,7 +16,7 @@ from auvdetect.detect.coverage.conditions import (
 from auvdetect.detect.coverage.profile import MAX_PD
 from auvdetect.detect.coverage.strip import UNKNOWN_PD, BandPd
 from auvdetect.detect.segment import Segment
-from auvdetect.detect.setting import Setting
+from auvdetect.detect.setting import SonarSetting
 from auvdetect.jit import Struct, loops, step
 from auvdetect.model import Model
 from auvdetect.model.pd import BOUND_MARGIN, BOUNDED, CONDITIONS, HIDDEN, OUTPUTS, Predictor, predictor_of
@@ -43,7 +43,7 @@ class PdPredictor:
         self._network = _new_network(self._weights)
         self._block_count = 0
         self._threshold_rank = math.nan
-        self._setting: Setting | None = None
+        self._setting: SonarSetting | None = None
 
     def set_threshold(self, threshold: float) -> None:
         """State Pd for detections that reach this score."""
@@ -83,7 +83,7 @@ class PdPredictor:
         mean, *by_range = network.pd[: steps + 1].tolist()
         return UNKNOWN_PD if math.isnan(mean) else BandPd(mean, tuple(by_range))
 
-    def _measure(self, segment: Segment, setting: Setting, blocks: Array) -> None:
+    def _measure(self, segment: Segment, setting: SonarSetting, blocks: Array) -> None:
         if setting != self._setting:
             self._setting = setting
             full_scale = _UNLIMITED if setting.amplitude == "log" else _FULL_SCALES.get(setting.dtype, _UNLIMITED)

@@ -11,7 +11,7 @@ from auvdetect.detect.planting.echo import View, reach_m, render
 from auvdetect.detect.planting.shapes import Shape
 from auvdetect.detect.planting.smoothing import uniform_filter
 from auvdetect.detect.planting.sonar import SonarEstimate
-from auvdetect.detect.setting import Setting
+from auvdetect.detect.setting import SonarSetting
 from auvdetect.geometry import ground_range
 from auvdetect.model.recipe import CELL_M, USUAL_ALTITUDE
 from auvdetect.records import SIDES, Array, Swath
@@ -36,7 +36,7 @@ def runs_of_one_setting(swaths: Sequence[Swath]) -> list[list[Swath]]:
 
 def _are_alike(first: Swath, other: Swath) -> bool:
     same_sides = all((getattr(first, side) is None) == (getattr(other, side) is None) for side in SIDES)
-    return same_sides and Setting.of(first).matches(Setting.of(other))
+    return same_sides and SonarSetting.of(first).matches(SonarSetting.of(other))
 
 
 class Stretch:

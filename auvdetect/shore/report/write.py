@@ -24,7 +24,7 @@ from auvdetect.survey.changes import compare, load_baselines
 from auvdetect.survey.changes.surveys import ready_to_compare
 from auvdetect.survey.id_file import load_register, save_register
 from auvdetect.survey.loading.loader import Paths, SurveyLoader
-from auvdetect.survey.loading.runner import Progress, ignore
+from auvdetect.survey.loading.runner import OnProgress, ignore
 from auvdetect.survey.ranking import ranked
 from auvdetect.survey.survey import Survey
 
@@ -51,7 +51,7 @@ def write_report(
     ids: PathLike | None = None,
     inputs: InputOptions | None = None,
     jobs: int | None = 1,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> ReportResult:
     """Write the report of logs, images, folders of them and journals. Each log is searched once.
 

@@ -13,7 +13,7 @@ from auvdetect.model import Model, load_model
 from auvdetect.survey.loading.journals import stands_for_journal
 from auvdetect.survey.loading.lists import load_lists
 from auvdetect.survey.loading.loader import OutletsFor, Paths, SurveyLoader
-from auvdetect.survey.loading.runner import Progress, ignore
+from auvdetect.survey.loading.runner import OnProgress, ignore
 from auvdetect.survey.survey import Survey
 
 
@@ -26,7 +26,7 @@ def load_survey(
     mission: int | str | None = None,
     jobs: int | None = 1,
     on_error: Callable[[str], None] | None = None,
-    on_progress: Progress = ignore,
+    on_progress: OnProgress = ignore,
     outlets_for: OutletsFor | None = None,
 ) -> Survey:
     """Logs and journals as one survey, with its weak candidates. The arguments are those of `SurveyLoader`."""
@@ -58,7 +58,7 @@ def load_baselines(
     mission: int | str | None = None,
     jobs: int | None = 1,
     on_error: Callable[[str], None] | None = None,
-    on_progress: Progress = ignore,
+    on_progress: OnProgress = ignore,
     outlets_for: OutletsFor | None = None,
 ) -> list[Survey]:
     """A survey for each exported list and each journal, and one for all the logs together, in that order."""

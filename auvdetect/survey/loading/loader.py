@@ -23,7 +23,7 @@ from auvdetect.survey.loading.runner import (
     FileResult,
     FileTally,
     Item,
-    Progress,
+    OnProgress,
     Reading,
     Task,
     ignore,
@@ -90,7 +90,7 @@ class SurveyLoader:
         swath_pings: int = SWATH_PINGS,
         jobs: int | None = None,
         on_error: Callable[[str], None] | None = None,
-        on_progress: Progress = ignore,
+        on_progress: OnProgress = ignore,
     ) -> None:
         names = as_paths(paths)
         self.name = ", ".join(names)

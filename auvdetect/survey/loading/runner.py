@@ -29,7 +29,7 @@ _IMAGE_BYTES = 2 << 20
 
 Item = TypeVar("Item")
 # A callback that is told the work done so far and the work in all, in bytes of sonar.
-Progress = Callable[[float, float], None]
+OnProgress = Callable[[float, float], None]
 
 
 def ignore(*_: Any) -> None:
@@ -164,7 +164,7 @@ def run_files(
     paths: Sequence[str],
     *,
     on_error: Callable[[str], None],
-    on_progress: Progress = ignore,
+    on_progress: OnProgress = ignore,
     jobs: int | None = 1,
     parallel_bytes: int = PARALLEL_BYTES,
 ) -> Iterator[Item]:

@@ -24,7 +24,7 @@ from auvdetect.model import load_model
 from auvdetect.model.recipe import CELL_M
 from auvdetect.onboard.journal import is_journal
 from auvdetect.records import Detection
-from auvdetect.survey.loading.runner import FileTally, Progress, Reading, ignore, run_files, search_file
+from auvdetect.survey.loading.runner import FileTally, OnProgress, Reading, ignore, run_files, search_file
 from auvdetect.survey.mosaic.canvas import Canvas, utm_at
 from auvdetect.survey.mosaic.cog import write_cog
 from auvdetect.survey.mosaic.cutter import SheetCutter
@@ -52,7 +52,7 @@ def write_mosaic(
     *,
     crs: str | None = None,
     inputs: InputOptions | None = None,
-    progress: Progress = ignore,
+    progress: OnProgress = ignore,
 ) -> MosaicResult:
     """Write a cloud-optimised GeoTIFF of logs and folders of them. `crs` defaults to the first position's UTM zone.
 
@@ -77,7 +77,7 @@ def write_mosaic(
     return result
 
 
-def _draw_and_write(painter: "_Painter", logs: list[str], path: Path, progress: Progress) -> MosaicResult:
+def _draw_and_write(painter: "_Painter", logs: list[str], path: Path, progress: OnProgress) -> MosaicResult:
     errors: list[str] = []
     names = list(run_files(painter.add_file, logs, on_error=errors.append, on_progress=progress))
     canvas = painter.canvas

@@ -13,7 +13,7 @@ from auvdetect.model import Model, load_model
 from auvdetect.model.pd import KEY, predictor_of
 from auvdetect.survey.loading.loader import SearchSettings
 from auvdetect.survey.loading.planting import PlantedFile, plant_file, sonar_bytes
-from auvdetect.survey.loading.runner import Progress, Reading, ignore, run_files
+from auvdetect.survey.loading.runner import OnProgress, Reading, ignore, run_files
 from auvdetect.training.pd.fit import fit
 from auvdetect.training.pd.samples import Collector, PlantedMines
 
@@ -35,7 +35,7 @@ def plant_site(
     model: Model,
     inputs: InputOptions,
     on_error: Callable[[str], None] | None = None,
-    on_progress: Progress = ignore,
+    on_progress: OnProgress = ignore,
 ) -> tuple[list[PlantedFile], PlantedMines]:
     """Every candidate of the recordings as a detection, and each planted mine's score whatever it is."""
 

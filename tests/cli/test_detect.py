@@ -1,6 +1,7 @@
 """`auvdetect detect`, from files to its output."""
 
 import csv
+import gc
 import io
 import json
 import os
@@ -208,24 +209,27 @@ def test_a_terminal_gets_a_bar_and_results_stay_on_standard_output(dive):
 def test_a_log_ten_times_as_long_takes_no_more_memory(tmp_path, kind, monkeypatch):
     monkeypatch.setattr("auvdetect.formats.logs.file._CHUNK_BYTES", 1 << 17)
 
-    def clear_attribute_cache(*_):
+    def clear_pythons_caches(*_):
         # numba looks attributes up by names made anew for each call, and Python's cache of lookups keeps the last
         # 4,096 of them. That is no leak, but it takes minutes of log to fill, to about 230 kB.
         (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+        gc.collect()  # likewise its free lists, which keep up to 2,000 spent tuples of each length
 
     def peak_bytes(minutes):
         simulate(
             tmp_path / "log.xtf",
             **SETTINGS | {"minutes": minutes, "samples": 256, "ping_rate_hz": 10, "mines_per_km2": 500},
         )
+        gc.freeze()  # so that collecting is quick
         tracemalloc.start()
         try:
-            loader = SurveyLoader([str(tmp_path / "log.xtf")], threshold=-np.inf, on_progress=clear_attribute_cache)
+            loader = SurveyLoader([str(tmp_path / "log.xtf")], threshold=-np.inf, on_progress=clear_pythons_caches)
             export(loader.stream(kind), kind, "geojson", tmp_path / "out")
             assert loader.tallies[0].pings == minutes * 600
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
+            gc.unfreeze()
 
     # The first run loads every kernel. The peak depends on how swaths fall across the reader's chunks, and the short
     # log must be long enough to come near the worst case.

@@ -200,6 +200,7 @@ class Detection(_Record):
     """One sighting of an object. `time` is UTC seconds since 1970; `x` and `y` are set for images only.
 
     `depth_m` is the depth of the water under the vehicle, and `heading_deg` is the vehicle's.
+    `made` is how much more like a made object than a rock it looks, from 0 to 1; None if the model cannot say.
     """
 
     id: int
@@ -221,6 +222,7 @@ class Detection(_Record):
     model: str
     depth_m: float | None = None
     heading_deg: float | None = None
+    made: float | None = None
     chip: Chip | None = None
 
     def to_dict(self) -> dict[str, Any]:
@@ -238,6 +240,7 @@ class Contact(_Record):
 
     `looks` passes saw it, of the `chances` that searched its place. `depth_m` is the depth of the water.
     `rank` is its place among a survey's contacts, from 1; it is known only ashore.
+    `made` is that of its detections, fused over the looks.
     """
 
     id: int
@@ -256,6 +259,7 @@ class Contact(_Record):
     last_time: float | None = None
     depth_m: float | None = None
     rank: int | None = None
+    made: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,6 +32,8 @@ INDEPENDENT_SHARE = 1.0 / 3.0
 MAX_LOOKS = 32
 # A look remembers this many of its detections, to know them again in a second copy of the recording.
 MAX_OBSERVATIONS = 8
+# No look is taken to be surer than this that an object is made, or that it is a rock.
+SUREST_MADE = 0.999
 
 
 class _Look(NamedTuple):
@@ -47,6 +49,7 @@ class _Look(NamedTuple):
     width_m: float | None
     height_m: float | None
     depth_m: float | None
+    made: float | None
     observations: tuple[Observation, ...]
 
     @classmethod
@@ -66,6 +69,7 @@ class _Look(NamedTuple):
             width_m=detection.width_m,
             height_m=detection.height_m,
             depth_m=detection.depth_m,
+            made=detection.made,
             observations=(seen,),
         )
 
@@ -160,6 +164,7 @@ class _Cluster:
             first_time=first_time,
             last_time=last_time,
             depth_m=_median(look.depth_m for look in self.looks),
+            made=_fused_made(look.made for look in self.looks),
         )
 
 
@@ -188,6 +193,21 @@ def _error_of_mean_m(looks: tuple[_Look, ...], mean: Point) -> float:
 def _median(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return median(known) if known else None
+
+
+def made_log_odds(made: float) -> float:
+    """Above 0 for a made object and below 0 for a rock, and always finite."""
+    made = min(max(made, 1.0 - SUREST_MADE), SUREST_MADE)
+    return math.log(made / (1.0 - made))
+
+
+def _fused_made(values: Iterable[float | None]) -> float | None:
+    """The mean of the looks' log odds. A sum would be too sure, as a rock that deceives one look deceives the next."""
+    known = [value for value in values if value is not None]
+    if len(known) < 2:
+        return known[0] if known else None
+    log_odds = sum(map(made_log_odds, known)) / len(known)
+    return 1.0 / (1.0 + math.exp(-log_odds))
 
 
 def _cell_key(x: int, y: int, z: int) -> int:
@@ -302,6 +322,7 @@ def _lone_contact(contact_id: int, detection: Detection) -> Contact:
         first_time=detection.time,
         last_time=detection.time,
         depth_m=detection.depth_m,
+        made=detection.made,
     )
 
 

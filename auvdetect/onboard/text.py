@@ -78,12 +78,13 @@ def modem_contact(contact: dict[str, Any]) -> str:
 
 def _details(event: dict[str, Any]) -> str:
     size = _size(event)
+    made = "" if event.get("made") is None else f", made {event['made']:.2f}"
     match event["type"]:
         case "detection":
-            return "{stream} {side} ping {ping} sample {sample}, ".format_map(event) + f"{size} m"
+            return "{stream} {side} ping {ping} sample {sample}, ".format_map(event) + f"{size} m{made}"
         case "contact":
             ended = f", replaces {', '.join(map(str, event['replaces']))}" if event.get("replaces") else ""
-            return f"contact {event['id']}, looks {event['looks']}, {size} m{ended}"
+            return f"contact {event['id']}, looks {event['looks']}, {size} m{made}{ended}"
         case "coverage":
             band = "" if event["far_m"] is None else f", {_number(event['near_m'], '.1f')}-{event['far_m']:.1f} m"
             state = "searched" if event["searched"] else f"NOT SEARCHED ({event['reason']})"

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from auvdetect.detect.coverage.chances import missed_passes
 from auvdetect.detect.coverage.index import PlaceIndex
+from auvdetect.detect.fusion import made_log_odds
 from auvdetect.detect.passes import Visit, same_pass
 from auvdetect.records import Contact, Coverage, Detection
 
@@ -14,6 +15,8 @@ BEST_LOOK_WEIGHT = 0.7
 # What a miss takes off the score. It is small, as drift makes false misses: a pass that saw the object a few metres
 # off gives another contact.
 MISS_COST = 0.08
+# What each unit of log odds that the object is made, and no rock, adds to the score.
+MADE_WEIGHT = 0.2
 
 
 def ranked(
@@ -50,13 +53,15 @@ def ranked(
 
 
 def _merit(contact: Contact, detections: Sequence[Detection], missed: Sequence[Coverage]) -> float:
-    """A blend of the best and the mean score of the looks, less a cost for each miss."""
+    """A blend of the best and the mean score of the looks, less a cost for each miss and for looking like a rock."""
     scores = _look_scores(detections)[: contact.looks]
     if not scores:
         scores = [contact.score]
     # A miss counts as far as its pass was likely to find a mine.
     misses = sum(1.0 if record.pd is None else record.pd for record in missed)
-    return BEST_LOOK_WEIGHT * max(scores) + (1 - BEST_LOOK_WEIGHT) * sum(scores) / len(scores) - MISS_COST * misses
+    blend = BEST_LOOK_WEIGHT * max(scores) + (1 - BEST_LOOK_WEIGHT) * sum(scores) / len(scores)
+    log_odds = 0.0 if contact.made is None else made_log_odds(contact.made)
+    return blend - MISS_COST * misses + MADE_WEIGHT * log_odds
 
 
 def _look_scores(detections: Sequence[Detection]) -> list[float]:

@@ -191,3 +191,14 @@ def test_the_work_for_a_sighting_does_not_grow_with_the_sightings_before_it():
     for on in range(500):
         contact = fuser.add(replace(seen(0, on=on), id=Counted(on)))
     assert (contact.looks, Counted.compared) == (500, 0)
+
+
+def test_made_is_the_mean_log_odds_of_the_looks_that_can_say():
+    def fused(*values):
+        [contact] = fuse([seen(0, on=number, made=made) for number, made in enumerate(values)])
+        return contact.made
+
+    assert (fused(None, None), fused(None, 0.25)) == (None, 0.25)
+    assert fused(0.9, None, 0.5) == pytest.approx(0.75)
+    assert fused(0.0, 1.0) == pytest.approx(0.5)
+    assert fuse([seen(0, lat=None, made=0.25)])[0].made == 0.25

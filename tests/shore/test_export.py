@@ -18,7 +18,9 @@ import pytest
 from auvdetect import Contact, Coverage, Detection, InputError, InputWarning
 from auvdetect.formats.gis.exports import export, format_for, render
 from auvdetect.formats.gis.geojson import rings_of
-from auvdetect.records import Chip
+from auvdetect.formats.gis.lists import read_list
+from auvdetect.formats.gis.tables import columns_of
+from auvdetect.records import Change, Chip
 
 SEEN = Detection(
     id=2**53 - 1, stream="dive.xtf", side="port", ping=12, sample=345, score=-0.25, time=1_700_000_000.1234,
@@ -218,3 +220,20 @@ def test_later_fields_follow_the_first_releases_columns():
 def test_gdal_reads_times_and_pd_by_range(gdal):
     assert gdal([replace(CONTACT, first_time=1.7e9)])[0][0]["first_time"][:10] in ("2023/11/14", "2023-11-14")
     assert "0.25" in gdal([replace(ACROSS, pd=0.5, pd_by_range=(0.75, 0.25))])[0][0]["pd_by_range"]
+
+
+@pytest.mark.parametrize("form", ["jsonl", "csv", "geojson", "kml", "gpx"])
+@pytest.mark.parametrize("record", [CONTACT, SEEN], ids=["contact", "detection"])
+def test_made_is_read_back_from_every_export(record, form, tmp_path):
+    export([replace(record, made=made) for made in (0.8125, 0.0, None)], type(record), form, tmp_path / f"a.{form}")
+    listed = read_list(tmp_path / f"a.{form}")
+    assert [item.made for item in listed.contacts + listed.detections] == [0.8125, 0.0, None]
+
+
+def test_a_users_own_column_called_made_is_passed_over(tmp_path):
+    (tmp_path / "a.csv").write_text("lat,lon,made\n50.1,-4.2,1943\n50.2,-4.2,in Kiel\n")
+    assert [contact.made for contact in read_list(tmp_path / "a.csv").contacts] == [None, None]
+
+
+def test_made_follows_the_columns_that_a_change_had():
+    assert columns_of(Change)[-5:] == ["rank", "change", "reason", "seen_in", "made"]

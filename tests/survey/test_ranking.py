@@ -60,6 +60,12 @@ def test_contacts_under_the_threshold_come_last():
     assert outcome([seen(1, 0, 0.49), seen(2, 50, 0.5)], [band(lap, west=20) for lap in range(5)])[0][2] == 2
 
 
+def test_a_rock_ranks_under_a_made_object_but_above_what_is_under_the_threshold():
+    looks = [(0, 1.2, 0.0), (20, 1.0, None), (40, 0.9, 0.95), (60, 0.49, 1.0)]
+    detections = [replace(seen(east, east, score), made=made) for east, score, made in looks]
+    assert [row[2] for row in outcome(detections, [])] == [3, 2, 1, 4]
+
+
 def test_the_count_aboard_forgets_the_oldest_and_never_guesses():
     counter, fuser = ChanceCounter(records=2, detections=1), Fuser()
     for lap in range(3):

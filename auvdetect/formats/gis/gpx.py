@@ -65,6 +65,7 @@ def describe(row: Row) -> str:
         row["depth_m"] is not None and f"depth {row['depth_m']:.1f} m",
         set(sizes) != {"?"} and " x ".join(sizes) + " m",
         chances and f"seen on {row['looks']} of {chances} {'pass' if chances == 1 else 'passes'}",
+        row["made"] is not None and f"made {row['made']:.2f}",
         row.get("change"),
     )
     return "; ".join(part for part in parts if part)

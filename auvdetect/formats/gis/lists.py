@@ -97,6 +97,11 @@ class _Row:
         except (ValueError, OverflowError):
             return None
 
+    def made(self) -> float | None:
+        """A user's own table may have a column of this name that means something else, such as a year."""
+        value = number_of(self.text("made"))
+        return value if value is not None and 0 <= value <= 1 else None
+
     def shared(self) -> dict[str, Any]:
         """The fields that contacts and detections have in common."""
         if not self.values.keys() >= {"lat", "lon"}:
@@ -105,7 +110,8 @@ class _Row:
         place = degrees_of(cells, self.where) if cells else (None, None)
         score = self.number("score")
         sizes = {name: self.number(name) for name in _SIZES}
-        return sizes | {"lat": place[0], "lon": place[1], "score": math.nan if score is None else score}
+        judgement = {"score": math.nan if score is None else score, "made": self.made()}
+        return sizes | judgement | {"lat": place[0], "lon": place[1]}
 
 
 def _key(name: object) -> str:

@@ -33,7 +33,9 @@ _NOT_IN_TABLE = ("model", "outline", "replaces", "detections", "first_time", "pd
 
 def columns_of(kind: type[Record]) -> list[str]:
     """The record's fields, but for the chip, which travels only on the wire and in the journal."""
-    return [item.name for item in fields(kind) if item.name != "chip"]
+    names = [item.name for item in fields(kind) if item.name != "chip"]
+    # No column may move between releases, and a change's own fields are older than the `made` that it inherits.
+    return sorted(names, key=lambda name: name == "made")
 
 
 def row_of(record: Record) -> Row:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +61,14 @@ class SurveyFrame:
         bearing, _, distance = WGS84.inv([self.lon] * len(lat), [self.lat] * len(lat), lon.tolist(), lat.tolist())
         turn = np.radians(np.array(bearing) - self.heading_deg)
         return distance * np.sin(turn), distance * np.cos(turn)
+
+
+class Course(Protocol):
+    def lines(self, distance_m: float) -> list[Line]:
+        """The straight passes within the first `distance_m`."""
+
+    def at(self, travelled_m: Array) -> tuple[Array, Array, Array]:
+        """x, y and the course, clockwise from the y axis."""
 
 
 class Lawnmower:

@@ -48,7 +48,7 @@ def make_seabed(seed: int, kind: str, relief_m: float) -> Seabed:
     patches = fractal(BROAD_CELL_M, 50, 2)
     grain = fractal(GRAIN_CELL_M, 0.6, 1.3) * (0.01 if kind == "rocky" else 0.005)
     grain += 0.04 * np.maximum(fractal(GRAIN_CELL_M, 0.25, 2) - 2.4, 0)  # shells and pebbles
-    if kind == "rippled":
+    if kind in ("rippled", "mixed"):
         wavelength_m, bearing = random.uniform(0.4, 1.0), random.uniform(0, math.pi)
 
         def ripples(fx: Array, fy: Array) -> Array:
@@ -59,6 +59,8 @@ def make_seabed(seed: int, kind: str, relief_m: float) -> Seabed:
         # Crest to trough is about a twelfth of the wavelength.
         bedform = 0.03 * wavelength_m * np.tanh(field(BEDFORM_CELL_M, ripples)) / 0.63
         strength = np.clip(0.8 + 0.3 * patches, 0.1, 1.2)
+        if kind == "mixed":  # fields of high ripples about 100 m across, and smooth sand between them
+            strength = np.clip(0.8 + 4 * fractal(BROAD_CELL_M, 250, 4), 0.1, 1.5)
     elif kind == "rocky":
         bedform = 0.07 * np.maximum(fractal(BEDFORM_CELL_M, 1.2, 2.5) - 0.8, 0)  # cobbles and low outcrops
         strength = np.clip(0.6 + 0.6 * patches, 0.05, 1.6)

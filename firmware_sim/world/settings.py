@@ -15,7 +15,8 @@ from firmware_sim.world.course import PlannedCourse, Route
 from firmware_sim.world.route import route_of
 
 KINDS = ("cylinder", "truncated_cone", "wedge", "rock")
-SEABEDS = ("flat", "rippled", "rocky")
+SEABEDS = ("flat", "rippled", "rocky", "mixed")
+WEAK_SIDES = ("none", "port", "starboard")
 PATTERNS = ("lawnmower", "line")
 NAVIGATIONS = ("exact", "noisy")
 SOUND_SPEED_MPS = 1500.0
@@ -111,6 +112,8 @@ class Settings:
     range_m: float = Number("Slant range of each side.", "m", 10, 200, default=30.0).field()
     samples: int = Count("Samples a ping on each side.", "", 64, MAX_SAMPLES, default=1024).field()
     ping_rate_hz: float = _derived("Pings a second.", "Hz", 1, 75, "20, or what the range allows")
+    weak_side: str = Choice("A side whose echoes are faint against its noise.", WEAK_SIDES, default="none").field()
+    weak_side_db: float = Number("How much fainter they are.", "dB", 0, 60, default=15.0).field()
     date: datetime = Parsed(  # noqa: RUF009
         f"Day or time of the first ping in ISO 8601, from {YEARS[0]} to {YEARS[1]}. A day starts at 09:00 UTC.", _start
     ).field(default=START, unset=f"{START:%Y-%m-%d}", metavar="DATE")

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from auvdetect.records import SIDES
 from firmware_sim.world import rays
 from firmware_sim.world.ground import Ground
 from firmware_sim.world.settings import Settings, random_source
@@ -42,8 +43,11 @@ class Sonar:
         # Multipath arrives after the direct echo, so none of it gives the bottom away early.
         late = np.clip(self._slant_m / settings.altitude_m - 1.3, 0, 1)
         transmit = (6 * SEABED_COUNTS) ** 2 * np.exp(-self._slant_m / 0.04)
-        self._floor = (noise + transmit + late * self._level * 10 ** (REVERBERATION_DB / 10)).astype(np.float32)
-        self._spread = (self._along_track_weights() * gain).astype(np.float32)
+        multipath = late * self._level * 10 ** (REVERBERATION_DB / 10)
+        # A weak transducer loses its echoes, and keeps the receiver's noise.
+        sensitivities = [10 ** (-settings.weak_side_db / 10) if side == settings.weak_side else 1.0 for side in SIDES]
+        self._floors = [(noise + transmit + multipath * each).astype(np.float32) for each in sensitivities]
+        self._spreads = [(self._along_track_weights() * gain * each).astype(np.float32) for each in sensitivities]
 
         levels = 2**rays.SPECKLE_BITS
         self._speckle = -np.log((np.arange(levels, dtype=np.float32) + 0.5) / levels)
@@ -63,7 +67,7 @@ class Sonar:
 
     def ping(self, first: int, count: int) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
         """Port and starboard amplitudes, near to far. A ping is the same whichever call renders it."""
-        halo = len(self._spread) // 2
+        halo = len(self._spreads[0]) // 2
         seconds = np.arange(first - halo, first + count + halo) / self._settings.ping_rate_hz
         poses = self._ground.poses(seconds)
         reach_m = self._settings.range_m + 3
@@ -79,7 +83,7 @@ class Sonar:
             self._add_surface(energy, seconds, poses.z, sign * poses.roll)
             echoes = np.empty((count, self._settings.samples), np.uint16)
             keys = _scramble(self._key + np.arange(2 * first + side, 2 * (first + count), 2, dtype=np.uint64))
-            rays.receive(energy, self._spread, self._floor, self._speckle, keys, echoes)
+            rays.receive(energy, self._spreads[side], self._floors[side], self._speckle, keys, echoes)
             sides.append(echoes)
         return sides[0], sides[1]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firmware_sim.world.course import Array, Lawnmower, Line, PlannedCourse, SurveyFrame
+from firmware_sim.world.course import Array, Course, Lawnmower, Line, PlannedCourse, SurveyFrame
 from firmware_sim.world.settings import Settings, random_source
 
 DRIFT_TIME_S = 120.0
@@ -49,12 +49,16 @@ class Poses:
 
 
 class Track:
-    def __init__(self, settings: Settings) -> None:
+    """`course` takes the place of the settings' pattern or route."""
+
+    def __init__(self, settings: Settings, course: Course | None = None) -> None:
         self.settings = settings
         self.distance_m = settings.pings / settings.ping_rate_hz * settings.speed_mps
         # A single line must also hold the pings just past its end, which the beam's width reaches.
         length_m = settings.line_length_m if settings.pattern == "lawnmower" else self.distance_m + 1000
-        self._course = PlannedCourse(settings.route) if settings.route else Lawnmower(length_m, settings.line_spacing_m)
+        if course is None:
+            course = PlannedCourse(settings.route) if settings.route else Lawnmower(length_m, settings.line_spacing_m)
+        self._course = course
         self.frame = SurveyFrame(settings.lat, settings.lon, settings.heading_deg)
         random = random_source(settings.seed, "track")
         self._sway = Wander.swaying(random, 0.12, 40, 120)
@@ -89,6 +93,12 @@ class Track:
             yaw=course + self._yaw(seconds),
             roll=self._roll(seconds),
         )
+
+    def drift_m(self, seconds: Array) -> tuple[Array, Array]:
+        """How far the vehicle believes itself to be from its true x and y."""
+        if self.settings.navigation == "exact":
+            return np.zeros(len(seconds)), np.zeros(len(seconds))
+        return self._drift[0](seconds), self._drift[1](seconds)
 
     def navigation(self, seconds: Array, altitude_m: Array) -> dict[str, Array]:
         """What the vehicle logs at these times, under the field names of a swath."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from firmware_sim.world import scene
 from firmware_sim.world.course import Array
 from firmware_sim.world.lasting import World
-from firmware_sim.world.seabed import make_seabed
+from firmware_sim.world.seabed import Ripples, make_seabed
 from firmware_sim.world.settings import Settings
 from firmware_sim.world.track import Poses, Track
 
@@ -22,7 +22,8 @@ class OwnGround:
 
     def __init__(self, settings: Settings, track: Track) -> None:
         self._track = track
-        self.seabed = make_seabed(settings.seed, settings.seabed, 0.03 * settings.altitude_m)
+        ripples = Ripples.of(settings, settings.heading_deg)
+        self.seabed = make_seabed(settings.seed, settings.seabed, 0.03 * settings.altitude_m, ripples)
         self.solids = scene.plant(settings, track, self.seabed)
         self.x, self.y = self.solids["x"], self.solids["y"]
 

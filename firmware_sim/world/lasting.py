@@ -17,7 +17,7 @@ from auvdetect.errors import InputError
 from firmware_sim.world import scene
 from firmware_sim.world.course import Array
 from firmware_sim.world.scene import MINE_SEPARATION_M, ROCK, ROCK_CLEARANCE_M, SOLID, PlantedObject
-from firmware_sim.world.seabed import BROAD_CELL_M, TILE, make_seabed
+from firmware_sim.world.seabed import BROAD_CELL_M, TILE, Ripples, make_seabed
 from firmware_sim.world.settings import KINDS, Settings, random_source
 
 CELL_M = 100.0
@@ -43,12 +43,12 @@ class World:
         zone = math.floor((settings.lon - ZONE_EDGE_DEG) % 360 / ZONE_DEG)
         self._meridian = (ZONE_EDGE_DEG + (zone + 0.5) * ZONE_DEG + 180) % 360 - 180
         self._map = Proj(proj="tmerc", lon_0=self._meridian, ellps="WGS84")
-        self.seabed = make_seabed(self._seed, settings.seabed, RELIEF_M)
+        self.seabed = make_seabed(self._seed, settings.seabed, RELIEF_M, Ripples.of(settings, y_axis_deg=0))
         self._gone = [self._pick("remove", *place)["id"] for place in settings.remove]
         placed = []
         for number, (lat, lon, kind) in enumerate(settings.add, 1):
             random = random_source(self._seed, f"added at {lat:.7f} {lon:.7f}")
-            mine = scene.mine(random, *self._map(lon, lat), KINDS.index(kind))
+            mine = scene.mine(settings, random, *self._map(lon, lat), KINDS.index(kind))
             placed.append((*mine, f"added-{number}", "added", 0.0))
         for lat, lon, to_lat, to_lon in settings.move:
             moved = self._pick("move", lat, lon)
@@ -151,7 +151,7 @@ class World:
                 under = roughness[int(y // BROAD_CELL_M) % TILE, int(x // BROAD_CELL_M) % TILE]
                 if what == "rock" and random.random() * roughest > under:
                     continue
-                solid = scene.rock(random, x, y) if what == "rock" else scene.mine(random, x, y)
+                solid = scene.rock(random, x, y) if what == "rock" else scene.mine(self._settings, random, x, y)
                 rows.append((*solid, f"{what}-{column}.{row}.{number}", "", random.random()))
         return np.array(rows, _OBJECT)
 

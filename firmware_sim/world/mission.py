@@ -105,7 +105,7 @@ class Mission:
                 stream.writelines(pings(swath, self.settings))
                 if progress:
                     progress(swath.first_ping + swath.pings, self.pings)
-        write_atomic(truth_path(path), truth_table(self.truth_over(area), lasting=self.world is not None))
+        write_atomic(truth_path(path), truth_table(self.truth_over(area), self.settings))
 
     def _render(self, first: int, count: int, stream: str) -> Swath:
         seconds = np.arange(first, first + count) / self.settings.ping_rate_hz
@@ -122,12 +122,15 @@ class Mission:
         )
 
 
-def truth_table(objects: list[scene.PlantedObject], lasting: bool) -> str:
-    rows = ["kind,mine_like,lat,lon,length_m,width_m,height_m,looks" + (",id,change" if lasting else "")]
+def truth_table(objects: list[scene.PlantedObject], settings: Settings) -> str:
+    lasting, has_dull = settings.world_seed is not None, settings.dull_share > 0
+    optional = (",id,change" if lasting else "") + (",dull" if has_dull else "")
+    rows = ["kind,mine_like,lat,lon,length_m,width_m,height_m,looks" + optional]
     rows += [
         f"{item.kind},{item.mine_like:d},{item.lat:.8f},{item.lon:.8f},"
         f"{item.length_m:.3f},{item.width_m:.3f},{item.height_m:.3f},{item.looks}"
         + (f",{item.id},{item.change or ''}" if lasting else "")
+        + (f",{item.dull:d}" if has_dull else "")
         for item in objects
     ]
     return "\n".join(rows) + "\n"

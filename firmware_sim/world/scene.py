@@ -16,6 +16,12 @@ CYLINDER, CONE, WEDGE, ROCK = range(4)
 MAX_OBJECTS = 500_000
 MINE_SEPARATION_M = 8.0
 ROCK_CLEARANCE_M = 2.0
+# Against sand. A smooth casing scatters less than sand does; fouling brings it level.
+USUAL_REFLECTIVITY = (0.4, 1.2)
+# A casing that absorbs sound, or mirrors it away. Its face gathers all the sound that its shadow lacks, so it must be
+# about 15 dB duller than sand to show no highlight.
+DULL_REFLECTIVITY_DB = (-22.0, -8.0)
+LONG_CYLINDER_M = (2.4, 3.0)
 
 # `yaw` is the long axis, clockwise from y. `height` is what stands above the seabed. `form` makes each rock its own.
 SOLID = np.dtype(
@@ -27,6 +33,7 @@ SOLID = np.dtype(
 class PlantedObject:
     """One row of the truth. `heading_deg` is the long axis, and `looks` counts the straight passes that saw it.
 
+    A `dull` mine gives a weak highlight, or none.
     In a lasting world `id` names the object in every mission, and `change` is "added", "moved" or None.
     """
 
@@ -41,6 +48,7 @@ class PlantedObject:
     heading_deg: float
     id: str | None = None
     change: str | None = None
+    dull: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -67,7 +75,7 @@ def plant(settings: Settings, track: Track, seabed: Seabed) -> NDArray[np.void]:
     places = random.uniform(low, high, (round(area_km2 * settings.mines_per_km2), 2))
     taken = _Places(MINE_SEPARATION_M)
     seen = places[count_looks(places[:, 0], places[:, 1], lines, settings) > 0]
-    mines = [mine(random, x, y) for x, y in seen.tolist() if taken.claim(x, y)]
+    mines = [mine(settings, random, x, y) for x, y in seen.tolist() if taken.claim(x, y)]
 
     random = random_source(settings.seed, "rocks")
     count = round(area_km2 * settings.rocks_per_km2)
@@ -115,12 +123,15 @@ def describe(
             heading_deg=float(math.degrees(solid["yaw"]) + y_axis_deg) % 360,
             id=str(solid["id"]) if named else None,
             change=str(solid["change"]) or None if named else None,
+            dull=bool(solid["kind"] != ROCK and solid["reflectivity"] < USUAL_REFLECTIVITY[0]),
         )
         for solid, seen, lat, lon, y_axis_deg in zip(solids, looks, lats, lons, y_axes_deg, strict=True)
     ]
 
 
-def mine(random: np.random.Generator, x: float, y: float, kind: int | None = None) -> tuple[float, ...]:
+def mine(
+    settings: Settings, random: np.random.Generator, x: float, y: float, kind: int | None = None
+) -> tuple[float, ...]:
     kind = int(random.integers(ROCK)) if kind is None else kind
     if kind == CYLINDER:
         length, width = random.uniform(1.4, 2.4), random.uniform(0.42, 0.55)
@@ -130,8 +141,17 @@ def mine(random: np.random.Generator, x: float, y: float, kind: int | None = Non
         height = random.uniform(0.36, 0.48)
     else:
         length, width, height = random.uniform(0.9, 1.1), random.uniform(0.7, 0.85), random.uniform(0.34, 0.44)
-    # A smooth casing scatters less than sand does; fouling brings it level.
-    return kind, x, y, random.uniform(0, 2 * math.pi), length, width, height, random.uniform(0.4, 1.2), 0.0
+    yaw, reflectivity = random.uniform(0, 2 * math.pi), random.uniform(*USUAL_REFLECTIVITY)
+    if settings.dull_share or settings.long_share:
+        # These draws are the mine's own, so that the shares move no object and change no other.
+        own = random_source(int(yaw * 2**50), "casing")
+        dull_lot, long_lot = own.random(2)
+        dull_db, long_m = own.uniform(*DULL_REFLECTIVITY_DB), own.uniform(*LONG_CYLINDER_M)
+        if dull_lot < settings.dull_share:
+            reflectivity = 10 ** (dull_db / 10)
+        if kind == CYLINDER and long_lot < settings.long_share:
+            length = long_m
+    return kind, x, y, yaw, length, width, height, reflectivity, 0.0
 
 
 def rock(random: np.random.Generator, x: float, y: float) -> tuple[float, ...]:

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_sim.world.settings import random_source
+from firmware_sim.world.settings import RIPPLED_SEABEDS, USUAL_STEEPNESS, Settings, random_source
 
 Tile = NDArray[np.float32]
 Array = NDArray[np.float64]
@@ -28,7 +29,24 @@ class Seabed(NamedTuple):
     reflectivity: Tile
 
 
-def make_seabed(seed: int, kind: str, relief_m: float) -> Seabed:
+class Ripples(NamedTuple):
+    """`bearing` is across the crests, in radians clockwise from the y axis. What is None is drawn from the seed."""
+
+    wavelength_m: float | None
+    steepness: float
+    bearing: float | None
+
+    @classmethod
+    def of(cls, settings: Settings, y_axis_deg: float) -> "Ripples":
+        """`y_axis_deg` is the true bearing of the seabed's y axis."""
+        crests_deg = settings.ripple_crests_deg
+        bearing = None if crests_deg is None else math.radians(crests_deg + 90 - y_axis_deg)
+        return cls(settings.ripple_length_m, settings.ripple_steepness, bearing)
+
+
+# A seabed takes as long to make as a minute of pings, and missions often share one. Nothing may write to its tiles.
+@lru_cache(maxsize=4)
+def make_seabed(seed: int, kind: str, relief_m: float, ripples: Ripples) -> Seabed:
     """`relief_m` is the standard deviation of the broad rise and fall."""
     random = random_source(seed, "seabed")
 
@@ -48,16 +66,19 @@ def make_seabed(seed: int, kind: str, relief_m: float) -> Seabed:
     patches = fractal(BROAD_CELL_M, 50, 2)
     grain = fractal(GRAIN_CELL_M, 0.6, 1.3) * (0.01 if kind == "rocky" else 0.005)
     grain += 0.04 * np.maximum(fractal(GRAIN_CELL_M, 0.25, 2) - 2.4, 0)  # shells and pebbles
-    if kind in ("rippled", "mixed"):
+    if kind in RIPPLED_SEABEDS:
         wavelength_m, bearing = random.uniform(0.4, 1.0), random.uniform(0, math.pi)
+        wavelength_m = ripples.wavelength_m or wavelength_m
+        bearing = bearing if ripples.bearing is None else ripples.bearing
 
-        def ripples(fx: Array, fy: Array) -> Array:
+        def ripple_spectrum(fx: Array, fy: Array) -> Array:
             across = (fx * math.sin(bearing) + fy * math.cos(bearing)) * wavelength_m
             along = (fx * math.cos(bearing) - fy * math.sin(bearing)) * wavelength_m
             return np.exp(-(((abs(across) - 1) / 0.2) ** 2) - (along / 0.25) ** 2)
 
-        # Crest to trough is about a twelfth of the wavelength.
-        bedform = 0.03 * wavelength_m * np.tanh(field(BEDFORM_CELL_M, ripples)) / 0.63
+        # From crest to trough a sine is 2.83 times its rms.
+        rms_m = 0.03 * (ripples.steepness / USUAL_STEEPNESS) * wavelength_m
+        bedform = rms_m * np.tanh(field(BEDFORM_CELL_M, ripple_spectrum)) / 0.63
         strength = np.clip(0.8 + 0.3 * patches, 0.1, 1.2)
         if kind == "mixed":  # fields of high ripples about 100 m across, and smooth sand between them
             strength = np.clip(0.8 + 4 * fractal(BROAD_CELL_M, 250, 4), 0.1, 1.5)

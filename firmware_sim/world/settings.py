@@ -10,7 +10,7 @@ import numpy as np
 
 from auvdetect.errors import InputError
 from auvdetect.records import MAX_SAMPLES
-from auvdetect.settings import Choice, Count, Number, Parsed, Repeated, settings_of
+from auvdetect.settings import Choice, Count, Number, Parsed, Repeated, Switch, settings_of
 from firmware_sim.world.course import PlannedCourse, Route
 from firmware_sim.world.route import route_of
 
@@ -24,9 +24,13 @@ FREQUENCY_HZ = 900e3
 START = datetime(2025, 6, 1, 9, tzinfo=UTC)
 YEARS = (2000, 2037)  # JSF holds the time in 31 bits
 
+RIPPLED_SEABEDS = ("rippled", "mixed")
+USUAL_STEEPNESS = 0.085
+
 MAX_MINUTES = 2880
 _MAX_SEED = 2**63 - 1
 _CHANGES = ("added_per_km2", "moved_share", "removed_share", "add", "move", "remove")
+_RIPPLES = ("ripple_length_m", "ripple_steepness", "ripple_crests_deg")
 _LAT = Number("Latitude of the start.", "degrees", -89, 89, default=38.42)
 _LON = Number("Longitude of the start.", "degrees", -180, 180, default=-9.12)
 _EDITS = {"add": "LAT,LON or LAT,LON,KIND", "move": "LAT,LON,TO_LAT,TO_LON", "remove": "LAT,LON"}
@@ -86,6 +90,19 @@ class Settings:
         "Density of mine-like objects, before those within 8 m of another are left out.", "per km²", 0, 10_000
     ).field(default=1000.0)
     rocks_per_km2: float = _derived("Density of rocks.", "per km²", 0, 200_000, "12000 if rocky, else 0")
+    dull_share: float = Number(
+        "Share of the mine-like objects that give a weak highlight, or none.", "", 0, 1, default=0.0
+    ).field()
+    long_share: float = Number("Share of the cylinders that are 2.4 to 3 m long.", "", 0, 1, default=0.0).field()
+    ripple_length_m: float | None = Number(
+        "Distance from crest to crest.", "m", 0.3, 2, unset="from the seed, 0.4 to 1"
+    ).field()
+    ripple_steepness: float = Number(
+        "Height of the ripples over their length. Waves raise them to about 0.15.", "", 0, 0.17, default=USUAL_STEEPNESS
+    ).field()
+    ripple_crests_deg: float | None = Number(
+        "True bearing along the ripples' crests.", "degrees", 0, 360, unset="from the seed"
+    ).field()
     pattern: str = Choice(
         "Parallel passes joined by turns, or one straight line.", PATTERNS, default="lawnmower"
     ).field()
@@ -101,7 +118,11 @@ class Settings:
         "Mean height over the seabed; at most half the range.", "m", 2, 50, "2/15 of the range"
     )
     depth_m: float = _derived(
-        "Mean depth of the vehicle, where the surface echo lies.", "m", 1, 6000, "from the seed, 0.35 to 1.2 ranges"
+        "Mean depth of the vehicle, where the surface echo lies.",
+        "m",
+        1,
+        6000,
+        "from the seed, 0.35 to 1.2 ranges; with a second path, a fifth of the range",
     )
     navigation: str = Choice(
         "Log the true position, or drifting fixes once a second.", NAVIGATIONS, default="exact"
@@ -114,6 +135,16 @@ class Settings:
     ping_rate_hz: float = _derived("Pings a second.", "Hz", 1, 75, "20, or what the range allows")
     weak_side: str = Choice("A side whose echoes are faint against its noise.", WEAK_SIDES, default="none").field()
     weak_side_db: float = Number("How much fainter they are.", "dB", 0, 60, default=15.0).field()
+    second_path_db: float | None = Number(
+        "A later copy of the seabed, heard by way of the surface, against the direct echo.", "dB", -40, 3, unset="none"
+    ).field()
+    diffuse_path_db: float = Number(
+        "Multipath that holds no picture, against the echo of level sand.", "dB", -40, 6, default=-19.0
+    ).field()
+    gamma: float = Number(
+        "Log the amplitudes raised to this power, as a display does.", "", 0.2, 2, default=1.0
+    ).field()
+    decibels: bool = Switch("Log decibels in place of amplitudes.").field()
     date: datetime = Parsed(  # noqa: RUF009
         f"Day or time of the first ping in ISO 8601, from {YEARS[0]} to {YEARS[1]}. A day starts at 09:00 UTC.", _start
     ).field(default=START, unset=f"{START:%Y-%m-%d}", metavar="DATE")
@@ -156,6 +187,13 @@ class Settings:
         seed, minutes, seabed, speed_mps, range_m = (
             given.get(name, getattr(cls, name)) for name in ("seed", "minutes", "seabed", "speed_mps", "range_m")
         )
+        if seabed not in RIPPLED_SEABEDS and (ripples := [name for name in _RIPPLES if _differs(given, name)]):
+            raise InputError(f"{ripples[0]} needs a seabed that is {' or '.join(RIPPLED_SEABEDS)}")
+        if given.get("decibels") and _differs(given, "gamma"):
+            raise InputError("give gamma or decibels, not both")
+        if "second_path_db" in given:
+            # In deep water it would arrive after the ping has ended.
+            given.setdefault("depth_m", range_m / 5)
         random = random_source(seed, "settings")
         suited = {
             "heading_deg": float(random.integers(360)),
@@ -193,6 +231,11 @@ def _suited_to_route(given: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"the route takes {minutes:,.0f} minutes; the limit is {MAX_MINUTES:,}")
     world_seed = given.get("world_seed", given.get("seed", Settings.seed))
     return vars(course.frame) | {"minutes": minutes, "world_seed": world_seed}
+
+
+def _differs(given: dict[str, Any], name: str) -> bool:
+    """Whether a setting is given, and not as its default."""
+    return name in given and given[name] != getattr(Settings, name)
 
 
 def _checked(name: str, value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Wording shared by messages."""
 
+import math
 from datetime import UTC, datetime, timedelta
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -20,6 +21,11 @@ def count(number: int, noun: str) -> str:
 
 def area(area_m2: float) -> str:
     return f"{area_m2 / 1e6:,.3f} km²" if area_m2 >= 1e5 else f"{area_m2:,.0f} m²"
+
+
+def per_cent_up(share: float) -> str:
+    """Rounded up, for a share such as the seabed never seen, which must not flatter a search."""
+    return f"{max(math.ceil(1000 * share - 1e-6), 0) / 10:.1f}%"
 
 
 def printable(text: str) -> str:

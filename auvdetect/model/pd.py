@@ -82,6 +82,15 @@ class Predictor:
             return None
 
 
+def predict(predictor: Predictor, conditions: Array, threshold: float) -> Array:
+    """The (N,) Pd for (N, CONDITIONS) conditions: what the detector's kernel works out, but without its limits."""
+    units = np.clip(conditions, *predictor.bounds) @ predictor.hidden[:-1] + predictor.hidden[-1]
+    candidate, location, scale = predictor.output[:, :-1] @ (units / (1 + abs(units))).T + predictor.output[:, -1:]
+    with np.errstate(over="ignore"):
+        odds_of_low_score = np.exp(np.exp(scale) * predictor.rank(threshold) - location)
+        return 1 / ((1 + np.exp(-candidate)) * (1 + odds_of_low_score))
+
+
 def weights_hash(model: Model) -> str:
     """Names all that decides a score, so a calibrated copy has the same."""
     return replace(model, threshold=0.0).hash

@@ -11,11 +11,11 @@ import numpy as np
 
 from auvdetect.detect.coverage.profile import MAX_PD
 from auvdetect.model import load_model
+from auvdetect.model.pd import predict
 from auvdetect.survey.assessment import assess
 from auvdetect.survey.assessment.counts import MineCount
 from auvdetect.survey.loading.loader import SurveyLoader
 from auvdetect.survey.loading.planting import load_planted
-from auvdetect.training.pd.fit import predict
 from auvdetect.training.pd.release import BACKGROUNDS, fit_sources, samples_by_source
 
 SURVEYS = ("2010", "2015", "2017", "2018", "2021")

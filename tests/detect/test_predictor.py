@@ -11,8 +11,7 @@ from auvdetect import load_model
 from auvdetect.detect.coverage.profile import MAX_PD, RecentPd
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.detect.outlets import Outlets
-from auvdetect.model.pd import KEY, predictor_of
-from auvdetect.training.pd.fit import predict
+from auvdetect.model.pd import KEY, predict, predictor_of
 from tests.survey.lanes import lane
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "model-v1.npz"

@@ -11,9 +11,9 @@ import auvdetect
 import firmware_sim
 from auvdetect.detect.coverage import in_searched, totals
 from auvdetect.detect.planting import trial
-from auvdetect.model.pd import CONDITIONS, HIDDEN, OUTPUTS
+from auvdetect.model.pd import CONDITIONS, HIDDEN, OUTPUTS, predict
 from auvdetect.survey.loading.runner import process_file
-from auvdetect.training.pd.fit import FITTED_RANKS, _Loss, fit, predict
+from auvdetect.training.pd.fit import FITTED_RANKS, _Loss, fit
 from auvdetect.training.pd.samples import PlantedMines
 
 

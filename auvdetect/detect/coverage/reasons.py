@@ -47,6 +47,7 @@ REMEDIES = {
 }
 # Every real survey loses a little for some of these reasons. This share of the swath is a fault.
 NOTABLE_SHARE = 0.05
+_DROPOUTS = ("lost pings", "overload", "crash", "detector fault")
 
 
 def reason_of(record: Coverage) -> str | None:
@@ -56,12 +57,13 @@ def reason_of(record: Coverage) -> str | None:
     return record.reason or "unknown"
 
 
-def precedence(reason: str | None) -> tuple[bool, bool, bool, str]:
+def precedence(reason: str | None) -> tuple[bool, bool, bool, bool, str]:
     """A sort key: where passes overlap, a place has the first of their reasons. Searched comes before any other.
 
-    Where a turn or a nadir overlaps a fault, that plainer reason is given.
+    A dropout comes next, so that it is never hidden. Where a turn or a nadir overlaps another fault, that plainer
+    reason is given.
     """
-    return reason is not None, reason != "turn", reason != "nadir", reason or ""
+    return reason is not None, reason not in _DROPOUTS, reason != "turn", reason != "nadir", reason or ""
 
 
 def explain(reason: str) -> str:

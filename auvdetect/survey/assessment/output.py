@@ -94,7 +94,7 @@ def _clearance_lines(clearance: Clearance) -> list[str]:
         gaps = f"{len(clearance.gaps):,}, of {words.area(sum(gap.area_m2 for gap in clearance.gaps))}"
     return [
         f"Clearance: {shown} over {words.area(clearance.area.area_m2)}",
-        f"Never seen: {clearance.never_seen:.1%} of it",
+        f"Never seen: {words.per_cent_up(clearance.never_seen)} of it",
         f"Gaps: {gaps}",
     ]
 

@@ -45,13 +45,6 @@ def fit(samples: PlantedMines, weights: Array | None = None, like: Predictor | N
     return Predictor(bounds, (standardise.T @ hidden).astype(np.float32), output, scores, len(samples))
 
 
-def predict(predictor: Predictor, conditions: Array, threshold: float) -> Array:
-    """The (N,) Pd for (N, CONDITIONS) conditions: what the detector's kernel works out, but without its limits."""
-    units = np.clip(conditions, *predictor.bounds) @ predictor.hidden[:-1] + predictor.hidden[-1]
-    candidate, location, scale = predictor.output[:, :-1] @ (units / (1 + abs(units))).T + predictor.output[:, -1:]
-    return expit(candidate) * expit(location - np.exp(scale) * predictor.rank(threshold))
-
-
 class _Loss:
     """Cross-entropy and its gradient, for a step away from the starting layers."""
 

@@ -6,7 +6,7 @@ import shapely
 from pyproj import Proj
 
 from auvdetect.errors import InputError
-from firmware_sim.world.seabed import make_seabed
+from firmware_sim.world.seabed import Ripples, make_seabed
 from firmware_sim.world.settings import Settings
 from firmware_sim.world.steered import Handling, SteeredVehicle
 
@@ -87,7 +87,7 @@ def test_a_weak_side_loses_its_echoes_and_leaves_the_other_alone():
 
 
 def test_a_mixed_seabed_is_part_ripples_and_part_smooth():
-    strength = make_seabed(1, "mixed", 0.1).bedform_strength
+    strength = make_seabed(1, "mixed", 0.1, Ripples(None, 0.085, None)).bedform_strength
     assert 0.25 < (strength > 1).mean() < 0.6
     assert 0.25 < (strength < 0.2).mean() < 0.6
 

@@ -3,7 +3,7 @@ import json
 import pytest
 import shapely
 
-from auvdetect.formats.gis.features import features_in
+from auvdetect.formats.gis.map_files import features_in
 from auvdetect.polygons import cut_at_antimeridian
 
 RING = "<outerBoundaryIs><LinearRing><coordinates>0,0 1,0 1,1</coordinates></LinearRing></outerBoundaryIs>"
@@ -24,7 +24,7 @@ def test_a_plain_record_keeps_fields_that_are_named_like_those_of_a_geometry():
 @pytest.mark.parametrize("geometry", [None, {"type": "Point", "coordinates": []}])
 def test_a_feature_whose_point_was_deleted_has_no_position(geometry):
     (feature,) = features_in(json.dumps({"geometry": geometry, "properties": {"lat": 1.5, "lon": 2.5}}))
-    assert feature.point is None and feature.properties["lat"] is None
+    assert not feature.points and feature.properties["lat"] is None
 
 
 def test_a_polygon_that_only_touches_the_antimeridian_keeps_the_order_of_its_corners():

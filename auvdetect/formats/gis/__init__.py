@@ -1,5 +1,5 @@
 """Map files: task areas and lists to read, and exports, routes and clearance maps to write.
 
-`features` parses GeoJSON, KML and GPX, and `areas` and `lists` give what it finds a meaning. `exports` and `routes`
+`map_files` reads the features of any map file, and `areas` and `lists` give them a meaning. `exports` and `routes`
 write through one module for each format.
 """

@@ -5,23 +5,35 @@ import csv
 import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
-from auvdetect.formats.gis.features import Position, features_in
-from auvdetect.formats.labels.positions import degrees_of, position_rows
+from auvdetect.formats.gis.features import MAX_RECORDS, TOO_MANY_RECORDS, Feature, Position
+from auvdetect.formats.gis.map_files import binary_map_features, features_in, is_binary_map
+from auvdetect.formats.labels.positions import MAX_LINES, degrees_of, position_rows
+from auvdetect.formats.labels.split_angles import SplitAngles
 from auvdetect.formats.labels.text import is_set, number_of, read_text
 from auvdetect.records import SIDES, Contact, Coverage, Detection
+from auvdetect.words import count
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".geojson", ".kml", ".gpx")
+SUFFIXES = (
+    ".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".geojson", ".geojsonl", ".geojsons", ".kml", ".kmz", ".gpx",
+    ".shp", ".shx", ".dbf", ".prj", ".gpkg", ".zip",
+)  # fmt: skip
 MAX_BYTES = 128 << 20
 _SIZES = ("position_error_m", "length_m", "width_m", "height_m", "depth_m")
-_SPELLINGS = {"latitude": "lat", "longitude": "lon", "long": "lon", "lng": "lon"}
+_SPELLINGS = {
+    "latitude": "lat", "longitude": "lon", "long": "lon", "lng": "lon",
+    # A shapefile keeps ten characters of a name.
+    "positione": "positionerror", "groundran": "groundrange", "pdbyrang": "pdbyrange",
+}  # fmt: skip
+_GDAL_LIST = re.compile(r"\(\d+:(.*)\)|\[(.*)\]", re.DOTALL)
 
 
 @dataclass
@@ -44,7 +56,9 @@ def is_list(path: PathLike) -> bool:
 def read_list(path: PathLike, *, missing: bool = False) -> Listed:
     """The format is known by the content. Rows that a comparison called `missing` are left out unless asked for."""
     listed, unplaced = Listed(), 0
-    for row in _rows(Path(path)):
+    for number, row in enumerate(_rows(Path(path))):
+        if number == MAX_RECORDS:
+            raise InputError(f"{path}: {TOO_MANY_RECORDS}")
         if "searched" in row.values:
             listed.coverage.append(_coverage(row))
         elif "ping" in row.values and not row.values.keys() & {"looks", "verdict"}:
@@ -71,6 +85,11 @@ class _Row:
         value = self.values.get(_key(name))
         return "" if value is None else " ".join(map(str, value)) if isinstance(value, list) else str(value).strip()
 
+    def parts(self, name: str) -> list[str]:
+        """Of a list, which a GIS saves as "[1, 2]" or "(2:1,2)" where its format has no lists."""
+        match = _GDAL_LIST.fullmatch(self.text(name))
+        return (match[1] or match[2] or "").replace(",", " ").split() if match else self.text(name).split()
+
     def number(self, name: str) -> float | None:
         if not (text := self.text(name)):
             return None
@@ -86,7 +105,7 @@ class _Row:
 
     def ids(self, name: str) -> tuple[int, ...]:
         """A spreadsheet rounds long ids beyond recall, and then they are left out."""
-        parts = re.sub(r"[.,]0+$", "", self.text(name)).split()
+        parts = [re.sub(r"[.,]0+$", "", part) for part in self.parts(name)]
         return tuple(int(part) for part in parts if re.fullmatch(r"[0-9]{1,16}", part))
 
     def time(self, name: str) -> float | None:
@@ -114,8 +133,9 @@ class _Row:
         return sizes | judgement | {"lat": place[0], "lon": place[1]}
 
 
-def _key(name: object) -> str:
-    key = re.sub(r"[\W_]+", "", re.sub(r"[\s_(\[]+m[)\]]?$", "", str(name).strip().lower()))
+@lru_cache(maxsize=1024)
+def _key(name: str) -> str:
+    key = re.sub(r"[\W_]+", "", re.sub(r"[\s_(\[]+m[)\]]?$", "", name.strip().lower()))
     return _SPELLINGS.get(key, key)
 
 
@@ -158,16 +178,21 @@ def _coverage(row: _Row) -> Coverage:
         pings=row.whole("pings"),
         outline=tuple(ring) if 3 <= len(ring) <= 4 else None,
         searched=is_set(row.text("searched")),
-        pd_by_range=tuple(number_of(part) or 0.0 for part in row.text("pd_by_range").split()) or None,
+        pd_by_range=tuple(number_of(part) or 0.0 for part in row.parts("pd_by_range")) or None,
         **{name: row.number(name) for name in ("near_m", "far_m", "area_m2", "pd", "position_error_m")},  # type: ignore[arg-type]
     )
 
 
 def _rows(path: Path) -> Iterator[_Row]:
+    if path.is_file() and is_binary_map(path):
+        yield from _feature_rows(path, lambda: binary_map_features(path, MAX_BYTES))
+        return
     text = read_text(path, MAX_BYTES)
     start = text.lstrip()[:1]
     if start in ("<", "{", "[") or path.suffix.lower() in (".json", ".geojson"):
-        yield from _feature_rows(path, text)
+        yield from _feature_rows(path, lambda: features_in(text))
+    elif text.count("\n") > MAX_LINES:
+        raise InputError(f"{path}: {TOO_MANY_RECORDS}")
     elif text.startswith("stream,side,first_ping,"):
         try:
             for number, cells in enumerate(csv.DictReader(text.splitlines(keepends=True)), 2):
@@ -182,19 +207,44 @@ def _rows(path: Path) -> Iterator[_Row]:
                 yield _Row(where, cells)
 
 
-def _feature_rows(path: Path, text: str) -> Iterator[_Row]:
+def _feature_rows(path: Path, read: Callable[[], list[Feature]]) -> Iterator[_Row]:
     try:
-        features = features_in(text)
+        features = read()
+    except InputError:
+        raise
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
+    shapes = 0
     for number, feature in enumerate(features, 1):
+        row = _Row(f"{path}: record {number}", feature.properties)
         # The geometry overrules the properties: it is what a GIS moves.
-        values = dict(feature.properties)
-        if feature.point:
-            values |= dict(zip(("lon", "lat"), feature.point, strict=False))
         if feature.polygons:
-            values["outline"] = _outline_numbers([polygon[0] for polygon in feature.polygons])
-        yield _Row(f"{path}: record {number}", values)
+            row.values["outline"] = _outline_numbers([polygon[0] for polygon in feature.polygons])
+        if feature.points:
+            for index, point in enumerate(feature.points):
+                place = {"lat": None} | dict(zip(("lon", "lat"), point, strict=False))
+                yield _Row(row.where, row.values | place | ({"id": None} if index else {}))
+        elif (feature.polygons or feature.lines) and "searched" not in row.values and not row.text("lat"):
+            shapes += 1
+        else:
+            yield _with_whole_angles(row)
+    if shapes and shapes == len(features):
+        raise InputError(f"{path}: it holds only lines or polygons, and contacts must be points")
+    if shapes:
+        warnings.warn(f"{path}: left out, as contacts must be points: {count(shapes, 'shape')}", InputWarning, 2)
+
+
+def _with_whole_angles(row: _Row) -> _Row:
+    """A record whose position is among its fields may keep the hemispheres in other fields, as a table may."""
+    if row.text("lat") and row.text("lon"):
+        names = tuple(row.values)
+        row.values |= _split_angles(names).joined([row.text(name) for name in names], row.where)
+    return row
+
+
+@lru_cache(maxsize=16)
+def _split_angles(names: tuple[str, ...]) -> SplitAngles:
+    return SplitAngles(names, {axis: names.index(axis) for axis in ("lat", "lon")})
 
 
 def _outline_numbers(rings: list[list[Position]]) -> list[Any]:

@@ -9,11 +9,14 @@ from typing import NamedTuple
 
 from auvdetect.errors import InputError
 from auvdetect.formats.labels.kinds import MILCO, NOMBO, Kinds, KnownPosition
+from auvdetect.formats.labels.split_angles import SplitAngles
 from auvdetect.formats.labels.text import number_of, read_text
 
 MARGIN_M = 2.0
 USUAL_SIZE_M = 2.0
+MAX_LINES = 500_000
 _HEADER_LINES = 50
+_MAX_CELLS = 16_000_000
 _COLUMNS = {
     "lat": ("lat", "latitude"),
     "lon": ("lon", "long", "lng", "longitude"),
@@ -75,16 +78,24 @@ class _Header(NamedTuple):
 
 
 def _table(path: Path, text: str) -> Iterator[tuple[str, _Header, list[str]]]:
+    if text.count("\n") > MAX_LINES or sum(map(text.count, ",;\t|")) > _MAX_CELLS:
+        raise InputError(f"{path}: it holds more than the limit of {MAX_LINES:,} lines or {_MAX_CELLS:,} cells")
     lines = text.split("\n")
     start, separator, cells = _find_header(path, lines)
     header = _Header(_names_of(cells), _columns_of(cells, f"{path}: line {start + 1}"))
+    split_angles = SplitAngles(header.names, header.known)
     for number, row in _rows(path, lines, start + 1, separator, len(cells)):
         where = f"{path}: line {number}"
-        if _names_of(row) == header.names or _is_units_or_totals(row, header.known["lat"]):
+        is_header = _names_of(row[:1]) == header.names[:1] and _names_of(row) == header.names
+        if is_header or _is_units_or_totals(row, header.known["lat"]):
             continue
         if any(row[len(cells) :]):
             hint = "; with decimal commas, separate the columns with semicolons" if separator == "," else ""
             raise InputError(f"{where}: {len(row)} values under {len(cells)} column names{hint}")
+        angles = split_angles.joined(["" if cell.lower() in _BLANK else cell for cell in row], where)
+        for axis, angle in angles.items():
+            if angle:
+                row[header.known[axis]] = angle
         yield where, header, row
 
 

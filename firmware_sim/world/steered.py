@@ -20,7 +20,7 @@ from firmware_sim.world.settings import FREQUENCY_HZ, Settings, random_source
 from firmware_sim.world.sonar import MAX_NEIGHBOURS, Sonar
 from firmware_sim.world.track import Track
 
-SWATH_PINGS = 32
+SWATH_S = 1.6
 OUTAGE_SWATHS = (2, 8)
 
 
@@ -75,6 +75,7 @@ class SteeredVehicle:
         self._ground = RoamingGround(self.settings, self._track, self._world)
         self._sonar = Sonar(self.settings, self._ground)
         self._outages = _Outages(random_source(settings.seed, "outages"), handling.lost_share)
+        self._swath_pings = round(SWATH_S * settings.ping_rate_hz)
         self._steps = self._pings = 0
 
     @property
@@ -85,7 +86,7 @@ class SteeredVehicle:
     @property
     def is_spent(self) -> bool:
         """Whether its `minutes` leave no time for another step."""
-        return self._steps + SWATH_PINGS + MAX_NEIGHBOURS > self.settings.pings
+        return self._steps + self._swath_pings + MAX_NEIGHBOURS > self.settings.pings
 
     @property
     def state(self) -> State:
@@ -106,17 +107,17 @@ class SteeredVehicle:
         self._autopilot.follow((y + 1j * x).tolist())
 
     def step(self) -> Swath | None:
-        """Go on for `SWATH_PINGS` pings. Gives them, or None if they were lost or the vehicle is stopped."""
+        """Go on for about `SWATH_S`. Gives the pings, or None if they were lost or the vehicle is stopped."""
         if self.is_spent:
             raise InputError(f"the simulated vehicle has used its {self.settings.minutes:g} minutes")
-        seconds = np.arange(self._steps + 1, self._steps + SWATH_PINGS + 1) / self.settings.ping_rate_hz
+        seconds = np.arange(self._steps + 1, self._steps + self._swath_pings + 1) / self.settings.ping_rate_hz
         x_error, y_error = self._track.drift_m(seconds)
         moved = self._autopilot.advance((y_error + 1j * x_error).tolist())
-        self._steps += SWATH_PINGS
+        self._steps += self._swath_pings
         self.track_m += moved * self._step_m
         # A ping hears some of its neighbours' ground, so the sonar stays that far behind the motion.
-        first, self._pings = self._pings, self._steps - MAX_NEIGHBOURS
-        if not moved or self._outages.strikes():
+        first, self._pings = self._pings, max(self._steps - MAX_NEIGHBOURS, 0)
+        if not moved or first == self._pings or self._outages.strikes():
             return None
         return self._render(first, self._pings - first)
 
@@ -126,6 +127,13 @@ class SteeredVehicle:
         places = np.append(places[:: max(round(0.5 / self._step_m), 1)], places[-1])
         lat, lon, _ = self._track.frame.on_earth(places.imag, places.real)
         return np.column_stack([lon, lat])
+
+    def without_drift(self, lon: Array, lat: Array, time: Array) -> Array:
+        """(N, 2) longitude and latitude: places that were worked out from its navigation at these times, put right."""
+        x, y = self._track.frame.place(lat, lon)
+        x_error, y_error = self._track.drift_m(time - self.settings.date.timestamp())
+        true_lat, true_lon, _ = self._track.frame.on_earth(x - x_error, y - y_error)
+        return np.column_stack([true_lon, true_lat])
 
     def truth(self, area: Any) -> list[scene.PlantedObject]:
         """Every object in a polygon of longitude and latitude, seen or not, the mine-like ones first."""

@@ -55,9 +55,12 @@ def test_it_crabs_into_a_current_and_holds_its_line():
 
 def test_it_steers_by_its_drifting_navigation():
     vehicle, swaths = fly([(0, 120)], navigation="noisy", drift_m=4)
-    logged = metres(np.concatenate([np.column_stack([swath.lon, swath.lat]) for swath in swaths[8:]]))
+    logged = metres(np.concatenate([np.column_stack([swath.lon, swath.lat]) for swath in swaths[16:]]))
     true = metres(vehicle.true_track())[80:]
     assert abs(logged[:, 0]).mean() < abs(true[:, 0]).mean() / 2
+    last = swaths[-1]
+    put_right = shapely.Point(metres(vehicle.without_drift(last.lon, last.lat, last.time))[0])
+    assert shapely.LineString(true).distance(put_right) < 0.7 < abs(true[-1, 0])
 
 
 def test_the_same_seed_gives_the_same_pings_and_lost_ones_leave_gaps():

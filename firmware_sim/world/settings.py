@@ -218,6 +218,25 @@ class Settings:
         return max(1, round(self.minutes * 60 * self.ping_rate_hz))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Handling:
+    """What only a steered vehicle has."""
+
+    turn_radius_m: float = Number("Radius of the tightest turn, through the water.", "m", 0.1, 500, default=8.0).field()
+    current_mps: float = Number("Speed of the current; at most half the vehicle's.", "m/s", 0, 2.5, default=0.1).field()
+    current_deg: float | None = Number(
+        "True direction towards which the current flows.", "degrees", 0, 360, unset="from the seed"
+    ).field()
+    lost_share: float = Number(
+        "Share of the pings that are lost, in outages of a few seconds.", "", 0, 0.5, default=0.0
+    ).field()
+
+    def __post_init__(self) -> None:
+        for name, setting in settings_of(Handling).items():
+            if (value := getattr(self, name)) is not None:
+                setting.check(value, name)
+
+
 def random_source(seed: int, purpose: str) -> np.random.Generator:
     """A generator for one purpose, so that changing one setting leaves the rest of the mission as it was."""
     return np.random.default_rng([seed, zlib.crc32(purpose.encode())])

@@ -10,37 +10,17 @@ import numpy as np
 
 from auvdetect.errors import InputError
 from auvdetect.records import Swath
-from auvdetect.settings import Number, settings_of
 from firmware_sim.world import scene
 from firmware_sim.world.autopilot import Autopilot
 from firmware_sim.world.course import Array
 from firmware_sim.world.ground import RoamingGround
 from firmware_sim.world.lasting import World
-from firmware_sim.world.settings import FREQUENCY_HZ, Settings, random_source
+from firmware_sim.world.settings import FREQUENCY_HZ, Handling, Settings, random_source
 from firmware_sim.world.sonar import MAX_NEIGHBOURS, Sonar
 from firmware_sim.world.track import Track
 
 SWATH_S = 1.6
 OUTAGE_SWATHS = (2, 8)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Handling:
-    """What only a steered vehicle has."""
-
-    turn_radius_m: float = Number("Radius of the tightest turn, through the water.", "m", 0.1, 500, default=8.0).field()
-    current_mps: float = Number("Speed of the current; at most half the vehicle's.", "m/s", 0, 2.5, default=0.1).field()
-    current_deg: float | None = Number(
-        "True direction towards which the current flows.", "degrees", 0, 360, unset="from the seed"
-    ).field()
-    lost_share: float = Number(
-        "Share of the pings that are lost, in outages of a few seconds.", "", 0, 0.5, default=0.0
-    ).field()
-
-    def __post_init__(self) -> None:
-        for name, setting in settings_of(Handling).items():
-            if (value := getattr(self, name)) is not None:
-                setting.check(value, name)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,8 @@ from pyproj import Proj
 
 from auvdetect.errors import InputError
 from firmware_sim.world.seabed import Ripples, make_seabed
-from firmware_sim.world.settings import Settings
-from firmware_sim.world.steered import Handling, SteeredVehicle
+from firmware_sim.world.settings import Handling, Settings
+from firmware_sim.world.steered import SteeredVehicle
 
 MAP = Proj(proj="aeqd", lat_0=38.42, lon_0=-9.12, ellps="WGS84")
 CHEAP = {"samples": 256, "ping_rate_hz": 10, "heading_deg": 0, "world_seed": 3}

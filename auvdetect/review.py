@@ -82,9 +82,12 @@ class ReviewedSighting:
 
 @dataclass(frozen=True)
 class Review:
+    """`models` holds the hashes of the models whose contacts the report listed, where the file says."""
+
     objects: tuple[ReviewedObject, ...]
     path: str = field(default="review", compare=False)
     exported: tuple[ExportedId, ...] = ()
+    models: tuple[str, ...] = ()
 
     def sightings_in(self, path: PathLike, swaths: Iterable[Swath] = ()) -> list[ReviewedSighting]:
         """The verdicts that fall in the recording at `path`, in its own ping numbers.
@@ -122,7 +125,8 @@ class Review:
         objects, exported = [asdict(item) for item in self.objects], [asdict(item) for item in self.exported]
         for seen in (seen for item in objects + exported for seen in item["sightings"] if seen["time"] is not None):
             seen["time"] = iso_time(seen["time"])
-        document = {"format": FORMAT, "version": VERSION, "exported": exported, "objects": objects}
+        model = {"model": ", ".join(self.models)} if self.models else {}
+        document = {"format": FORMAT, "version": VERSION, **model, "exported": exported, "objects": objects}
         write_atomic(path, json.dumps(document, indent=1) + "\n")
 
 
@@ -193,7 +197,8 @@ def load_review(path: PathLike) -> Review:
         raise InputError(f"{path}: review version {version} is newer than this auvdetect reads ({VERSION}); upgrade it")
     exported = top.each("exported", "exported id") if document.get("exported") is not None else ()
     objects = tuple(_object(item) for item in top.each("objects", "object"))
-    return Review(objects, str(path), tuple(map(_exported_id, exported)))
+    models = re.findall(r"[^,\s]+", model) if isinstance(model := document.get("model"), str) else ()
+    return Review(objects, str(path), tuple(map(_exported_id, exported)), tuple(models))
 
 
 def _sightings(item: "_Fields") -> tuple[Sighting, ...]:

@@ -135,12 +135,13 @@ def evaluate_model(
     progress: Progress | None = None,
     on_error: OnError | None = None,
     incomplete: Names = (),
+    name: str = "the model",
 ) -> Evaluation:
-    """Score the recordings with one model, and warn of those that it was trained on."""
+    """Score the recordings with one model, and warn, under its `name`, of those that it was trained on."""
     recordings = collect(data, model, inputs, other_objects, progress, on_error, incomplete=incomplete)
     seen = [recording.path for recording in recordings if fingerprint.is_among(recording.fingerprint, model.frames)]
     if seen:
-        message = f"{len(seen)} of {len(recordings)} recordings were in the model's training set, such as {seen[0]}"
+        message = f"{len(seen)} of {len(recordings)} recordings were in {name}'s training set, such as {seen[0]}"
         warnings.warn(f"{message}; these figures flatter it", InputWarning, stacklevel=2)
     outcomes = [match(recording, recording.scan.scores) for recording in recordings]
     method = {"model": model.hash, "threshold": model.threshold, "seen_in_training": len(seen)}

@@ -84,10 +84,16 @@ class Curve:
 
     def interval(self, rate: float, milco: bool = False) -> tuple[float, float] | None:
         """95% of the figure over resamplings of whole runs, whose frames overlap. None with fewer than 3 runs."""
-        runs, random = self._run_of.max() + 1, np.random.default_rng(0)
-        if runs < 3 or self.pd(rate, milco) is None:
+        values = [value for value in self.resampled_pds(rate, milco) if value is not None]
+        if not values:
             return None
-        draws = random.multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)
-        values = [value for counts in draws if (value := self.pd(rate, milco, counts[self._run_of])) is not None]
         low, high = np.percentile(values, (2.5, 97.5))
         return float(low), float(high)
+
+    def resampled_pds(self, rate: float, milco: bool = False) -> list[float | None]:
+        """Pd in each resampling of whole runs, if there are 3 or more. The same recordings get the same draws."""
+        runs, random = self._run_of.max() + 1, np.random.default_rng(0)
+        if runs < 3 or self.pd(rate, milco) is None:
+            return []
+        draws = random.multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)
+        return [self.pd(rate, milco, counts[self._run_of]) for counts in draws]

@@ -51,8 +51,15 @@ class Outcome:
         return self.per_km2(np.sort(self.mines)[::-1][max(round(pd * len(self.mines)), 1) - 1])
 
 
-def one_pass(mission: firmware_sim.Mission, swaths: Iterable[Swath], model: Model) -> Outcome:
-    found, coverage = search_all(Detector(model, threshold=-math.inf), swaths)
+def pooled(outcomes: Sequence[Outcome]) -> Outcome:
+    mines, alarms = np.concatenate([own.mines for own in outcomes]), np.concatenate([own.alarms for own in outcomes])
+    return Outcome(mines, alarms, sum(own.km2 for own in outcomes))
+
+
+def one_pass(
+    mission: firmware_sim.Mission, swaths: Iterable[Swath], model: Model, threshold: float = -math.inf
+) -> Outcome:
+    found, coverage = search_all(Detector(model, threshold=threshold), swaths)
     settings, mines, finders = mission.settings, [], set()
     steps_m = settings.speed_mps / settings.ping_rate_hz, settings.range_m / settings.samples
     places = np.array([(item.ping, item.sample) for item in found]).reshape(-1, 2)
@@ -77,12 +84,7 @@ def fly(models: Sequence[Model], base: int, km2: float, seabed: str, range_m: in
         )
         swaths = list(mission.swaths(256))
         passes.append([one_pass(mission, swaths, model) for model in models])
-    return [
-        Outcome(
-            np.concatenate([o.mines for o in own]), np.concatenate([o.alarms for o in own]), sum(o.km2 for o in own)
-        )
-        for own in zip(*passes, strict=True)
-    ]
+    return [pooled(own) for own in zip(*passes, strict=True)]
 
 
 class Report:

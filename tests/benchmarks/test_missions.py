@@ -4,8 +4,10 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
+from auvdetect.geometry import to_earth
 from auvdetect.records import Contact, Coverage
 from benchmarks import missions
+from benchmarks.rocks import false_contacts_before
 from tests.detect.voyages import moved
 
 
@@ -67,3 +69,9 @@ def test_short_missions_give_contacts_on_their_objects():
     assert exact["near"] == exact["single"] == 1
     assert exact["height_error"] < 0.25
     assert exact["median_miss_m"] < noisy["median_miss_m"] < noisy["median_radius_m"]
+
+
+def test_false_contacts_are_counted_down_to_the_last_mine_wanted():
+    mines = [to_earth(**at(east)) for east in (0, 20, 40)]
+    listed = [contact(east) for east in (0.5, 10, 1, 20, 30)]
+    assert [false_contacts_before(listed, mines, wanted) for wanted in (1, 2, 3)] == [0, 2, float("inf")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,17 @@ from auvdetect.geometry import Plane
 from auvdetect.records import Array
 
 # The kinds of leg.
-SURVEY, SECOND_LOOK, TRANSIT = "survey", "second look", "transit"
+SURVEY, SECOND_LOOK, TRANSIT, TURN = "survey", "second look", "transit", "turn"
+
+
+class Course(NamedTuple):
+    """Where a vehicle is, in metres, and its heading as a unit vector. Both are east + i north."""
+
+    place: complex
+    heading: complex
+
+    def reversed(self) -> "Course":
+        return Course(self.place, -self.heading)
 
 
 @dataclass(frozen=True)
@@ -25,13 +36,26 @@ class Leg:
     def length_m(self) -> float:
         return abs(self.end - self.start)
 
+    @property
+    def heading(self) -> complex:
+        """A unit vector."""
+        return (self.end - self.start) / self.length_m
+
+    @property
+    def entry(self) -> Course:
+        return Course(self.start, self.heading)
+
+    @property
+    def exit(self) -> Course:
+        return Course(self.end, self.heading)
+
     def reversed(self) -> "Leg":
         return replace(self, start=self.end, end=self.start)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Route:
-    """`legs` are in flying order, on `plane`. The vehicle goes straight from the end of each to the start of the next.
+    """`legs` are in flying order, on `plane`. Each starts where the one before ends.
 
     `altitude_m` is the height over the seabed. `home` is a place for the formats that need one even with no legs.
     """
@@ -44,8 +68,9 @@ class Route:
 
 
 def waypoints_of(legs: Sequence[Leg]) -> Array:
-    """(2 x legs,) complex: the start and the end of each leg in turn."""
-    return np.array([place for leg in legs for place in (leg.start, leg.end)], complex)
+    """(waypoints,) complex: the start and the end of each leg in turn. Where two legs join, that place comes once."""
+    places = np.array([place for leg in legs for place in (leg.start, leg.end)], complex)
+    return places[np.diff(places, prepend=np.inf) != 0]
 
 
 def track_length_m(legs: Sequence[Leg]) -> float:

@@ -224,3 +224,18 @@ NAV_ERROR_M = Number(
 
 MODEL = FilePath("The model file.", unset="the shipped model", metavar="MODEL.npz")
 THRESHOLD = Number("Lowest score reported.", "", -math.inf, 1e9, unset="the model's", metavar="T")
+
+# `plan` and the pilot's task file share these.
+AREA = FilePath("The task area: the seabed to clear.", metavar="AREA")
+OPERATING_AREA = FilePath(
+    "The water that the vehicle may use, turns and transits included.",
+    unset="the task area, widened by the margin",
+    metavar="AREA",
+)
+MARGIN_M = Number("How far the vehicle may go beyond the task area's outline.", "m", 0, 10_000, default=0.0)
+KEEP_OUT = FilePath("Where the vehicle may not go. The areas' holes are such places too.", metavar="AREA")
+TURN_RADIUS_M = Number("The radius of the vehicle's tightest turn.", "m", 0.5, 500, default=8.0)
+GOAL = Number("The clearance to reach.", "", 0.01, 0.9999, default=0.95, metavar="P")
+FIRST_RANGE_M = Number("The sonar's range setting, until it has shown what it can do.", "m", 5, 1000, default=30.0)
+BASELINE = FilePath("An earlier survey: a log, a folder, a journal, or exported contacts.", metavar="OLD")
+SECOND_LOOK = Switch("Look again, from another side, at contacts that are new or in doubt.", default=True)

@@ -14,6 +14,9 @@ from auvdetect.records import Array
 MAX_CORNERS = 50_000
 MAX_SPAN_M = 50_000.0
 MIN_AREA_M2 = 4.0
+# A polygon lies inside others if this share of it does, as a reef may reach over the outline, and they are larger by
+# this factor.
+NESTED_SHARE, LARGER_BY = 0.5, 1.05
 
 # One polygon: its outline and then its holes, each (corners, 2) as longitude and latitude in degrees.
 Rings = list[Array]
@@ -46,8 +49,11 @@ class TaskArea:
         return unproject(self.shape, self.plane)
 
 
-def area_of(polygons: Sequence[Rings], name: str) -> TaskArea:
-    """The union of these polygons. Raises ValueError unless they make an area of a sensible size on the globe."""
+def area_of(polygons: Sequence[Rings], name: str, *, may_nest: bool = False) -> TaskArea:
+    """The union of these polygons. Raises ValueError unless they make an area of a sensible size on the globe.
+
+    A polygon inside another may be meant as a hazard, which the union would hide. It is refused unless `may_nest`.
+    """
     if not polygons:
         raise ValueError("it holds no polygon; an area cannot be given as points or lines")
     corners = np.concatenate([ring for rings in polygons for ring in rings])
@@ -65,7 +71,10 @@ def area_of(polygons: Sequence[Rings], name: str) -> TaskArea:
         # An invalid polygon too small to matter, such as a slip of the mouse, is passed over.
         if shape.convex_hull.area >= MIN_AREA_M2 and not shape.is_valid:
             raise ValueError(_why_invalid(shape, plane))
-    whole = shapely.union_all([shape for shape in shapes if shape.is_valid])
+    valid = np.array([shape for shape in shapes if shape.is_valid], object)
+    if not may_nest:
+        _check_none_nested(valid, plane)
+    whole = shapely.union_all(valid)
     if whole.area < MIN_AREA_M2:
         raise ValueError(f"the polygon encloses less than {MIN_AREA_M2:g} m²")
     return TaskArea(name, plane, whole)
@@ -79,6 +88,23 @@ def _check_on_globe(corners: Array) -> None:
     seems_swapped = (abs(corners) <= (90, 180)).all() and np.ptp(corners, axis=0).max() < 1
     advice = "put longitude first" if seems_swapped else _GIVE_DEGREES
     raise ValueError(f"({lon:.10g}, {lat:.10g}) is not on the globe; {advice}")
+
+
+def _check_none_nested(shapes: Array, plane: Plane) -> None:
+    """Refuse a polygon that lies mostly within larger ones. Neighbours that overlap a little, and copies, are fine."""
+    areas_m2 = shapely.area(shapes)
+    tree = shapely.STRtree(shapes)
+    for shape, area_m2 in zip(shapes, areas_m2, strict=True):
+        neighbours = tree.query(shape)
+        larger = neighbours[areas_m2[neighbours] > LARGER_BY * area_m2]
+        if area_m2 < MIN_AREA_M2 or not len(larger):
+            continue
+        if shape.intersection(shapely.union_all(shapes[larger])).area > NESTED_SHARE * area_m2:
+            lon, lat = plane.to_lon_lat(*shape.point_on_surface().coords[0])
+            raise ValueError(
+                f"the polygon at longitude {float(lon):.6f}, latitude {float(lat):.6f} lies inside another; if it is "
+                "a hazard, make it a hole or move it to a keep-out file, and if not, delete it or merge the two"
+            )
 
 
 def _why_invalid(shape: Any, plane: Plane) -> str:

@@ -1,36 +1,40 @@
 """What the review of one mission gains on other missions at a simulated rocky site.
 
-python -m benchmarks.review_gain
+python -m benchmarks.review_gain                  the figures that are reported
+python -m benchmarks.review_gain --development    other seeds, for work on training
 
-Each of four missions, over different ground, is reviewed in turn, and the model trained on that review alone is scored
-on the other three. The verdicts are model-labelled from the simulator's truth: a contact that the report lists at the
-default threshold is mine-like if it lies on a planted mine-like object, and else a false alarm. Nothing is marked as
-missed. Both models are compared at the Pd that the shipped one has at its default threshold.
+Each mission, over ground of its own, is reviewed in turn, and the model trained on that review alone is scored on the
+others. The verdicts are model-labelled from the simulator's truth: a contact that the report lists at the default
+threshold is mine-like if it lies on a planted mine-like object, and else a false alarm. Nothing is marked as missed.
+False contacts are counted with both models at the Pd that the shipped one has at its default threshold: in all, and
+going down those lists by rank to 90% of the mines. Exits 1 unless a third of them all go.
 """
 
 import math
-import sys
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
+import click
 from scipy.spatial import KDTree
 
 import auvdetect
 from auvdetect.detect.fusion import fuse
 from auvdetect.geometry import to_earth
 from auvdetect.model import Model
-from auvdetect.records import Contact, Detection
+from auvdetect.records import Contact, Coverage, Detection
 from auvdetect.review import FALSE_ALARM, MINE_LIKE, Review, ReviewedObject, Sighting, fingerprint
 from auvdetect.shore.report.assembly.logs import SCORE_MARGIN
 from auvdetect.survey.loading.runner import process_file
+from auvdetect.survey.ranking import ranked
 from auvdetect.survey.weak_contacts import with_weak_contacts
+from benchmarks.ranges import DEVELOPMENT_SEED, REPORTING_SEED
+from benchmarks.rocks import WANTED_SHARE, false_contacts_before
 from firmware_sim import simulate
 
-SEEDS = (8200, 8201, 8202, 8203)
-SITE = {"seabed": "rocky", "depth_m": 20.0, "minutes": 30}
+SITE = {"seabed": "rocky", "depth_m": 20.0, "minutes": 15, "mines_per_km2": 2000}
 ON_TARGET_M = 1.5
 WANTED_CUT = 1 / 3
 
@@ -41,9 +45,9 @@ class Dive:
     mines: KDTree
 
     @classmethod
-    def simulated(cls, folder: Path, seed: int) -> "Dive":
+    def simulated(cls, folder: Path, seed: int, lat: float) -> "Dive":
         folder.mkdir()
-        truth = simulate(folder / "dive.xtf", seed=seed, **SITE).truth
+        truth = simulate(folder / "dive.xtf", seed=seed, lat=lat, **SITE).truth
         # Training would take this for labels, and must have the verdicts alone.
         (folder / "dive.truth.csv").unlink()
         return cls(folder / "dive.xtf", KDTree([to_earth(item.lat, item.lon) for item in truth if item.mine_like]))
@@ -61,6 +65,12 @@ class Run:
 
     dive: Dive
     detections: list[Detection]
+    coverage: list[Coverage]
+
+    @classmethod
+    def of(cls, dive: Dive, model: Model) -> "Run":
+        result = process_file(dive.log, model, -math.inf)
+        return cls(dive, result.detections, result.coverage)
 
     def mine_scores(self) -> list[float]:
         best = [-math.inf] * self.dive.mines.n
@@ -93,51 +103,75 @@ def review_of(dive: Dive, model: Model) -> Review:
 
     strong = fuse(seen for seen in found.values() if seen.score >= model.threshold)
     contacts = with_weak_contacts(strong, (seen for seen in found.values() if seen.score < model.threshold))
-    return Review(tuple(judged(contact) for contact in contacts if contact.score >= model.threshold))
+    return Review(
+        tuple(judged(contact) for contact in contacts if contact.score >= model.threshold), models=(model.hash,)
+    )
 
 
 def found_at(runs: Sequence[Run], threshold: float) -> int:
     return sum(score >= threshold for run in runs for score in run.mine_scores())
 
 
-def false_contacts_finding(runs: Sequence[Run], mines: int) -> int:
-    """False contacts at the highest threshold that finds so many mines; if none does, at the lowest."""
-    threshold = sorted((score for run in runs for score in run.mine_scores()), reverse=True)[mines - 1]
+def threshold_finding(runs: Sequence[Run], mines: int) -> float:
+    """The highest that finds so many mines, or -inf if none does."""
+    return sorted((score for run in runs for score in run.mine_scores()), reverse=True)[mines - 1]
+
+
+def false_contacts(runs: Sequence[Run], threshold: float) -> int:
     return sum(run.false_contacts(threshold) for run in runs)
 
 
-def main() -> int:
-    def run(dive: Dive, model: Model) -> Run:
-        return Run(dive, process_file(dive.log, model, -math.inf).detections)
+def false_contacts_by_rank(runs: Sequence[Run], threshold: float) -> float:
+    """Those that rank above `WANTED_SHARE` of the mines, in one list of all the dives."""
+    kept = [seen for run in runs for seen in run.detections if seen.score >= threshold]
+    contacts = ranked(fuse(kept), kept, [record for run in runs for record in run.coverage], threshold)
+    mines = [tuple(point) for run in runs for point in run.dive.mines.data]
+    in_order = sorted(contacts, key=lambda contact: contact.rank or 0)
+    return false_contacts_before(in_order, mines, math.ceil(WANTED_SHARE * len(mines)))
 
-    shipped, totals = auvdetect.load_model(), np.zeros(2)
+
+def measured(reviewed: Dive, shipped: Model, before: Sequence[Run]) -> dict[str, float]:
+    """Counts for the model that one dive's review gives. `before` holds the shipped model's runs on the other dives."""
+    review = review_of(reviewed, shipped)
+    review.save(reviewed.log.with_suffix(".review.json"))
+    model = auvdetect.train([reviewed.log.parent])
+    after = [Run.of(run.dive, model) for run in before]
+    found = found_at(before, shipped.threshold)
+    old_threshold, new_threshold = (threshold_finding(runs, found) for runs in (before, after))
+    return {
+        "Verdicts": len(review.objects),
+        "Other dives' mines": sum(run.dive.mines.n for run in before),
+        "Found": found,
+        "False: shipped": false_contacts(before, old_threshold),
+        "False: retrained": false_contacts(after, new_threshold),
+        "By rank: shipped": false_contacts_by_rank(before, old_threshold),
+        "By rank: retrained": false_contacts_by_rank(after, new_threshold),
+        "At its own threshold: found": found_at(after, model.threshold),
+        "At its own threshold: false": false_contacts(after, model.threshold),
+    }
+
+
+@click.command(help=__doc__)
+@click.option("--development", is_flag=True, help="Use the development seeds.")
+@click.option("--missions", type=click.IntRange(2, 20), default=3, show_default=True)
+def main(development: bool, missions: int) -> None:
+    shipped, first = auvdetect.load_model(), (DEVELOPMENT_SEED if development else REPORTING_SEED) + 4_000_000
     print(f"Shipped model {shipped.hash}\n")
-    print("      verdicts       on the other missions   false contacts       retrained, at its own threshold")
-    print("seed  mine   false   objects   Pd            shipped  new   cut   Pd     false")
+    totals: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
-        dives = [Dive.simulated(Path(folder, str(seed)), seed) for seed in SEEDS]
-        shipped_runs = [run(dive, shipped) for dive in dives]
-        for seed, reviewed in zip(SEEDS, dives, strict=True):
-            review = review_of(reviewed, shipped)
-            review.save(reviewed.log.with_suffix(".review.json"))
-            model = auvdetect.train([reviewed.log.parent])
-            before = [other for other in shipped_runs if other.dive is not reviewed]
-            after = [run(other.dive, model) for other in before]
-            mines, found = sum(other.dive.mines.n for other in before), found_at(before, shipped.threshold)
-            old, new = (false_contacts_finding(runs, found) for runs in (before, after))
-            totals += old, new
-            verdicts = [item.verdict for item in review.objects]
-            print(
-                f"{seed:<6}{verdicts.count(MINE_LIKE):<7}{verdicts.count(FALSE_ALARM):<8}{mines:<10}"
-                f"{found / mines:<14.3f}{old:<9}{new:<6}{1 - new / max(old, 1):<6.0%}"
-                f"{found_at(after, model.threshold) / mines:<7.3f}"
-                f"{sum(other.false_contacts(model.threshold) for other in after)}",
-                flush=True,
-            )
-    cut = 1 - totals[1] / max(totals[0], 1)
-    print(f"\n{'ok  ' if cut >= WANTED_CUT else 'FAIL'} false contacts are cut by {cut:.0%} in all; a third is wanted")
-    return 0 if cut >= WANTED_CUT else 1
+        dives = [Dive.simulated(Path(folder, str(i)), first + i, lat=30 + 0.1 * i) for i in range(missions)]
+        runs = [Run.of(dive, shipped) for dive in dives]
+        for seed, reviewed in enumerate(dives, first):
+            counts = measured(reviewed, shipped, [run for run in runs if run.dive is not reviewed])
+            if not totals:
+                print(f"| Reviewed seed | {' | '.join(counts)} |\n" + "|---" * (len(counts) + 1) + "|")
+            print(f"| {seed} | {' | '.join(map(str, counts.values()))} |", flush=True)
+            totals.update(counts)
+    print(f"| all | {' | '.join(map(str, totals.values()))} |")
+    cut = 1 - totals["False: retrained"] / max(totals["False: shipped"], 1)
+    print(f"\nAt the same Pd, a review cuts false contacts by {cut:.0%}")
+    raise SystemExit(0 if cut >= WANTED_CUT else 1)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -4,8 +4,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from auvdetect.errors import InputError
 from auvdetect.formats.options import ReadOptions
 from auvdetect.records import Swath
+
+
+class NoSonar(InputError):
+    """A sound file that never held pings, such as a vehicle's log of an idle spell. In a folder it is passed over."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path, self.reason = path, reason
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}"
 
 
 class Input(Protocol):
@@ -44,9 +56,10 @@ class Reader(Protocol):
 class Format:
     """One kind of input.
 
-    `suffixes` are in lower case and may have several parts, as ".lsf.gz" has. `recognises` is given a file's first
-    1024 bytes; unless the format `has_header`, a file of unknown content is also taken by its name. A format whose
-    recordings are folders gives `recognises_folder`. `open` raises `InputError` for an input that it cannot use.
+    `suffixes` are in lower case. `recognises` is given a file's first 1024 bytes, unpacked; unless the format
+    `has_header`, a file of unknown content is also taken by its name. A format whose recordings are folders gives
+    `files_of_folder`, which is empty for any other folder. `open` raises `InputError` for an input that it cannot use,
+    and `NoSonar` if the format `may_lack_sonar` and this file does.
     A format that can be read as it arrives gives `reader`, which takes a stream name, options and the pings a swath.
     """
 
@@ -55,6 +68,7 @@ class Format:
     suffixes: tuple[str, ...]
     has_header: bool = True
     recognises: Callable[[bytes], bool]
-    recognises_folder: Callable[[str], bool] | None = None
+    files_of_folder: Callable[[str], list[str]] | None = None
+    may_lack_sonar: bool = False
     open: Callable[[str, ReadOptions], Input]
     reader: Callable[[str, ReadOptions, int], Reader] | None = None

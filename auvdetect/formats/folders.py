@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
@@ -60,13 +60,10 @@ def natural_key(path: PathLike) -> tuple[list[str | int], str]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", name.lower()))], name
 
 
-def walk(
-    folder: PathLike, unreadable: list[str] | None = None, whole: Callable[[str], object] | None = None
-) -> Iterator[str]:
+def walk(folder: PathLike, unreadable: list[str] | None = None) -> Iterator[str]:
     """Every file below `folder` in natural order, but for hidden ones and those that operating systems leave.
 
-    A folder that cannot be listed is added to `unreadable`, or without that is an error. One that `whole` accepts is
-    a single recording, and is given in place of its files.
+    A folder that cannot be listed is added to `unreadable`, or without that is an error.
     """
 
     def refuse(error: OSError) -> None:
@@ -81,10 +78,6 @@ def walk(
             folders.clear()
             continue
         visited.add(real)
-        if whole and whole(parent):
-            folders.clear()
-            yield parent
-            continue
         kept = (name for name in folders if not name.startswith(".") and name.lower() not in _SYSTEM_FOLDERS)
         folders[:] = sorted(kept, key=natural_key)
         yield from (os.path.join(parent, name) for name in sorted(names, key=natural_key) if not name.startswith("."))

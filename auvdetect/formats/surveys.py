@@ -13,7 +13,15 @@ from auvdetect.files import PathLike
 from auvdetect.formats.folders import as_paths, head_of, walk
 from auvdetect.formats.labels.finder import LABEL_FOLDERS, LabelFinder, is_part_of_layout
 from auvdetect.formats.labels.kinds import Box, KnownPosition
-from auvdetect.formats.registry import IMAGE_SUFFIXES, LOG_SUFFIXES, NO_SONAR, is_image, is_map
+from auvdetect.formats.registry import (
+    IMAGE_SUFFIXES,
+    LOG_SUFFIXES,
+    NO_SONAR,
+    is_image,
+    is_map,
+    note_left_out,
+    without_idle_logs,
+)
 
 __all__ = ["Box", "KnownPosition", "LabelledSurvey", "Recording", "find_surveys"]
 
@@ -99,7 +107,11 @@ def _groups_in(path: Path) -> dict[Path, tuple[list[Path], list[Path]]]:
         beside = sorted(file for file in path.parent.iterdir() if _is_review(file) and file.name[0] != ".")
         return {path.parent if is_image(path) else path: ([path], beside)}
     files, reviews = defaultdict(list), defaultdict(list)
-    for file in map(Path, walk(path)):
+    below = list(walk(path))
+    note_left_out(below)
+    logs = [file for file in below if file.lower().endswith(LOG_SUFFIXES)]
+    idle = set(logs).difference(without_idle_logs(logs))
+    for file in (Path(file) for file in below if file not in idle):
         *folders, name = file.relative_to(path).parts
         place = path / folders[0] if folders and not is_part_of_layout(folders[0]) else path
         if _is_review(file):

@@ -98,7 +98,7 @@ def jsf_trace(index, side, samples, range_m=30.0, weight=0, *, subsystem=21, khz
         240,
         (0, "III", v["seconds"], skipped, index + 1000),
         (16, "H", (dahz >> 16) * 0x11 | (v["count"] >> 16) << 8),
-        (30, "H2xH", v["valid"], form),
+        (30, "H2xHhh", v["valid"], form, *v.get("tow_cm", (0, 0))),
         (80, "iih", v["x"], v["y"], v["unit"]),
         (114, "HI", v["count"] & 0xFFFF, round(2e9 * range_m / (v["sound"] or 1500) / (count + skipped))),
         (126, "HH", dahz & 0xFFFF, dahz & 0xFFFF),

@@ -72,7 +72,7 @@ def test_a_layback_applies_unless_the_sensor_already_lies_that_far_from_the_ship
         ("xtf", astern(25), 50),
         ("xtf", astern(200), 0),
         ("xtf", lambda i: {"layback": -50}, 50),
-        ("jsf", lambda i: {"layback": 50}, 50),
+        ("jsf", lambda i: {"layback": -50}, 50),
     ],
 )
 def test_a_layback_in_doubt_gives_a_warning_and_a_radius_that_covers_both_readings(log, suffix, each, layback_m):
@@ -329,3 +329,17 @@ def test_none_of_this_depends_on_how_damaged_bytes_are_cut(kind):
         data = mutated(sound, rng, range(1024, len(sound), 97))
         cuts = sorted(rng.integers(len(data) + 1, size=rng.integers(1, 100)))
         assert outcome(suffix, data, cuts) == outcome(suffix, data, []), seed
+
+
+def test_jsf_says_whether_its_layback_and_offsets_are_applied_already(log):
+    def placing(valid, **options):
+        swath = whole(
+            log("jsf", lambda i: {"layback": 40, "cable": 50, "tow_cm": (1200, -350), "valid": valid}), **options
+        )
+        return swath.layback_m, swath.offset_forward_m, swath.offset_starboard_m, swath.nav_error_m
+
+    antenna = 0b1001101 | 1 << 11
+    assert placing(antenna) == (40, -12, -3.5, None)
+    assert placing(antenna | 1 << 13) == placing(antenna, layback_m=0) == (0, 0, 0, None)
+    assert placing(antenna, layback_m=60) == (60, 0, -3.5, None)
+    assert placing(antenna, offset_forward_m=2) == (40, 2, 0, None)

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from auvdetect.errors import InputError
+from auvdetect.formats.compression import plain_name
 from auvdetect.formats.labels.coco import folded, read_coco
 from auvdetect.formats.labels.kinds import Box, Kinds, KnownPosition
 from auvdetect.formats.labels.positions import holds_positions, read_positions
@@ -79,7 +80,7 @@ class LabelFinder:
                 below = file.parent.relative_to(above).parts
                 folders += [self._find(above.parent, name, *below) for name in LABEL_FOLDERS]
         for folder in filter(None, folders):
-            for name in (file.stem, file.name):
+            for name in (Path(plain_name(file.name)).stem, file.stem, file.name):
                 if (path := self._find(folder, name + suffix)) and not path.is_dir():
                     yield path
 

@@ -1,6 +1,6 @@
 """Turning decoded pings into blocks of echoes whose values do not depend on where they are cut."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,8 @@ class Sampling(NamedTuple):
     range_m: float
     layback_m: float
     extra_error_m: float
+    offset_forward_m: float
+    offset_starboard_m: float
 
 
 class Block(NamedTuple):
@@ -51,8 +53,9 @@ class BlockBuilder:
         self._weights = [0, 0]  # each side's last believable one
         self._sampling: Sampling | None = None
 
-    def blocks(self, pings: Traces, layback_m: Array, extra_error_m: Array) -> Iterator[Block]:
-        for sampling, start, stop in self._runs(self._own_samplings(pings, layback_m, extra_error_m)):
+    def blocks(self, pings: Traces, placing: Sequence[Array]) -> Iterator[Block]:
+        """`placing` has a column for each of `Sampling`'s fields from `layback_m` on."""
+        for sampling, start, stop in self._runs(self._own_samplings(pings, placing)):
             most = _BLOCK_SAMPLES // sampling.samples
             for first in range(start, stop, most):
                 rows = slice(first, min(stop, first + most))
@@ -63,7 +66,7 @@ class BlockBuilder:
                 yield Block(sampling, rows, echoes)
 
     @np.errstate(all="ignore")
-    def _own_samplings(self, pings: Traces, layback_m: Array, extra_error_m: Array) -> Array:
+    def _own_samplings(self, pings: Traces, placing: Sequence[Array]) -> Array:
         """A row of `Sampling`'s fields for each ping taken alone. Sides that differ share the finer, longer grid."""
         starts, ranges, counts, sizes = pings["start_m"].T, pings["range_m"].T, pings["count"].T, pings.sample_bytes.T
         start_m, range_m, samples = np.minimum(*starts), np.maximum(*ranges), np.maximum(*counts)
@@ -77,9 +80,7 @@ class BlockBuilder:
         has = sides[0] == PORT, sides[1] == STARBOARD
         decimation = np.ceil(samples / MAX_SAMPLES)
         samples = samples // decimation
-        return np.array(
-            [*has, pings["ground"][:, 0], samples, sample_bytes, start_m, range_m, layback_m, extra_error_m]
-        ).T
+        return np.array([*has, pings["ground"][:, 0], samples, sample_bytes, start_m, range_m, *placing]).T
 
     def _runs(self, own: Array) -> list[tuple[Sampling, int, int]]:
         """Each sampling with its first ping and its end. Only a ping that differs from the one before can begin one."""
@@ -127,7 +128,7 @@ class BlockBuilder:
 
 def _steadied(own: list[float], last: Sampling | None) -> Sampling:
     """A ping's sampling, from its row of `_own_samplings`: `last` itself while the ping is within jitter of it."""
-    has_port, has_starboard, ground, samples, sample_bytes, start_m, range_m, layback_m, ping_error_m = own
+    has_port, has_starboard, ground, samples, sample_bytes, start_m, range_m, layback_m, ping_error_m, *offsets_m = own
     # A margin on a new value, so that an error which creeps upward does not end a swath at every ping.
     extra_error_m = ping_error_m * _ERROR_STEP**0.5
     if last:
@@ -142,7 +143,7 @@ def _steadied(own: list[float], last: Sampling | None) -> Sampling:
         if ping_error_m <= last.extra_error_m <= _ERROR_STEP * ping_error_m:
             extra_error_m = last.extra_error_m
     flags = bool(has_port), bool(has_starboard), bool(ground)
-    sampling = Sampling(*flags, int(samples), int(sample_bytes), start_m, range_m, layback_m, extra_error_m)
+    sampling = Sampling(*flags, int(samples), int(sample_bytes), start_m, range_m, layback_m, extra_error_m, *offsets_m)
     return last if last and sampling == last else sampling
 
 

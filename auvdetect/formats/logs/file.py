@@ -1,6 +1,7 @@
 """A finished log on disk, whose layout can be chosen from all parts of it."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -8,9 +9,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from auvdetect.errors import InputError
+from auvdetect.errors import InputError, InputWarning
 from auvdetect.formats.base import Format
-from auvdetect.formats.folders import head_of
+from auvdetect.formats.compression import PlainFile, unpacked_head
 from auvdetect.formats.logs import jsf, xtf
 from auvdetect.formats.logs.layout import choose_layout
 from auvdetect.formats.logs.packets import Damage
@@ -30,7 +31,8 @@ class LogFile:
 
     def __init__(self, vendor: type[Decoder], path: str, options: ReadOptions) -> None:
         self.path, self.offset, self._options, self._damage = path, 0, options, Damage()
-        self._decoder = vendor(path, head_of(path, _HEAD_BYTES))
+        self._decoder = vendor(path, unpacked_head(path, _HEAD_BYTES))
+        self._file = PlainFile(path)
         with self._opened() as file:
             size = os.fstat(file.fileno()).st_size
             parts = [(size * part // _EXCERPTS, size * (part + 1) // _EXCERPTS) for part in range(_EXCERPTS)]
@@ -42,16 +44,19 @@ class LogFile:
     def swaths(self, swath_pings: int) -> Iterator[Swath]:
         reader = LogReader(type(self._decoder), self.path, self._options, swath_pings, layout=self.layout)
         with self._opened() as file:
-            size = min(_CHUNK_BYTES, os.fstat(file.fileno()).st_size + 1)
+            own_bytes, plain_bytes = os.path.getsize(self.path), os.fstat(file.fileno()).st_size
+            size = min(_CHUNK_BYTES, plain_bytes + 1)
             while True:
                 again = reader.unsettled if reader.unsettled < size // 8 else 0
                 file.seek(reader.next_offset - again)
                 if len(data := file.read(size)) <= again:
                     break
-                self.offset = file.tell()
+                self.offset = file.tell() * own_bytes // max(plain_bytes, file.tell())
                 yield from reader.feed_lazily(data, again)
         yield from reader.finish()
         self._damage = reader.damage
+        if self._file.damage:
+            warnings.warn(f"{self.path}: {self._file.damage}", InputWarning, stacklevel=2)
 
     def pixel_of(self, side: str, ping: int, sample: int) -> None:
         return None
@@ -68,7 +73,7 @@ class LogFile:
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
         try:
-            with open(self.path, "rb", buffering=0) as file:
+            with open(self._file.path, "rb", buffering=0) as file:
                 yield file
         except OSError as error:
             raise InputError(f"{self.path}: cannot read: {error.strerror or error}") from None

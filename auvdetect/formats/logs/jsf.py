@@ -17,6 +17,8 @@ _NMEA, _ATTITUDE, _SITUATION, _SITUATION_2, _CABLE_COUNTER = 2002, 2020, 2090, 2
 _BODY_AT, _SAMPLES_AT = 16, 16 + 240
 _ENVELOPE, _ANALYTIC = 0, 1
 _POSITION, _SPEED, _HEADING, _ALTITUDE, _DEPTH, _CABLE = (1 << bit for bit in (0, 2, 3, 6, 9, 11))
+# EdgeTech calls this bit "position interpolated". Without it, the position is the antenna's.
+_OWN_POSITION = 1 << 13
 _ARC_MINUTES = 2
 # Metres or degrees a count, by the code of the unit.
 _UNITS = np.array([np.nan, 1e-3, 1 / 600_000, 0.1, 0.01, np.nan])
@@ -29,7 +31,7 @@ _TRACE = layout_of(
     interval_ns=(116, "u4"), start_dahz=(126, "u2"), end_dahz=(128, "u2"), depth_mm=(136, "i4"),
     altitude_mm=(144, "i4"), sound_mps=(148, "f4"), year=(156, "i2"), day=(158, "i2"), weight=(168, "i2"),
     heading=(172, "u2"), speed=(194, "i2"), milliseconds=(200, "u4"), part=(220, "u2"), layback_m=(228, "f4"),
-    cable_dm=(236, "u2"),
+    cable_dm=(236, "u2"), tow_aft_cm=(36, "i2"), tow_starboard_cm=(38, "i2"),
 )  # fmt: skip
 _CLOCK: dict[str, Any] = {"seconds": (0, "u4"), "milliseconds": (4, "u4")}
 _PLACE: dict[str, Any] = {**_CLOCK, "valid": (12, "u4"), "y": (28, "f8"), "x": (36, "f8")}
@@ -62,7 +64,6 @@ class Jsf:
     first_offset = 0
     far_first = (False, False)
     weights_may_be_junk = False
-    layback_is_certain = False
     splits_traces = True
 
     def __init__(self, path: str, head: bytes) -> None:
@@ -114,6 +115,7 @@ def _table_of(body: Array, starts: Array, first: int) -> Array:
     sample_m = body["interval_ns"] * 1e-9 * np.where(abs(sound_mps - 1500) < 200, sound_mps, 1500.0) / 2
     flags = body["valid"]
     unflagged = flags == 0
+    own_position = (flags & _OWN_POSITION != 0) & (flags & _POSITION != 0)
 
     def known(bit: int, values: Array) -> Array:
         """Old files and some converters set no flag at all. In those, a value that is not 0 was filled in."""
@@ -146,6 +148,9 @@ def _table_of(body: Array, starts: Array, first: int) -> Array:
         speed_mps=known(_SPEED, (body["speed"] / 10 + np.minimum(body["fine_speed"] & 15, 9) / 100) * KNOT_MPS),
         cable_m=known(_CABLE, body["cable_dm"] / 10),
         layback_m=body["layback_m"],
+        own_position=own_position,
+        offset_forward_m=np.where(own_position, 0.0, 0.0 - body["tow_aft_cm"] / 100),
+        offset_starboard_m=np.where(own_position, 0.0, body["tow_starboard_cm"] / 100),
     )
 
 

@@ -28,7 +28,6 @@ class Layout:
     floats: bool
     decibels: Decibels | None
     has_heading: bool
-    layback_is_certain: bool
     coordinates: Coordinates
 
 
@@ -77,7 +76,6 @@ def choose_layout(path: str, excerpts: Sequence[Traces], decoder: Decoder, optio
         decibels=None if options.amplitude else recognise([rows for run in sides for rows in _scaled(run, floats)]),
         # A heading of exactly 0 throughout is a field that nobody filled in.
         has_heading=bool((chosen["heading_deg"] != 0).any()),
-        layback_is_certain=decoder.layback_is_certain,
         coordinates=judge_coordinates([excerpt.table for excerpt in excerpts], chosen),
     )
 

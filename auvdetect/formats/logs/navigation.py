@@ -47,7 +47,7 @@ class Navigator:
     def layback_and_error(self, pings: Array) -> tuple[Array, Array]:
         """The layback to apply, and the 95% bound of what the log leaves open about the position."""
         if self._options.layback_m is None:
-            layback_m, extra_error_m = layback_of(pings, self._layout.layback_is_certain, self._warn)
+            layback_m, extra_error_m = layback_of(pings, self._warn)
         else:
             layback_m, extra_error_m = np.full(len(pings), self._options.layback_m), np.zeros(len(pings))
         if pings["fix_lag_s"].any():
@@ -59,6 +59,15 @@ class Navigator:
             speed_mps = np.where((speed_mps > 0) & (speed_mps < _MAX_SPEED_MPS), speed_mps, _ASSUMED_SPEED_MPS)
             extra_error_m = np.hypot(extra_error_m, pings["fix_lag_s"] * speed_mps)
         return layback_m, extra_error_m
+
+    def offsets(self, pings: Array) -> tuple[Array, Array]:
+        """Metres forward and to starboard of the logged position. What the user says of it overrules the log."""
+        options = self._options
+        if options.offset_forward_m or options.offset_starboard_m or options.layback_m == 0:
+            return np.full(len(pings), options.offset_forward_m), np.full(len(pings), options.offset_starboard_m)
+        # The user's layback is counted from the logged position, and so includes the distance to the tow point.
+        forward_m = pings["offset_forward_m"] if options.layback_m is None else np.zeros(len(pings))
+        return forward_m, pings["offset_starboard_m"]
 
     def _check_order(self, times: Array) -> None:
         times = np.concatenate([self._recent, times[times > 0]])

@@ -46,10 +46,13 @@ TRACE = np.dtype(
         ("range_m", "f8"),
         ("frequency_hz", "f8"),
         ("layback_m", "f8"),
+        ("offset_forward_m", "f8"),  # from the logged position to the tow point, where the log says
+        ("offset_starboard_m", "f8"),
         ("ship_x", "f8"),  # where the log has a position for the towing vessel as well
         ("ship_y", "f8"),
         ("fix_lag_s", "f8"),  # how far the clock of a navigation packet is out, where that could not be made good
         ("ground", "?"),
+        ("own_position", "?"),  # the log says that the position is the sonar's, with layback and offsets applied
         ("unflagged", "?"),  # the navigation lacks the validity flags that should vouch for it
     ],
     align=True,
@@ -141,7 +144,6 @@ class Decoder(Framing, Protocol):
     sonar: str
     far_first: tuple[bool, bool]
     weights_may_be_junk: bool
-    layback_is_certain: bool
     splits_traces: bool
     refused: Counter[str]
 

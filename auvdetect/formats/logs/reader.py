@@ -188,7 +188,8 @@ class LogReader:
                 self._counters += pings["number"][:, 0].tolist()
             with np.errstate(all="ignore"):
                 values = self._navigator.values_of(pings.table[:, 0])
-                blocks = self._builder.blocks(pings, *self._navigator.layback_and_error(pings.table[:, 0]))
+                layback_and_error = self._navigator.layback_and_error(pings.table[:, 0])
+                blocks = self._builder.blocks(pings, [*layback_and_error, *self._navigator.offsets(pings.table[:, 0])])
             for block in blocks:
                 yield from self._given(cutter.add(block.sampling, self._swath_of(block, values)))
         if everything:
@@ -215,8 +216,8 @@ class LogReader:
             geometry=options.geometry or ("ground" if sampling.ground else "slant"),
             ping_spacing_m=options.ping_spacing_m,
             frequency_hz=self.layout.frequency_hz or None,
-            offset_forward_m=options.offset_forward_m,
-            offset_starboard_m=options.offset_starboard_m,
+            offset_forward_m=sampling.offset_forward_m,
+            offset_starboard_m=sampling.offset_starboard_m,
             layback_m=sampling.layback_m,
             nav_error_m=nav_error_m,
             **{name: column[block.rows] for name, column in values.items()},  # type: ignore[arg-type]

@@ -21,12 +21,12 @@ _ERROR_WITHOUT_DEPTH = 0.3
 _REMEDY = "the positions' radius is widened. Give --layback-m, which is 0 if positions are the fish's own"
 
 
-def layback_of(pings: Array, certain: bool, warn: Callable[[str], None]) -> tuple[Array, Array]:
+def layback_of(pings: Array, warn: Callable[[str], None]) -> tuple[Array, Array]:
     """For each ping, the layback that its position still needs and the 95% bound of that layback's error.
 
-    `certain` says that the format defines a logged layback as not yet applied.
+    Both formats define a logged layback as not yet applied, unless a flag says that the position is the sonar's own.
     """
-    logged_m, cable_m = abs(pings["layback_m"]), pings["cable_m"]
+    logged_m, cable_m = np.where(pings["own_position"], 0.0, [abs(pings["layback_m"]), pings["cable_m"]])
     is_logged = (logged_m > 0.01) & (logged_m <= MAX_LAYBACK_M)
     has_cable = (cable_m > 0.01) & (cable_m <= MAX_LAYBACK_M)
     if not (is_logged.any() or has_cable.any()):
@@ -41,7 +41,7 @@ def layback_of(pings: Array, certain: bool, warn: Callable[[str], None]) -> tupl
     applied = moved & (apart_m >= (1 - _TOLERANCE) * layback_m - error_m)
     unclear = moved & (abs(apart_m - layback_m) > _TOLERANCE * layback_m + error_m)
     # Loggers that count forward as positive write a layback as negative; so does one that means a fish ahead.
-    unsure = is_logged & ~moved & ((pings["layback_m"] < 0) | (not certain))
+    unsure = is_logged & ~moved & ((pings["layback_m"] < 0) | pings["unflagged"])
     if unclear.any():
         warn(f"ship and sensor are apart, but not by the layback, so it may or may not be applied; {_REMEDY}")
     if unsure.any():

@@ -78,7 +78,6 @@ class Xtf:
     header, header_fields = struct.Struct("<2sBxH4xI"), _PACKET
     far_first = (True, False)
     weights_may_be_junk = True
-    layback_is_certain = True
     splits_traces = False
 
     def __init__(self, path: str, head: bytes) -> None:

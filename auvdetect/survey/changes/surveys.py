@@ -32,7 +32,8 @@ def load_survey(
     """Logs and journals as one survey, with its weak candidates. The arguments are those of `SurveyLoader`."""
     names = as_paths(paths)
     for name in names:
-        if is_list(name):
+        # A ZIP archive here is more likely of logs, which the loader tells of.
+        if is_list(name) and not name.lower().endswith(".zip"):
             raise InputError(f"{name}: an exported list can be a baseline, but the survey must be logs or a journal")
     loader = SurveyLoader(
         names,

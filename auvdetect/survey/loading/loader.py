@@ -95,7 +95,8 @@ class SurveyLoader:
         names = as_paths(paths)
         self.name = ", ".join(names)
         self.journal_paths = [name for name in names if stands_for_journal(name)]
-        self.files = find_inputs(name for name in names if name not in self.journal_paths)
+        self._folder_notes: list[str] = []
+        self.files = find_inputs([name for name in names if name not in self.journal_paths], self._folder_notes.append)
         self.folder_images = {path for path in self.files if path not in names and is_image(path)}
         if len(self.folder_images) == len(self.files):
             self.folder_images = set()
@@ -178,6 +179,8 @@ class SurveyLoader:
     def _read_inputs(self, task: Task[Item], parallel_bytes: int) -> Iterator[Item]:
         """Read the journals, and then give the task's items for each file."""
         self.failures, has_items = 0, False
+        for note in self._folder_notes:
+            warnings.warn(note, InputWarning, stacklevel=2)
 
         def fail(message: str) -> None:
             self.failures += 1

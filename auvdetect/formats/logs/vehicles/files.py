@@ -1,12 +1,10 @@
 """DUNE's LSF logs and Cerulean's `.svlog` files, which are their systems' messages end to end."""
 
-import gzip
-import zlib
+import os
 from collections.abc import Generator, Iterator
-from contextlib import suppress
 
-from auvdetect.errors import InputError
 from auvdetect.formats.base import Format
+from auvdetect.formats.compression import unpacked_chunks
 from auvdetect.formats.logs.packets import Damage
 from auvdetect.formats.logs.vehicles import imc, omniscan
 from auvdetect.formats.logs.vehicles.frames import Frames, Framing
@@ -14,23 +12,24 @@ from auvdetect.formats.logs.vehicles.pings import Item
 from auvdetect.formats.logs.vehicles.vehicle_log import VehicleLog
 from auvdetect.formats.options import ReadOptions
 
-_GZIP = b"\x1f\x8b"
-_CHUNK_BYTES = 1 << 16
+_CUT_END_BYTES = 1 << 16
 
 
 class _Messages(VehicleLog):
+    _unpacked_bytes = 0
+
     def chunks(self) -> Iterator[bytes]:
-        """The file's bytes, unpacked if it is gzip."""
-        try:
-            with open(self.path, "rb") as file:
-                stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
-                while data := stream.read1(_CHUNK_BYTES):
-                    self.offset = file.tell()
-                    yield data
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            self.decoder.note(f"the compressed data is damaged or cut short near offset {self.offset}, and ends there")
-        except OSError as error:
-            raise InputError(f"{self.path}: cannot read: {error.strerror or error}") from None
+        self._unpacked_bytes = 0
+        for data, offset in unpacked_chunks(self.path, self.decoder.note):
+            self.offset = offset
+            self._unpacked_bytes += len(data)
+            yield data
+
+    def was_read_whole(self) -> bool:
+        """But for its end, as a vehicle is often switched off while it logs."""
+        unread_bytes = os.path.getsize(self.path) - self.offset
+        skipped_bytes = self.decoder.damage.skipped
+        return max(unread_bytes, skipped_bytes) <= _CUT_END_BYTES and 2 * skipped_bytes <= self._unpacked_bytes
 
 
 class _Lsf(_Messages):
@@ -70,18 +69,19 @@ def _begins_with_frame(framing: Framing, head: bytes) -> bool:
     return length > len(head) or (length > 0 and bool(Frames(framing, Damage()).feed(head[:length])))
 
 
-def _is_lsf(head: bytes) -> bool:
-    if head.startswith(_GZIP):
-        with suppress(zlib.error):
-            head = zlib.decompressobj(wbits=31).decompress(head, 1024)
-    return _begins_with_frame(imc.FRAMING, head)
-
-
-LSF = Format(name="LSF", suffixes=(".lsf", ".lsf.gz"), has_header=False, recognises=_is_lsf, open=_Lsf)
+LSF = Format(
+    name="LSF",
+    suffixes=(".lsf",),
+    has_header=False,
+    may_lack_sonar=True,
+    recognises=lambda head: _begins_with_frame(imc.FRAMING, head),
+    open=_Lsf,
+)
 SVLOG = Format(
     name="svlog",
     suffixes=(".svlog",),
     has_header=False,
+    may_lack_sonar=True,
     recognises=lambda head: _begins_with_frame(omniscan.FRAMING, head),
     open=_Svlog,
 )

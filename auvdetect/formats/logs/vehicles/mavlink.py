@@ -19,6 +19,9 @@ class Mavlink:
         self._system = system
         self._autopilot: tuple[Any, Any] | None = None
         self._dives = False
+        # The time and values of the last message of each kind, and a time at which the clock has stopped.
+        self._latest: dict[str, tuple[Any, dict[str, Any]]] = {}
+        self._stopped_ms: Any = None
 
     def decode(self, kind: Any, sender: tuple[Any, Any], fields: Mapping[str, Any]) -> Navigation | None:
         """`sender` is the system and the component. A message that lacks a field is passed over."""
@@ -49,4 +52,12 @@ class Mavlink:
             if kind == "HEARTBEAT":
                 self._dives = fields.get("mavtype", fields.get("type")) in _SUBMARINE
             return None
-        return Navigation(fields["time_boot_ms"] / 1000, **values, source="mavlink")
+        return Navigation(self._time_of(kind, fields.get("time_boot_ms", 0), values), **values, source="mavlink")
+
+    def _time_of(self, kind: str, boot_ms: Any, values: dict[str, Any]) -> float:
+        """NaN once values change and the time does not, as some loggers write. A mere repeat keeps its time."""
+        last_ms, last_values = self._latest.get(kind, (None, values))
+        self._latest[kind] = boot_ms, values
+        if boot_ms == last_ms and values != last_values:
+            self._stopped_ms = boot_ms
+        return math.nan if boot_ms == self._stopped_ms else boot_ms / 1000

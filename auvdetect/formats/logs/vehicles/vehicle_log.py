@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from auvdetect.errors import InputError, InputWarning
+from auvdetect.formats.base import NoSonar
 from auvdetect.formats.logs.cutter import SwathCutter
 from auvdetect.formats.logs.vehicles.pings import Decoder, Item, Ping, corrected, swaths_of
 from auvdetect.formats.options import ReadOptions
@@ -34,8 +35,14 @@ class VehicleLog:
             found = list(islice((item for item in items if isinstance(item, Ping)), _PROBE_PINGS))
         if not found:
             causes = [cause for cause, _ in self.decoder.troubles.most_common() if cause.startswith(("pings", "im"))]
+            if not causes and self.was_read_whole():
+                raise NoSonar(path, self.no_ping)
             raise InputError(f"{path}: {causes[0] if causes else self.no_ping}")
         self.offset = 0
+
+    def was_read_whole(self) -> bool:
+        """Asked when no ping was found: whether it is sure that there is none."""
+        return False
 
     def items(self) -> Generator[Item, None, None]:
         """Everything from the start, through a new `decoder`."""

@@ -236,6 +236,10 @@ class Handling:
             if (value := getattr(self, name)) is not None:
                 setting.check(value, name)
 
+    def check_suits(self, settings: Settings) -> None:
+        if self.current_mps > settings.speed_mps / 2:
+            raise InputError(f"current_mps must be at most half of speed_mps, here {settings.speed_mps / 2:g}")
+
 
 def random_source(seed: int, purpose: str) -> np.random.Generator:
     """A generator for one purpose, so that changing one setting leaves the rest of the mission as it was."""

@@ -44,8 +44,7 @@ class SteeredVehicle:
 
     def __init__(self, settings: Settings, handling: Handling | None = None) -> None:
         handling = handling or Handling()
-        if handling.current_mps > settings.speed_mps / 2:
-            raise InputError(f"current_mps must be at most half of speed_mps, here {settings.speed_mps / 2:g}")
+        handling.check_suits(settings)
         self.settings = settings if settings.world_seed is not None else replace(settings, world_seed=settings.seed)
         self.track_m = 0.0
         self._step_m = settings.speed_mps / settings.ping_rate_hz

@@ -28,7 +28,7 @@ class ModelComparison:
         models = []
         for name, evaluation in self.evaluations:
             own_verdicts = sum(evaluation.method["model"] in reviewed_with[path] for path, _ in verdicts)
-            figures = {"name": name, "own_verdicts": own_verdicts} | evaluation.to_dict()
+            figures: dict[str, Any] = {"name": name, "own_verdicts": own_verdicts, **evaluation.to_dict()}
             if evaluation is not first:
                 figures["pooled"] |= _gain(first.outcomes, evaluation.outcomes)
                 for survey, outcomes in evaluation.surveys().items():

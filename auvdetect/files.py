@@ -1,4 +1,4 @@
-"""Bounded reading and atomic writing of files."""
+"""Bounded reading and atomic writing of files, and guards on what an output may replace."""
 
 import json
 import os
@@ -12,6 +12,9 @@ from typing import BinaryIO
 from auvdetect.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+_LABELS = re.compile(r"(^|\.)(truth|positions)\.csv$", re.IGNORECASE)
+_MARKS_OF_INPUTS = ('"auvdetect-review"', "rosbag2_bagfile_information")
 
 
 def read_at_most(path: PathLike, size: int, failure: str = "cannot read") -> bytes:
@@ -46,6 +49,29 @@ def check_writable(path: PathLike) -> None:
         raise InputError(f"{path}: cannot write: the folder {target.parent} does not exist")
     if not os.access(target if target.exists() else target.parent, os.W_OK):
         raise InputError(f"{path}: cannot write: permission denied")
+
+
+def check_not_input(output: PathLike, *inputs: PathLike | None) -> None:
+    """Refuse an output that is one of the inputs, under any name."""
+    for path in filter(None, inputs):
+        is_same_file = os.path.exists(path) and os.path.exists(output) and os.path.samefile(path, output)
+        if is_same_file or os.path.realpath(path) == os.path.realpath(output):
+            raise InputError(f"{output}: the output would replace an input")
+
+
+def head_of_existing(path: PathLike) -> bytes:
+    """The first bytes of the file that writing to `path` would replace; none if nothing would be lost."""
+    return read_at_most(path, 1024) if os.path.isfile(path) else b""
+
+
+def check_text_output(path: PathLike) -> None:
+    """Refuse a path that cannot be written, or where text would replace a log, a model, labels or a review."""
+    check_writable(path)
+    text = decode_text(head_of_existing(path))
+    if "\0" in text:
+        raise InputError(f"{path}: it exists and is not text, so it will not be replaced")
+    if text and (_LABELS.search(Path(path).name) or any(mark in text for mark in _MARKS_OF_INPUTS)):
+        raise InputError(f"{path}: it holds labels, a review or a bag's metadata, so it will not be replaced")
 
 
 @contextmanager

@@ -1,24 +1,35 @@
 """Guards on `-o`. A shell turns `-o *.xtf` into an order to write over the first log."""
 
-import os
+import zipfile
 
 from auvdetect.errors import InputError
-from auvdetect.files import check_writable
+from auvdetect.files import check_not_input, check_text_output, check_writable, head_of_existing
+
+__all__ = ["check_not_input", "check_output", "check_page_output"]
 
 
 def check_output(path: str, *, model: bool = False) -> None:
-    """Refuse a path that cannot be written, or that is named as something which no command makes again."""
+    """Refuse a path that cannot be written, or that is named as, or holds, something which no command makes again."""
     from auvdetect.formats.registry import IMAGE_SUFFIXES, LOG_SUFFIXES
 
     check_writable(path)
     if path.lower().endswith((*LOG_SUFFIXES, *IMAGE_SUFFIXES, ".auvj", ".review.json", *([] if model else [".npz"]))):
         raise InputError(f"{path}: that is the name of an input, and will not be written; choose another for -o")
-    if model and os.path.isfile(path):
-        with open(path, "rb") as stream:
-            if stream.read(2) not in (b"PK", b""):
-                raise InputError(f"{path}: it exists and is no model, so it will not be replaced")
+    if not model:
+        check_text_output(path)
+    elif head_of_existing(path) and not _is_model(path):
+        raise InputError(f"{path}: it exists and is no model, so it will not be replaced")
 
 
-def check_not_input(output: str, *inputs: str | None) -> None:
-    if os.path.realpath(output) in {os.path.realpath(path) for path in inputs if path}:
-        raise InputError(f"{output}: the output would replace an input")
+def check_page_output(path: str) -> None:
+    """Only another page may be replaced by one."""
+    if not path.lower().endswith((".html", ".htm")) and (head := head_of_existing(path)) and b"<html" not in head:
+        raise InputError(f"{path}: it exists and is no HTML file, so it will not be replaced")
+
+
+def _is_model(path: str) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "format_version.npy" in archive.namelist()
+    except zipfile.BadZipFile:
+        return False

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from auvdetect.errors import InputError
-from auvdetect.files import PathLike, check_writable, write_atomic
+from auvdetect.files import PathLike, check_text_output, check_writable, write_atomic
 from auvdetect.formats.gis.geojson import collection, polygon_geometry
 from auvdetect.formats.gis.geotiff import is_clearance_map, write_clearance_map
 from auvdetect.survey.clearance import Clearance
@@ -16,6 +16,7 @@ def writer_for(path: PathLike) -> Callable[[Clearance, PathLike], None]:
     check_writable(path)
     suffix = Path(path).suffix.lower()
     if suffix in (".geojson", ".json"):
+        check_text_output(path)
         return write_gaps
     if suffix not in (".tif", ".tiff"):
         raise InputError(f"{path}: the name must end in .tif for a map, or in .geojson for the gaps")

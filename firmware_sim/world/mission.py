@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from auvdetect.errors import InputError
-from auvdetect.files import PathLike, atomic_writer, check_writable, write_atomic
+from auvdetect.files import PathLike, atomic_writer, check_writable, head_of_existing, write_atomic
 from auvdetect.records import Swath
 from firmware_sim.world import scene
 from firmware_sim.world.ground import Ground, OwnGround, WorldGround
@@ -17,9 +17,10 @@ from firmware_sim.world.lasting import World
 from firmware_sim.world.settings import FREQUENCY_HZ, Settings
 from firmware_sim.world.sonar import Sonar
 from firmware_sim.world.track import Track
-from firmware_sim.world.writers import WRITERS
+from firmware_sim.world.writers import WRITERS, is_simulated
 
 BLOCK_PINGS = 256
+_TRUTH_COLUMNS = "kind,mine_like,lat,lon,length_m,width_m,height_m,looks"
 Progress = Callable[[int, int], None]
 
 
@@ -89,13 +90,17 @@ class Mission:
     def write(self, path: PathLike, progress: Progress | None = None, *, area: Any = None) -> None:
         """Write NAME.xtf or NAME.jsf, and NAME.truth.csv. `progress` gets the pings done and their total.
 
-        The truth is that of `truth_over(area)`.
+        The truth is that of `truth_over(area)`. Only the files of an earlier simulation are replaced.
         """
         if Path(path).suffix.lower() not in WRITERS:
             raise InputError(f"{path}: the name must end in .xtf or .jsf")
         header, pings = WRITERS[Path(path).suffix.lower()]
         check_writable(path)
         check_writable(truth_path(path))
+        if (head := head_of_existing(path)) and not is_simulated(head):
+            raise InputError(f"{path}: it exists and is no simulated log, so it will not be replaced")
+        if (head := head_of_existing(truth_path(path))) and not head.startswith(_TRUTH_COLUMNS.encode()):
+            raise InputError(f"{truth_path(path)}: it exists and is no simulation's truth, so it will not be replaced")
         size, free = self.pings * (4 * self.settings.samples + 512), shutil.disk_usage(Path(path).parent).free
         if size > free:
             raise InputError(f"{path}: cannot write: it needs {size / 1e6:,.0f} MB and {free / 1e6:,.0f} MB are free")
@@ -105,7 +110,9 @@ class Mission:
                 stream.writelines(pings(swath, self.settings))
                 if progress:
                     progress(swath.first_ping + swath.pings, self.pings)
-        write_atomic(truth_path(path), truth_table(self.truth_over(area), self.settings))
+            # Before the log takes its place, so that a full disk does not leave a new log beside an old truth.
+            stream.flush()
+            write_atomic(truth_path(path), truth_table(self.truth_over(area), self.settings))
 
     def _render(self, first: int, count: int, stream: str) -> Swath:
         seconds = np.arange(first, first + count) / self.settings.ping_rate_hz
@@ -125,7 +132,7 @@ class Mission:
 def truth_table(objects: list[scene.PlantedObject], settings: Settings) -> str:
     lasting, has_dull = settings.world_seed is not None, settings.dull_share > 0
     optional = (",id,change" if lasting else "") + (",dull" if has_dull else "")
-    rows = ["kind,mine_like,lat,lon,length_m,width_m,height_m,looks" + optional]
+    rows = [_TRUTH_COLUMNS + optional]
     rows += [
         f"{item.kind},{item.mine_like:d},{item.lat:.8f},{item.lon:.8f},"
         f"{item.length_m:.3f},{item.width_m:.3f},{item.height_m:.3f},{item.looks}"

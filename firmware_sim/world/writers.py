@@ -9,6 +9,8 @@ from auvdetect.records import Swath
 from firmware_sim.world.settings import FREQUENCY_HZ, SOUND_SPEED_MPS, Settings
 
 KNOT_MPS = 1852 / 3600
+# Marks a log as simulated: it is the recording program in XTF, and each ping's annotation in JSF.
+_MARK = b"auvdsim"
 
 
 def _block(size: int, *fields: tuple[Any, ...]) -> bytes:
@@ -31,6 +33,11 @@ def _depth_m(swath: Swath, row: int, settings: Settings) -> float:
     return float(settings.depth_m + settings.altitude_m - swath.altitude_m[row])
 
 
+def is_simulated(head: bytes) -> bool:
+    """Whether a log that begins with these bytes was written here."""
+    return head.startswith(_MARK, 2) or head.startswith(_MARK, 16 + 90)
+
+
 def xtf_header(settings: Settings) -> bytes:
     channels = [
         _block(
@@ -45,7 +52,7 @@ def xtf_header(settings: Settings) -> bytes:
     ]
     return _block(
         1024,
-        (0, "BB8s8s16s", 123, 1, b"auvdsim", b"1", b"Simulated"),
+        (0, "BB8s8s16s", 123, 1, _MARK, b"1", b"Simulated"),
         (36, "64s", f"Simulated: {settings.seabed} seabed, seed {settings.seed}".encode()),
         (164, "HH", 3, 2),  # degrees, two sonar channels
         (256, "128s128s", *channels),
@@ -102,6 +109,7 @@ def jsf_pings(swath: Swath, settings: Settings) -> Iterator[bytes]:
             (16, "H", high | high << 4),  # the top bits of the start and end frequency
             (28, "hH", 1, valid),  # the ID code is always 1
             (80, "iih", round(swath.lon[row] * 600_000), round(swath.lat[row] * 600_000), 2),  # minutes x 10,000
+            (90, "24s", _MARK),
             (114, "HI", swath.samples, interval_ns),
             (126, "HH", low, low),
             (136, "i", round(_depth_m(swath, row, settings) * 1000)),

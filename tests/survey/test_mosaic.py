@@ -3,6 +3,7 @@
 import io
 import math
 import pickle
+import resource
 import shutil
 import subprocess
 
@@ -175,7 +176,7 @@ def test_bad_input_is_named_and_nothing_is_lost(survey, cli, tmp_path):
     waterfall, out = tmp_path / "waterfall.tif", tmp_path / "m.tif"
     Image.fromarray(np.random.default_rng(0).integers(1, 255, (200, 400), np.uint8)).save(waterfall)
     for arguments, message in [
-        ([survey[1], "-o", waterfall], "no GeoTIFF, so it will not be replaced"),
+        ([survey[1], "-o", waterfall], "no mosaic that auvdetect made, so it will not be replaced"),
         ([survey[1], "-o", survey[1]], "ends in .tif"),
         ([waterfall, "-o", out], "cannot be put on a map"),
         ([survey[1], "-o", out, "--cell-m", "nan"], "--cell-m must be"),
@@ -214,3 +215,35 @@ def test_a_box_that_is_mostly_empty_makes_a_small_file(tmp_path):
     with rasterio.open(tmp_path / "m.tif") as raster, rasterio.open(tmp_path / "m.tif", overview_level=2) as small:
         assert raster.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
         assert np.count_nonzero(small.read(1)) * 0.96**2 == pytest.approx(2 * 18 * 59.4, rel=0.15)
+
+
+@pytest.fixture(scope="module")
+def short_log(tmp_path_factory):
+    simulate(path := tmp_path_factory.mktemp("short") / "a.xtf", minutes=0.5, samples=256, lat=60.0, heading_deg=40)
+    return path
+
+
+def test_the_area_seen_is_that_on_the_ground_in_any_system(short_log, tmp_path):
+    utm, mercator, degrees = (
+        write_mosaic(short_log, tmp_path / "m.tif", crs=crs).seen_m2 for crs in (None, "EPSG:3857", "EPSG:4326")
+    )
+    assert [mercator, degrees] == pytest.approx([utm, utm], rel=0.02)
+
+
+@pytest.mark.parametrize("spared_bytes", [1000, 100_000])
+def test_a_full_disk_is_an_error_and_keeps_the_old_mosaic(short_log, tmp_path, monkeypatch, spared_bytes):
+    write_mosaic(short_log, path := tmp_path / "m.tif")
+    good, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    copy = rasterio.shutil.copy
+
+    def copy_to_a_full_disk(*arguments, **options):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(good) - spared_bytes, limits[1]))
+        try:
+            copy(*arguments, **options)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    monkeypatch.setattr(rasterio.shutil, "copy", copy_to_a_full_disk)
+    with pytest.raises(auvdetect.InputError, match="the disk may be full"):
+        write_mosaic(short_log, path)
+    assert path.read_bytes() == good and list(tmp_path.iterdir()) == [path]

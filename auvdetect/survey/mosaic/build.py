@@ -89,8 +89,7 @@ def _draw_and_write(painter: "_Painter", logs: list[str], path: Path, progress: 
         raise InputError(errors[0] + others)
 
     write_cog(canvas, box, path, {"TIFFTAG_SOFTWARE": f"auvdetect {__version__}", "SOURCES": ascii(names)[:10_000]})
-    seen_pixels = sum(int((piece.greys > 0).sum()) for piece in canvas.pieces())
-    return MosaicResult(box.width, box.height, canvas.crs.name, seen_pixels * canvas.cell_m**2, tuple(errors))
+    return MosaicResult(box.width, box.height, canvas.crs.name, canvas.drawn_m2(), tuple(errors))
 
 
 def _find_logs(paths: list[str]) -> list[str]:
@@ -104,19 +103,19 @@ def _find_logs(paths: list[str]) -> list[str]:
 
 
 def _check_output(path: PathLike) -> None:
-    """Only a GeoTIFF may be replaced. A plain TIFF may be a waterfall, which no command can make again."""
+    """Only a mosaic may be replaced. Another TIFF may be a waterfall or a chart, which no command can make again."""
     check_writable(path)
-    if os.path.isfile(path) and os.path.getsize(path) > 0 and not _is_geotiff(path):
-        raise InputError(f"{path}: it exists and is no GeoTIFF, so it will not be replaced")
+    if os.path.isfile(path) and os.path.getsize(path) > 0 and not _is_mosaic(path):
+        raise InputError(f"{path}: it exists and is no mosaic that auvdetect made, so it will not be replaced")
 
 
-def _is_geotiff(path: PathLike) -> bool:
+def _is_mosaic(path: PathLike) -> bool:
     try:
         with (
             warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
             rasterio.open(Path(path).absolute(), driver="GTiff") as raster,
         ):
-            return bool(raster.crs)
+            return raster.tags().get("TIFFTAG_SOFTWARE", "").startswith("auvdetect ")
     except RasterioError:
         return False
 

@@ -124,6 +124,18 @@ class Canvas:
         tops, lefts, bottoms, rights = zip(*edges, strict=True)
         return PixelBox(min(tops), min(lefts), max(bottoms) - min(tops), max(rights) - min(lefts))
 
+    def drawn_m2(self) -> float:
+        """The area on the ground of all that has been drawn. On a map such as Mercator's, a metre is not a metre."""
+        return sum(np.count_nonzero(piece.greys) * self._pixel_m2(piece) for piece in self.pieces())
+
+    def _pixel_m2(self, piece: Piece) -> float:
+        """The mean area on the ground of a pixel in the piece's box."""
+        (rows, columns), (width, height) = piece.greys.shape, self.pixel_size
+        x = (piece.left + columns * np.array([0, 1, 1, 0])) * width
+        y = -(piece.top + rows * np.array([0, 0, 1, 1])) * height
+        area_m2, _ = _WGS84.polygon_area_perimeter(*self._transformer.transform(x, y, direction="INVERSE"))
+        return abs(area_m2) / piece.greys.size
+
     def _to_pixels(self, lon: Array, lat: Array) -> Array:
         """(N,) complex, column + i row with pixel centres at whole numbers. Not finite outside the system."""
         x, y = self._transformer.transform(lon, lat)

@@ -8,9 +8,14 @@ import numpy as np
 
 from auvdetect.geometry import Plane
 from auvdetect.records import Array
+from auvdetect.settings import Number
 
 # The kinds of leg.
 SURVEY, SECOND_LOOK, TRANSIT, TURN = "survey", "second look", "transit", "turn"
+
+DESCENT_M = Number(
+    "The depth to which an ArduSub dives first. From there its altimeter must see the seabed.", "m", 0, 6000, default=1.0
+)
 
 
 class Course(NamedTuple):
@@ -57,14 +62,17 @@ class Leg:
 class Route:
     """`legs` are in flying order, on `plane`. Each starts where the one before ends.
 
-    `altitude_m` is the height over the seabed. `home` is a place for the formats that need one even with no legs.
+    `altitude_m` is the height over the seabed, and `range_m` the sonar's range setting. `descent_m` is the depth to go
+    down to before following the seabed. `home` is a place for the formats that need one even with no legs.
     """
 
     plane: Plane
     legs: Sequence[Leg]
     altitude_m: float
     speed_mps: float
+    range_m: float
     home: complex
+    descent_m: float = DESCENT_M.default
 
 
 def waypoints_of(legs: Sequence[Leg]) -> Array:

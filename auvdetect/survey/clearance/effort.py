@@ -36,5 +36,10 @@ def cumulative_pd(effort: Array) -> Array:
     total, imbalance = effort[..., 0], np.hypot(effort[..., 1], effort[..., 2])
     main_weight = np.maximum(total + imbalance, 0) / 2
     cross_weight = np.maximum(total - imbalance, 0) / 2
+    return pd_of_weights(main_weight, cross_weight)
+
+
+def pd_of_weights(weight: Array, cross_weight: Array) -> Array:
+    """The cumulative Pd from the summed weights of the passes along one axis, and of those at right angles to it."""
     power = CROSS_ASPECT / SAME_ASPECT
-    return -np.expm1(-((main_weight**power + cross_weight**power) ** (1 / CROSS_ASPECT)))
+    return -np.expm1(-((weight**power + cross_weight**power) ** (1 / CROSS_ASPECT)))

@@ -61,15 +61,19 @@ class CellGrid:
     def mask_of(self, shape: Any) -> Array:
         """(rows, columns) bool: the cells of a valid polygon or multipolygon."""
         mask = np.zeros((self.rows, self.columns), bool)
-        rings = [places_of(ring) for ring in shapely.get_rings(shapely.get_parts(shape))]
-        if not rings:
-            return mask
-        starts, ends = np.concatenate([ring[:-1] for ring in rings]), np.concatenate([ring[1:] for ring in rings])
-        _, rows, columns = self._crossings(starts, ends)
+        rows, columns = self._outline_crossings(shape)
         # Going east along a row, each crossing of an edge leads into the shape or out of it.
         on_grid = columns < self.columns
         np.logical_xor.at(mask, (rows[on_grid], columns[on_grid]), True)
         return np.logical_xor.accumulate(mask, axis=1)
+
+    def runs_of(self, shape: Any) -> tuple[Array, Array, Array]:
+        """The same cells as `mask_of`, as runs along the rows, in order: each one's row, first column and stop."""
+        rows, columns = self._outline_crossings(shape)
+        order = np.lexsort((columns, rows))
+        rows, starts, stops = rows[order[0::2]], columns[order[0::2]], columns[order[1::2]]
+        has_cells = starts < stops
+        return rows[has_cells], starts[has_cells], stops[has_cells]
 
     def index_of(self, corners: Array) -> Array:
         """(rows, columns) int32: which polygon holds each cell, or -1. `corners` is (polygons, corners) complex.
@@ -105,6 +109,12 @@ class CellGrid:
 
     def _fractional_cells(self, places: Array) -> tuple[Array, Array]:
         return (self.north_m - places.imag) / self.cell_m, (places.real - self.west_m) / self.cell_m
+
+    def _outline_crossings(self, shape: Any) -> tuple[Array, Array]:
+        """The rows and the columns of `_crossings`, for every edge of a polygon or multipolygon."""
+        rings = [places_of(ring) for ring in shapely.get_rings(shapely.get_parts(shape))] or [np.empty(0, complex)]
+        starts, ends = np.concatenate([ring[:-1] for ring in rings]), np.concatenate([ring[1:] for ring in rings])
+        return self._crossings(starts, ends)[1:]
 
     def _crossings(self, starts: Array, ends: Array) -> tuple[Array, Array, Array]:
         """Every crossing of an edge, from `starts[i]` to `ends[i]`, with the centre line of a row.

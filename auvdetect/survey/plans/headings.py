@@ -1,6 +1,7 @@
 """The headings on which lines are worth trying. A heading is a unit vector, east + i north."""
 
 import cmath
+import math
 
 import numpy as np
 import shapely
@@ -15,18 +16,24 @@ PARALLEL_SINE = 0.05
 SAME_AXIS = 0.35
 
 
-def candidate_headings(area: TaskArea, flown: Bands) -> list[complex]:
+def main_headings(area: TaskArea, lane_heading: complex | None) -> list[complex]:
     """Along and across the lanes that were flown, and along and across the area. The first is the usual heading."""
-    axes = [_long_axis(area)]
-    if len(flown.along):
-        axes.insert(0, _lane_axis(flown))
-    headings: list[complex] = []
-    for axis in axes:
-        along = axis / abs(axis)
-        for heading in (along, along * 1j):
-            if all(abs((heading / other).imag) > PARALLEL_SINE for other in headings):
-                headings.append(complex(heading))
-    return headings
+    axes = [_long_axis(area)] if lane_heading is None else [lane_heading, _long_axis(area)]
+    return _distinct([axis / abs(axis) * quarter for axis in axes for quarter in (1, 1j)])
+
+
+def with_slanted(headings: list[complex], area: TaskArea, count: int) -> list[complex]:
+    """These headings, and `count` more that fan out evenly from the area's axis. Slanted lines see into corners."""
+    axis = _long_axis(area)
+    return _distinct([*headings, *(axis / abs(axis) * cmath.rect(1, math.pi * step / count) for step in range(count))])
+
+
+def _distinct(headings: list[complex]) -> list[complex]:
+    kept: list[complex] = []
+    for heading in headings:
+        if all(abs((heading / other).imag) > PARALLEL_SINE for other in kept):
+            kept.append(heading)
+    return kept
 
 
 def _long_axis(area: TaskArea) -> complex:
@@ -35,11 +42,13 @@ def _long_axis(area: TaskArea) -> complex:
     return complex(max(two_sides, key=abs))
 
 
-def _lane_axis(flown: Bands) -> complex:
+def lane_heading_of(flown: Bands) -> complex | None:
     """Turns and transits point every way, so this is the mean of only those bands near the most common axis."""
+    if not len(flown.along):
+        return None
     # Doubling the angles makes opposite headings one axis.
     axes, lengths_m = np.exp(2j * np.angle(flown.along)), abs(flown.along)
     trials = np.exp(1j * np.radians(np.arange(0, 360, 10)))
     most_common = max(trials, key=lambda trial: lengths_m[abs(axes - trial) < SAME_AXIS].sum())
     agrees = abs(axes - most_common) < SAME_AXIS
-    return cmath.sqrt((axes * lengths_m)[agrees].sum()) or 1
+    return cmath.rect(1, cmath.phase((axes * lengths_m)[agrees].sum()) / 2)

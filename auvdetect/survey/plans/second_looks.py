@@ -3,7 +3,7 @@
 import cmath
 import math
 from collections.abc import Sequence
-from typing import Any
+from itertools import product
 
 import shapely
 
@@ -12,10 +12,13 @@ from auvdetect.records import Contact, Detection
 from auvdetect.route import SECOND_LOOK, Leg
 from auvdetect.survey.plans.lanes import RUN_IN_M
 from auvdetect.survey.plans.lateral_range import LateralRangeCurve
+from auvdetect.survey.plans.water import SafeWater
 from auvdetect.task_area import TaskArea
 
 # The detector needs this much seabed before and after an object to judge it against.
 CONTEXT_M = 8.0
+# How far from the best heading a leg may be turned to fit the water, in the order of trying.
+SWINGS_DEG = (0, 20, -20, 40, -40, 60, -60, 90)
 
 
 def is_doubtful(contact: Contact) -> bool:
@@ -28,26 +31,43 @@ def second_looks(
     detections: Sequence[Detection],
     area: TaskArea,
     curve: LateralRangeCurve,
+    water: SafeWater,
     usual_heading: complex,
-) -> list[Leg]:
-    """One leg for each doubtful contact in the area.
+) -> list[Leg | None]:
+    """For each of these contacts that lies in the area: its leg, or None if no safe one passes it.
 
     `usual_heading` is a unit vector. It stands in where a detection has no heading, or a contact lists no detections.
     """
     heading_of = {seen.id: direction(seen.heading_deg) for seen in detections if seen.heading_deg is not None}
-    legs, holes = [], area.holes
+    legs = []
     for contact in contacts:
-        if contact.lat is None or contact.lon is None or not is_doubtful(contact):
+        if contact.lat is None or contact.lon is None:
             continue
         place = complex(*area.plane.to_m(contact.lon, contact.lat))
         error_m = contact.position_error_m or DRIFT_M
-        if not cmath.isfinite(place) or area.shape.distance(shapely.Point(place.real, place.imag)) > error_m:
-            continue
-        seen_from = [heading_of.get(number, usual_heading) for number in contact.detections]
-        heading = _most_unlike(seen_from or [usual_heading])
-        either_way = [_leg_past(place, error_m, way, curve) for way in (heading, -heading)]
-        legs.append(max(either_way, key=lambda leg: _preference(leg, area, holes)))
+        if cmath.isfinite(place) and area.shape.distance(shapely.Point(place.real, place.imag)) <= error_m:
+            seen_from = [heading_of.get(number, usual_heading) for number in contact.detections]
+            legs.append(second_look(place, error_m, seen_from or [usual_heading], curve, water))
     return legs
+
+
+def second_look(
+    place: complex, error_m: float, seen_from: Sequence[complex], curve: LateralRangeCurve, water: SafeWater
+) -> Leg | None:
+    """A safe leg past a place with the 95% radius `error_m`, which was seen on the headings `seen_from`.
+
+    It has the place at the sonar's best range, on the heading most unlike those. Near the shore it makes do with
+    another range, and then with another heading. None if nothing fits.
+    """
+    half_length_m = CONTEXT_M + RUN_IN_M + math.hypot(error_m, curve.error_m)
+    best_heading, offsets_m = _most_unlike(seen_from), curve.good_offsets_m(error_m)
+    for swing_deg, to_port_m, way in product(SWINGS_DEG, offsets_m, (1, -1)):
+        heading = way * best_heading * cmath.rect(1, math.radians(swing_deg))
+        start, end = (place + heading * complex(ahead_m, to_port_m) for ahead_m in (-half_length_m, half_length_m))
+        leg = Leg(start, end, SECOND_LOOK, contact=place)
+        if water.can_circle(leg.entry) and water.can_circle(leg.exit) and water.allows([start, end]):
+            return leg
+    return None
 
 
 def _most_unlike(headings: Sequence[complex]) -> complex:
@@ -59,18 +79,3 @@ def _most_unlike(headings: Sequence[complex]) -> complex:
         # They cancel, as two passes at right angles do. Then the new heading is diagonal to the first.
         mean_axis = 1j * axes[0]
     return cmath.rect(1, cmath.phase(mean_axis) / 2 + math.pi / 2)
-
-
-def _leg_past(place: complex, error_m: float, heading: complex, curve: LateralRangeCurve) -> Leg:
-    """The leg on this heading that has the place at the sonar's best range. `error_m` is the place's 95% radius."""
-    half_length_m = CONTEXT_M + RUN_IN_M + math.hypot(error_m, curve.error_m)
-    to_port_m = curve.best_offset_m(error_m)
-    start = place + heading * complex(-half_length_m, to_port_m)
-    end = place + heading * complex(half_length_m, to_port_m)
-    return Leg(start, end, SECOND_LOOK, contact=place)
-
-
-def _preference(leg: Leg, area: TaskArea, holes: Any) -> tuple[bool, float]:
-    """Higher is better: first to stay out of the holes, and then to lie within the area."""
-    line = shapely.LineString([(place.real, place.imag) for place in (leg.start, leg.end)])
-    return not holes.intersects(line), round(area.shape.intersection(line).length, 3)

@@ -38,6 +38,7 @@ class WayFinder:
 
     def __init__(self, water: SafeWater) -> None:
         self.water = water
+        self._joined_room: dict[int, Any] = {}
 
     def between(self, start: Course, end: Course) -> list[Leg] | None:
         """The legs from `start` to `end`, or None if no safe way was found."""
@@ -64,6 +65,20 @@ class WayFinder:
                 joined += [*way, leg]
                 start = leg.exit
         return joined, dropped
+
+    def room_joined_to(self, place: complex) -> Any:
+        """The part of the water's turning room that the vehicle can reach from near this place, and come back from."""
+        pieces = polygons_in(self.water.turning_room)
+        if len(pieces) < 2:
+            return self.water.turning_room
+        home = int(shapely.distance(pieces, shapely.Point(place.real, place.imag)).argmin())
+        if home not in self._joined_room:
+            centres = places_of(shapely.point_on_surface(pieces))
+            circling = [Course(complex(centre) + self.water.arc_radius_m, 1j) for centre in centres]
+            # A way can be flown backward too, so one search answers for both directions.
+            is_joined = [self.between(circling[home], course) is not None for course in circling]
+            self._joined_room[home] = shapely.multipolygons(pieces[is_joined])
+        return self._joined_room[home]
 
     def distances_m(self, places: Array) -> Array:
         """(N, N): about how far it is through the water between each two of these places, without the turns."""

@@ -8,14 +8,10 @@ import numpy as np
 
 from auvdetect.geometry import Plane
 from auvdetect.records import Array
-from auvdetect.settings import Number
+from auvdetect.settings import DESCENT_M
 
 # The kinds of leg.
 SURVEY, SECOND_LOOK, TRANSIT, TURN = "survey", "second look", "transit", "turn"
-
-DESCENT_M = Number(
-    "The depth to which an ArduSub dives first. From there its altimeter must see the seabed.", "m", 0, 6000, default=1.0
-)
 
 
 class Course(NamedTuple):

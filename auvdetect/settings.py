@@ -225,6 +225,14 @@ NAV_ERROR_M = Number(
 MODEL = FilePath("The model file.", unset="the shipped model", metavar="MODEL.npz")
 THRESHOLD = Number("Lowest score reported.", "", -math.inf, 1e9, unset="the model's", metavar="T")
 
+DESCENT_M = Number(
+    "The depth to which an ArduSub dives first. From there its altimeter must see the seabed.",
+    "m",
+    0,
+    6000,
+    default=1.0,
+)
+
 # `plan` and the pilot's task file share these.
 AREA = FilePath("The task area: the seabed to clear.", metavar="AREA")
 OPERATING_AREA = FilePath(

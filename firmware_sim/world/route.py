@@ -15,7 +15,10 @@ SAME_POINT_M = 0.05
 
 
 def route_of(source: Any) -> Route:
-    """The lines of a GeoJSON file or object, in order; or of a list of lines, each of (longitude, latitude) pairs."""
+    """The lines of a GeoJSON file or object, in order; or of a list of lines, each of (longitude, latitude) pairs.
+
+    A line that starts where the one before ends continues it, so that the vehicle rounds the bend between them.
+    """
     name = "route"
     try:
         if isinstance(source, str | os.PathLike):
@@ -35,7 +38,7 @@ def route_of(source: Any) -> Route:
         ) from None
     if not lines:
         raise InputError(f"{name}: holds no LineString to fly")
-    route = []
+    route: list[tuple[tuple[float, float], ...]] = []
     for number, line in enumerate(lines, 1):
         points: list[tuple[float, float]] = []
         for lon, lat in line:
@@ -47,7 +50,10 @@ def route_of(source: Any) -> Route:
                 points.append((lon, lat))
         if len(points) < 2:
             raise InputError(f"{name}: line {number} has no length")
-        route.append(tuple(points))
+        if route and WGS84.inv(*route[-1][-1], *points[0])[2] <= SAME_POINT_M:
+            route[-1] += tuple(points[1:])
+        else:
+            route.append(tuple(points))
     return tuple(route)
 
 

@@ -3,6 +3,8 @@
 import math
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import shapely
@@ -22,19 +24,46 @@ _CLOSING_GAP = 0.1
 
 def read_area(path: PathLike) -> TaskArea:
     """The union of every polygon and closed path in the file. Points are passed over, and open lines with a warning."""
-    try:
-        features = _features_of(path)
-        polygons: list[Rings] = [list(map(_checked_ring, rings)) for one in features for rings in one.polygons]
-        rings, open_lines = _closed_paths([_checked_line(line) for one in features for line in one.lines if line])
-        area = area_of(polygons + [[ring] for ring in rings], os.fspath(path))
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
+    with _blaming(path):
+        polygons, open_lines = _polygons_of(_features_of(path))
+        area = area_of(polygons, os.fspath(path))
     if open_lines:
         message = f"{path}: left out of the area: {count(open_lines, 'open line')}; a boundary must end where it began"
         warnings.warn(message, InputWarning, stacklevel=2)
     return area
+
+
+def read_keep_out(*paths: PathLike) -> TaskArea:
+    """The union of the zones in these files. A point or an open line is refused, since it would guard nothing."""
+    zones: list[Rings] = []
+    for path in paths:
+        with _blaming(path):
+            features = _features_of(path)
+            polygons, open_lines = _polygons_of(features)
+            if open_lines or not polygons or any(one.points and not (one.polygons or one.lines) for one in features):
+                raise ValueError("a keep-out file may hold only polygons; draw one around each point or open line")
+            zones += polygons
+    names = ", ".join(map(os.fspath, paths))
+    with _blaming(names):
+        return area_of(zones, names, may_nest=True)
+
+
+@contextmanager
+def _blaming(path: PathLike) -> Iterator[None]:
+    """Turns a `ValueError` into an `InputError` that names the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _polygons_of(features: list[Feature]) -> tuple[list[Rings], int]:
+    """The polygons and closed paths, and the number of open lines."""
+    polygons: list[Rings] = [list(map(_checked_ring, rings)) for one in features for rings in one.polygons]
+    rings, open_lines = _closed_paths([_checked_line(line) for one in features for line in one.lines if line])
+    return polygons + [[ring] for ring in rings], open_lines
 
 
 def _features_of(path: PathLike) -> list[Feature]:

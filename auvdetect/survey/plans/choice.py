@@ -87,7 +87,9 @@ def choose_legs(
     check_size(area, curve)
     water, places = ways.water, sample_places(area, curve.far_m)
     room = ways.room_joined_to(_middle_of_most_water(area, ways) if start is None else start.place)
-    looks = [look for look in looks if shapely.dwithin(room, shapely.Point(look.end.real, look.end.imag), water.circle_m)]
+    looks = [
+        look for look in looks if shapely.dwithin(room, shapely.Point(look.end.real, look.end.imag), water.circle_m)
+    ]
     effort = np.array(so_far.effort_at(places), np.float32)
     pd_before = cumulative_pd(effort)
     effort += effort_of_legs(looks, places, curve)

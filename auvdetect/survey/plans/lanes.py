@@ -138,7 +138,8 @@ class Lanes:
         """The line on this row, cut or lengthened as the water requires. None if nothing of it can be flown there."""
         starts_m, stops_m = self._spans.starts_m, self._spans.stops_m
         shared_m = {
-            span: min(line.stop_m, stops_m[span]) - max(line.start_m, starts_m[span]) for span in self._spans.of_row(row)
+            span: min(line.stop_m, stops_m[span]) - max(line.start_m, starts_m[span])
+            for span in self._spans.of_row(row)
         }
         if max(shared_m.values(), default=0) <= 0:
             return None

@@ -3,12 +3,12 @@
 import cmath
 import math
 from collections.abc import Sequence
-from itertools import product
+from itertools import combinations, product
 
 import shapely
 
 from auvdetect.geometry import DRIFT_M, direction
-from auvdetect.records import Contact, Detection
+from auvdetect.records import Change, Contact, Detection
 from auvdetect.route import SECOND_LOOK, Leg
 from auvdetect.survey.plans.lanes import RUN_IN_M
 from auvdetect.survey.plans.lateral_range import LateralRangeCurve
@@ -19,11 +19,32 @@ from auvdetect.task_area import TaskArea
 CONTEXT_M = 8.0
 # How far from the best heading a leg may be turned to fit the water, in the order of trying.
 SWINGS_DEG = (0, 20, -20, 40, -40, 60, -60, 90)
+# Two passes show an object from different sides if the sine of the angle between them is over this: 30 degrees.
+OTHER_ASPECT_SINE = 0.5
 
 
 def is_doubtful(contact: Contact) -> bool:
     """Seen by one pass only, or missed by a pass that searched its place."""
     return contact.looks < max(2, contact.chances or 0)
+
+
+def wanting_a_look(
+    contacts: Sequence[Contact], detections: Sequence[Detection], changes: Sequence[Change] | None = None
+) -> list[Contact]:
+    """The contacts that are in doubt. With the `changes` since a baseline, those that are new or unknown instead.
+
+    A change that is no longer in doubt, and has been seen from two sides, has had its second look.
+    """
+    if changes is None:
+        return [contact for contact in contacts if is_doubtful(contact)]
+    heading_of = _headings_by_id(detections)
+
+    def has_two_aspects(change: Change) -> bool:
+        headings = [heading_of[number] for number in change.detections if number in heading_of]
+        return any(abs((one / other).imag) > OTHER_ASPECT_SINE for one, other in combinations(headings, 2))
+
+    unexplained = [one for one in changes if one.change in ("new", "unknown") and one.seen_in != "baseline"]
+    return [change for change in unexplained if is_doubtful(change) or not has_two_aspects(change)]
 
 
 def second_looks(
@@ -38,7 +59,7 @@ def second_looks(
 
     `usual_heading` is a unit vector. It stands in where a detection has no heading, or a contact lists no detections.
     """
-    heading_of = {seen.id: direction(seen.heading_deg) for seen in detections if seen.heading_deg is not None}
+    heading_of = _headings_by_id(detections)
     legs = []
     for contact in contacts:
         if contact.lat is None or contact.lon is None:
@@ -68,6 +89,10 @@ def second_look(
         if water.can_circle(leg.entry) and water.can_circle(leg.exit) and water.allows([start, end]):
             return leg
     return None
+
+
+def _headings_by_id(detections: Sequence[Detection]) -> dict[int, complex]:
+    return {seen.id: direction(seen.heading_deg) for seen in detections if seen.heading_deg is not None}
 
 
 def _most_unlike(headings: Sequence[complex]) -> complex:

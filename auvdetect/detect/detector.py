@@ -11,6 +11,7 @@ import numpy as np
 
 from auvdetect.detect.coverage.blocks import SegmentCoverage
 from auvdetect.detect.coverage.builder import CoverageBuilder
+from auvdetect.detect.coverage.heading import HeadingFault
 from auvdetect.detect.coverage.predictor import PdPredictor
 from auvdetect.detect.image.ledger import BLOCK_LAG
 from auvdetect.detect.image.rows import RING
@@ -128,6 +129,11 @@ class Detector:
         if self._segment is None or self.stream is None:
             return {}
         return {side: reason for side, reason in zip(SIDES, self._segment.alarms(), strict=True) if reason}
+
+    @property
+    def heading_fault(self) -> HeadingFault | None:
+        """What the course made good shows to be wrong with the latest stream's heading, if anything."""
+        return self._builder.heading.fault
 
     def _switch_to(self, stream: str, first_ping: int) -> list[Detection]:
         """Make this the current stream, if it is not. Gives the last detections of the one before."""

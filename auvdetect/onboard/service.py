@@ -324,6 +324,7 @@ class Service:
             "modem_unacknowledged": self._mission.outbox.unacknowledged,
             "sources": self._streams.live,
             "blind_sides": self._streams.blind_sides(),
+            "heading_fault": self._streams.heading_fault(),
             "silence_s": self.config.silence_s,
             "queue_bytes": queue_bytes,
             "journal": journal.id,

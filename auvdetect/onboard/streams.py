@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from auvdetect.detect.coverage.heading import HeadingFault
 from auvdetect.detect.coverage.reasons import explain
 from auvdetect.onboard import wire
 from auvdetect.onboard.stream_account import StreamAccount
@@ -44,6 +45,7 @@ class _Sonar:
     account: StreamAccount | None = None
     silent_at: float = 0.0
     blind: dict[str, str] = field(default_factory=dict)
+    heading_fault: HeadingFault | None = None
 
     @property
     def live(self) -> bool:
@@ -59,6 +61,13 @@ def _watch_sides(sonar: _Sonar, stream: str) -> None:
             log.warning("stream %r: %s is blind (%s): %s", stream, side, reason, explain(reason))
         else:
             log.warning("stream %r: %s is no longer blind", stream, side)
+
+
+def _watch_heading(sonar: _Sonar, stream: str) -> None:
+    before, fault = sonar.heading_fault, sonar.detector.heading_fault
+    sonar.heading_fault = fault
+    if fault and not (before and before.cause == fault.cause):
+        log.warning("stream %r: %s", stream, fault.advice)
 
 
 class Streams:
@@ -88,6 +97,11 @@ class Streams:
             for source, sonar in sending
             for side, reason in sonar.blind.items()
         }
+
+    def heading_fault(self) -> str | None:
+        """What is wrong with the heading of a sending sonar, in words."""
+        faults = (sonar.heading_fault for sonar in self._sonars.values() if sonar.live)
+        return next((fault.advice for fault in faults if fault), None)
 
     @property
     def last_time(self) -> float:
@@ -178,6 +192,7 @@ class Streams:
             if not self._run(sonar, sonar.detector.push, part):
                 return "rejected", "the detector failed"
             _watch_sides(sonar, account.name)
+            _watch_heading(sonar, account.name)
         return "done", None
 
     def end(self, end: wire.End) -> None:

@@ -98,6 +98,8 @@ def _details(event: dict[str, Any]) -> str:
 def troubles(health: dict[str, Any]) -> list[str]:
     """What is wrong now, and needs someone's hand."""
     found = [f"{side} is blind ({reason})" for side, reason in (health.get("blind_sides") or {}).items()]
+    if health.get("heading_fault"):
+        found.append(health["heading_fault"])
     if health.get("journal_error") or health.get("unstored"):
         cause = health.get("journal_error") or "the disk failed earlier"
         found.append(f"{count(health.get('unstored', 0), 'record')} not stored ({cause})")

@@ -110,12 +110,13 @@ def test_new_seabed_counts_again_after_a_retrace_or_a_step_aside():
     again = np.interp(RUN, [0, 60, 90, 300], [0, 60, 30, 240])
     assert searched_m(sweep(along(again))) == pytest.approx(240, abs=7)
     ahead_m, aside_m = np.interp(RUN, [0, 130, 170, 300], [0, 130, 130, 0]), np.interp(RUN, [130, 170], [0, 40])
-    assert searched_m(sweep(along(ahead_m, aside_m))) == pytest.approx(260, abs=7)
+    heading_deg = np.where(RUN < 150, 30.0, 210.0)
+    assert searched_m(sweep(along(ahead_m, aside_m, heading_deg=heading_deg))) == pytest.approx(260, abs=7)
 
 
 @pytest.mark.parametrize("noise", [*NOISES, {"hold": 100}, {"scatter_m": 3.0}, {"wander_m": 1.0, "hold": 20}], ids=str)
 @pytest.mark.parametrize("heading_deg", [30.0, 48.0, 210.0, None])
-def test_a_vehicle_under_way_ahead_or_astern_loses_nothing(noise, heading_deg):
+def test_a_vehicle_under_way_ahead_or_astern_is_never_idle(noise, heading_deg):
     records = sweep(noisily(RUN, heading_deg=heading_deg, **noise))
     assert not any(record.reason in IDLE for record in records)
 

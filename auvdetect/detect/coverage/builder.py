@@ -6,7 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from auvdetect.detect.coverage import turns
+from auvdetect.detect.coverage.areas import SIDEWAYS
 from auvdetect.detect.coverage.border import Border
+from auvdetect.detect.coverage.heading import HeadingMonitor
 from auvdetect.detect.coverage.progress import ProgressMonitor, Span
 from auvdetect.detect.coverage.strip import NO_CHANCE, Band, PredictPd, Strip, layout_of
 from auvdetect.geometry import Pose, turn_deg
@@ -63,6 +65,7 @@ class CoverageBuilder:
         # By ping. Neighbouring blocks and the two sides share a border, so their outlines meet exactly.
         self._borders: dict[int, Border] = {}
         self._progress = ProgressMonitor(track, self._border)
+        self.heading = HeadingMonitor()
         # The two sides mostly bring the same block one after the other, so the last verdict is kept.
         self._last_block: _Block | None = None
         self._last_pieces: list[_Piece] = []
@@ -183,6 +186,10 @@ class CoverageBuilder:
         elif self._is_in_turn(block, start.pose, end.pose):
             reason = "turn"
             swept_m = length_m
+            self.heading.break_leg()
+        elif self._has_wrong_heading(block, end.pose, no_progress):
+            # Which seabed the beams swept is unknown, so there is none to draw.
+            return _Piece(first_ping, pings, length_m, "wrong heading")
         elif no_progress:
             # No new seabed passed, so there is none to count or to draw.
             return _Piece(first_ping, pings, 0.0, no_progress)
@@ -193,6 +200,15 @@ class CoverageBuilder:
         if _can_outline(start, end, length_m):
             return _Piece(first_ping, pings, swept_m, reason, start, end)
         return _Piece(first_ping, pings, swept_m, reason)
+
+    def _has_wrong_heading(self, block: _Block, end: Pose, no_progress: str | None) -> bool:
+        """A vehicle that seems to move sideways is taken to do so, unless its heading shows a known mistake."""
+        if no_progress not in (None, SIDEWAYS):
+            self.heading.break_leg()
+            return False
+        horizon = block.horizon
+        is_off = self.heading.is_off_course(end, block.length_m, lambda: self._track.pose(horizon, horizon))
+        return is_off and (no_progress is None or self.heading.rules_out_sideways)
 
     def _is_in_turn(self, block: _Block, start: Pose, end: Pose) -> bool:
         if not turns.distorts_picture(start, end, block.length_m, block.far_m):

@@ -16,6 +16,7 @@ MEANINGS = {
     "too coarse": "Pings or samples are more than 0.5 m apart",
     "stationary": "The vehicle was at rest or hovering, or its position did not change and no speed was logged",
     "moving sideways": "The vehicle moved more across its heading than along it, so it swept almost no new seabed",
+    "wrong heading": "The heading is too far from the course to tell which seabed the beams swept",
     "retraced": "The vehicle went back over seabed that it had only just passed",
     "noise only": "This side shows no first return of its own: its echoes are noise",
     "no texture": "With no water column and no texture, seabed cannot be told from noise",

@@ -119,6 +119,7 @@ def search_file(
 
     # A detection waits here for the coverage record that it lies in, which always comes after it.
     waiting: list[Detection] = []
+    heading_fault = None
     for run in _runs_of_new_pings(source, swath_pings, reading):
         for record in search(detector, counted(run)):
             if isinstance(record, Coverage):
@@ -132,7 +133,11 @@ def search_file(
                 waiting.append(record)
                 pixel = source.pixel_of(record.side, record.ping, record.sample)
                 yield record if pixel is None else replace(record, x=pixel[0], y=pixel[1])
+        heading_fault = detector.heading_fault or heading_fault
 
+    if heading_fault:
+        message = f"positions are in doubt, and seabed is not searched, where {heading_fault.advice}"
+        warnings.warn(f"{tally.path}: {message}", InputWarning, stacklevel=2)
     if reading.duplicates:
         reading.duplicates.finish(searched=tally.areas.searched_m2 > 0.0)
     for advice in advice_for(tally.areas):

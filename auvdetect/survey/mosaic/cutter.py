@@ -34,6 +34,7 @@ NO_PICTURE_REASONS = frozenset(
         "noise only",
         "samples reversed",
         "stuck buffer",
+        "wrong heading",
     }
 )
 

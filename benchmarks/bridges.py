@@ -50,7 +50,11 @@ def measure(name: str, pings: list[Swath], folder: str) -> dict[str, Any]:
         "ros2": ["42"],
         "omniscan": [f"127.0.0.1:{one}", f"127.0.0.1:{two}"],
     }[name]
-    arguments = {"ros2": ["--domain", *places], "omniscan": [*places, f"--mavlink=udp:{three}"]}.get(name, places)
+    arguments = {
+        "imc": [*places, f"--discovery-port={two}"],
+        "ros2": ["--domain", *places],
+        "omniscan": [*places, f"--mavlink=udp:{three}"],
+    }.get(name, places)
     endpoints = [f"--{socket}=ipc://{folder}/{socket}" for socket in ("swaths", "events", "queries")]
     with ExitStack() as stack:
         context = stack.enter_context(zmq.Context())

@@ -1,5 +1,6 @@
 """ROS 2 topics through Eclipse's Cyclone DDS, with no ROS installed."""
 
+import logging
 import os
 import socket
 import threading
@@ -12,7 +13,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 from xml.sax.saxutils import quoteattr
 
-from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication
+from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication, BuiltinTopicDcpsSubscription
 from cyclonedds.core import DDSException, InstanceState, ReadCondition, SampleState, ViewState, WaitSet
 from cyclonedds.domain import Domain, DomainParticipant
 from cyclonedds.dynamic import get_types_for_typeid
@@ -22,16 +23,16 @@ from cyclonedds.qos import Policy, Qos
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
+from auvdetect.bridges import loopback
 from auvdetect.errors import InputError
 from auvdetect.files import decode_text, read_at_most
 from auvdetect.formats.logs.vehicles import cdr
 
-STRING, DIAGNOSTICS = "std_msgs/msg/String", "diagnostic_msgs/msg/DiagnosticArray"
+STRING, DIAGNOSTICS = cdr.STRING, "diagnostic_msgs/msg/DiagnosticArray"
 DIAGNOSTIC, KEY_VALUE = "diagnostic_msgs/msg/DiagnosticStatus", "diagnostic_msgs/msg/KeyValue"
 _ANGLES = (f"{side}_channel_angle_{half}" for side in ("port", "starboard") for half in ("high", "low"))
 _MESSAGES = cdr.MESSAGES | {
     cdr.SIDESCAN: cdr.MESSAGES[cdr.SIDESCAN] | dict.fromkeys((*_ANGLES, "extra_channel"), "uint8[]"),
-    STRING: {"data": "string"},
     KEY_VALUE: {"key": "string", "value": "string"},
     DIAGNOSTIC: {
         "level": "byte", "name": "string", "message": "string", "hardware_id": "string", "values": f"{KEY_VALUE}[]",
@@ -48,6 +49,11 @@ _THIS_COMPUTER = """<CycloneDDS><Domain>
 _NETWORK = (
     "<CycloneDDS><Domain><General><Interfaces><NetworkInterface name={}/></Interfaces></General></Domain></CycloneDDS>"
 )
+# From Kilted on, Fast DDS (vendor 1.15) describes its types in a way that Cyclone cannot resolve, and then nothing is
+# matched. Without the descriptions, types are matched by name, as they are in Jazzy. This precedes every configuration.
+_MATCH_BY_NAME = """<CycloneDDS><Domain>
+<Compatibility><IgnoreTypeInformation>1.15</IgnoreTypeInformation></Compatibility>
+</Domain></CycloneDDS>"""
 _DEPTH = 256
 # Messages come in bunches, and one turn for all of a bunch costs far less.
 _GATHER_S = 0.003
@@ -55,6 +61,7 @@ _MAX_WAITING_BYTES = 16 * 2**20
 _MAX_TOPICS = 4096
 _ANY = SampleState.Any | ViewState.Any | InstanceState.Any
 _SECOND = 10**9
+log = logging.getLogger(__name__)
 
 
 class Sample(NamedTuple):
@@ -62,6 +69,14 @@ class Sample(NamedTuple):
     kind: str
     data: bytes
     arrival: float
+
+
+def domain_of(given: int | None) -> int:
+    """The domain that the user has given, or else that of ROS's own variable."""
+    domain = str(os.environ.get("ROS_DOMAIN_ID") or 0 if given is None else given)
+    if not (domain.isascii() and domain.isdecimal() and len(domain) < 4 and int(domain) <= 232):
+        raise InputError("ROS_DOMAIN_ID must be a whole number from 0 to 232")
+    return int(domain)
 
 
 def configuration(interface: str | None, path: str | None) -> str:
@@ -100,12 +115,20 @@ class Node:
     """A thread waits on DDS, and makes `fileno` readable when `take` has something to give."""
 
     def __init__(self, domain: int, config: str) -> None:
+        earlier_sockets = loopback.open_sockets()
         try:
-            self._domain = Domain(domain, config)
+            self._domain = Domain(domain, f"{_MATCH_BY_NAME},{config}")
             self._participant = DomainParticipant(domain)
         except (DDSException, UnicodeError):
             raise InputError(f"cannot join DDS domain {domain}; check --interface or --dds-config") from None
+        try:
+            loopback.confine_if_loopback(loopback.open_sockets() - earlier_sockets)
+        except OSError as error:
+            log.warning("DDS listens on every interface, as this system cannot keep it to loopback: %s", error.strerror)
         self._publications = BuiltinDataReader(self._participant, BuiltinTopicDcpsPublication)
+        self._subscriptions = BuiltinDataReader(self._participant, BuiltinTopicDcpsSubscription)
+        # The topic of each subscriber to a topic that this node publishes, by the subscriber's key.
+        self._subscribers: dict[Any, str] = {}
         self._waitset = WaitSet(self._participant)
         self._waitset.attach(ReadCondition(self._publications, _ANY))
         self._readers: dict[str, tuple[str, Any, Any]] = {}
@@ -162,6 +185,20 @@ class Node:
     def is_read(self, topic: str) -> bool:
         """Whether anything subscribes to a topic that this node publishes."""
         return bool(self._writers[topic][1].get_matched_subscriptions())
+
+    def unmatched_publishers(self) -> set[str]:
+        """The topics that this node subscribes to, and on which DDS has matched it with no publisher."""
+        return {topic for topic, (_, reader, _) in list(self._readers.items()) if not reader.get_matched_publications()}
+
+    def unmatched_subscribers(self) -> set[str]:
+        """The topics that this node publishes and others subscribe to, and on which DDS has matched none of those."""
+        for endpoint in self._subscriptions.take(_MAX_TOPICS):
+            topic = (endpoint.topic_name or "").removeprefix("rt")
+            if endpoint.sample_info.instance_state != InstanceState.Alive:
+                self._subscribers.pop(endpoint.key, None)
+            elif topic in self._writers:
+                self._subscribers[endpoint.key] = topic
+        return {topic for topic in set(self._subscribers.values()) if not self.is_read(topic)}
 
     def close(self) -> None:
         self._stopping = True

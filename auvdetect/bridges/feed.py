@@ -25,7 +25,6 @@ Message = Swath | Navigation | End
 LAYOUT_WAIT_S = 3.0
 _SAVE_EVERY_S = 2.0
 _FIRST_PINGS = 16
-_PAUSE_S = 1.0
 
 
 class Feed:
@@ -89,6 +88,9 @@ class LiveSonar(Feed):
     So the pings that were made while either was away leave a gap in the numbers, which the daemon records.
     """
 
+    # After this long without a ping, those that the decoder holds are given as they are.
+    pause_s = 1.0
+
     def __init__(self, settings: Settings, state: State, decoder: Decoder) -> None:
         super().__init__(settings, state)
         self.decoder = decoder
@@ -115,7 +117,7 @@ class LiveSonar(Feed):
         messages = self.receive(now)
         if (numbers := [numbering.number for numbering in self.decoder.numberings]) != self._numbers:
             self._numbers, self._pinged_at, self._unsaved = numbers, now, True
-        elif self._pinged_at is not None and abs(now - self._pinged_at) > _PAUSE_S:
+        elif self._pinged_at is not None and abs(now - self._pinged_at) > self.pause_s:
             messages, self._pinged_at = messages + self.release(now), None
         # The ping rate is learnt from the first pings, and a restart needs it to count those that were missed.
         if self._unsaved and (abs(now - self._saved_at) >= _SAVE_EVERY_S or max(numbers) < _FIRST_PINGS):

@@ -2,11 +2,13 @@
 
 import hashlib
 import logging
+import math
 import os
 from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from auvdetect.bridges import rotation
 from auvdetect.bridges.feed import LAYOUT_WAIT_S, Feed, Message, navigation_of
 from auvdetect.bridges.growth import Growth
 from auvdetect.bridges.settings import Settings
@@ -15,6 +17,7 @@ from auvdetect.errors import InputError
 from auvdetect.formats.folders import natural_key, walk
 from auvdetect.formats.logs.file import JSF, XTF
 from auvdetect.formats.logs.reader import Checkpoint
+from auvdetect.formats.logs.vehicles.numbering import MAX_OUTAGE_S
 from auvdetect.onboard.sender import Sender
 from auvdetect.onboard.wire import End
 from auvdetect.records import Swath
@@ -22,12 +25,14 @@ from auvdetect.records import Swath
 # These bytes hold the time of the first ping, so they tell one log from another of the same name. Those before them
 # are an XTF's header, which a logger may write again as it closes the file.
 _MARK = slice(1024, 4096)
+_SUFFIXES = (*XTF.suffixes, *JSF.suffixes)
 _CHUNK_BYTES = 1 << 18
 _SCAN_EVERY_S = 0.25
 # A log that has not grown for this long is left for another that has; if it grows again, it is taken up again.
 _QUIET_S = 0.5
 # Where the system does not say when a log grows.
 _POLL_S = 0.01
+_SHORTEST_PERIOD_S = 0.005
 log = logging.getLogger(__name__)
 
 
@@ -41,6 +46,15 @@ class _Place(NamedTuple):
     checkpoint: Checkpoint | None = None
 
 
+class _Latest(NamedTuple):
+    """The last ping that was given, and the time between the pings of its log."""
+
+    stream: str
+    ping: int
+    time: float
+    period_s: float
+
+
 class _Log:
     """One file, while it is being read."""
 
@@ -49,6 +63,7 @@ class _Log:
         self.file = open(path, "rb", buffering=0)  # noqa: SIM115
         self.growth = Growth(path)
         self.unflushed = self.gave = False
+        self.first_timed: tuple[int, float] | None = None  # the number and time of the first ping given with one
 
     def close(self) -> None:
         self.file.close()
@@ -64,7 +79,11 @@ class Bridge(Feed):
             raise InputError("the follow bridge needs a path: a log, or the folder that logs are written in")
         self._path = settings.path
         self._log: _Log | None = None
-        self._places = self._restored()
+        self._places: dict[str, _Place] = {}
+        self._latest: _Latest | None = None
+        self._restore()
+        # The streams whose logs are gone, with an end that was never read.
+        self._cut_short: set[str] = set()
         self._confirmed = dict(self._places)
         self._unconfirmed: deque[tuple[int, str, _Place]] = deque()
         self._changed: dict[str, _Place] = {}
@@ -76,15 +95,17 @@ class Bridge(Feed):
                 with suppress(OSError):
                     self._record(path, self._place_of(path, status)._replace(size=status.st_size))
 
-    def _restored(self) -> dict[str, _Place]:
+    def _restore(self) -> None:
         try:
-            return {
+            self._places = {
                 path: _Place(str(stream), int(inode), str(mark), int(size), at and Checkpoint(*map(int, at)))
                 for path, (stream, inode, mark, size, at) in self.state.saved.get("logs", {}).items()
             }
+            if latest := self.state.saved.get("latest"):
+                stream, ping, time, period_s = latest
+                self._latest = _Latest(str(stream), int(ping), float(time), float(period_s))
         except (AttributeError, TypeError, ValueError, OverflowError):
             self.state.distrust()
-            return {}
 
     def files(self) -> list[int]:
         return [] if self._log is None or self._log.growth.file is None else [self._log.growth.file]
@@ -130,12 +151,71 @@ class Bridge(Feed):
         return self._given(current, swaths)
 
     def _given(self, current: _Log, swaths: list[Swath]) -> list[Message]:
-        current.gave |= bool(swaths)
+        if not swaths:
+            return []
+        ends = [] if current.gave else self._lost_before(swaths[0])
+        current.gave = True
+        self._note_latest(current, swaths)
         shared = [message for swath in swaths if self.settings.share_navigation for message in navigation_of(swath)]
-        return [*shared, *swaths]
+        return [*ends, *shared, *swaths]
+
+    def _note_latest(self, current: _Log, swaths: list[Swath]) -> None:
+        if current.first_timed is None and math.isfinite(time := swaths[0].time.item(0)):
+            current.first_timed = swaths[0].first_ping, time
+        last = swaths[-1]
+        ping, time = last.first_ping + last.pings - 1, last.time.item(-1)
+        if current.first_timed and time > current.first_timed[1] and ping > current.first_timed[0]:
+            period_s = (time - current.first_timed[1]) / (ping - current.first_timed[0])
+            self._latest = _Latest(last.stream, ping, time, period_s)
+
+    def _lost_before(self, swath: Swath) -> list[Message]:
+        """The end of a log that is gone, with as many lost pings as fit between its last and the next log's first."""
+        latest = self._latest
+        if latest is None or latest.stream not in self._cut_short or latest.stream == swath.stream:
+            return []
+        gap_s = swath.time.item(0) - latest.time
+        if not (0 < gap_s <= MAX_OUTAGE_S and latest.period_s > _SHORTEST_PERIOD_S):
+            return [End(latest.stream)]
+        return [End(latest.stream, latest.ping + max(round(gap_s / latest.period_s), 1))]
+
+    def _find_rotated(self) -> None:
+        """Follow each log that was left unfinished to its new name. If it is gone, say so."""
+        unfinished = {path: place for path, place in self._places.items() if place.size < 0}
+        moved: dict[str, _Place] = {}
+        for path, place in unfinished.items():
+            with suppress(OSError):
+                if self._is_at(path, os.stat(path), place):
+                    continue
+            if not os.path.isdir(os.path.dirname(path)):  # A disk that is not mounted yet
+                continue
+            del self._places[path]
+            self._confirmed.pop(path, None)
+            moved |= self._moved_from(path, place)
+        for path, place in moved.items():
+            self._record(path, place)
+
+    def _moved_from(self, path: str, place: _Place) -> dict[str, _Place]:
+        """The new place of a log that has left `path`, and those of the logs that have left it since."""
+        beside = rotation.files_beside(path)
+        sent_bytes = place.checkpoint.offset if place.checkpoint else 0
+        candidates = [entry for entry in beside + self._logs() if entry[1].st_size >= sent_bytes]
+        found = rotation.moved_log(candidates, place.inode, lambda other: _mark_of(_head_of(other)) == place.mark)
+        if found is None:
+            self._cut_short.add(place.stream)
+            sent = place.checkpoint.next_ping if place.checkpoint else 0
+            self._complain(path, InputError(f"gone before its end was read, so any pings after {sent} are lost"))
+            return {}
+        places = {found[0]: place._replace(inode=found[1].st_ino)}
+        for other, status in rotation.rotated_after(found, beside):
+            with suppress(OSError):
+                if other != path and status.st_size >= _MARK.stop:
+                    places[other] = self._place_of(other, status)
+        return places
 
     def _move_on(self, now: float) -> list[Message]:
         """Turn to the oldest log that has something new."""
+        if self._log is None:
+            self._find_rotated()
         current, messages = self._log, list[Message]()
         logs = self._logs()
         for path, status in logs:
@@ -165,11 +245,13 @@ class Bridge(Feed):
         folder, found = os.path.isdir(self._path), []
         if not os.path.exists(self._path):
             self._troubles[f"{self._path}: no such file or folder yet; waiting for it"] = None
-        for path in walk(self._path, []) if folder else [self._path]:
-            if not folder or path.lower().endswith((*XTF.suffixes, *JSF.suffixes)):
-                with suppress(OSError):
-                    if (status := os.stat(path)).st_size >= _MARK.stop:
-                        found.append((os.path.abspath(path), status))
+        paths = walk(self._path, []) if folder else [self._path]
+        named = {os.path.abspath(path) for path in paths if not folder or path.lower().endswith(_SUFFIXES)}
+        # A log that was rotated is read to its end under any name.
+        for path in named | {path for path, place in self._places.items() if place.size < 0}:
+            with suppress(OSError):
+                if (status := os.stat(path)).st_size >= _MARK.stop:
+                    found.append((path, status))
         return sorted(found, key=lambda entry: (entry[1].st_mtime_ns, natural_key(entry[0])))
 
     def _is_at(self, path: str, status: os.stat_result, place: _Place) -> bool:
@@ -235,7 +317,7 @@ class Bridge(Feed):
             _, path, place = self._unconfirmed.popleft()
             self._confirmed[path], confirmed = place, True
         if confirmed:
-            self.state.save({"logs": dict(self._confirmed)})
+            self.state.save({"logs": dict(self._confirmed), "latest": self._latest})
 
     def troubles(self) -> list[str]:
         return list(self._troubles)

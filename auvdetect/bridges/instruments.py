@@ -1,6 +1,7 @@
 """Navigation from NMEA and MAVLink, as a bridge of its own or beside a sonar's."""
 
 import math
+from collections import defaultdict
 from typing import Any
 
 from auvdetect.bridges.feed import Feed, Message
@@ -12,7 +13,7 @@ from auvdetect.formats.logs.vehicles.clocks import DeviceClock
 from auvdetect.formats.logs.vehicles.mavlink import Mavlink
 from auvdetect.formats.logs.vehicles.pings import corrected
 from auvdetect.formats.nmea import Nmea
-from auvdetect.navigation.merging import Navigation
+from auvdetect.navigation.merging import MAGNETIC, Navigation
 
 
 class Instrument(Feed):
@@ -21,7 +22,8 @@ class Instrument(Feed):
     def __init__(self, settings: Settings, state: State, address: str, name: str) -> None:
         super().__init__(settings, state)
         self.links = [link_to(parse_address(address, name, schemes="tcp udp serial"))]
-        self._clock = DeviceClock()
+        # One line may carry several talkers, each with a clock of its own.
+        self._clocks: defaultdict[str, DeviceClock] = defaultdict(DeviceClock)
         self._taken: list[Navigation] = []
 
     def take(self) -> None:
@@ -36,7 +38,10 @@ class Instrument(Feed):
         raise NotImplementedError
 
     def _place(self, messages: list[Navigation], now: float) -> list[Navigation]:
-        return self._clock.place(messages, now)
+        placed = []
+        for source in dict.fromkeys(message.source for message in messages):
+            placed += self._clocks[source].place([message for message in messages if message.source == source], now)
+        return placed
 
 
 class NmeaInstrument(Instrument):
@@ -45,10 +50,13 @@ class NmeaInstrument(Instrument):
         self._nmea = Nmea()
         # The last sentence's own time, and when it came.
         self._last: tuple[float, float] | None = None
+        self._heading_sources: set[str] = set()
 
     def _decode(self, data: bytes, last: bool) -> list[Navigation]:
         # A serial server cuts its datagrams anywhere; one that ends in a checksum is whole.
-        return self._nmea.feed(data, last and (not data or data[-3:-2] == b"*"))
+        messages = self._nmea.feed(data, last and (not data or data[-3:-2] == b"*"))
+        self._heading_sources.update(message.source for message in messages if message.heading_deg is not None)
+        return messages
 
     def _place(self, messages: list[Navigation], now: float) -> list[Navigation]:
         if self.settings.clock != "own":
@@ -62,10 +70,16 @@ class NmeaInstrument(Instrument):
         return placed
 
     def troubles(self) -> list[str]:
+        found = []
         # The first may be the end of a sentence that began before the line was opened.
         if self._nmea.damaged > 1:
-            return ["NMEA sentences are left out that are damaged; is the baud rate right?"]
-        return []
+            found.append("NMEA sentences are left out that are damaged; is the baud rate right?")
+        has_true = any(not source.endswith(MAGNETIC) for source in self._heading_sources)
+        if has_true and self.options.declination_deg:
+            found.append("--declination-deg is added to an NMEA heading that is true already")
+        elif self._heading_sources and not (has_true or self.options.declination_deg or self.options.ignore_heading):
+            found.append("the NMEA heading is magnetic and states no variation; give --declination-deg")
+        return found
 
 
 class MavlinkInstrument(Instrument):

@@ -1,6 +1,5 @@
 """The bridge to an EdgeTech sonar, whose TCP stream has the framing of a JSF file."""
 
-import struct
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from auvdetect.bridges.edgetech import Commands
 from auvdetect.bridges.feed import LAYOUT_WAIT_S, LiveSonar, Message, navigation_of
 from auvdetect.bridges.links import Address, TcpLink, parse_address
 from auvdetect.bridges.settings import Settings
@@ -20,13 +20,7 @@ from auvdetect.formats.logs.vehicles.pings import Decoder
 from auvdetect.records import Swath
 
 DATA_PORT = 1701
-_DATA_ACTIVE, _PING, _PING_RANGE = 83, 120, 128
 _ASSUMED_PERIOD_S = 0.05
-
-
-def _set(kind: int, subsystem: int, channel: int, value: int) -> bytes:
-    """Marker, version, session, type, command (0 sets), subsystem, channel; then the size of one value."""
-    return struct.pack("<HBBHBBB3xII", 0x1601, 11, 0, kind, 0, subsystem, channel, 4, value)
 
 
 class Bridge(LiveSonar):
@@ -34,10 +28,12 @@ class Bridge(LiveSonar):
         super().__init__(settings, state, Decoder(settings.read_options()))
         address = parse_address(settings.one_address(), "the sonar's address", DATA_PORT, "tcp")
         self._data = TcpLink(address)
-        self._commands = (
-            TcpLink(Address("tcp", address.host, settings.command_port)) if settings.start_pinging else None
-        )
-        self.links = [link for link in (self._data, self._commands) if link]
+        self.links = [self._data]
+        self._commands: Commands | None = None
+        if settings.start_pinging and settings.range_m is not None:
+            link = TcpLink(Address("tcp", address.host, settings.command_port))
+            self._commands = Commands(link, settings.subsystem, settings.range_m)
+            self.links.append(link)
         self._clock, self._own_time = PingClock(LIVE_SLEW), {"own": True, "host": False}.get(settings.clock)
         self._started, self._heard_at = (0, 0), 0.0
         self._begin()
@@ -129,18 +125,17 @@ class Bridge(LiveSonar):
         return times
 
     def _keep_pinging(self) -> None:
-        if self._commands is None or self.settings.range_m is None:
+        if self._commands is None:
             return
-        self._commands.read()
-        subsystem, opened = self.settings.subsystem, (self._data.opened, self._commands.opened)
-        if opened != self._started and self._data.fileno() is not None:
-            commands = [_set(_PING_RANGE, subsystem, 0, round(self.settings.range_m * 1000))]
-            commands += [_set(_DATA_ACTIVE, subsystem, channel, 1) for channel in (0, 1)]
-            if self._commands.write(b"".join([*commands, _set(_PING, subsystem, 0, 1)])):
-                self._started = opened
+        self._commands.read_answers()
+        opened = self._data.opened, self._commands.link.opened
+        if opened != self._started and self._data.fileno() is not None and self._commands.start():
+            self._started = opened
+
+    def troubles(self) -> list[str]:
+        return super().troubles() + (self._commands.troubles() if self._commands else [])
 
     def close(self) -> None:
         if self._commands:
-            self._commands.write(_set(_PING, self.settings.subsystem, 0, 0))
-            self._commands.read()  # Closing with bytes unread resets the connection, and the command could be lost.
+            self._commands.stop()
         super().close()

@@ -211,9 +211,11 @@ class UdpLink(_SocketLink):
         self.senders.append(sender)
         return data, True
 
-    def write(self, data: bytes) -> bool:
+    def write(self, data: bytes, port: int | None = None) -> bool:
+        """With `port`, to that port of the peer's computer."""
         with suppress(OSError):
-            return bool(self._socket and self.peer and self._socket.sendto(data, self.peer))
+            peer = self.peer and (self.peer[0], port or self.peer[1], *self.peer[2:])
+            return bool(self._socket and peer and self._socket.sendto(data, peer))
         return False
 
 

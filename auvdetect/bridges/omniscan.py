@@ -11,11 +11,13 @@ from auvdetect.formats.logs.vehicles.clocks import LIVE_SLEW, PingClock
 from auvdetect.formats.logs.vehicles.frames import Frames
 from auvdetect.formats.logs.vehicles.omniscan import FRAMING, Omniscan, ping_params
 from auvdetect.formats.logs.vehicles.pings import PORT, STARBOARD
-from auvdetect.formats.logs.vehicles.sides import SidePing
+from auvdetect.formats.logs.vehicles.sides import LIVE_PATIENCE_S, SidePing
 from auvdetect.records import SIDES
 
 PING_PORT = 51_200
 _CLAIM_S = 5.0
+# A device's clock is set by its first ping, which a busy computer or network may have delayed by this much.
+_FIRST_DELAY_S = 0.5
 
 
 class Bridge(LiveSonar):
@@ -33,6 +35,10 @@ class Bridge(LiveSonar):
         self._sides = [side for _, side in devices]
         self._frames = [Frames(FRAMING, self.decoder.damage) for _ in devices]
         self._started = [0] * len(devices)
+        pairer = self.decoder.pairer
+        pairer.patience_s, pairer.first_error_s = 0.0, _FIRST_DELAY_S
+        if len(devices) == 2:
+            pairer.patience_s = self.pause_s = LIVE_PATIENCE_S
         self._clocks = [PingClock(LIVE_SLEW), PingClock(LIVE_SLEW)]
         # For each side, the device that last sent it, and when.
         self._claims: dict[int, tuple[int, float]] = {}
@@ -63,6 +69,7 @@ class Bridge(LiveSonar):
         owner, at = self._claims.get(side, (device, now))
         if owner != device and now - at < _CLAIM_S:
             self.decoder.note(f"both devices claim the {SIDES[side]} side, so one is left out; give --port-side")
+            self.decoder.pairer.patience_s = 0.0  # The other side will never come.
             return False
         self._claims[side] = device, now
         return True

@@ -1,7 +1,6 @@
 """The bridge to ROS 2: pings and navigation in, contacts and health out."""
 
 import json
-import os
 import time
 from collections.abc import Mapping
 from itertools import zip_longest
@@ -14,14 +13,18 @@ from auvdetect.errors import InputError
 from auvdetect.formats.logs.vehicles import cdr
 from auvdetect.formats.logs.vehicles.pings import Item
 from auvdetect.formats.logs.vehicles.ros2 import Ros2
+from auvdetect.formats.logs.vehicles.sides import LIVE_PATIENCE_S
 from auvdetect.formats.logs.vehicles.topics import OWN_TOPICS, choose_topics, parse_topics
 from auvdetect.geometry import RADIUS_95
+from auvdetect.records import SIDES
 
 CONTACTS, RECORDS, HEALTH = f"{OWN_TOPICS}contacts", f"{OWN_TOPICS}contact_records", "/diagnostics"
 # Publishers that are running are all found within this time of each other.
 _SETTLE_S = 0.3
 # Until then, a choice that is not clear stops the bridge. In mid-mission it must go on with what it has.
 _STARTING_S = 5.0
+# DDS matches two ends well within this time of finding them.
+_MATCH_S = 2.0
 _KEPT_CONTACTS = 1000
 _OK, _WARN, _ERROR = 0, 1, 2
 
@@ -36,11 +39,11 @@ class Bridge(LiveSonar):
             from auvdetect.bridges import dds
         except ImportError:
             raise InputError("the ros2 bridge needs the package cyclonedds: pip install 'auvdetect[ros2]'") from None
+        self.decoder.pairer.patience_s = 0.0  # Until there is a topic for each side.
         self._named = parse_topics(settings.topic)
-        domain = str(os.environ.get("ROS_DOMAIN_ID") or 0 if settings.domain is None else settings.domain)
-        if not (domain.isascii() and domain.isdecimal() and len(domain) < 4 and int(domain) <= 232):
-            raise InputError("ROS_DOMAIN_ID must be a whole number from 0 to 232")
-        self._node = dds.Node(int(domain), dds.configuration(settings.interface, settings.dds_config))
+        self._node = dds.Node(
+            dds.domain_of(settings.domain), dds.configuration(settings.interface, settings.dds_config)
+        )
         self.publishes = not settings.no_contacts
         if self.publishes:
             self._node.advertise(CONTACTS, cdr.NAV_SAT_FIX, _KEPT_CONTACTS)
@@ -50,6 +53,8 @@ class Bridge(LiveSonar):
         self._choose_at: float | None = None
         self._began = time.monotonic()
         self._losses: tuple[Any, ...] | None = None
+        self._chosen_at = self._began
+        self._heard: set[str] = set()
 
     def files(self) -> list[int]:
         return [self._node.fileno()]
@@ -59,6 +64,7 @@ class Bridge(LiveSonar):
         by_topic: dict[str, list[Any]] = {}
         for sample in self._node.take():
             by_topic.setdefault(sample.topic, []).append(sample)
+        self._heard.update(by_topic)
         # After a delay, each topic's messages come in a block. Taking turns keeps the two sides together.
         samples = (sample for turn in zip_longest(*by_topic.values()) for sample in turn if sample)
         items: list[Item] = [item for sample in samples for item in self.decoder.decode(*sample)]
@@ -79,6 +85,9 @@ class Bridge(LiveSonar):
             self.decoder.note(str(error))
             self.decoder.roles = self._with_what_is_clear()
         self._node.subscribe({topic: self._topics[topic] for topic in self.decoder.roles})
+        self._chosen_at = now
+        if set(SIDES) <= set(self.decoder.roles.values()):
+            self.decoder.pairer.patience_s = self.pause_s = LIVE_PATIENCE_S
 
     def _with_what_is_clear(self) -> Mapping[str, str]:
         """The topics in use, and each other whose type has no rival and that leaves the choice clear."""
@@ -116,6 +125,10 @@ class Bridge(LiveSonar):
             level, text = _ERROR, "the daemon is silent"
         elif daemon.get("journal_error"):
             level, text = _ERROR, f"the journal cannot be stored: {daemon['journal_error']}"
+        elif daemon.get("heading_fault"):
+            level, text = _WARN, daemon["heading_fault"]
+        elif unmatched := self._unmatched():
+            level, text = _WARN, unmatched[0]
         elif not daemon.get("sources"):
             level, text = _WARN, "no sonar is sending"
         elif self._losses not in (None, losses):
@@ -134,7 +147,27 @@ class Bridge(LiveSonar):
             *super().troubles(),
             *(f"nothing publishes {topic} yet" for topic in absent),
             *(f"DDS refuses a subscription to {topic}" for topic in list(self._node.refused)),
+            *self._unmatched(),
+            *(f"nothing has come on {topic}, though it has a publisher" for topic in self._silent_topics()),
         ]
+
+    def _unmatched(self) -> list[str]:
+        """The topics on which nothing can pass, in words."""
+        if time.monotonic() - self._chosen_at < _MATCH_S:
+            return []
+        cause = "its type or its QoS does not fit"
+        found = [
+            f"no publisher of {topic} is matched: it has stopped, or {cause}"
+            for topic in self._node.unmatched_publishers()
+        ]
+        found += [f"no subscriber to {topic} is matched: {cause}" for topic in self._node.unmatched_subscribers()]
+        return sorted(found)
+
+    def _silent_topics(self) -> set[str]:
+        """A publisher can refuse a match that this end has made, and that shows only as silence."""
+        if time.monotonic() - self._chosen_at < _STARTING_S:
+            return set()
+        return self.decoder.roles.keys() - self._heard - self._node.unmatched_publishers()
 
     def seen(self) -> dict[str, str]:
         used = {role: f"{topic} ({self._topics[topic]})" for topic, role in self.decoder.roles.items()}

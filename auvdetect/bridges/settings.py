@@ -48,7 +48,8 @@ class Settings:
         "jsf omniscan", Switch("Set the sonar pinging on each connection, and stop it when the bridge stops.")
     )
     range_m: float | None = _for(
-        "jsf omniscan", Number("With --start-pinging, which needs it: the range.", "m", 1, 1000)
+        "jsf omniscan ros2",
+        Number("The range that --start-pinging sets, or that ROS 2 pings have in place of their own.", "m", 1, 1000),
     )
     samples: int = _for("omniscan", Count("With --start-pinging: samples a ping.", "", 200, 1200, default=1200))
     ping_rate_hz: float = _for("omniscan", Number("With --start-pinging: the highest rate.", "Hz", 1, 50, default=20.0))
@@ -67,6 +68,9 @@ class Settings:
     )
     reply: str | None = _for(
         "imc", Text("The numeric address that contacts go to over UDP.", unset="the sender", metavar="HOST:PORT")
+    )
+    discovery_port: int | None = _for(
+        "imc", Count("Over UDP, the port on which DUNE hears Announce.", "", 1, 65_535, unset="30100 to 30104")
     )
     no_contacts: bool = _for("imc ros2", Switch("Publish nothing."))
     topic: tuple[str, ...] = _for("ros2", READING["topic"])
@@ -101,6 +105,7 @@ class Settings:
         description="Coordinate system of projected positions. It needs pyproj, which the vehicle's bundle lacks.",
     )
     declination_deg: float = _for(_ALL, READING["declination_deg"])
+    ignore_heading: bool = _for(_ALL, READING["ignore_heading"])
     ping_spacing_m: float | None = _for(_SONARS, READING["ping_spacing_m"], unset="from the navigation")
     offset_forward_m: float = _for(_SONARS, READING["offset_forward_m"], unset="the daemon's, as with 0")
     offset_starboard_m: float = _for(_SONARS, READING["offset_starboard_m"], unset="the daemon's, as with 0")
@@ -125,7 +130,7 @@ class Settings:
             raise InputError("server_key_file and secret_key_file must be set together")
         if self.start_pinging and self.range_m is None:
             raise InputError("start_pinging needs range_m")
-        if self.range_m is not None and not self.start_pinging:
+        if self.range_m is not None and not self.start_pinging and self.bridge != "ros2":
             raise InputError("range_m is sent to the sonar only with start_pinging")
         if len(self.source or "") > 200:
             raise InputError("source may have at most 200 characters")
@@ -141,8 +146,10 @@ class Settings:
         return None
 
     def read_options(self) -> ReadOptions:
-        # A bridge's range is an order to the sonar, and a reader's is the scale of an image.
-        names = (READING.keys() & SETTINGS.keys()) - {"range_m"}
+        names = READING.keys() & SETTINGS.keys()
+        # In other bridges the range is an order to the sonar, whose pings then state it.
+        if self.bridge != "ros2" or self.range_m is None:
+            names.remove("range_m")
         try:
             return ReadOptions(**{name: getattr(self, name) for name in names})
         except ImportError:

@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime
 from functools import reduce
 
-from auvdetect.navigation.merging import Navigation
+from auvdetect.navigation.merging import COMPASS, MAGNETIC, Navigation
 
 KNOT_MPS = 1852 / 3600
 _DAY_S = 86_400
@@ -15,7 +15,10 @@ _SENTENCE = re.compile(rb"\$([A-Z]{2}([A-Z]{3}),([ -#%-)+-~]*))(?:\*([0-9A-Fa-f]
 
 
 class Nmea:
-    """A message's time is the sentence's own in seconds of the day, or NaN if it has none."""
+    """A message's time is the sentence's own in seconds of the day, or NaN if it has none.
+
+    Each talker is a source of its own, so that whoever merges them follows one at a time.
+    """
 
     def __init__(self) -> None:
         self._rest = b""
@@ -33,7 +36,7 @@ class Nmea:
                 self.damaged += 1
                 continue
             if message and message.quantities():
-                messages.append(message._replace(source="nmea"))
+                messages.append(message)
         return messages
 
     def dated(self, seconds: float, now: float) -> float:
@@ -50,7 +53,10 @@ class Nmea:
         if int(match[4], 16) != reduce(operator.xor, match[1]) if match[4] else self._checksummed:
             raise ValueError("bad checksum")
         self._checksummed |= bool(match[4])
-        kind, fields = match[2], match[3].decode().split(",")
+        message = self._message_of(match[2], match[3].decode().split(","))
+        return message and message._replace(source=f"nmea {match[1][:2].decode()}{message.source}")
+
+    def _message_of(self, kind: bytes, fields: list[str]) -> Navigation | None:
         if kind == b"GGA" and fields[5] not in ("", "0"):
             return Navigation(_time(fields[0]), *_position(fields[1:5]))
         if kind == b"GLL" and fields[5] == "A":
@@ -65,7 +71,8 @@ class Nmea:
             return Navigation(math.nan, heading_deg=_number(fields[0]))
         if kind == b"HDG":
             corrections = (_signed(fields[at], fields[at + 1], "E", "W") for at in (1, 3) if fields[at])
-            return Navigation(math.nan, heading_deg=_number(fields[0]) + sum(corrections))
+            source = COMPASS if fields[3] else MAGNETIC  # Only the variation makes it true.
+            return Navigation(math.nan, heading_deg=_number(fields[0]) + sum(corrections), source=source)
         if kind in (b"DBT", b"DPT"):  # The water below the transducer
             return Navigation(math.nan, altitude_m=_number(fields[2 if kind == b"DBT" else 0]))
         return None

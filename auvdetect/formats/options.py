@@ -10,7 +10,7 @@ from auvdetect.settings import Choice, Number, Repeated, Switch, Text, flag_of, 
 _ONLY_FOR_IMAGES = ("range_m", "invert", "side")
 _ONLY_FOR_LOGS = (
     "crs", "frequency_khz", "port_order", "declination_deg", "offset_forward_m", "offset_starboard_m", "layback_m",
-    "nav_error_m", "swap_lat_lon", "topic", "datum",
+    "nav_error_m", "swap_lat_lon", "topic", "datum", "ignore_heading",
 )  # fmt: skip
 
 
@@ -22,7 +22,9 @@ class _Assumed(float):
 class ReadOptions:
     """What every reader is given. None leaves a value to the file."""
 
-    range_m: float = settings.RANGE_M.field(description="Range of each side of an image.", default=_Assumed(30.0))
+    range_m: float = settings.RANGE_M.field(
+        description="Range of each side of an image, or of a ROS 2 bag in place of its own.", default=_Assumed(30.0)
+    )
     ping_spacing_m: float | None = settings.PING_SPACING_M.field(
         unset="from the navigation; square pixels for an image"
     )
@@ -36,6 +38,7 @@ class ReadOptions:
     declination_deg: float = Number(
         "Added to headings to make them true; east is positive.", "degrees", -180, 180, default=0.0
     ).field()
+    ignore_heading: bool = Switch("For a compass that is wrong: the course stands in for the heading.").field()
     offset_forward_m: float = settings.OFFSET_FORWARD_M.field()
     offset_starboard_m: float = settings.OFFSET_STARBOARD_M.field()
     layback_m: float | None = settings.LAYBACK_M.field(unset="as logged, or from the cable out")
@@ -54,7 +57,8 @@ class ReadOptions:
     swap_sides: bool = Switch("For transducers wired to each other's channels.").field()
     swap_lat_lon: bool = Switch("For latitude and longitude in each other's fields.").field()
     topic: tuple[str, ...] = Repeated(
-        "A ROS 2 topic to use, where several could serve; repeat it. ROLE is port, starboard, altitude or depth.",
+        "A ROS 2 topic to use, where several could serve; repeat it. ROLE is port, starboard, altitude, depth or "
+        "heading.",
         unset="chosen by type",
         metavar="[ROLE=]NAME",
     ).field()
@@ -68,9 +72,16 @@ class ReadOptions:
         if self.crs is not None:
             projection_of(self.crs)
 
-    def ignored_by(self, kind: str) -> list[str]:
+    @property
+    def given_range_m(self) -> float | None:
+        """`range_m` if the user gave it."""
+        return self.range_m if self._is_given("range_m") else None
+
+    def ignored_by(self, kind: str, takes_range: bool = False) -> list[str]:
         """The flags that were given, but mean nothing for an input of this kind: "log" or "image"."""
         names = _ONLY_FOR_IMAGES if kind == "log" else _ONLY_FOR_LOGS
+        if takes_range:
+            names = tuple(name for name in names if name != "range_m")
         return [flag_of(name) for name in names if self._is_given(name)]
 
     def _is_given(self, name: str) -> bool:

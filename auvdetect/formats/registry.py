@@ -46,7 +46,7 @@ def open_input(path: PathLike, inputs: ReadOptions | None = None) -> Input:
     name, inputs = os.fspath(path), inputs or ReadOptions()
     entry = format_of(name)
     opened = entry.open(name, inputs)
-    if flags := inputs.ignored_by(entry.kind):
+    if flags := inputs.ignored_by(entry.kind, takes_range=entry is BAG):
         only = "images" if entry.kind == "log" else "logs"
         verb = "is ignored, as it is" if len(flags) == 1 else "are ignored, as they are"
         warnings.warn(f"{name}: {', '.join(flags)} {verb} only for {only}", InputWarning, stacklevel=2)

@@ -24,6 +24,9 @@ MAX_KEPT = 15_000
 # Fixes further apart than a vehicle can move mark a reset of the navigation, and it was at no point between them.
 _JUMP_M, _MAX_SPEED_MPS = 5.0, 15.0
 _MAX_RIVALS = 16
+# A source's name may end in one of these. A magnetic compass that has been corrected gives way to any other heading.
+# One that has not been also never takes over from another, as its north is a different one.
+COMPASS, MAGNETIC = " compass", " magnetic"
 _LIMITS = {
     "heading_deg": (-720.0, 720.0),
     "altitude_m": (0.01, 1e4),
@@ -76,7 +79,11 @@ class _Series:
 
     def add(self, time: float, values: Values, source: str) -> None:
         times = self.times
-        if times and source != self._source and time <= times[-1] + self._stale_s:
+        if source != self._source and _doubt_of(source) < _doubt_of(self._source):
+            del times[:], self._values[:]
+        elif times and source.endswith(MAGNETIC) and not self._source.endswith(MAGNETIC):
+            return
+        elif times and source != self._source and time <= times[-1] + self._stale_s:
             # The other's own times measure the silence too, as the last of the one in use may lie in the future.
             since = self._rivals.setdefault(source, time) if len(self._rivals) < _MAX_RIVALS else time
             if abs(time - since) <= self._stale_s:
@@ -115,6 +122,10 @@ class _Series:
             return None
         lon = one[1] + share * turn_deg(one[1], other[1])
         return first, lon if abs(lon) <= 180 else wrap_deg(lon)
+
+
+def _doubt_of(source: str) -> int:
+    return 2 if source.endswith(MAGNETIC) else int(source.endswith(COMPASS))
 
 
 class Interpolator:

@@ -128,13 +128,18 @@ def nmea(fix):
     return "".join(f"{sentence}\r\n" for sentence in sentences).encode()
 
 
-def svlog(items, navigation="mavlink", lose=()):
-    """`lose` holds the (ping, side) that are left out."""
+def svlog(items, navigation="mavlink", lose=(), late=()):
+    """`lose` holds the (ping, side) that are left out, and `late` those that come with that side's next."""
+    held = [b"", b""]
     first = next(item for item in items if isinstance(item, Ping))
     frames = [text_frame(10, json.dumps({"timestamp": datetime.fromtimestamp(first.time, UTC).isoformat()}))]
     for item in items:
         if isinstance(item, Ping):
-            frames += [profile(item, side) for side in (0, 1) if (item.number, side) not in lose]
+            for side in (0, 1):
+                held[side] += b"" if (item.number, side) in lose else profile(item, side)
+                if (item.number, side) not in late:
+                    frames.append(held[side])
+                    held[side] = b""
         elif navigation == "nmea":
             frames.append(text_frame(109, nmea(item).decode()))
         else:
@@ -149,6 +154,7 @@ def svlog(items, navigation="mavlink", lose=()):
 
 IMAGE, SIDESCAN = "marine_acoustic_msgs/msg/RawSonarImage", "smarc_msgs/msg/Sidescan"
 _DEFINITIONS = {
+    "geographic_msgs/msg/GeoPoint": "float64 latitude; float64 longitude; float64 altitude",
     "marine_acoustic_msgs/msg/PingInfo": "float32 frequency; float32 sound_speed; float32[] tx_beamwidths; "
     "float32[] rx_beamwidths",
     "marine_acoustic_msgs/msg/SonarImageData": "bool is_bigendian; uint32 dtype; uint32 beam_count; uint8[] data",

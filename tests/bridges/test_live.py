@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 import os
 import re
 import tomllib
@@ -155,26 +154,29 @@ def test_a_followed_folder_is_sent_once_through_each_restart(daemon, tmp_path, c
     assert {receipt["status"] for receipt in rig.receipts} == {"done"}
 
 
-def test_the_contacts_of_this_mission_go_back_to_dune_as_targets(daemon, tmp_path):
-    earlier = {f"auvdetect-{one.id}" for one in play(daemon, sonar(16, stream="earlier")).contacts}
+def test_the_contacts_of_this_mission_go_back_to_dune_as_log_book_entries(daemon, tmp_path):
+    earlier = {one.id for one in play(daemon, sonar(16, stream="earlier")).contacts}
     ask(daemon.queries, "start_mission", timeout_s=PATIENCE_S)
-    before = {f"auvdetect-{one.id}" for one in play(daemon, sonar(16, stream="before")).contacts}
+    before = {one.id for one in play(daemon, sonar(16, stream="before")).contacts}
     with closing(Dune()) as vehicle, rig_of(daemon, vehicle.arguments, tmp_path) as rig:
         vehicle.meet(rig.bridge)
         rig.play(vehicle, dive(elsewhere(1)))
-        contact, targets = until(lambda: rig.records("contact"))[0], {}
+        contact, texts, kinds = until(lambda: rig.records("contact"))[0], {}, set()
 
         def came():
-            targets.update((one.label, one) for one in map(imcpy.Packet.deserialize, vehicle.udp.waiting()))
-            return targets.get(f"auvdetect-{contact['id']}")
+            for one in map(imcpy.Packet.deserialize, vehicle.udp.waiting()):
+                kinds.add(type(one))
+                if isinstance(one, imcpy.LogBookEntry):
+                    texts[int(one.text.split()[1])] = one.text
+            return texts.get(contact["id"])
 
-        target = until(came)
+        text = until(came)
         rig.bridge.stop()
-    assert {type(one) for one in targets.values()} == {imcpy.Target}
-    assert earlier and before and before <= targets.keys() and not (earlier - before) & targets.keys()
-    assert len(targets) <= len({one["id"] for one in rig.records("contact")}) + len(before)
-    assert distance_m(math.degrees(target.lat), math.degrees(target.lon), contact["lat"], contact["lon"]) < 1
-    assert (target.z, target.z_units) == (pytest.approx(contact["depth_m"]), imcpy.ZUnits.DEPTH)
+    assert kinds == {imcpy.Announce, imcpy.LogBookEntry}
+    assert earlier and before and before <= texts.keys() and not (earlier - before) & texts.keys()
+    assert len(texts) <= len({one["id"] for one in rig.records("contact")}) + len(before)
+    lat, lon = map(float, re.search(r"at (\S+), (\S+),", text).groups())
+    assert distance_m(lat, lon, contact["lat"], contact["lon"]) < 1 and f"depth {contact['depth_m']:.1f} m" in text
 
 
 def elsewhere(number):
@@ -223,8 +225,7 @@ def test_each_recipe_in_the_guide_works_with_replay_standing_in(name, daemon, tm
     assert cli("simulate", "-o", "dive.xtf", "--minutes", 0.1, "--samples", 256, "--seed", len(name))[0] == 0
     with rig_of(daemon, ["--config", "bridge.toml"], tmp_path) as rig:
         until(lambda: "udp:" not in config or ": open" in rig.bridge.log())
-        # The two Omniscans are paired by when their pings arrive, which a busy computer blurs at a higher speed.
-        status, out, err = cli(*command.split(), "--speed", 1 if name == "omniscan" else 4, "--json")
+        status, out, err = cli(*command.split(), "--speed", 4, "--json")
         assert status == 0, err
         records = rig.finish(pings := json.loads(out)["pings"])
     assert_accounted(records, the_stream(records), pings)

@@ -219,6 +219,19 @@ def test_one_omniscan_goes_on_alone_while_the_other_is_off(tmp_path):
     assert np.abs(np.concatenate([one.lat for one in swaths]) - truth.lat).max() * 111_000 < 0.2
 
 
+@pytest.mark.parametrize(
+    ("side", "stalls"),
+    [(1, [(0, 60)]), *((side, [(40, 51), (100, 130), (150, 550)]) for side in (0, 1))],
+    ids=["at the start", "port", "starboard"],
+)
+def test_an_omniscan_that_stalls_and_then_delivers_loses_no_ping_and_no_position(side, stalls, tmp_path):
+    truth, late = steady(600, 128), {(ping, side) for stall in stalls for ping in range(*stall)}
+    swath = whole(written(tmp_path / "a.svlog", svlog(dive(truth), late=late)))
+    assert np.allclose(swath.port, truth.port, 2e-4, 1) and np.allclose(swath.starboard, truth.starboard, 2e-4, 1)
+    assert swath.time == pytest.approx(truth.time, abs=0.01, rel=0)
+    assert np.abs(swath.lat - truth.lat).max() * 111_000 < 0.1
+
+
 def test_a_pause_of_the_sonar_does_not_shift_its_navigation(tmp_path):
     truth = steady(400, 128)
     items = [item for item in dive(truth) if isinstance(item, Fix) or not 100 <= item.number < 300]
@@ -250,6 +263,67 @@ def test_odometry_is_placed_from_the_datum_in_its_own_axes(frame, heading, north
     assert distance_m(swath.lat[0], swath.lon[0], 50 + north_m / 111_229, -4 + east_m / 71_696) < 0.01
     with pytest.warns(InputWarning, match="give --datum"):
         assert np.isnan(whole(bag).lat).all()
+
+
+def yaw_of(topic, heading_deg, frame="map"):
+    facing = {"orientation": messages.turned(90 - heading_deg)}
+    if "imu" in topic:
+        return lambda time: ros(topic, "sensor_msgs/msg/Imu", time, **facing)
+    return lambda time: ros(topic, ODOMETRY, time, frame, pose={"pose": facing}, twist={"twist": {"linear": {"x": 2}}})
+
+
+def fixed(time):
+    return ros("/fix", FIX, time, latitude=50, longitude=4)
+
+
+@pytest.mark.parametrize(("topic", "heading"), [((), 40), (("/odom",), 40), (("heading=/odom",), 70)])
+def test_a_compass_comes_before_odometrys_yaw_unless_the_user_says_otherwise(topic, heading, tmp_path):
+    bag = bag_with(tmp_path, fixed, yaw_of("/odom", 70), yaw_of("/imu/data", 40), yaw_of("/imu/data_raw", 10))
+    swath = whole(bag, topic=topic)
+    assert swath.heading_deg == pytest.approx(heading) and swath.speed_mps == pytest.approx(2)
+
+
+def test_odometry_gives_the_heading_beside_an_imu_that_has_none(tmp_path):
+    found = [one for item in dive(steady()) for one in ros_messages(item, smarc=True)]
+    blank = [ros("/imu", "sensor_msgs/msg/Imu", START - 2, orientation={"w": 1})]
+    assert whole(write_bag(tmp_path / "bag", blank + found)).heading_deg == pytest.approx(45)
+
+
+def test_the_yaw_of_a_frame_that_may_point_anywhere_is_no_heading(tmp_path):
+    bag = bag_with(tmp_path, fixed, yaw_of("/odom", 70, "auv/odom"))
+    with pytest.warns(InputWarning, match="--topic heading=/odom"):
+        assert np.isnan(whole(bag).heading_deg).all()
+    assert whole(bag, topic=("heading=/odom",)).heading_deg == pytest.approx(70)
+
+
+def test_smarcs_own_position_and_heading_come_before_its_raw_sensors(tmp_path):
+    found = []
+    for item in dive(steady()):
+        if isinstance(item, Ping):
+            found += ros_messages(item, smarc=True)
+            continue
+        found += fixed(item.time), yaw_of("/sam/core/imu", 10)(item.time)
+        for name, place in (("smarc/latlon", item), ("waypoint", item._replace(lat=3.0))):
+            found.append(
+                ros(f"/sam/{name}", "geographic_msgs/msg/GeoPoint", 0, latitude=place.lat, longitude=place.lon)
+            )
+        for name, value in (("heading", item.heading_deg), ("speed", item.speed_mps)):
+            found.append(ros(f"/sam/smarc/{name}", "std_msgs/msg/Float32", 0, data=value))
+    swath = whole(write_bag(tmp_path / "bag", found))
+    assert max(map(distance_m, swath.lat, swath.lon, steady().lat, steady().lon)) < 0.1
+    assert swath.heading_deg == pytest.approx(45) and swath.speed_mps == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize("stated_m", [0, 22.5])
+@pytest.mark.parametrize("smarc", [False, True])
+def test_a_given_range_comes_before_a_bags_own(stated_m, smarc, tmp_path, recwarn):
+    pings = [ping._replace(range_m=stated_m or (0 if smarc else math.inf)) for ping in pings_of()]
+    bag = write_bag(tmp_path / "bag", [one for ping in pings for one in ros_messages(ping, smarc)])
+    assert whole(bag, range_m=30).range_m == 30
+    assert ["in place of" in str(one.message) for one in recwarn] == [True] * bool(stated_m)
+    if not stated_m:
+        with pytest.raises(InputError, match="--range-m"):
+            whole(bag)
 
 
 def test_ros_values_that_are_marked_as_absent_are_unknown(tmp_path):

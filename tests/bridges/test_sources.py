@@ -7,6 +7,8 @@ import os
 import re
 import select
 import shutil
+import socket
+import struct
 import subprocess
 import sys
 import time
@@ -14,12 +16,17 @@ from contextlib import closing, contextmanager
 from functools import reduce
 from pathlib import Path
 
+import imcpy
 import numpy as np
 import pytest
 from brping import PingMessage
+from cyclonedds.domain import DomainParticipant
+from cyclonedds.qos import Policy, Qos
+from cyclonedds.sub import DataReader
+from cyclonedds.topic import Topic
 
 from auvdetect import InputError, Swath
-from auvdetect.bridges import check, dds, main
+from auvdetect.bridges import check, dds, loopback, main
 from auvdetect.bridges.feeds import Feeds
 from auvdetect.bridges.links import Link
 from auvdetect.bridges.settings import BRIDGES, SETTINGS, Settings, names_for
@@ -199,11 +206,52 @@ def test_an_edgetech_is_sent_nothing_unless_the_settings_say_so(start):
         assert data.received() == b"" and bool(select.select([commands.listener], [], [], 0)[0]) == start
         if start:
             commands.accept()
-            sent = np.frombuffer(commands.received(), "<u2,<u2,<u2,u1,u1,<u4,<u4,<u4").tolist()
-            # Type, subsystem, channel, value
-            assert [(one[2], one[4], one[5], one[7]) for one in sent] == [
-                (128, 21, 0, 50_000), (83, 21, 0, 1), (83, 21, 1, 1), (120, 21, 0, 1), (120, 21, 0, 0)
+            sent, found = commands.received(), []
+            while sent:
+                kind, command, subsystem, channel, size = struct.unpack_from("<4xH3B3xI", sent)
+                found.append((kind, command, subsystem, channel, int.from_bytes(sent[16 : 16 + size], "little")))
+                sent = sent[16 + size :]
+            assert found == [
+                (125, 0, 21, 0, 0), (128, 0, 21, 0, 50_000), (128, 1, 21, 0, 0), (83, 0, 21, 0, 1), (83, 0, 21, 1, 1),
+                (120, 0, 21, 0, 1), (120, 0, 21, 0, 0),
             ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("answer", "trouble"),
+    [((128, 2, 50_000), None), ((128, 2, 35_000), "35 m, not 50 m"), ((125, 3, 0), "refuses"), ((22, 2, 0), "not say")],
+)
+def test_an_edgetechs_range_is_read_back(answer, trouble, monkeypatch):
+    monkeypatch.setattr("auvdetect.bridges.edgetech._ANSWER_S", 0.0)
+    with closing(vehicles.Server()) as data, closing(vehicles.Server()) as commands:
+        options = ["--command-port", commands.port, "--start-pinging", "--range-m", 50]
+        with sources_of("jsf", data.address, *options) as sources:
+            read_until(sources, lambda _: sources.troubles())
+            commands.accept()
+            reply = struct.pack("<HBBHBB4xII", 0x1601, 13, 0, *answer[:2], 21, 4, answer[2])
+            for part, received in ((reply[:9], 9), (reply[9:], 20)):
+                commands.send(part)
+                read_until(sources, lambda _, received=received: sources.sonar.links[1].received == received)
+            assert trouble in sources.troubles()[0] if trouble else sources.troubles() == []
+
+
+@pytest.mark.parametrize("tcp", [False, True])
+def test_dune_hears_an_announce_before_a_contact_and_never_a_target(tcp):
+    with closing(vehicles.Dune(tcp)) as dune:
+        with sources_of(*dune.arguments) as sources:
+            read_until(sources, lambda _: sources.sonar.links[0].opened)
+            for server in dune.servers:
+                server.accept()
+            dune.send(dive(steady())[0])
+            read_until(sources, bool)
+            assert sources.sonar.publish_contact({"id": 7, "lat": 41.5, "lon": -8.25, "position_error_m": 3.14})
+        data = dune.link.received() if tcp else b"".join(dune.udp.waiting())
+        discovered = [type(imcpy.Packet.deserialize(one)) for one in dune.discovery.waiting()]
+    announce = imcpy.Packet.deserialize(data)
+    entry = imcpy.Packet.deserialize(data[len(imcpy.Packet.serialize(announce)) :])
+    assert (announce.sys_name, announce.sys_type) == ("auvdetect-40de", imcpy.SystemType.MOBILESENSOR)
+    assert (entry.src, entry.text) == (announce.src, "contact 7 at 41.500000, -8.250000, within 3.1 m")
+    assert discovered == ([] if tcp else [imcpy.Announce])
 
 
 def test_a_serial_line_that_is_missing_or_goes_is_a_trouble_and_no_error(tmp_path):
@@ -250,6 +298,48 @@ def test_nmea_sentences(sentence, expected):
     found = [message.quantities() for message in nmea.feed(line)]
     assert found == ([{name: pytest.approx(value) for name, value in expected.items()}] if expected else [])
     assert nmea.feed(line.replace(b",", b",1", 1) + line[:-6] + b"\r\n") == []
+
+
+@pytest.mark.parametrize("compass", ["HCHDG,105.0,,,,", "HCHDG,100.0,,,5.0,E", "HEHDG,105.0,,,,"])
+@pytest.mark.parametrize("gyro_first", [False, True])
+def test_nmea_talkers_are_not_mixed_and_a_gyro_comes_before_a_compass(compass, gyro_first):
+    fixes = (
+        "INGGA,120000,5000.0000,N,00400.0000,W,6,00,1,0,M,,M,,",
+        "GPGGA,120000,5000.0020,N,00400.0000,W,1,08,1,0,M,,M,,",
+    )
+    nmea, navigation = Nmea(), Interpolator()
+    for step in range(80):
+        sentences = [fixes[step % 2], compass if (step + gyro_first) % 2 == 0 or step > 40 else "HEHDT,90.0,T"]
+        for message in nmea.feed(nmea_checksums("\n".join(f"${one}*" for one in sentences).encode())):
+            navigation.add(message._replace(time=100 + step / 4))
+    swath = navigation.fill(steady().replace(time=101 + np.arange(128) / 8, lat=None, lon=None, heading_deg=None))
+    assert set(swath.lat) == {50} and set(swath.heading_deg[:64]) == {90}
+    # When the gyro fails, only a compass that states its variation stands in.
+    assert swath.heading_deg[-1] == pytest.approx(105 if compass.endswith("E") else np.nan, nan_ok=True)
+
+
+def test_a_magnetic_heading_with_no_declination_is_a_trouble(monkeypatch):
+    monkeypatch.setattr(Link, "read", lambda _: [(nmea_checksums(b"$HCHDG,105.0,,,,*"), False)])
+    for options, troubles in (([], 1), (["--declination-deg", -15], 0)):
+        with sources_of("nmea", "tcp:127.0.0.1:1", *options) as sources:
+            assert sources.read(0)[0].heading_deg == 90 + 15 * troubles and len(sources.troubles()) == troubles
+
+
+@pytest.mark.parametrize("stalled", [0, 1])
+@pytest.mark.parametrize("stall", [range(0, 4), range(0, 70), range(30, 190)], ids=str)
+def test_an_omniscan_that_stalls_and_then_delivers_loses_no_ping(stalled, stall, monkeypatch):
+    truth, found, held = steady(400, 128), [], b""
+    with fed(monkeypatch, "omniscan", "127.0.0.1:1", "127.0.0.1:2") as feed:
+        for ping in (item for item in dive(truth) if isinstance(item, Ping)):
+            monkeypatch.setattr(time, "time", lambda ping=ping: ping.time + 0.002)
+            found += feed(messages.profile(ping, 1 - stalled), 1 - stalled)
+            held += messages.profile(ping, stalled)
+            if ping.number not in stall:
+                monkeypatch.setattr(time, "time", lambda ping=ping: ping.time + 0.045 * (ping.number < 9) + 0.003)
+                found, held = found + feed(held, stalled), b""
+    assert [one.first_ping + row for one in found for row in range(one.pings)] == list(range(400))
+    for side in ("port", "starboard"):
+        assert np.allclose(np.concatenate([getattr(one, side) for one in found]), getattr(truth, side), 2e-4, 1)
 
 
 def test_mavlink_follows_the_chosen_vehicle(monkeypatch):
@@ -332,6 +422,46 @@ def test_a_followed_jsf_log_resumes_between_the_sides_of_a_ping(tmp_path):
     sent = follow(log, tmp_path / "s.json", 50)
     log.write_bytes(data)
     assert sent + follow(log, tmp_path / "s.json", 78) == [("Data.jsf", ping) for ping in range(128)]
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    for name in ("_QUIET_S", "LAYOUT_WAIT_S", "_SCAN_EVERY_S"):
+        monkeypatch.setattr(f"auvdetect.bridges.follow.{name}", 0.0)
+
+
+@pytest.mark.parametrize("whole_folder", [False, True])
+@pytest.mark.parametrize("how", ["renamed", "copied", "twice", "deleted"])
+def test_a_log_that_rotated_while_follow_was_down_is_read_or_recorded_as_lost(how, whole_folder, hurried, tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    log, truth = logs / "now.xtf", steady(320, 128)
+
+    def run():
+        with (
+            State(tmp_path / "s.json") as state,
+            sources_of("follow", logs if whole_folder else log, state=state) as feeds,
+        ):
+            found = [message for _ in range(12) for message in feeds.read(0)]
+            feeds.sonar.sent(Confirming(), 0)
+            return found, feeds.troubles()
+
+    log.write_bytes(xtf(truth.part(0, 64)))
+    (stream,) = {one.stream for one in run()[0]}
+    log.write_bytes(xtf(truth.part(0, 160 if how == "twice" else 256)))
+    if how == "copied":
+        shutil.copy(log, logs / "now.xtf.1")
+    else:
+        log.unlink() if how == "deleted" else log.rename(logs / "now.xtf.2")
+    if how == "twice":
+        (logs / "now.xtf.1").write_bytes(xtf(truth.part(160, 256)))
+    log.write_bytes(xtf(truth.part(256, 320)))
+    os.utime(log, (time.time() + 1,) * 2)
+    found, troubles = run()
+    times = np.concatenate([one.time for one in swaths_in(found)])
+    assert times == pytest.approx(truth.time[256 if how == "deleted" else 64 :], abs=0.011, rel=0)
+    assert found[0].stream == stream and bool(troubles) == (how == "deleted")
+    assert found[0] == wire.End(stream, 256) if how == "deleted" else found[0].first_ping == 64
+    assert run() == ([], [])
 
 
 def test_a_state_of_version_1_is_taken_up_and_a_later_one_refused(tmp_path, monkeypatch):
@@ -445,6 +575,27 @@ def test_by_default_dds_stays_on_this_computer(monkeypatch):
     assert "<AllowMulticast>false" in config and set(re.findall(r'address="(.*?)"', config)) == {"127.0.0.1"}
 
 
+def test_dds_on_loopback_listens_on_loopback_alone():
+    earlier = loopback.open_sockets()
+    with closing(dds.Node(101, dds.configuration(None, None))):
+        hosts = []
+        for descriptor in loopback.open_sockets() - earlier:
+            with socket.socket(fileno=os.dup(descriptor)) as one:
+                hosts += [one.getsockname()[0]] if one.family == socket.AF_INET else []
+    assert len(hosts) >= 2 and set(hosts) == {"127.0.0.1"}
+
+
+def test_a_subscriber_that_dds_cannot_match_is_named():
+    with closing(dds.Node(102, dds.configuration(None, None))) as node:
+        node.advertise("/news", dds.STRING)
+        participant = DomainParticipant(102)
+        topic = Topic(participant, "rt/news", dds.message_type(dds.STRING))
+        readers = [DataReader(participant, topic, Qos(Policy.Durability.TransientLocal))]
+        assert until(node.unmatched_subscribers) == {"/news"}
+        readers.append(DataReader(participant, topic))
+        until(lambda: not node.unmatched_subscribers())
+
+
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
 def test_the_template_unit_verifies_and_is_hardened(tmp_path):
     unit = (ROOT / "deploy/auvdetect-bridge@.service").read_text()
@@ -491,10 +642,7 @@ def test_each_bridge_needs_only_the_daemons_libraries_and_its_own(arguments, lib
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::auvdetect.InputWarning")
-def test_mutated_logs_do_not_keep_follow_from_the_next(tmp_path, monkeypatch):
-    monkeypatch.setattr("auvdetect.bridges.follow._QUIET_S", 0.0)
-    monkeypatch.setattr("auvdetect.bridges.follow.LAYOUT_WAIT_S", 0.0)
-    monkeypatch.setattr("auvdetect.bridges.follow._SCAN_EVERY_S", 0.0)
+def test_mutated_logs_do_not_keep_follow_from_the_next(tmp_path, hurried):
     pings = steady(128, 128)
     logs = {"xtf": xtf(pings), "jsf": b"".join(vehicles.jsf(item) for item in dive(pings) if isinstance(item, Ping))}
     for seed in range(20):

@@ -105,7 +105,12 @@ class Dune(Vehicle):
     def __init__(self, tcp=False):
         self.link = Server() if tcp else Datagrams()
         self.servers, self.udp = ([self.link], None) if tcp else ((), self.link)
-        self.arguments = ["imc", self.link.address]
+        self.discovery = Datagrams()
+        self.arguments = ["imc", self.link.address, "--discovery-port", self.discovery.socket.getsockname()[1]]
+
+    def close(self):
+        super().close()
+        self.discovery.socket.close()
 
     def send(self, item):
         self.link.send(messages.imc(item))

@@ -34,6 +34,7 @@ class Navigator:
         lon, lat = self._degrees(pings, vouched & ~unset)
         # Before its first fix a logger writes zeros for everything, and that heading is not north.
         known = (abs(heading_deg) <= 360) & ~(unset & (heading_deg == 0)) & self._layout.has_heading & vouched
+        known &= not self._options.ignore_heading
         values = {
             "time": pings["time"],
             "lat": lat,

@@ -42,7 +42,7 @@ class TraceStream:
             if self._swap_lat_lon:
                 _exchange(traces.table, "x", "y")
                 _exchange(traces.table, "ship_x", "ship_y")
-                _exchange(fixes, "x", "y", fixes["rank"] != NMEA_RANK)  # A sentence names its hemispheres.
+                _exchange(fixes, "x", "y", fixes["rank"] > NMEA_RANK)  # A sentence names its hemispheres.
             self.fixes.merge(traces.table, fixes)
         for offset, size in sorted(skipped):
             self.damage.add(offset, size)

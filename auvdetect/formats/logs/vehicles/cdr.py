@@ -8,6 +8,7 @@ import numpy as np
 RAW_SONAR_IMAGE, SIDESCAN = "marine_acoustic_msgs/msg/RawSonarImage", "smarc_msgs/msg/Sidescan"
 NAV_SAT_FIX, IMU, RANGE = (f"sensor_msgs/msg/{name}" for name in ("NavSatFix", "Imu", "Range"))
 ODOMETRY, FLOAT32, FLOAT64 = "nav_msgs/msg/Odometry", "std_msgs/msg/Float32", "std_msgs/msg/Float64"
+GEO_POINT, STRING = "geographic_msgs/msg/GeoPoint", "std_msgs/msg/String"
 HEADER = "std_msgs/msg/Header"
 _TIME, _STATUS = "builtin_interfaces/msg/Time", "sensor_msgs/msg/NavSatStatus"
 _PING_INFO, _IMAGE = "marine_acoustic_msgs/msg/PingInfo", "marine_acoustic_msgs/msg/SonarImageData"
@@ -42,6 +43,7 @@ MESSAGES: dict[str, dict[str, str]] = {
         "header": HEADER, "status": _STATUS, "latitude": "float64", "longitude": "float64", "altitude": "float64",
         "position_covariance": "float64[9]", "position_covariance_type": "uint8",
     },
+    GEO_POINT: dict.fromkeys(("latitude", "longitude", "altitude"), "float64"),
     _POINT: dict.fromkeys("xyz", "float64"),
     _VECTOR: dict.fromkeys("xyz", "float64"),
     _TURN: dict.fromkeys("xyzw", "float64"),
@@ -62,6 +64,7 @@ MESSAGES: dict[str, dict[str, str]] = {
         "header": HEADER, "radiation_type": "uint8", "field_of_view": "float32", "min_range": "float32",
         "max_range": "float32", "range": "float32",
     },
+    STRING: {"data": "string"},
     FLOAT32: {"data": "float32"},
     FLOAT64: {"data": "float64"},
 }  # fmt: skip

@@ -43,7 +43,7 @@ class DeviceClock:
         for message in timed:
             self.observe(message.time, arrival)
         placed = [message._replace(time=message.time + self.offset_s) for message in timed]
-        latest = {tuple(message.quantities()): message for message in messages if not math.isfinite(message.time)}
+        latest = {(one.source, *one.quantities()): one for one in messages if not math.isfinite(one.time)}
         return placed + [message._replace(time=arrival) for message in latest.values()]
 
 
@@ -61,6 +61,11 @@ class PingClock:
     @property
     def is_set(self) -> bool:
         return self._offset_s is not None
+
+    def time_of(self, device_s: float) -> float:
+        """By the offset as it stands, for a ping whose arrival tells nothing. The clock must be set."""
+        assert self._offset_s is not None
+        return device_s + self._offset_s
 
     def times_of(self, device_times: Sequence[float], arrival: float, lead_s: float = 0.0) -> list[float]:
         """For pings that had all come by `arrival`. A clock that is met anew is set `lead_s` ahead of that."""

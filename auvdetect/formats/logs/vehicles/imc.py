@@ -1,4 +1,4 @@
-"""LSTS's IMC 5.4, as DUNE speaks it: `SonarData` and `EstimatedState` in, `Target` out. It has not met DUNE."""
+"""LSTS's IMC 5.4, as DUNE speaks it: `SonarData` and `EstimatedState` in, `LogBookEntry` out."""
 
 import math
 import re
@@ -16,8 +16,11 @@ from auvdetect.geometry import Plane
 from auvdetect.navigation.merging import Navigation
 
 SYNC = 0xFE54
-_SONAR_DATA, _ESTIMATED_STATE, _TARGET, _NO_MESSAGE = 276, 350, 800, 0xFFFF
-_SIDE_SCAN = 0
+_LOG_BOOK_ENTRY, _ANNOUNCE, _SONAR_DATA, _ESTIMATED_STATE, _NO_MESSAGE = 103, 151, 276, 350, 0xFFFF
+_SIDE_SCAN = _INFORMATION = 0
+# Not a console, whose presence DUNE takes for an operator's.
+_MOBILE_SENSOR = 7
+_NAME, _NOBODY = "auvdetect", 0xFFFF
 _HEADER_BYTES, _CRC_BYTES = 20, 2
 _MAX_FREQUENCIES = 16
 # Another frequency takes over after this many of its pings with none of the one in use.
@@ -160,11 +163,21 @@ class Imc(Decoder):
         return not self._others
 
 
-def target_packet(label: str, lat: float, lon: float, depth_m: float | None, time: float, system: int) -> bytes:
-    """A `Target` from `system`, for whoever listens. It has no course and no speed."""
-    text = label.encode("ascii")
-    z_and_units = (0.0, 0) if depth_m is None else (depth_m, 1)
-    place = struct.pack("<ddfBff", math.radians(lat), math.radians(lon), *z_and_units, 0.0, 0.0)
-    payload = struct.pack("<H", len(text)) + text + place
-    packet = struct.pack("<HHHdHBHB", SYNC, _TARGET, len(payload), time, system, 0xFF, 0xFFFF, 0xFF) + payload
+def announce_packet(time: float, system: int) -> bytes:
+    """An `Announce` of `system`, with no owner and no position. It offers no service, so DUNE sends it nothing more."""
+    payload = _text(f"{_NAME}-{system:04x}") + struct.pack("<BHddf", _MOBILE_SENSOR, _NOBODY, 0, 0, 0) + _text("")
+    return _packet(_ANNOUNCE, payload, time, system)
+
+
+def log_book_packet(text: str, time: float, system: int) -> bytes:
+    """A `LogBookEntry` from `system`, which DUNE logs and passes on to its consoles."""
+    return _packet(_LOG_BOOK_ENTRY, struct.pack("<Bd", _INFORMATION, time) + _text(_NAME) + _text(text), time, system)
+
+
+def _text(text: str) -> bytes:
+    return struct.pack("<H", len(text)) + text.encode("ascii")
+
+
+def _packet(kind: int, payload: bytes, time: float, system: int) -> bytes:
+    packet = struct.pack("<HHHdHBHB", SYNC, kind, len(payload), time, system, 0xFF, _NOBODY, 0xFF) + payload
     return packet + struct.pack("<H", _crc()(packet))

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from auvdetect.amplitude import linear
-from auvdetect.formats.logs.vehicles.clocks import DeviceClock, PingClock
+from auvdetect.formats.logs.vehicles.clocks import DeviceClock
+from auvdetect.formats.logs.vehicles.file_clock import FileClock
 from auvdetect.formats.logs.vehicles.frames import Frames, Framing
 from auvdetect.formats.logs.vehicles.mavlink import Mavlink
 from auvdetect.formats.logs.vehicles.pings import PORT, STARBOARD, Decoder, Item, believable_hz
-from auvdetect.formats.logs.vehicles.sides import PATIENCE_PINGS, SidePairer, SidePing
+from auvdetect.formats.logs.vehicles.sides import SidePairer, SidePing
 from auvdetect.formats.nmea import Nmea
 from auvdetect.formats.options import ReadOptions
 from auvdetect.geometry import turn_deg
@@ -105,9 +106,6 @@ class Svlog(Omniscan):
     `dated` is whether there was such a time.
     """
 
-    # Two quartz clocks drift apart by far less.
-    _SLEW = 0.001
-
     def __init__(self, options: ReadOptions) -> None:
         super().__init__(options)
         self._frames = Frames(FRAMING, self.damage)
@@ -115,51 +113,40 @@ class Svlog(Omniscan):
         self._pending: dict[str, tuple[DeviceClock, deque[Navigation]]] = {
             name: (DeviceClock(), deque(maxlen=256)) for name in ("mavlink", "nmea")
         }
-        self._clocks = [PingClock(self._SLEW), PingClock(self._SLEW)]
-        self._leader: int | None = None
-        self._led_s = self._now = 0.0
-        self._since_leader = 0
-        self.dated = False
+        self._clock = FileClock(0.0)
+        self.dated = self._has_pinged = False
 
     def feed(self, data: bytes, last: bool = False) -> list[Item]:
         items: list[Item] = []
         for frame in self._frames.feed(data, last):
             if profile := self.profile_of(frame):
-                time = self._time_of(profile)
-                items += self._navigation() + self.pairer.add(profile._replace(time=time))
+                before = self._clock.now
+                timed = self._clock.timed(profile)
+                # A ping that does not move the clock on may be late, and then tells nothing of when others arrived.
+                if self._clock.now > before or not self._has_pinged:
+                    items += self._navigation()
+                self._has_pinged = True
+                items += self._paired(timed)
             else:
                 self._take(_HEADER.unpack_from(frame)[2], frame[_HEADER.size : -2])
         return items
 
     def flush(self) -> list[Item]:
         """What follows the last ping came at a time that the file does not tell, so it must not set a clock."""
-        items = super().flush()
+        items = self._paired(self._clock.flush()) + super().flush()
         for clock, messages in self._pending.values():
-            items += clock.place([one for one in messages if math.isfinite(one.time)], self._now + 10.0)
+            items += clock.place([one for one in messages if math.isfinite(one.time)], self._clock.now + 10.0)
         return items
 
-    def _time_of(self, profile: SidePing) -> float:
-        self._since_leader += 1
-        if profile.side == self._leader and profile.time >= self._led_s - 1.0:
-            self._now += profile.time - self._led_s
-        elif self._leader is not None and profile.side != self._leader:
-            (time,) = self._clocks[profile.side].times_of([profile.time], self._now)
-            if self._since_leader <= PATIENCE_PINGS:
-                return time
-            self._clocks[self._leader] = PingClock(self._SLEW)
-            self._clocks[self._leader].times_of([self._led_s], self._now)
-            self._now = time
-        elif self._leader is not None:  # It was switched off and on.
-            self._now += self.numberings[profile.side].period_s or 0.0
-        self._leader, self._led_s, self._since_leader = profile.side, profile.time, 0
-        return self._now
+    def _paired(self, pings: list[SidePing]) -> list[Item]:
+        return [item for ping in pings for item in self.pairer.add(ping)]
 
     def _navigation(self) -> list[Item]:
-        """Whatever lies before the leader's ping in the file had arrived by that ping's time."""
+        """Whatever lies before the latest ping in the file had arrived by that ping's time."""
         placed: list[Item] = []
         for clock, messages in self._pending.values():
-            if messages and not self._since_leader:
-                placed += clock.place(messages, self._now)
+            if messages:
+                placed += clock.place(messages, self._clock.now)
                 messages.clear()
         return placed
 
@@ -183,6 +170,6 @@ class Svlog(Omniscan):
             stamp = datetime.fromisoformat(body["timestamp"])
             time = stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp()
             # A header that recurs within a recording must not jolt its clock.
-            if not math.isclose(time, self._now, abs_tol=10.0, rel_tol=0.0) and not (self.dated and time < self._now):
-                self._now, self._leader, self.dated = time, None, True
-                self._clocks = [PingClock(self._SLEW), PingClock(self._SLEW)]
+            now = self._clock.now
+            if not math.isclose(time, now, abs_tol=10.0, rel_tol=0.0) and not (self.dated and time < now):
+                self._clock, self.dated, self._has_pinged = FileClock(time), True, False

@@ -68,6 +68,8 @@ def corrected(message: Navigation, options: ReadOptions) -> Navigation:
     """With what the user has said about the navigation."""
     if options.swap_lat_lon:
         message = message._replace(lat=message.lon, lon=message.lat)
+    if options.ignore_heading:
+        message = message._replace(heading_deg=None)
     if options.declination_deg and message.heading_deg is not None:
         message = message._replace(heading_deg=message.heading_deg + options.declination_deg)
     return message

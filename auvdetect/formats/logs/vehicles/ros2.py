@@ -1,4 +1,4 @@
-"""ROS 2 messages as pings and navigation. It has not met a ROS node."""
+"""ROS 2 messages as pings and navigation."""
 
 import math
 from collections.abc import Mapping
@@ -11,11 +11,14 @@ from auvdetect.errors import InputError
 from auvdetect.formats.logs.vehicles import cdr
 from auvdetect.formats.logs.vehicles.pings import SOUND_SPEED_MPS, Decoder, Item, Ping, believable_hz
 from auvdetect.formats.logs.vehicles.sides import SidePairer, SidePing
+from auvdetect.formats.logs.vehicles.topics import parse_topics
 from auvdetect.formats.options import ReadOptions
 from auvdetect.geometry import Plane
 from auvdetect.navigation.merging import Navigation
 from auvdetect.records import DTYPES, SIDES
 
+# An IMU that has given no orientation for this long has none.
+_BLANK_S = 1.0
 _SAMPLE_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")
 
 Fields = dict[str, Any]
@@ -38,12 +41,16 @@ class Ros2(Decoder):
 
     def __init__(self, options: ReadOptions, roles: Mapping[str, str]) -> None:
         super().__init__(options)
-        self.roles, self._datum, self._pairer = roles, parse_datum(options.datum), SidePairer()
-        self.numberings += self._pairer.numberings
+        self.roles, self._datum, self.pairer = roles, parse_datum(options.datum), SidePairer()
+        self.numberings += self.pairer.numberings
         self._stamp_less_arrival_s = 0.0
+        self._heading_is_named = "heading" in parse_topics(options.topic).values()
+        # When a compass first said that it has no heading. None if it has not, or has ever given one.
+        self._compass_blank_at: float | None = None
+        self._has_compass = False
 
     def flush(self) -> list[Item]:
-        return self._pairer.flush()
+        return self.pairer.flush()
 
     def decode(self, topic: str, kind: str, data: bytes, arrival: float) -> list[Item]:
         """A message with no stamp is timed by its `arrival`, on the clock of those that have one."""
@@ -64,10 +71,43 @@ class Ros2(Decoder):
         if role in SIDES:
             return self._one_side(SIDES.index(role), fields, time)
         values = getattr(self, f"_{role}")(fields)
+        if role == "odometry" and self._may_use_yaw(topic, fields, time):
+            values["heading_deg"] = _heading_deg(fields["pose"]["pose"]["orientation"], _is_ned(fields))
+        elif role == "imu":
+            self._has_compass |= values.get("heading_deg") is not None
+            self._compass_blank_at = None if self._has_compass else self._compass_blank_at or time
         return [Navigation(time, **values, source="ros2")] if values else []
 
+    def _may_use_yaw(self, topic: str, fields: Fields, time: float) -> bool:
+        """Whether odometry's yaw is the heading: only with no compass, and in a frame that is tied to the earth."""
+        roles = self.roles.values()
+        is_blank = self._compass_blank_at is not None and time - self._compass_blank_at > _BLANK_S
+        if "heading" in roles or ("imu" in roles and not is_blank):
+            return False
+        # REP 105 lets the frame "odom" point wherever the vehicle did when it started.
+        frame = fields["header"]["frame_id"]
+        if frame.endswith("odom") and not (self._datum or self._heading_is_named):
+            self.note(
+                f"the course stands in for the heading, as the frame {frame[:40]!r} of odometry may point anywhere; "
+                f"if it points east, give --topic heading={topic}"
+            )
+            return False
+        return True
+
+    def _range_m(self, stated_m: float) -> float:
+        """The user's range comes before that of the message."""
+        given_m = self.options.given_range_m
+        if given_m is None:
+            return stated_m
+        if stated_m > 0 and abs(stated_m - given_m) > 0.05 * given_m:
+            self.note(f"--range-m {given_m:g} is used in place of the range that the pings state")
+        return given_m
+
     def _both_sides(self, fields: Fields, time: float) -> list[Item]:
-        range_m = fields["max_duration"] * SOUND_SPEED_MPS / 2
+        range_m = self._range_m(fields["max_duration"] * SOUND_SPEED_MPS / 2)
+        if not range_m:
+            self.note("pings are left out whose max_duration is 0; give their range with --range-m")
+            return []
         port, starboard = (side if len(side := fields[f"{name}_channel"]) else None for name in SIDES)
         sizes = {len(side) for side in (port, starboard) if side is not None}
         if len(sizes) != 1:
@@ -87,12 +127,15 @@ class Ros2(Decoder):
             self.note("images of several beams are left out; a side-scan has one topic of one beam for each side")
             return []
         name = _SAMPLE_TYPES[image["dtype"]] if image["dtype"] < len(_SAMPLE_TYPES) else None
-        if name is None or len(image["data"]) != count * int(name[1]) or not fields["sample_rate"] > 0:
-            self.note("pings are left out that have no sample rate, or whose data does not fit its type and count")
+        if name is None or not count or len(image["data"]) != count * int(name[1]):
+            self.note("pings are left out that are empty, or whose data does not fit its type and count")
             return []
         sound_mps = info["sound_speed"] if 1300 < info["sound_speed"] < 1700 else SOUND_SPEED_MPS
-        sample_m = sound_mps / (2 * fields["sample_rate"])
-        start_m, range_m = fields["sample0"] * sample_m, (fields["sample0"] + count) * sample_m
+        sample_m = sound_mps / (2 * fields["sample_rate"]) if fields["sample_rate"] > 0 else 0.0
+        if not (range_m := self._range_m((fields["sample0"] + count) * sample_m)):
+            self.note("pings are left out that have no sample rate; give their range with --range-m")
+            return []
+        start_m = range_m * fields["sample0"] / (fields["sample0"] + count)
         if not self.can_search(count, start_m, range_m):
             return []
         samples = image["data"].view((">" if image["is_bigendian"] else "<") + name)
@@ -101,19 +144,19 @@ class Ros2(Decoder):
         with np.errstate(all="ignore"):
             samples = linear(samples.astype(DTYPES.get(name, np.float32)), self.options.amplitude or "linear")
         hz = believable_hz(info["frequency"])
-        return self._pairer.add(SidePing(side, time, None, samples.astype(np.float32), start_m, range_m, hz))
+        return self.pairer.add(SidePing(side, time, None, samples.astype(np.float32), start_m, range_m, hz))
 
     def _fix(self, fields: Fields) -> Fields:
         # With a datum the odometry gives the position, which goes on under water.
-        if fields["status"]["status"] < 0 or (self._datum and "odometry" in self.roles.values()):
+        if ("status" in fields and fields["status"]["status"] < 0) or (
+            self._datum and "odometry" in self.roles.values()
+        ):
             return {}
         return {"lat": fields["latitude"], "lon": fields["longitude"]}
 
     def _odometry(self, fields: Fields) -> Fields:
         pose, speed, ned = fields["pose"]["pose"], fields["twist"]["twist"]["linear"], _is_ned(fields)
-        values = {"speed_mps": math.hypot(speed["x"], speed["y"]) or None}
-        if "imu" not in self.roles.values():
-            values["heading_deg"] = _heading_deg(pose["orientation"], ned)
+        values = {} if "speed" in self.roles.values() else {"speed_mps": math.hypot(speed["x"], speed["y"]) or None}
         x, y = pose["position"]["x"], pose["position"]["y"]
         if self._datum and math.hypot(x, y) < 1e5:
             values["lat"], values["lon"] = self._datum.lat_lon(complex(y, x) if ned else complex(x, y))
@@ -125,9 +168,16 @@ class Ros2(Decoder):
 
     def _imu(self, fields: Fields) -> Fields:
         if fields["orientation_covariance"][0] == -1:
-            self.note("the IMU says that it gives no orientation")
+            if "odometry" not in self.roles.values():
+                self.note("the IMU says that it gives no orientation")
             return {}
         return {"heading_deg": _heading_deg(fields["orientation"], _is_ned(fields))}
+
+    def _heading(self, fields: Fields) -> Fields:
+        return {"heading_deg": fields["data"]}
+
+    def _speed(self, fields: Fields) -> Fields:
+        return {"speed_mps": abs(fields["data"])}
 
     def _altitude(self, fields: Fields) -> Fields:
         if "data" in fields:

@@ -31,12 +31,12 @@ class CellGrid:
     columns: int
 
     @classmethod
-    def over(cls, shape: Any) -> "CellGrid":
+    def over(cls, shape: Any, max_cells: float = MAX_CELLS) -> "CellGrid":
         """The grid that covers a shape's bounding box."""
         west, south, east, north = shape.bounds
         box_m2 = (east - west) * (north - south)
         cell_m = min(max(math.sqrt(box_m2 / FINE_CELLS), FINEST_CELL_M), USUAL_CELL_M)
-        cell_m = max(cell_m, math.sqrt(box_m2 / MAX_CELLS))
+        cell_m = max(cell_m, math.sqrt(box_m2 / max_cells))
         return cls(west, north, cell_m, math.ceil((north - south) / cell_m), math.ceil((east - west) / cell_m))
 
     def window(self, rows: slice, columns: slice) -> "CellGrid":

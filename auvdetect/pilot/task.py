@@ -1,0 +1,75 @@
+"""The task: what the operator asks of the pilot, from a flat TOML file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from auvdetect import settings
+from auvdetect.config_file import read_settings
+from auvdetect.errors import InputError
+from auvdetect.files import PathLike
+from auvdetect.formats.gis.areas import read_area
+from auvdetect.geometry import DRIFT_M
+from auvdetect.settings import Number, settings_of
+from auvdetect.survey.plans import USUAL_SPEED_MPS
+from auvdetect.survey.plans.water import SafeWater
+from auvdetect.survey.survey import Survey
+from auvdetect.task_area import TaskArea
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSettings:
+    """Every key of the task file."""
+
+    area: str | None = settings.AREA.field()
+    operating_area: str | None = settings.OPERATING_AREA.field()
+    margin_m: float = settings.MARGIN_M.field()
+    keep_out: str | None = settings.KEEP_OUT.field()
+    turn_radius_m: float = settings.TURN_RADIUS_M.field()
+    nav_error_m: float = settings.NAV_ERROR_M.field(default=DRIFT_M, unset="")
+    goal: float = settings.GOAL.field()
+    minutes: float | None = Number(
+        "The time allowed from the hand-over, the way back included.", "minutes", 1, 10_000, unset="required on a vehicle"
+    ).field()
+    speed_mps: float = Number("The speed to ask of the vehicle.", "m/s", 0.3, 5, default=USUAL_SPEED_MPS).field()
+    range_m: float = settings.FIRST_RANGE_M.field()
+    baseline: str | None = settings.BASELINE.field()
+    second_look: bool = settings.SECOND_LOOK.field()
+
+
+@dataclass(frozen=True)
+class Task:
+    """The settings, and what their files hold."""
+
+    settings: TaskSettings
+    area: TaskArea
+    water: SafeWater
+    baselines: Sequence[Survey] = ()
+
+
+def read_task(path: PathLike) -> Task:
+    """Raises `InputError` for any fault of the task file or of a file that it names."""
+    chosen = TaskSettings(**read_settings(path, settings_of(TaskSettings)))
+    if chosen.area is None:
+        raise InputError(f'{path}: area is missing; name the polygon to clear, such as area = "bay.geojson"')
+    try:
+        area = read_area(chosen.area)
+        water = SafeWater.of(
+            area,
+            operating_area=read_area(chosen.operating_area) if chosen.operating_area else None,
+            margin_m=chosen.margin_m,
+            keep_out=read_area(chosen.keep_out, may_nest=True) if chosen.keep_out else None,
+            turn_radius_m=chosen.turn_radius_m,
+            nav_error_m=chosen.nav_error_m,
+        )
+        return Task(chosen, area, water, _read_baselines(chosen.baseline))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _read_baselines(path: str | None) -> list[Survey]:
+    if path is None:
+        return []
+    # The readers of logs are large, and most tasks need none.
+    from auvdetect.survey.changes import load_baselines
+
+    return load_baselines(path)

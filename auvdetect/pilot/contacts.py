@@ -1,0 +1,106 @@
+"""The dive's contacts: which are new, which are known from the baseline, and which need a second look."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from auvdetect.geometry import DRIFT_M, direction
+from auvdetect.pilot.task import Task
+from auvdetect.records import Contact, Detection
+from auvdetect.survey.changes import compare
+from auvdetect.survey.plans.second_looks import is_doubtful
+from auvdetect.survey.survey import Survey
+
+NEW, KNOWN, UNKNOWN = "new", "known", "unknown"
+_STATUS_OF_CHANGE = {"new": NEW, "unchanged": KNOWN}
+# Under drift a second look may give a contact of its own beside the first. One this near has had its look.
+SAME_OBJECT_M = 4.0
+
+
+class Sighted(NamedTuple):
+    """A contact at its `place` on the area's plane, with the headings from which it was seen."""
+
+    contact: Contact
+    place: complex
+    error_m: float
+    headings: list[complex]
+    status: str
+
+
+class ContactList:
+    """Takes the daemon's `detection` and `contact` events. With no baseline, every contact is unknown."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self.contacts: dict[int, Contact] = {}
+        self._detections: dict[int, Detection] = {}
+        self._statuses: dict[int, str] = {}
+        self._is_compared = True
+        # The contacts that have had their look, or cannot have one, with their places.
+        self.looked_at: dict[int, complex] = {}
+        self._given_up: dict[int, complex] = {}
+
+    def hear(self, event: dict[str, Any]) -> None:
+        if event["type"] == "detection":
+            self._detections[event["id"]] = Detection.from_dict(event | {"chip": None})
+            return
+        contact = self.contacts[event["id"]] = Contact.from_dict(event)
+        self._is_compared = False
+        for ended in contact.replaces:
+            self.contacts.pop(ended, None)
+            if ended in self.looked_at:
+                self.looked_at[contact.id] = self.looked_at[ended]
+
+    def status_of(self, contact_id: int) -> str:
+        """As of the last `compare_with_baseline`."""
+        return self._statuses.get(contact_id, UNKNOWN)
+
+    def compare_with_baseline(self) -> None:
+        """The surveys are registered afresh each time, so a verdict may change as more shared rocks are seen."""
+        placed = [contact for contact in self.contacts.values() if contact.lat is not None]
+        if self._is_compared or not self._task.baselines or not placed:
+            return
+        self._is_compared = True
+        detections = list(self._detections.values())
+        # As for a journal, the lowest score stands for the threshold. This dive's coverage would only show what is
+        # missing, which does not steer the vehicle.
+        threshold = min((seen.score for seen in detections), default=0.0)
+        survey = Survey(threshold=threshold, contacts=placed, detections=detections, candidates=detections)
+        changes = compare(survey, self._task.baselines).by_contact_id
+        self._statuses = {number: _STATUS_OF_CHANGE.get(change.change, UNKNOWN) for number, change in changes.items()}
+
+    def note_look(self, contacts: Iterable[tuple[int, float, float]]) -> None:
+        """Each is an id, a latitude and a longitude."""
+        for contact_id, lat, lon in contacts:
+            self.looked_at[contact_id] = self._task.area.plane.place(lat, lon)
+
+    def give_up(self, sighted: Sighted) -> None:
+        """No safe leg passes this contact."""
+        self._given_up[sighted.contact.id] = sighted.place
+
+    def wanting_a_look(self, under_way: Sequence[Sighted] = ()) -> list[Sighted]:
+        """The contacts in the area that are new, or unknown and in doubt, and have had no look. The best come first."""
+        if not self._task.settings.second_look:
+            return []
+        self.compare_with_baseline()
+        settled = self.looked_at | self._given_up | {sighted.contact.id: sighted.place for sighted in under_way}
+        settled_places = np.array(list(settled.values()), complex)
+        wanting = []
+        for contact in self.contacts.values():
+            status = self.status_of(contact.id)
+            if contact.id in settled or contact.lat is None or contact.lon is None:
+                continue
+            if status == KNOWN or (status == UNKNOWN and not is_doubtful(contact)):
+                continue
+            place = self._task.area.plane.place(contact.lat, contact.lon)
+            error_m = contact.position_error_m or DRIFT_M
+            is_in_area = shapely.dwithin(self._task.area.shape, shapely.Point(place.real, place.imag), error_m)
+            if is_in_area and not (abs(settled_places - place) < SAME_OBJECT_M).any():
+                wanting.append(Sighted(contact, place, error_m, self._headings_of(contact), status))
+        return sorted(wanting, key=lambda sighted: (sighted.status != NEW, -sighted.contact.score))
+
+    def _headings_of(self, contact: Contact) -> list[complex]:
+        detections = (self._detections.get(number) for number in contact.detections)
+        return [direction(seen.heading_deg) for seen in detections if seen and seen.heading_deg is not None]

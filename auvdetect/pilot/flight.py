@@ -23,7 +23,8 @@ class Flight:
     def __init__(self, task: Task, state_folder: PathLike, journal: str, mission: int) -> None:
         self.journal, self.mission = journal, mission
         header = {"journal": journal, "mission": mission, "software": __version__, "task": vars(task.settings)}
-        self.logbook = Logbook(logbook_path(state_folder, journal, mission), header | outlines_of(task))
+        self._outlines = outlines_of(task)
+        self.logbook = Logbook(logbook_path(state_folder, journal, mission), header | self._outlines)
         self.pilot = Pilot(task, self.logbook.earlier)
 
     def step(self, now: float, report: Report | None) -> Order | None:
@@ -31,6 +32,10 @@ class Flight:
         decisions = self.pilot.step(now, report)
         self._record(decisions)
         return next((decision.order for decision in reversed(decisions) if decision.order), None)
+
+    def state(self, now: float) -> dict[str, Any]:
+        """The fields of the wire's `state` message."""
+        return {"journal": self.journal, "mission": self.mission, **self.pilot.state(now), **self._outlines}
 
     def stop(self, now: float) -> Order | None:
         """Before the process ends: store the last clearance, and give a hand-back if the pilot was steering."""

@@ -7,12 +7,14 @@ from auvdetect.errors import InputError
 from auvdetect.onboard import wire
 from auvdetect.pilot.vehicle import Order, Report
 from auvdetect.settings import Number, Switch
+from auvdetect.words import printable
 
 # The pilot binds all three.
 STATES = "tcp://127.0.0.1:5563"
 ROUTES = "tcp://127.0.0.1:5564"
 REPORTS = "tcp://127.0.0.1:5565"
 
+MAX_FAULT_CHARS = 300
 _TIME = Number("", "s", -1e11, 1e11)
 # A value outside these is unknown, and so counts as navigation that has stopped.
 _BELIEVABLE = {
@@ -46,11 +48,17 @@ def decode_report(frame: bytes) -> Report:
     body = wire.unpack(frame)
     if body.get("type") != "vehicle":
         raise InputError("type must be vehicle")
+    return report_of(body)
+
+
+def report_of(body: dict[str, Any]) -> Report:
+    """The report with these fields. Raises `InputError` for one that is missing or of the wrong type."""
     return Report(
         time=_TIME.check(body.get("time"), "time"),
         handed_over=Switch("").check(body.get("handed_over"), "handed_over"),
         route=None if body.get("route") is None else wire.whole(body, "route", 0, 2**53),
         reached=0 if body.get("reached") is None else wire.whole(body, "reached", 0, 2**53),
+        fault=None if body.get("fault") is None else printable(str(body["fault"])[:MAX_FAULT_CHARS]),
         **{name: _believable(body.get(name), name) for name in _BELIEVABLE},
     )
 

@@ -19,6 +19,8 @@ RECENT_M = 600.0
 MAX_RECENT_RECORDS = 600
 # Less track than this says too little to replace the first guess.
 MIN_TRACK_M = 10.0
+# A Pd that is unknown, or under this everywhere, may only be waiting for evidence. Lanes are then spaced on a guess.
+MIN_PD = 0.2
 # Quality is a factor on H = -ln(1 - Pd). One strip cannot show it to be outside these bounds.
 QUALITIES = np.geomspace(0.15, 2.0, 16)
 # The quality of a place is the mean of this many of the nearest strips. Each counts less with distance, on this scale
@@ -80,7 +82,7 @@ class SonarPerformance:
             records = self._latest_records()
             searched = [record for record in records if record.searched]
             if sum(map(_length_m, searched)) >= MIN_TRACK_M:
-                self._curve = _curve_of(records, has_pd=any(record.pd is not None for record in searched))
+                self._curve = _curve_of(records, has_pd=any((record.pd or 0.0) >= MIN_PD for record in searched))
         return self._curve
 
     def quality_at(self, places: Array, heading: complex) -> Array:

@@ -1,7 +1,10 @@
 """The task: what the operator asks of the pilot, from a flat TOML file."""
 
+import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import shapely
 
 from auvdetect import settings
 from auvdetect.config_file import read_settings
@@ -9,6 +12,8 @@ from auvdetect.errors import InputError
 from auvdetect.files import PathLike
 from auvdetect.formats.gis.areas import read_area
 from auvdetect.geometry import DRIFT_M
+from auvdetect.polygons import coordinates_of, places_of, polygons_in
+from auvdetect.route import Course
 from auvdetect.settings import Number, settings_of
 from auvdetect.survey.plans import USUAL_SPEED_MPS
 from auvdetect.survey.plans.water import SafeWater
@@ -46,6 +51,18 @@ class Task:
     baselines: Sequence[Survey] = ()
 
 
+def starting_course(task: Task) -> Course:
+    """A place near the edge of the area with room to turn, heading inward: where a rehearsal hands over."""
+    room = max(polygons_in(task.water.turning_room), key=lambda part: part.intersection(task.area.shape).area)
+    corners = places_of(room.buffer(-1.0) or room)
+    near_area = corners[shapely.dwithin(task.area.shape, shapely.points(coordinates_of(corners)), task.settings.range_m)]
+    middle = complex(places_of(room.intersection(task.area.shape).point_on_surface() or room.point_on_surface())[0])
+    place = complex(min(near_area, key=lambda corner: corner.real + corner.imag, default=middle))
+    heading = cmath.rect(1, cmath.phase(middle - place))
+    # Beside the centre of a circle that fits, the vehicle is on that circle.
+    return Course(place + 1j * heading * task.water.arc_radius_m, heading)
+
+
 def read_task(path: PathLike) -> Task:
     """Raises `InputError` for any fault of the task file or of a file that it names."""
     chosen = TaskSettings(**read_settings(path, settings_of(TaskSettings)))
@@ -61,6 +78,11 @@ def read_task(path: PathLike) -> Task:
             turn_radius_m=chosen.turn_radius_m,
             nav_error_m=chosen.nav_error_m,
         )
+        if water.turning_room.is_empty:
+            raise InputError(
+                f"there is no room anywhere to turn on a radius of {chosen.turn_radius_m:g} m; "
+                "give a margin_m or a wider operating_area"
+            )
         return Task(chosen, area, water, _read_baselines(chosen.baseline))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -20,6 +20,7 @@ class Report:
         handed_over: Whether the operator's mission lets the pilot steer.
         route: The id of the order that the vehicle has taken.
         reached: How many of that order's waypoints it has passed.
+        fault: Why the vehicle cannot be steered, such as a route that it refused. It ends the dive.
     """
 
     time: float
@@ -31,6 +32,7 @@ class Report:
     handed_over: bool = False
     route: int | None = None
     reached: int = 0
+    fault: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

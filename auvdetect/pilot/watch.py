@@ -82,6 +82,8 @@ class Watch:
         """With one of these no route is safe."""
         if report is None or self._fix_time is None:
             return Fault("stale navigation", "The vehicle has reported no position and heading")
+        if report.fault:
+            return Fault("vehicle fault", report.fault)
         if (age_s := now - self._fix_heard_at) > STALE_NAVIGATION_S:
             return Fault("stale navigation", f"The vehicle's last position and heading are {age_s:.0f} s old")
         allowed_m = self._task.water.nav_error_m

@@ -75,17 +75,9 @@ def _config(args: argparse.Namespace) -> "Config":
 
 def _reach(args: argparse.Namespace, socket: str) -> tuple[str, "ClientKeys | None"]:
     """Where to connect to one of the daemon's sockets, and with which keys."""
-    from auvdetect.onboard.sockets import ClientKeys
+    from auvdetect.onboard.sockets import reach
 
-    config = _config(args)
-    endpoint = getattr(config, socket)
-    for everywhere, here in (("*", "127.0.0.1"), ("0.0.0.0", "127.0.0.1"), ("[::]", "[::1]")):
-        endpoint = endpoint.replace(f"tcp://{everywhere}:", f"tcp://{here}:")
-    if args.keys:
-        return endpoint, ClientKeys(*args.keys)
-    if config.secret_key_file and socket in config.encrypted:
-        return endpoint, ClientKeys(config.secret_key_file, config.secret_key_file)
-    return endpoint, None
+    return reach(_config(args), socket, args.keys)
 
 
 def _ask(args: argparse.Namespace, kind: str, **fields: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import socket
 import stat
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -51,6 +52,18 @@ def check_exposure(config: Config) -> None:
                 f"{name} = {endpoint} is not a loopback address: encrypt it with CURVE keys (secret_key_file and "
                 "client_keys), or set allow_unencrypted = true in the config file"
             )
+
+
+def reach(config: Config, name: str, key_files: Sequence[str] | None = None) -> tuple[str, ClientKeys | None]:
+    """Where a program aboard connects to one of the daemon's sockets, and with which keys: by default the daemon's."""
+    endpoint = getattr(config, name)
+    for everywhere, here in (("*", "127.0.0.1"), ("0.0.0.0", "127.0.0.1"), ("[::]", "[::1]")):
+        endpoint = endpoint.replace(f"tcp://{everywhere}:", f"tcp://{here}:")
+    if key_files:
+        return endpoint, ClientKeys(*key_files)
+    if config.secret_key_file and name in config.encrypted:
+        return endpoint, ClientKeys(config.secret_key_file, config.secret_key_file)
+    return endpoint, None
 
 
 def make_keys(name: PathLike) -> str:
@@ -136,33 +149,16 @@ class _Guests(NamedTuple):
         return key.decode() in self.keys
 
 
-class Sockets:
-    """The daemon's three sockets."""
+class Server:
+    """Opens sockets under the keys of the daemon's settings, and closes them all on leaving a `with` block."""
 
     def __init__(self, config: Config) -> None:
-        check_exposure(config)
-        self._config = config
         self._secret = read_key(config.secret_key_file, secret=True) if config.secret_key_file else None
-        with ExitStack() as self._stack:
-            self._context = self._stack.enter_context(zmq.Context())
-            if self._secret:
-                # Whoever holds the daemon's own secret key, as the tools aboard do, is no stranger.
-                self._admit((*config.client_keys, zmq.curve_public(self._secret).decode()))
-            # Few messages wait in ZeroMQ, which counts no bytes. The size limit is above the wire's, so that a message
-            # somewhat over it earns a receipt and not a dropped connection.
-            self.swaths = self._open("swaths", zmq.SUB, rcvhwm=8, maxmsgsize=2 * wire.MAX_MESSAGE_BYTES, subscribe=b"")
-            # To a subscriber XPUB is PUB. It lets the daemon greet a newcomer, and hold modem messages for the modem.
-            # Keep-alives stop while data waits to be acknowledged, so a dead link needs a limit on retransmission.
-            # ZeroMQ's own heartbeats would do, but they abort a subscriber whose queue is full when the link closes.
-            options = {"maxmsgsize": 1024, "xpub_verbose": 1, "tcp_maxrt": int(config.link_timeout_s * 1000)}
-            self.events = self._open("events", zmq.XPUB, sndhwm=20_000, linger=1000, **options)
-            self.queries = self._open("queries", zmq.REP, rcvhwm=8, sndhwm=8, maxmsgsize=2**20)
-            self._drops = None
-            if config.connect_swaths:
-                watched = zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
-                self._drops = self._stack.enter_context(self.swaths.get_monitor_socket(watched))
-                self._stack.callback(self.swaths.disable_monitor)
-            self._stack = self._stack.pop_all()
+        self._stack = ExitStack()
+        self._context = self._stack.enter_context(zmq.Context())
+        if self._secret:
+            # Whoever holds the daemon's own secret key, as the tools aboard do, is no stranger.
+            self._admit((*config.client_keys, zmq.curve_public(self._secret).decode()))
 
     def _admit(self, keys: tuple[str, ...]) -> None:
         from zmq.auth.thread import ThreadAuthenticator
@@ -172,14 +168,14 @@ class Sockets:
         self._stack.callback(authenticator.stop)
         authenticator.configure_curve_callback(credentials_provider=_Guests(keys))
 
-    def _open(self, name: str, kind: int, **options: Any) -> Any:
-        endpoint, bind = getattr(self._config, name), not (name == "swaths" and self._config.connect_swaths)
+    def open(self, kind: int, endpoint: str, *, encrypted: bool, bind: bool = True, **options: Any) -> Any:
+        """A socket of this kind. It is `encrypted` only if the settings have keys."""
         if bind and endpoint.startswith("ipc://") and not endpoint.startswith("ipc://@"):
             self._claim(Path(os.fsdecode(endpoint.removeprefix("ipc://").encode())))
         sock = self._stack.enter_context(self._context.socket(kind))
         for option, value in (_USUAL | options).items():
             setattr(sock, option, value)
-        if self._secret and name in self._config.encrypted:
+        if self._secret and encrypted:
             sock.curve_secretkey, sock.curve_server = self._secret, True
         _attach(sock, endpoint, bind=bind)
         return sock
@@ -203,6 +199,41 @@ class Sockets:
         except OSError as error:
             raise InputError(f"ipc://{path}: cannot bind: {str(error.strerror or error).lower()}") from None
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+
+class Sockets(Server):
+    """The daemon's three sockets."""
+
+    def __init__(self, config: Config) -> None:
+        check_exposure(config)
+        super().__init__(config)
+        self._config = config
+        with self._stack:
+            # Few messages wait in ZeroMQ, which counts no bytes. The size limit is above the wire's, so that a message
+            # somewhat over it earns a receipt and not a dropped connection.
+            self.swaths = self._open("swaths", zmq.SUB, rcvhwm=8, maxmsgsize=2 * wire.MAX_MESSAGE_BYTES, subscribe=b"")
+            # To a subscriber XPUB is PUB. It lets the daemon greet a newcomer, and hold modem messages for the modem.
+            # Keep-alives stop while data waits to be acknowledged, so a dead link needs a limit on retransmission.
+            # ZeroMQ's own heartbeats would do, but they abort a subscriber whose queue is full when the link closes.
+            options = {"maxmsgsize": 1024, "xpub_verbose": 1, "tcp_maxrt": int(config.link_timeout_s * 1000)}
+            self.events = self._open("events", zmq.XPUB, sndhwm=20_000, linger=1000, **options)
+            self.queries = self._open("queries", zmq.REP, rcvhwm=8, sndhwm=8, maxmsgsize=2**20)
+            self._drops = None
+            if config.connect_swaths:
+                watched = zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
+                self._drops = self._stack.enter_context(self.swaths.get_monitor_socket(watched))
+                self._stack.callback(self.swaths.disable_monitor)
+            self._stack = self._stack.pop_all()
+
+    def _open(self, name: str, kind: int, **options: Any) -> Any:
+        bind = not (name == "swaths" and self._config.connect_swaths)
+        return self.open(kind, getattr(self._config, name), encrypted=name in self._config.encrypted, bind=bind, **options)
+
     def reconnect_if_dropped(self) -> None:
         """A connecting socket that dropped its peer for an oversized frame never calls it again unless told to."""
         dropped = False
@@ -212,9 +243,3 @@ class Sockets:
             with suppress(zmq.ZMQError):
                 self.swaths.disconnect(_numeric(self._config.swaths))
             _attach(self.swaths, self._config.swaths, bind=False)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()

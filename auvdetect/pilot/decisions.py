@@ -79,6 +79,7 @@ class Pilot:
         self._choice: Choice | None = None
         self._returning: Fault | None = None
         self._is_return_final = False
+        self._recalled: Fault | None = None
         self._considered: set[Any] = set()
         for decision in earlier:
             self._recall(decision)
@@ -128,7 +129,11 @@ class Pilot:
         self.route = None
         return [self._hand_back(None, "The pilot was stopped")]
 
-    def state(self, now: float) -> dict[str, Any]:
+    def recall_to_home(self, outcome: str, reason: str) -> None:
+        """End a dive that is under way, by the safe way back."""
+        self._recalled = Fault(outcome, reason)
+
+    def state(self, now: float | None) -> dict[str, Any]:
         """All that a listener needs, whenever it joins: the fields of the wire's `state` message."""
         return state_of(self, now)
 
@@ -263,7 +268,7 @@ class Pilot:
         return None
 
     def _decide(self, route: RouteProgress) -> Iterator[Decision]:
-        if not self._is_return_final and (fault := self.watch.search_fault(self._now) or self._lateness(route)):
+        if not self._is_return_final and (fault := self._cause_to_return(route)):
             self._choice = Choice.of_return(fault)
         if self._choice is None:
             if occasion := self._occasion_to_choose(route):
@@ -277,7 +282,9 @@ class Pilot:
             decision = self._route_for(choice, self._branches(route, finish_leg=not choice.is_urgent))
             yield from [decision] if decision else []
 
-    def _lateness(self, route: RouteProgress) -> Fault | None:
+    def _cause_to_return(self, route: RouteProgress) -> Fault | None:
+        if fault := self._recalled or self.watch.search_fault(self._now):
+            return fault
         if route.current < route.intended and not self._has_time_for(route.left_m, reserves=1):
             return Fault(TIME, "The vehicle is slower than planned, so it turns back now to be in time")
         return None

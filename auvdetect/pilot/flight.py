@@ -33,7 +33,7 @@ class Flight:
         self._record(decisions)
         return next((decision.order for decision in reversed(decisions) if decision.order), None)
 
-    def state(self, now: float) -> dict[str, Any]:
+    def state(self, now: float | None) -> dict[str, Any]:
         """The fields of the wire's `state` message."""
         return {"journal": self.journal, "mission": self.mission, **self.pilot.state(now), **self._outlines}
 

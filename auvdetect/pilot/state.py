@@ -33,11 +33,11 @@ def _rings_of(shape: Any, plane: Plane) -> list[Any]:
     ]
 
 
-def state_of(pilot: "Pilot", now: float) -> dict[str, Any]:
-    """The fields of the `state` message, as plain values. Places are (lat, lon)."""
+def state_of(pilot: "Pilot", now: float | None) -> dict[str, Any]:
+    """The fields of the `state` message, as plain values. Places are (lat, lon). `now` is None until a report comes."""
     plane, report, route = pilot.task.area.plane, pilot.report, pilot.route
     health, last = pilot.watch.health, pilot.last_decision
-    fault = pilot.watch.navigation_fault(report, now) or pilot.watch.daemon_fault(now)
+    fault = None if now is None else pilot.watch.navigation_fault(report, now) or pilot.watch.daemon_fault(now)
     return {
         "time": now,
         "phase": _phase_of(pilot),
@@ -46,7 +46,7 @@ def state_of(pilot: "Pilot", now: float) -> dict[str, Any]:
         "fault": fault.outcome if fault else None,
         "clearance": pilot.clearance,
         "goal": pilot.task.settings.goal,
-        "time_left_s": max(pilot.deadline - now, 0.0) if math.isfinite(pilot.deadline) else None,
+        "time_left_s": max(pilot.deadline - now, 0.0) if now is not None and math.isfinite(pilot.deadline) else None,
         "vehicle": asdict(report) if report else None,
         "home": None if pilot.home is None else plane.lat_lon(pilot.home),
         "route": asdict(route.order) | {"intended": route.intended, "reached": route.current} if route else None,

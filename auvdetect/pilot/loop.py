@@ -1,0 +1,163 @@
+"""The loop that joins a flight to the daemon, the vehicle and the clock.
+
+A replan may take seconds, and a helm that hears nothing for that long takes control back. So the flight is stepped in a
+thread of its own, while this loop keeps up the link. It stops doing so if a step hangs.
+"""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from auvdetect.errors import InputError
+from auvdetect.onboard import listener, wire
+from auvdetect.onboard.sockets import ClientKeys
+from auvdetect.pilot.flight import Flight
+from auvdetect.pilot.task import Task
+from auvdetect.pilot.vehicle import Order, Report, Vehicle
+
+TICK_S = 0.05
+STATE_EVERY_S = 1.0
+HUNG_S = 120.0
+# The journal is read ahead of the flight by at most this many events.
+MAX_WAITING_EVENTS = 20_000
+log = logging.getLogger(__name__)
+
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class DaemonLink:
+    """Where the daemon's two sockets are, each with its keys."""
+
+    events: tuple[str, ClientKeys | None]
+    queries: tuple[str, ClientKeys | None]
+
+    def current_mission(self) -> tuple[str, dict[str, Any]]:
+        """The journal's id, and the listing of its current mission. Raises `NoAnswer` if no daemon is there."""
+        answer = listener.ask(self.queries[0], "missions", keys=self.queries[1])
+        return answer["journal"], answer["missions"][-1]
+
+    def follow(self, since: int) -> Iterator[Event]:
+        """The stored records above `since`, and then what happens. The first `health` comes only after those."""
+        cursor = listener.Cursor(self.queries[0], since, self.queries[1])
+        return listener.follow(*self.events, cursor, (*wire.RECORD_TOPICS, "receipt", "health"))
+
+
+class Loop:
+    """Flies one dive for each mission of the daemon's. `publish` takes each encoded `state` message."""
+
+    def __init__(
+        self, task: Task, state_folder: Path, daemon: DaemonLink, vehicle: Vehicle, publish: Callable[[bytes], None]
+    ) -> None:
+        self._task, self._state_folder, self._daemon = task, state_folder, daemon
+        self._vehicle, self._publish = vehicle, publish
+        self._events: queue.Queue[Event] = queue.Queue(MAX_WAITING_EVENTS)
+        self._flight: Flight | None = None
+        # Events of a later mission than the flight's, which wait until the vehicle has taken control back.
+        self._of_next_mission: list[Event] = []
+        self._state_at = 0.0
+        self._failure: InputError | None = None
+        self.stopping = threading.Event()
+
+    def run(self) -> None:
+        """Until `stopping` is set."""
+        threading.Thread(target=self._listen, daemon=True).start()
+        worker = ThreadPoolExecutor(1)
+        try:
+            report = self._vehicle.poll()
+            while not self.stopping.wait(TICK_S):
+                report = self._see_through(worker.submit(self._step, self._vehicle.now(), report), report)
+            if self._flight is not None:
+                self._hear_events(self._vehicle.now() or 0.0)
+                if order := self._flight.stop(self._vehicle.now() or 0.0):
+                    self._vehicle.send(order)
+                    self._vehicle.poll()
+            if self._failure is not None:
+                raise self._failure
+        finally:
+            worker.shutdown(wait=False)
+            if self._flight is not None:
+                self._flight.logbook.close()
+
+    def _see_through(self, step: Future[tuple[Order | None, bytes | None]], report: Report | None) -> Report | None:
+        """Keep up the link until the step is done, pass on what it gave, and give the report for the next one."""
+        began, was_handed_over = time.monotonic(), report is not None and report.handed_over
+        taken_over = False
+        while True:
+            if time.monotonic() < began + HUNG_S:
+                report = self._vehicle.poll()
+                taken_over |= was_handed_over and report is not None and not report.handed_over
+            try:
+                order, state = step.result(TICK_S)
+                break
+            except TimeoutError:
+                continue
+        if order is not None and not (taken_over and order.waypoints):
+            self._vehicle.send(order)
+        if state is not None:
+            self._publish(state)
+        return replace(report, handed_over=False) if report and taken_over else report
+
+    def _listen(self) -> None:
+        """In a thread of its own, as it waits on the daemon. Bad keys or a wrong endpoint end the program."""
+        try:
+            for event in self._daemon.follow(self._seq_before_mission()):
+                self._events.put(event)
+        except InputError as error:
+            self._failure = error
+            self.stopping.set()
+
+    def _seq_before_mission(self) -> int:
+        while True:
+            try:
+                _, mission = self._daemon.current_mission()
+                return int((mission["first_seq"] or mission["last_seq"] + 1) - 1)
+            except listener.NoAnswer as error:
+                log.warning("%s; still trying", error)
+
+    # These run in the worker's thread.
+
+    def _step(self, now: float | None, report: Report | None) -> tuple[Order | None, bytes | None]:
+        self._hear_events(now or 0.0, report)
+        if self._flight is None:
+            return None, None
+        order = None if now is None else self._flight.step(now, report)
+        if order is None and time.monotonic() < self._state_at:
+            return None, None
+        self._state_at = time.monotonic() + STATE_EVERY_S
+        return order, wire.pack("state", self._flight.state(now))
+
+    def _hear_events(self, now: float, report: Report | None = None) -> None:
+        for event in (self._events.get() for _ in range(self._events.qsize())):
+            mission = (event["journal"], event["mission"]) if "mission" in event else None
+            if self._flight is None and mission is not None:
+                self._flight = Flight(self._task, self._state_folder, *mission)
+            if self._flight is None:
+                continue
+            if mission not in (None, (self._flight.journal, self._flight.mission)):
+                self._of_next_mission.append(event)
+            else:
+                self._flight.pilot.hear(event, now)
+        if self._flight is not None and self._of_next_mission:
+            self._change_mission(self._flight, now, report)
+
+    def _change_mission(self, flight: Flight, now: float, report: Report | None) -> None:
+        """A dive under way ends first. The next needs a hand-over of its own."""
+        flight.pilot.recall_to_home("new mission", "The daemon has started another mission")
+        has_flown = flight.pilot.home is not None
+        if flight.pilot.route is not None or (has_flown and (report is None or report.handed_over)):
+            return
+        events, self._of_next_mission = self._of_next_mission, []
+        flight.stop(now)
+        self._flight = None
+        flight.logbook.close()
+        self._flight = Flight(self._task, self._state_folder, events[-1]["journal"], events[-1]["mission"])
+        for event in events:
+            if (event["journal"], event["mission"]) == (self._flight.journal, self._flight.mission):
+                self._flight.pilot.hear(event, now)

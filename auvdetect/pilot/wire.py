@@ -1,0 +1,80 @@
+"""A vehicle that speaks our own wire: it subscribes to routes, and publishes its reports."""
+
+import logging
+import time
+
+import zmq
+
+from auvdetect.errors import InputError
+from auvdetect.pilot import messages
+from auvdetect.pilot.vehicle import Order, Report
+
+# The latest order is repeated this often, for a subscriber that missed it. That is also the pilot's sign of life.
+REPEAT_S = 1.0
+CHECK_S = 5.0
+_COMPLAIN_EVERY_S = 10.0
+log = logging.getLogger(__name__)
+
+
+class WireVehicle:
+    """`routes` is an XPUB socket, and `reports` a SUB socket that takes everything. Whoever opened them closes them."""
+
+    def __init__(self, routes: zmq.Socket, reports: zmq.Socket) -> None:
+        self._routes, self._reports = routes, reports
+        self._report: Report | None = None
+        self._order: Order | None = None
+        self._clock_offset_s: float | None = None
+        self._repeat_at = self._complain_at = 0.0
+        self._has_subscriber = False
+        self._refusal: str | None = None
+
+    def now(self) -> float | None:
+        return None if self._clock_offset_s is None else time.monotonic() + self._clock_offset_s
+
+    def poll(self) -> Report | None:
+        while self._routes.poll(0):
+            self._has_subscriber = self._routes.recv()[:1] == b"\x01"
+            self._repeat_at = 0.0
+        if self._order is not None and time.monotonic() >= self._repeat_at:
+            self.send(self._order)
+        # A takeover is given out even if the next report undoes it.
+        was_handed_over = self._report is not None and self._report.handed_over
+        while self._reports.poll(0):
+            self._take(self._reports.recv_multipart()[-1])
+            if was_handed_over and self._report is not None and not self._report.handed_over:
+                break
+        return self._report
+
+    def _take(self, frame: bytes) -> None:
+        try:
+            report = messages.decode_report(frame)
+        except InputError as error:
+            self._refusal = f"a report from the vehicle was refused: {error}"
+            if time.monotonic() >= self._complain_at:
+                self._complain_at = time.monotonic() + _COMPLAIN_EVERY_S
+                log.warning("%s", self._refusal)
+            return
+        # The clock is set by each new position, and runs on by itself when they stop. It never goes back, as that
+        # would hide their age and lengthen the time allowed.
+        now = self.now()
+        if now is None or report.time > now:
+            self._clock_offset_s = report.time - time.monotonic()
+        self._report = report
+
+    def send(self, order: Order) -> None:
+        self._order, self._repeat_at = order, time.monotonic() + REPEAT_S
+        self._routes.send_multipart([b"route", messages.encode_order(order)])
+
+    def check(self) -> list[str]:
+        until = time.monotonic() + CHECK_S
+        while time.monotonic() < until and not (self.poll() and self._has_subscriber):
+            time.sleep(0.05)
+        faults = []
+        if self._report is None:
+            faults.append(self._refusal or f"no report came from the vehicle within {CHECK_S:g} s")
+        if not self._has_subscriber:
+            faults.append(f"nothing subscribed to the routes within {CHECK_S:g} s")
+        return faults
+
+    def close(self) -> None:
+        """The sockets are not its own."""

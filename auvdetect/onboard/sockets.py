@@ -232,7 +232,9 @@ class Sockets(Server):
 
     def _open(self, name: str, kind: int, **options: Any) -> Any:
         bind = not (name == "swaths" and self._config.connect_swaths)
-        return self.open(kind, getattr(self._config, name), encrypted=name in self._config.encrypted, bind=bind, **options)
+        return self.open(
+            kind, getattr(self._config, name), encrypted=name in self._config.encrypted, bind=bind, **options
+        )
 
     def reconnect_if_dropped(self) -> None:
         """A connecting socket that dropped its peer for an oversized frame never calls it again unless told to."""

@@ -13,7 +13,7 @@ import shapely
 
 from auvdetect.geometry import direction
 from auvdetect.pilot import logbook
-from auvdetect.pilot.choice import GOAL, TIME, Choice, Chooser
+from auvdetect.pilot.choice import GOAL, OPEN_OUTCOMES, OUT_OF_REACH, TIME, Choice, Chooser
 from auvdetect.pilot.contacts import Sighted
 from auvdetect.pilot.logbook import Decision
 from auvdetect.pilot.progress import RouteProgress
@@ -153,7 +153,7 @@ class Pilot:
                 self.chooser.contacts.note_look(decision.contacts)
             case logbook.RETURN if decision.outcome is not None:
                 self._returning = Fault(decision.outcome, decision.reason)
-                self._is_return_final = decision.outcome not in Choice.OPEN_OUTCOMES
+                self._is_return_final = decision.outcome not in OPEN_OUTCOMES
             case logbook.LANE | logbook.SECOND_LOOK:
                 self._returning = None
             case logbook.HAND_BACK if decision.outcome is not None:
@@ -269,7 +269,7 @@ class Pilot:
 
     def _decide(self, route: RouteProgress) -> Iterator[Decision]:
         if not self._is_return_final and (fault := self._cause_to_return(route)):
-            self._choice = Choice.of_return(fault)
+            self._choice = Choice(ending=fault, is_urgent=True)
         if self._choice is None:
             if occasion := self._occasion_to_choose(route):
                 self._considered.add(occasion)
@@ -299,7 +299,7 @@ class Pilot:
         if self._returning is not None:
             # On the way back, the last coverage may fall short, and may bring contacts.
             occasions.append(("contacts", max(self.chooser.contacts.contacts, default=0)))
-            if not self.chooser.is_awaiting_lane:
+            if not self.chooser.unreported.has_lane:
                 occasions.append(("all reported", route.order.id))
             if route.left_m < lead_m:
                 occasions.append(("nearly back", route.order.id))
@@ -308,13 +308,13 @@ class Pilot:
     def _choose(self, kept: list[Leg], home: complex, flown_first_m: float) -> Choice:
         """What to do once the `kept` legs are flown, of which `flown_first_m` are left."""
         if self._returning is not None and self._is_return_final:
-            return Choice.of_return(self._returning)
+            return Choice(ending=self._returning)
         deadline = self.deadline if self.home is not None else self._now + 60 * (self.task.settings.minutes or math.inf)
         spare_s = (deadline - self._now - 2 * RESERVE_S) / (1 + 2 * RESERVE_SHARE)
         under_way = [one for sighted in self.route.looks.values() for one in sighted] if self.route else []
-        is_last_chance = self.route is not None and ("nearly back", self.route.order.id) in self._considered
+        is_nearly_back = self.route is not None and ("nearly back", self.route.order.id) in self._considered
         track_left_m = spare_s * self.watch.slow_speed_mps - flown_first_m
-        return self.chooser.choose(kept, home, track_left_m, under_way, is_last_chance)
+        return self.chooser.choose(kept, home, track_left_m, under_way, is_nearly_back)
 
     # From a choice to an order.
 
@@ -327,7 +327,7 @@ class Pilot:
         first = next(branches, None)
         ending = choice.ending
         if first is not None and choice.steps:
-            ending = Fault("out of reach", "No safe way leads to the legs that are left")
+            ending = Fault(OUT_OF_REACH, "No safe way leads to the legs that are left")
             for step in choice.steps[:MAX_TRIES]:
                 way = self.chooser.ways.between(first[-1].exit, step.leg.entry)
                 legs = None if way is None else self._with_way_back([*first, *way, step.leg])
@@ -415,7 +415,7 @@ class Pilot:
         """The goal is claimed only if the coverage that has come shows it."""
         clearance, goal = self.clearance, self.task.settings.goal
         outcome = self._returning.outcome if self._returning else GOAL
-        if outcome in (*Choice.OPEN_OUTCOMES, TIME) and clearance is not None and clearance >= goal:
+        if outcome in (*OPEN_OUTCOMES, TIME) and clearance is not None and clearance >= goal:
             outcome = GOAL
         elif outcome == GOAL:
             outcome = "short of goal"
@@ -448,4 +448,6 @@ class Pilot:
     def _decision(self, kind: str, reason: str, **details: Any) -> Decision:
         report = self.report
         position = None if report is None or report.lat is None or report.lon is None else (report.lat, report.lon)
-        return Decision(time=self._now, kind=kind, reason=reason, position=position, clearance=self.clearance, **details)
+        return Decision(
+            time=self._now, kind=kind, reason=reason, position=position, clearance=self.clearance, **details
+        )

@@ -34,7 +34,9 @@ def _epilog() -> str:
 
     lines = ["The task file has these keys, of which area and minutes are required:", ""]
     for name, setting in settings_of(TaskSettings).items():
-        lines.append(textwrap.fill(setting.help(), 79, initial_indent=f"  {name}".ljust(18), subsequent_indent=" " * 18))
+        lines.append(
+            textwrap.fill(setting.help(), 79, initial_indent=f"  {name}".ljust(18), subsequent_indent=" " * 18)
+        )
     statuses = "It runs until SIGTERM. Exit status: 0 done, 1 a check failed, 2 bad input or usage."
     return "\n".join([*lines, "", textwrap.fill(statuses, 79)])
 
@@ -110,7 +112,9 @@ def _run(args: argparse.Namespace) -> int:
     with Server(config) as server, closing(_connect_vehicle(server, config, args)) as vehicle:
         if args.check:
             has_failed = False
-            findings = chain(check.check_task(task), check.check_daemon(daemon, folder), check.check_vehicle(task, vehicle))
+            findings = chain(
+                check.check_task(task), check.check_daemon(daemon, folder), check.check_vehicle(task, vehicle)
+            )
             for verdict, finding in findings:
                 print(f"{verdict:6} {finding}", flush=True)
                 has_failed |= verdict == check.FAILED

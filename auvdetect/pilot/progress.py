@@ -36,13 +36,13 @@ class RouteProgress:
     def advance(self, reached: int, place: complex) -> None:
         self.current = min(max(self.current, reached), len(self.legs) - 1)
         leg = self.legs[self.current]
-        self.left_of_current_m = min(max(((leg.end - place) / leg.exit.heading).real, 0.0), leg.length_m)
+        self.left_of_current_m = min(max(((leg.end - place) / leg.heading).real, 0.0), leg.length_m)
 
     def off_line_m(self, place: complex) -> float:
         """How far a place is from the leg that the vehicle is on."""
         leg = self.legs[self.current]
-        ahead_m = min(max(((place - leg.start) / leg.exit.heading).real, 0.0), leg.length_m)
-        return abs(place - leg.start - ahead_m * leg.exit.heading)
+        ahead_m = min(max(((place - leg.start) / leg.heading).real, 0.0), leg.length_m)
+        return abs(place - leg.start - ahead_m * leg.heading)
 
     def left_of_m(self, legs: Sequence[Leg]) -> float:
         """The track from the vehicle to the end of these legs, of which the first begins as the current one does."""
@@ -73,4 +73,4 @@ class RouteProgress:
             bend_m = min(BEND_SHARE * turn_radius_m, leg.length_m / 2)
             along_m = max(clear_m - to_start_m, bend_m)
             if along_m <= leg.length_m - bend_m:
-                yield [*self.legs[self.current : index], replace(leg, end=leg.start + along_m * leg.exit.heading)]
+                yield [*self.legs[self.current : index], replace(leg, end=leg.start + along_m * leg.heading)]

@@ -33,7 +33,11 @@ class TaskSettings:
     nav_error_m: float = settings.NAV_ERROR_M.field(default=DRIFT_M, unset="")
     goal: float = settings.GOAL.field()
     minutes: float | None = Number(
-        "The time allowed from the hand-over, the way back included.", "minutes", 1, 10_000, unset="required on a vehicle"
+        "The time allowed from the hand-over, the way back included.",
+        "minutes",
+        1,
+        10_000,
+        unset="required on a vehicle",
     ).field()
     speed_mps: float = Number("The speed to ask of the vehicle.", "m/s", 0.3, 5, default=USUAL_SPEED_MPS).field()
     range_m: float = settings.FIRST_RANGE_M.field()
@@ -55,7 +59,9 @@ def starting_course(task: Task) -> Course:
     """A place near the edge of the area with room to turn, heading inward: where a rehearsal hands over."""
     room = max(polygons_in(task.water.turning_room), key=lambda part: part.intersection(task.area.shape).area)
     corners = places_of(room.buffer(-1.0) or room)
-    near_area = corners[shapely.dwithin(task.area.shape, shapely.points(coordinates_of(corners)), task.settings.range_m)]
+    near_area = corners[
+        shapely.dwithin(task.area.shape, shapely.points(coordinates_of(corners)), task.settings.range_m)
+    ]
     middle = complex(places_of(room.intersection(task.area.shape).point_on_surface() or room.point_on_surface())[0])
     place = complex(min(near_area, key=lambda corner: corner.real + corner.imag, default=middle))
     heading = cmath.rect(1, cmath.phase(middle - place))

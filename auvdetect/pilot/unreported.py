@@ -3,16 +3,16 @@
 The next leg is chosen before this one is over, so a plan must allow for that track. The clearance never does.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from auvdetect.geometry import Plane
 from auvdetect.records import SIDES, Array, Coverage
-from auvdetect.route import TURN, Leg
+from auvdetect.route import TRANSIT, TURN, Leg
 from auvdetect.survey.clearance.bands import Bands
-from auvdetect.survey.clearance.effort import effort_of
+from auvdetect.survey.clearance.effort import SAME_ASPECT, effort_of
 from auvdetect.survey.plans import LateralRangeCurve
 
 # Coverage that has not come this far after its track was flown is not coming.
@@ -59,7 +59,7 @@ class UnreportedTrack:
             return
         on_track = complex(band.near[0]) + along / 2 - (record.near_m or 0.0) * out / abs(out)
         for index, (leg, end_m) in enumerate(legs):
-            heading = leg.exit.heading
+            heading = leg.heading
             step = (on_track - leg.start) / heading
             is_on_leg = abs(step.imag) < ON_LINE_M and 0 < step.real < leg.length_m + ON_LINE_M
             if is_on_leg and (along / abs(along) / heading).real > SAME_HEADING_COSINE:
@@ -68,6 +68,11 @@ class UnreportedTrack:
                 rest = replace(leg, start=leg.start + max(step.real - SPOILED_M, 0) * heading)
                 legs[: index + 1] = [] if is_done else [(rest, end_m)]
                 return
+
+    @property
+    def has_lane(self) -> bool:
+        """Whether any of it is a lane or a second look, and no mere transit."""
+        return any(leg.kind != TRANSIT for legs in self._legs.values() for leg, _ in legs)
 
     def by_side(self, until: Sequence[Leg]) -> list[list[Leg]]:
         """For port and for starboard, what is unreported once these legs, from the current one on, are flown."""
@@ -78,7 +83,12 @@ class UnreportedTrack:
         return lists
 
 
-def expected_effort(places: Array, legs_by_side: Sequence[Sequence[Leg]], curve: LateralRangeCurve) -> Array:
+def expected_effort(
+    places: Array,
+    legs_by_side: Sequence[Sequence[Leg]],
+    curve: LateralRangeCurve,
+    quality_at: Callable[[Array, complex], Array],
+) -> Array:
     """(..., 3) float32: the search effort that these legs are expected to give at complex `places` (...)."""
     step_m = curve.far_m / 30
     pd = curve.sample(step_m)
@@ -88,10 +98,12 @@ def expected_effort(places: Array, legs_by_side: Sequence[Sequence[Leg]], curve:
         for leg in legs:
             if leg.length_m <= 2 * SPOILED_M:
                 continue
-            heading = leg.exit.heading
+            heading = leg.heading
             steps = (places - leg.start) / heading
             range_m = -to_starboard * steps.imag
             is_seen = (abs(steps.real - leg.length_m / 2) < leg.length_m / 2 - SPOILED_M) & (range_m > 0)
             is_seen &= range_m < offsets_m[-1]
-            effort[is_seen] += effort_of(np.interp(-steps.imag[is_seen], offsets_m, pd), heading * 1j)
+            if is_seen.any():
+                usual = effort_of(np.interp(-steps.imag[is_seen], offsets_m, pd), heading * 1j)
+                effort[is_seen] += usual * quality_at(places[is_seen], heading)[:, None] ** SAME_ASPECT
     return effort

@@ -1,6 +1,7 @@
 """A vehicle that speaks our own wire: it subscribes to routes, and publishes its reports."""
 
 import logging
+import math
 import time
 
 import zmq
@@ -24,6 +25,7 @@ class WireVehicle:
         self._report: Report | None = None
         self._order: Order | None = None
         self._clock_offset_s: float | None = None
+        self._set_to = -math.inf
         self._repeat_at = self._complain_at = 0.0
         self._has_subscriber = False
         self._refusal: str | None = None
@@ -54,11 +56,11 @@ class WireVehicle:
                 self._complain_at = time.monotonic() + _COMPLAIN_EVERY_S
                 log.warning("%s", self._refusal)
             return
-        # The clock is set by each new position, and runs on by itself when they stop. It never goes back, as that
-        # would hide their age and lengthen the time allowed.
-        now = self.now()
-        if now is None or report.time > now:
-            self._clock_offset_s = report.time - time.monotonic()
+        # The clock is set by each new position, and runs on by itself when they stop. Under way it is not set back, as
+        # that would lengthen the time allowed.
+        is_under_way = self._order is not None and bool(self._order.waypoints)
+        if report.time > self._set_to or (report.time < self._set_to and not is_under_way):
+            self._set_to, self._clock_offset_s = report.time, report.time - time.monotonic()
         self._report = report
 
     def send(self, order: Order) -> None:

@@ -220,8 +220,8 @@ class Chooser:
         port_m, starboard_m = curve.pd.mean(axis=1) * curve.far_m
         sweep = f"{port_m:.0f} m to port and {starboard_m:.0f} m to starboard"
         return (
-            f"A lane of {leg.length_m:.0f} m on {round(bearing_deg(leg.heading)) % 360:03d}°, the first of {lanes} that "
-            f"should raise the clearance from {before:.3f} to {after:.3f}. "
+            f"A lane of {leg.length_m:.0f} m on {round(bearing_deg(leg.heading)) % 360:03d}°, the first of {lanes} "
+            f"that should raise the clearance from {before:.3f} to {after:.3f}. "
             f"The sonar {'sweeps' if curve.measured else 'is assumed to sweep'} {sweep}"
         )
 

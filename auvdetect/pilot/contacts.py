@@ -1,6 +1,7 @@
 """The dive's contacts: which are new, which are known from the baseline, and which need a second look."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ import shapely
 
 from auvdetect.geometry import DRIFT_M, direction
 from auvdetect.pilot.task import Task
-from auvdetect.records import Contact, Detection
+from auvdetect.records import Change, Contact, Detection
 from auvdetect.survey.changes import compare
-from auvdetect.survey.plans.second_looks import is_doubtful
+from auvdetect.survey.plans.second_looks import wanting_a_look
 from auvdetect.survey.survey import Survey
 
 NEW, KNOWN, UNKNOWN = "new", "known", "unknown"
@@ -36,7 +37,7 @@ class ContactList:
         self._task = task
         self.contacts: dict[int, Contact] = {}
         self._detections: dict[int, Detection] = {}
-        self._statuses: dict[int, str] = {}
+        self._changes: dict[int, Change] = {}
         self._is_compared = True
         # The contacts that have had their look, or cannot have one, with their places.
         self.looked_at: dict[int, complex] = {}
@@ -55,7 +56,8 @@ class ContactList:
 
     def status_of(self, contact_id: int) -> str:
         """As of the last `compare_with_baseline`."""
-        return self._statuses.get(contact_id, UNKNOWN)
+        change = self._changes.get(contact_id)
+        return _STATUS_OF_CHANGE.get(change.change, UNKNOWN) if change else UNKNOWN
 
     def compare_with_baseline(self) -> None:
         """The surveys are registered afresh each time, so a verdict may change as more shared rocks are seen."""
@@ -69,7 +71,7 @@ class ContactList:
         threshold = min((seen.score for seen in detections), default=0.0)
         survey = Survey(threshold=threshold, contacts=placed, detections=detections, candidates=detections)
         changes = compare(survey, self._task.baselines).by_contact_id
-        self._statuses = {number: _STATUS_OF_CHANGE.get(change.change, UNKNOWN) for number, change in changes.items()}
+        self._changes = {contact_id: replace(change, id=contact_id) for contact_id, change in changes.items()}
 
     def note_look(self, contacts: Iterable[tuple[int, float, float]]) -> None:
         """Each is an id, a latitude and a longitude."""
@@ -81,19 +83,18 @@ class ContactList:
         self._given_up[sighted.contact.id] = sighted.place
 
     def wanting_a_look(self, under_way: Sequence[Sighted] = ()) -> list[Sighted]:
-        """The contacts in the area that are new, or unknown and in doubt, and have had no look. The best come first."""
+        """The contacts in the area that are new or in doubt, and have had no look. The best come first."""
         if not self._task.settings.second_look:
             return []
         self.compare_with_baseline()
         settled = self.looked_at | self._given_up | {sighted.contact.id: sighted.place for sighted in under_way}
         settled_places = np.array(list(settled.values()), complex)
         wanting = []
-        for contact in self.contacts.values():
-            status = self.status_of(contact.id)
+        changes = list(self._changes.values()) if self._task.baselines else None
+        for contact in wanting_a_look(list(self.contacts.values()), list(self._detections.values()), changes):
             if contact.id in settled or contact.lat is None or contact.lon is None:
                 continue
-            if status == KNOWN or (status == UNKNOWN and not is_doubtful(contact)):
-                continue
+            status = self.status_of(contact.id)
             place = self._task.area.plane.place(contact.lat, contact.lon)
             error_m = contact.position_error_m or DRIFT_M
             is_in_area = shapely.dwithin(self._task.area.shape, shapely.Point(place.real, place.imag), error_m)

@@ -12,16 +12,16 @@ from auvdetect.geometry import Plane
 from auvdetect.records import SIDES, Array, Coverage
 from auvdetect.route import TRANSIT, TURN, Leg
 from auvdetect.survey.clearance.bands import Bands
-from auvdetect.survey.clearance.effort import SAME_ASPECT, effort_of
+from auvdetect.survey.clearance.effort import SAME_ASPECT
 from auvdetect.survey.plans import LateralRangeCurve
+from auvdetect.survey.plans.choice import effort_of_legs
+from auvdetect.survey.plans.lanes import RUN_IN_M
 
 # Coverage that has not come this far after its track was flown is not coming.
 MAX_DELAY_M = 70.0
 # A record belongs to a leg if it was made this near the line, on about its heading.
 ON_LINE_M = 8.0
 SAME_HEADING_COSINE = 0.9
-# A turn spoils about this much of each end of a straight leg.
-SPOILED_M = 4.0
 
 
 class UnreportedTrack:
@@ -63,9 +63,9 @@ class UnreportedTrack:
             step = (on_track - leg.start) / heading
             is_on_leg = abs(step.imag) < ON_LINE_M and 0 < step.real < leg.length_m + ON_LINE_M
             if is_on_leg and (along / abs(along) / heading).real > SAME_HEADING_COSINE:
-                is_done = step.real > leg.length_m - SPOILED_M
-                # The run-in of the rest is not spoiled, which moving its start back makes up for.
-                rest = replace(leg, start=leg.start + max(step.real - SPOILED_M, 0) * heading)
+                is_done = step.real > leg.length_m - RUN_IN_M
+                # A leg's run-in counts for nothing, so the rest starts that much earlier.
+                rest = replace(leg, start=leg.start + max(step.real - RUN_IN_M, 0) * heading)
                 legs[: index + 1] = [] if is_done else [(rest, end_m)]
                 return
 
@@ -89,21 +89,12 @@ def expected_effort(
     curve: LateralRangeCurve,
     quality_at: Callable[[Array, complex], Array],
 ) -> Array:
-    """(..., 3) float32: the search effort that these legs are expected to give at complex `places` (...)."""
-    step_m = curve.far_m / 30
-    pd = curve.sample(step_m)
-    offsets_m = (np.arange(len(pd)) - len(pd) // 2) * step_m
-    effort = np.zeros((*places.shape, 3), np.float32)
-    for to_starboard, legs in zip((-1, 1), legs_by_side, strict=True):
+    """(N, 3) float32: the search effort that these legs are expected to give at (N,) complex `places`."""
+    effort = np.zeros((len(places), 3), np.float32)
+    for is_side, legs in zip(np.eye(len(SIDES)), legs_by_side, strict=True):
+        one_side = replace(curve, pd=curve.pd * is_side[:, None])
         for leg in legs:
-            if leg.length_m <= 2 * SPOILED_M:
-                continue
-            heading = leg.heading
-            steps = (places - leg.start) / heading
-            range_m = -to_starboard * steps.imag
-            is_seen = (abs(steps.real - leg.length_m / 2) < leg.length_m / 2 - SPOILED_M) & (range_m > 0)
-            is_seen &= range_m < offsets_m[-1]
-            if is_seen.any():
-                usual = effort_of(np.interp(-steps.imag[is_seen], offsets_m, pd), heading * 1j)
-                effort[is_seen] += usual * quality_at(places[is_seen], heading)[:, None] ** SAME_ASPECT
+            usual = effort_of_legs([leg], places, one_side)
+            if len(seen := np.flatnonzero(usual[:, 0])):
+                effort[seen] += usual[seen] * quality_at(places[seen], leg.heading)[:, None] ** SAME_ASPECT
     return effort

@@ -10,12 +10,13 @@ from auvdetect import settings
 from auvdetect.config_file import read_settings
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
-from auvdetect.formats.gis.areas import read_area
+from auvdetect.formats.gis.areas import read_area, read_keep_out
 from auvdetect.geometry import DRIFT_M
 from auvdetect.polygons import coordinates_of, places_of, polygons_in
 from auvdetect.route import Course
 from auvdetect.settings import Number, settings_of
-from auvdetect.survey.plans import USUAL_SPEED_MPS
+from auvdetect.survey.plans import USUAL_SPEED_MPS, LateralRangeCurve
+from auvdetect.survey.plans.choice import check_size
 from auvdetect.survey.plans.water import SafeWater
 from auvdetect.survey.survey import Survey
 from auvdetect.task_area import TaskArea
@@ -80,10 +81,11 @@ def read_task(path: PathLike) -> Task:
             area,
             operating_area=read_area(chosen.operating_area) if chosen.operating_area else None,
             margin_m=chosen.margin_m,
-            keep_out=read_area(chosen.keep_out, may_nest=True) if chosen.keep_out else None,
+            keep_out=read_keep_out(chosen.keep_out) if chosen.keep_out else None,
             turn_radius_m=chosen.turn_radius_m,
             nav_error_m=chosen.nav_error_m,
         )
+        check_size(area, LateralRangeCurve.assumed(chosen.range_m))
         if water.turning_room.is_empty:
             raise InputError(
                 f"there is no room anywhere to turn on a radius of {chosen.turn_radius_m:g} m; "

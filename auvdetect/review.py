@@ -187,6 +187,8 @@ def load_review(path: PathLike) -> Review:
     try:
         document = json.loads(decode_text(content, "cp1252"))
     except json.JSONDecodeError as error:
+        if FORMAT in error.doc and error.doc.count("{") > error.doc.count("}"):
+            raise InputError(f"{path}: line {error.lineno}: the review is cut off or damaged; copy it again") from None
         raise InputError(f"{path}: line {error.lineno}: not a review file: {error.msg}") from None
     except (ValueError, RecursionError):
         raise InputError(f"{path}: not a review file: it is not JSON text") from None

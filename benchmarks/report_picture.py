@@ -18,9 +18,9 @@ def main() -> None:
         write_report([log], report, title="Simulated mission")
         page = browser.new_page(viewport=LAPTOP)
         page.goto(report.as_uri())
-        for key in "111":
+        for key in 3 * ["1", "ArrowDown"]:
             page.keyboard.press(key)
-            page.wait_for_timeout(3000)
+        page.wait_for_timeout(3000)
         picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     small = picture.quantize(256, Image.Quantize.FASTOCTREE)
     small.save(Path(__file__).parents[1] / "docs" / "report.png", optimize=True)

@@ -50,6 +50,7 @@ def make_report(folder: Path, minutes: float) -> Path:
 
 def actions(page: Page) -> dict[str, Callable[[int], object]]:
     low, default = (page.evaluate(f"DATA.{name}") for name in ("lowest_score", "threshold"))
+    verdicts = [f"button[data-verdict={verdict}]" for verdict in ("false-alarm", "mine-like")]
     slide = "(slider, value) => { slider.value = value; slider.oninput(); }"
 
     def wheel(selector: str, step: int) -> None:
@@ -60,8 +61,8 @@ def actions(page: Page) -> dict[str, Callable[[int], object]]:
 
     return {
         "Next contact": lambda _: page.keyboard.press("ArrowDown"),
-        "Verdict, with every contact reviewed": lambda _: page.keyboard.press("3"),
-        "Undo": lambda _: page.keyboard.press("u"),
+        "Verdict, with every contact reviewed": lambda turn: page.dispatch_event(verdicts[turn % 2], "click"),
+        "Undo": lambda _: page.keyboard.press("Control+z"),
         "Move the threshold": lambda turn: page.eval_on_selector("#threshold", slide, low if turn % 2 else default),
         "Scroll the list": lambda _: wheel("#list", 600),
         "Scroll the waterfall": lambda _: wheel("#waterfall", 600),
@@ -96,8 +97,6 @@ def measure(report: Path, least_contacts: int) -> bool:
         for name, action in actions(page).items():
             elapsed, cpu = [], []
             for turn in range(REPEATS):
-                # The page ignores a verdict that comes sooner after the last than anyone could look.
-                page.evaluate("app.arrival = null")
                 before = clock()
                 action(turn)
                 after = clock()

@@ -74,6 +74,7 @@ def test_encoding_line_ends_and_letter_case_do_not_matter(tmp_path, encoding):
     [
         ("", "line 1: not a review file"),
         (TEXT.replace('"objects": [', '"objects" ['), "line 6: not a review file"),
+        (TEXT[:-20], "the review is cut off"),
         ("[" * 100_000, "not a review file"),
         ('{"type": "FeatureCollection"}', "not a review file"),
         (TEXT.replace('"version": 1', '"version": 2'), "version 2 is newer"),

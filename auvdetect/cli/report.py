@@ -78,5 +78,7 @@ def command(
     for error in result.errors:
         report_error(error)
     click.echo(f"{output}: {count(result.contacts, 'contact')} to review")
+    for line in result.figures:
+        click.echo(line)
     if result.errors:
         raise click.exceptions.Exit(2)

@@ -7,8 +7,9 @@ and the range that it covers, so a mark keeps its place whatever resolution the 
 import bisect
 import io
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -50,11 +51,29 @@ class Tile:
     def image(self) -> Image.Image:
         return Image.open(io.BytesIO(self.jpeg))
 
+    @property
+    def side_columns(self) -> int:
+        """The pixels that the `samples` of one side are stored in."""
+        return self.image().width // 2
+
     def slant_m(self, sample: float) -> float:
         return self.start_m + (sample + 0.5) / self.samples * (self.range_m - self.start_m)
 
     def scaled(self, factor: float) -> "Tile":
         return replace(self, jpeg=_encode(self.image(), factor))
+
+    def split_at(self, pings: Iterable[int]) -> list["Tile"]:
+        """The same picture as tiles that start at those of these pings that lie within it."""
+        rows = sorted({ping - self.first_ping for ping in pings if 0 < ping - self.first_ping < self.pings})
+        if not rows:
+            return [self]
+        image, parts = self.image(), []
+        pixels_a_ping = image.height / self.pings
+        for start, stop in pairwise([0, *rows, self.pings]):
+            top = min(round(start * pixels_a_ping), image.height - 1)
+            part = image.crop((0, top, image.width, max(round(stop * pixels_a_ping), top + 1)))
+            parts.append(replace(self, first_ping=self.first_ping + start, pings=stop - start, jpeg=_encode(part, 1)))
+        return parts
 
 
 @dataclass(frozen=True)
@@ -68,6 +87,13 @@ class Waterfall:
     def tile_index(self, ping: int) -> int:
         """The tile that holds `ping`, or the last one before it."""
         return max(bisect.bisect_right(self.tiles, ping, key=lambda tile: tile.first_ping) - 1, 0)
+
+    def spacing_m_at(self, ping: int) -> float:
+        return self.tiles[self.tile_index(ping)].spacing_m
+
+    def split_at(self, pings: Sequence[int]) -> "Waterfall":
+        """The same picture, with a tile starting at each of these pings."""
+        return Waterfall(tuple(part for tile in self.tiles for part in tile.split_at(pings)))
 
     def scaled(self, factor: float) -> "Waterfall":
         """The same picture at a lower resolution."""
@@ -85,7 +111,8 @@ def make_waterfall(swaths: Iterable[Swath], max_bytes: int = MAX_BYTES) -> Water
 class WaterfallBuilder:
     """`make_waterfall` for a caller who owns the loop. It holds one tile of pings and the encoded tiles."""
 
-    def __init__(self, max_bytes: int = MAX_BYTES) -> None:
+    def __init__(self, max_bytes: int = MAX_BYTES, side_columns: int = SIDE_COLUMNS) -> None:
+        self._side_columns = side_columns
         self._max_bytes = max_bytes
         self._tiles: list[Tile] = []
         self._bytes = 0
@@ -111,7 +138,7 @@ class WaterfallBuilder:
             if not self._rows:
                 self._first_ping = swath.first_ping + start
             stop = min(swath.pings, self._first_ping + TILE_PINGS - swath.first_ping)
-            self._rows.append(_binned(swath, start, stop))
+            self._rows.append(_binned(swath, start, stop, min(swath.samples, self._side_columns)))
             self._navigation.append(np.stack([swath.time, swath.lat, swath.lon, swath.speed_mps])[:, start:stop])
             self._next_ping, start = swath.first_ping + stop, stop
             if self._next_ping - self._first_ping == TILE_PINGS:
@@ -189,9 +216,8 @@ def _same_setting(a: Swath, b: Swath) -> bool:
     return same_range and (a.samples, a.amplitude, a.dtype) == (b.samples, b.amplitude, b.dtype)
 
 
-def _binned(swath: Swath, start: int, stop: int) -> NDArray[np.float32]:
+def _binned(swath: Swath, start: int, stop: int, columns: int) -> NDArray[np.float32]:
     """(pings, sides, columns) of mean linear echo. A missing side is zero."""
-    columns = min(swath.samples, SIDE_COLUMNS)
     rows = np.zeros((stop - start, 2, columns), np.float32)
     for index, side in enumerate(SIDES):
         echoes: NDArray[Any] | None = getattr(swath, side)

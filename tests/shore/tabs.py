@@ -50,12 +50,13 @@ class Tab:
         self.settle()
 
     def press(self, *keys):
-        """Each key as an operator who has looked would press it."""
         for key in keys:
-            self.wait("!app.arrival || performance.now() - (app.arrival.shownAt ?? Infinity) > 350")
-            self.run("app.lastLetter = null")
             self.key(key)
         self.settle()
+
+    def judge(self, *keys):
+        """Gives the chosen contact and those after it these verdicts."""
+        self.press(*(pressed for key in keys for pressed in (key, "ArrowDown")))
 
     def slide(self, threshold):
         self.of("#threshold", f"(it.value = {threshold}, it.dispatchEvent(new Event('input')))")

@@ -8,6 +8,7 @@ from PIL import Image
 from auvdetect.records import Contact
 from auvdetect.shore.demo import compare
 from firmware_sim import PlantedObject
+from tests.shore.figures import check_figures
 
 METRE = 1 / 110_574
 
@@ -34,7 +35,7 @@ def test_an_object_is_found_once_and_every_other_contact_is_false():
 
 
 @pytest.mark.slow
-def test_the_demo_finds_planted_objects_and_leaves_its_files(cli, tmp_path):
+def test_the_demo_finds_planted_objects_and_leaves_its_files(cli, open_page, tmp_path):
     folder = tmp_path / "new" / "démo 1"
     status, out, err = cli("demo", "--out", folder)
     assert status == 0, err
@@ -47,6 +48,7 @@ def test_the_demo_finds_planted_objects_and_leaves_its_files(cli, tmp_path):
     pixels = np.asarray(Image.open(folder / "waterfall.png"))[40:].astype(int)
     assert (pixels[..., 1] - pixels[..., 0] > 100).sum() > 100 * found  # the green rings
     assert "Simulated mission" in (folder / "report.html").read_text(encoding="utf-8")
+    check_figures(open_page(folder / "report.html"), detect=cli("detect", folder / "mission.xtf", "--contacts")[2])
 
 
 def test_an_unusable_folder_is_refused_in_one_line(cli, tmp_path):

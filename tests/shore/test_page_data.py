@@ -4,6 +4,7 @@ import pytest
 
 from auvdetect.detect.coverage import Totals, totals
 from auvdetect.shore.report.assembly.seabed import seabed_of
+from auvdetect.shore.report.contents import SeabedSearch
 from auvdetect.shore.report.page.data import recording_names
 from auvdetect.shore.report.page.render import render_report
 from auvdetect.shore.report.page.summary import summarise
@@ -15,7 +16,7 @@ def test_seabed_that_one_pass_missed_and_another_searched_is_searched_once(tmp_p
     lost = 20 * (10 + 6)
     once = seabed_of(coverage).once
     assert once.searched_m2 == pytest.approx(100 * 68 - lost, abs=2)
-    assert once.not_searched_m2 == pytest.approx({"lost pings": 20 * 10, "nadir": 20 * 6}, abs=2)
+    assert once.not_searched_m2 == pytest.approx({"lost pings": lost}, abs=2)
     assert totals(coverage) == Totals(180 * 52, {"lost pings": 20 * 58, "nadir": 180 * 6})
 
 
@@ -25,7 +26,7 @@ def test_a_gap_of_unknown_size_is_not_shown_as_nothing(tmp_path):
     gap = replace(part.coverage[0], outline=None, area_m2=None, reason="crash")
     summary = summarise(replace(mission, recordings=[replace(part, coverage=[*part.coverage, gap])]), ["a.xtf"])
     assert dict(summary.headline)["Not searched"].startswith("≥ ")
-    assert ("Not searched: crash", "0 m² and an unknown area", "0 m² and an unknown area") in summary.areas
+    assert ("· crash", "0 m² and an unknown area", "0 m² and an unknown area") in summary.areas
 
 
 def test_folders_show_only_where_file_names_repeat(tmp_path):
@@ -42,5 +43,11 @@ def test_folders_show_only_where_file_names_repeat(tmp_path):
 
 def test_the_waterfall_gives_way_to_the_size_limit(tmp_path):
     mission = synthetic.mission(tmp_path)
-    assert len(render_report(mission)) > 500_000
-    assert len(render_report(mission, max_bytes=300_000)) < 380_000
+    whole, reduced = render_report(mission), render_report(mission, max_bytes=300_000)
+    assert len(whole) > 500_000 and "300 samples a side" not in whole
+    assert len(reduced) < 380_000 and "300 samples a side" in reduced
+
+
+def test_the_heading_gives_all_areas_in_one_unit(tmp_path):
+    mission = synthetic.mission(tmp_path, seabed=SeabedSearch(once=Totals(250_000, {"nadir": 900})))
+    assert summarise(mission, ["a", "b"]).headline == [("Searched", "250,000 m²"), ("Not searched", "900 m²")]

@@ -7,6 +7,7 @@ import shutil
 from dataclasses import replace
 
 import gpxpy
+import numpy as np
 import pytest
 from pypdf import PdfReader
 
@@ -68,14 +69,15 @@ def test_an_export_warns_of_what_it_lacks_and_an_image_gives_pixels(show, tmp_pa
 
 def test_an_exported_id_is_never_given_to_another_object(show, tmp_path):
     tab = show()
-    tab.press("1", "1")
+    tab.judge("1", "1")
     tab.click("#waterfall-scroll", on_waterfall(tab, 30, 20), times=2)
     assert [row["id"] for row in csv_rows(tab)] == ["M1", "1", "2"]
-    tab.press("u")
+    assert "size: not measured; source: marked by hand" in tab.export("gpx").read_text(encoding="utf-8")
+    tab.press("Control+z")
     tab.reload()
     tab.click("#waterfall-scroll", on_waterfall(tab, 60, 10), times=2)
     tab.click("#row-2")
-    tab.press("0")
+    tab.press("0", "Enter")
     assert set(tab.work()) == {"M2", "1"}
     saved = shutil.copy(tab.download("#save"), tmp_path / "kept.json")
 
@@ -108,7 +110,7 @@ def test_the_divers_list_prints_each_confirmed_contact_with_all_that_a_diver_nee
     tab = show(replace(mission, contacts=[replace(item, depth_m=17.25, chances=4) for item in mission.contacts]))
     assert "on 2 of 4 passes" in tab.text("#facts")
     note = "Lies under a net. " * 40 + "The end."
-    tab.press("2", "3")
+    tab.judge("2", "3")
     tab.click("#row-3")
     tab.page.fill("#note", note)
     tab.press("Enter", "1")
@@ -120,10 +122,17 @@ def test_the_divers_list_prints_each_confirmed_contact_with_all_that_a_diver_nee
     (page,) = PdfReader(io.BytesIO(tab.page.pdf(format="A4"))).pages
     text = " ".join(page.extract_text().split())
     lon, lat = lon_lat(*OBJECTS[2][:2])
-    wanted = ["1 of 4 contacts", "Contact 3 · Mine-like", f"{lat:.6f}, {lon:.6f}", "17°00.0136", "179°59.9887"]
+    wanted = ["Clearance unknown: no task area", "Not searched 320 m² (lost pings 200 m², nadir 120 m²)"]
+    wanted += ["1 of 4 contacts", "Contact 3 · Mine-like", f"{lat:.6f}, {lon:.6f}", "17°00.0136", "179°59.9887"]
     wanted += ["2.5 m (95%)", "17.3 m", "1.8 × 0.5 m", "on 1 of 4 passes", note, "Contact 1 · Other object"]  # noqa: RUF001
     places = [text.find(words) for words in wanted]
     assert places == sorted(places) and places[0] > 0, text
     assert "Contact 2" not in text and "Threshold" not in text
     assert len(page.images) == 2
     assert tab.run("review.exported.map((item) => item.id)") == ["3", "1"]
+
+    # The browser's own Print comes before any picture is painted.
+    tab.page.add_init_script("window.createImageBitmap = () => new Promise(() => {})")
+    tab.reload()
+    (page,) = PdfReader(io.BytesIO(tab.page.pdf(format="A4"))).pages
+    assert page.images and all(np.asarray(picture.image).std() > 30 for picture in page.images)

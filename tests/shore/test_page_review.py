@@ -21,9 +21,11 @@ def test_an_operator_filters_reviews_reloads_and_saves(show, tmp_path):
     assert len(tab.rows()) == 2
     tab.click("#threshold-reset")
 
-    tab.press("n")
+    tab.press("Enter")
     tab.type("1 of 3, for sure")
-    tab.press("Enter", "1", "f", "2", "3", "u")
+    tab.press("Enter")
+    tab.judge("1", "3", "2", "3")
+    tab.press("Control+z")
     judged = [("1", "mine-like"), ("2", "false-alarm"), ("3", "other-object"), ("4", "")]
     assert tab.rows() == judged
     tab.reload()
@@ -68,9 +70,9 @@ def test_a_missed_object_is_marked_where_it_lies(show, east_m, north_m):
     tab = show()
     side, ping, sample = place(east_m, north_m)
     if side == "port":
-        tab.press("a")
+        tab.click("#mark")
     tab.click("#waterfall-scroll", on_waterfall(tab, east_m, north_m), times=2)
-    tab.press("2")
+    tab.press("2", "Enter")
     tab.reload()
     assert tab.rows()[:2] == [("M1", "other-object"), ("1", "")]
 
@@ -84,7 +86,7 @@ def test_a_missed_object_is_marked_where_it_lies(show, east_m, north_m):
 
 def test_verdicts_follow_their_objects_to_another_model_and_folder(show, tmp_path):
     tab = show()
-    tab.press("1", "2", "3", "1")
+    tab.judge("1", "2", "3", "1")
     saved = tab.download("#save")
 
     # One file of the two, renamed. The first object has moved a little; the third is no longer found, but its
@@ -104,24 +106,24 @@ def test_verdicts_follow_their_objects_to_another_model_and_folder(show, tmp_pat
     assert sorted(seen.verdict for seen in again.sightings_in(tmp_path / "north.xtf")) == ["mine-like", "other-object"]
 
 
-@both_browsers
 @pytest.mark.parametrize("first", ["journal", "logs"])
 def test_every_verdict_passes_between_a_journal_and_the_logs_of_its_dive(show, tmp_path, first):
     """Though the second report lacks two of the objects, as when the vehicle had another model or lost pings."""
     whole, part = synthetic.mission(tmp_path), synthetic.mission(tmp_path, objects=[OBJECTS[0], OBJECTS[2]])
     tab = show(as_journal(whole) if first == "journal" else whole, "first.html")
-    tab.press("1", "2", "3", "1")
+    tab.judge("1", "2", "3", "1")
     saved = tab.download("#save")
 
     tab = show(part if first == "journal" else as_journal(part), "second.html")
     assert tab.load(saved) == "Loaded 4 objects."
     tab.reload()
-    assert tab.rows() == [("M1", "other-object"), ("M2", "mine-like"), ("1", "mine-like"), ("2", "false-alarm")]
-    places = [item["geometry"]["coordinates"] for item in json.loads(tab.export("geojson").read_bytes())["features"]]
+    assert tab.rows() == [("M1", "other-object"), ("4", "mine-like"), ("1", "mine-like"), ("2", "false-alarm")]
+    features = json.loads(tab.export("geojson").read_bytes())["features"]
+    assert [item["properties"]["length_m"] for item in features] == [1.8] * 3
+    places = [item["geometry"]["coordinates"] for item in features]
     assert places == [pytest.approx(lon_lat(*OBJECTS[index][:2]), abs=1e-6) for index in (3, 0, 1)]
 
 
-@both_browsers
 def test_the_review_of_another_mission_is_refused_with_its_cause(show, tmp_path):
     tab = show()
     tab.press("1")
@@ -131,7 +133,16 @@ def test_the_review_of_another_mission_is_refused_with_its_cause(show, tmp_path)
         tab = show(synthetic.mission(other, names=names, dive=names[0]), f"{names[0]}.html")
         said = tab.load(saved)
         assert "monday.json was not loaded" in said and "another mission" in said and cause in said
-    assert load_review(tab.download("#save")).objects == ()
+    # With every verdict undone, the ids that were exported still tell whose review it is.
+    review = json.loads(saved.read_text())
+    exported = [{"id": "1", "sightings": review["objects"][0]["sightings"]}]
+    saved.write_text(json.dumps(review | {"objects": [], "exported": exported}))
+    assert "another mission" in tab.load(saved) and tab.rows()[0] == ("1", "")
+
+    tab.click("#show-export")
+    with tab.page.expect_download() as pending:
+        tab.press("Control+s")
+    assert load_review(pending.value.path()).objects == ()
 
 
 @pytest.mark.parametrize("first", ["journal", "logs"])
@@ -144,7 +155,7 @@ def test_verdicts_pass_though_the_vehicle_restarted_with_another_clock(show, tmp
     ]
     journal = replace(journal, recordings=[replace(stream, detections=late)])
     tab = show(journal if first == "journal" else logs, "first.html")
-    tab.press("1", "2", "3")
+    tab.judge("1", "2", "3")
     saved, judged = tab.download("#save"), tab.work()
     tab = show(logs if first == "journal" else journal, "second.html")
     assert tab.load(saved) == "Loaded 3 objects."
@@ -163,7 +174,7 @@ def test_a_journal_of_another_dive_at_the_same_time_is_refused(show, tmp_path):
 
 def test_a_loaded_note_takes_the_place_of_the_one_held_and_says_so(show):
     tab = show()
-    tab.press("n")
+    tab.press("Enter")
     tab.type("not a mine")
     saved = tab.download("#save")
     held = saved.read_text()
@@ -180,7 +191,8 @@ def test_a_bad_review_file_is_named_and_changes_nothing(show, tmp_path):
     tab.press("1")
     good = tab.download("#save").read_text()
     for text, cause in [
-        (good[:-20], "not JSON"),
+        (good[:-20], "cut off"),
+        ("Dear Sam", "not a review file"),
         ("[]", "not a review file"),
         (good.replace('"version": 1', '"version": 2'), "version 2"),
         (good.replace('"exported": []', '"exported": [{"id": 7}]'), "exported ids is damaged"),

@@ -75,7 +75,7 @@ def test_a_pinch_zooms_the_map_and_the_waterfall(show):
     assert tab.run("visualViewport.scale") == 1
 
 
-@screens("laptop", "desktop", "firefox")
+@both_browsers
 def test_readouts_and_corners_follow_a_view_that_moves_under_a_still_pointer(show):
     tab = show()
     tab.move(*tab.point("#waterfall-scroll", on_waterfall(tab, 30, 20)))
@@ -131,13 +131,40 @@ def test_the_picture_is_large_marks_its_object_and_has_room_for_the_shadow(show,
     assert (image.shape[1] - np.median(echo[:, 1])) / pixels_per_m > 13
 
     buttons = tab.box("#verdicts")
-    tab.page.fill("#note", "A long note, of many words. " * 14)
-    assert is_whole(tab, "#note") and is_whole(tab, "#facts") and tab.box("#verdicts") == buttons
+    tab.page.fill("#note", "A long note, of many words. " * 7)
+    assert is_whole(tab, "#note")
+    tab.page.fill("#note", "A long note, of many words. " * 90)
+    assert is_whole(tab, "#facts") and tab.box("#verdicts") == buttons
+
+
+def test_no_score_position_or_title_is_cut_off(show, tmp_path):
+    title = "Approaches to the outer harbour, second dive of the April survey"
+    tab = show(synthetic.mission(tmp_path, title=title, problems=["A long warning. " * 15]))
+    tab.press("2")
+    texts = "h1, h2, .name p, .row > div, .row p:not(.aside), .bar, .tabs, dd, #verdicts, #problems, #keys-go"
+    for width, height in [(1366, 768), (1024, 768), (768, 1024)]:
+        tab.page.set_viewport_size({"width": width, "height": height})
+        tab.settle()
+        cut = f"[...document.querySelectorAll('{texts}')].filter((it) => it.scrollWidth > it.clientWidth + 1)"
+        assert tab.run(f"{cut}.map((it) => it.textContent)") == [], width
+        assert is_whole(tab, "body") and is_whole(tab, "#detail-body")
+
+
+@both_browsers
+def test_the_waterfall_keeps_its_place_when_a_view_is_made_large(show):
+    tab = show()
+    on_waterfall(tab, 80, 0)
+    middle = "(it.scrollTop + it.clientHeight / 2) / it.scrollHeight"
+    place = tab.of("#waterfall-scroll", middle)
+    for button in ("#waterfall-large", "#waterfall-large", "#map-large", "#map-large"):
+        tab.click(button)
+        if tab.box("#waterfall")["width"]:
+            assert tab.of("#waterfall-scroll", middle) == pytest.approx(place, abs=0.003)
 
 
 def test_the_chosen_look_is_in_the_middle_of_the_waterfall(show):
     tab = show()
-    tab.press("h")
+    tab.click("#plain")
     for key in ("ArrowDown", "ArrowDown", "Home", "ArrowRight"):
         tab.press(key)
         tab.wait("tileOf(app.chosen.sightings[app.look].recording, app.chosen.sightings[app.look].ping).inView?.ready")
@@ -146,7 +173,6 @@ def test_the_chosen_look_is_in_the_middle_of_the_waterfall(show):
     assert "north.xtf" in tab.text("#facts")
 
 
-@screens("laptop", "tablet", "firefox")
 def test_a_file_is_found_by_its_name(show, tmp_path):
     mission = synthetic.mission(tmp_path)
     empty = replace(mission.recordings[0], stream="East 7.xtf", fingerprint="7", detections=[])
@@ -157,8 +183,10 @@ def test_a_file_is_found_by_its_name(show, tmp_path):
     tab.click("#finder-rows button")
     tab.move(0, 0)
     assert "East 7.xtf" in tab.text("#waterfall-readout")
+    tab.click("[data-filter=confirmed]")
     tab.press("/")
     tab.type("nor")
+    assert tab.text("#finder-rows").split() == ["north.xtf", "2", "contacts"]
     tab.press("Enter")
     assert "north.xtf" in tab.text("#facts") and tab.work() == {}
 
@@ -181,8 +209,8 @@ def test_a_panel_with_nothing_to_show_takes_no_room(show, tmp_path):
     mission = synthetic.mission(tmp_path, names=("a.png",), objects=[])
     tab = show(replace(mission, recordings=[replace(mission.recordings[0], coverage=[], track=[])]), "image.html")
     assert "No map" in tab.text("#status") and tab.box("#waterfall")["height"] > 500
-    tab.press("1", "ArrowDown", "ArrowRight", "u", "]", "n")
-    assert "no contact" in tab.text("#list-empty")
+    tab.press("1", "ArrowDown", "ArrowRight", "Control+z", "]", "Enter")
+    assert "no contact" in tab.text("#list-empty") and "map" not in tab.of("#key", "it.textContent")
 
 
 def test_a_journal_beside_a_log_is_reviewed_though_only_the_log_has_a_waterfall(show, tmp_path):
@@ -191,7 +219,7 @@ def test_a_journal_beside_a_log_is_reviewed_though_only_the_log_has_a_waterfall(
     tab = show(replace(mission, recordings=[log, stream]))
     # Each look of each contact in turn. The fixture fails on any error of the script.
     for _ in tab.rows():
-        tab.press("ArrowRight", "ArrowRight", "1")
+        tab.press("ArrowRight", "ArrowRight", "1", "ArrowDown")
     tab.click("#waterfall-in")
     tab.click("#waterfall-scroll")
     saved = tab.download("#save")

@@ -1,3 +1,4 @@
+import base64
 import csv
 import io
 import json
@@ -11,12 +12,16 @@ from PIL import Image
 from auvdetect.detect.detector import Detector
 from auvdetect.detect.fusion import Fuser, fuse
 from auvdetect.formats import read
+from auvdetect.formats.gis.areas import read_area
 from auvdetect.onboard.journal import Journal
 from auvdetect.records import Detection
 from auvdetect.review import load_review
 from auvdetect.shore.report.assembly import journals
+from auvdetect.survey.clearance import clearance_of
+from auvdetect.survey.loading.runner import process_file
 from auvdetect.survey.weak_contacts import with_weak_contacts
 from firmware_sim import simulate
+from tests.shore.figures import check_figures, numbers
 from tests.shore.synthetic import GEOD
 
 
@@ -54,7 +59,7 @@ def test_the_report_lists_the_contacts_that_detect_does(cli, log, tmp_path):
     expected = list(csv.DictReader(io.StringIO(cli("detect", log, "--contacts", "--format", "csv")[1])))
     data = data_of(tmp_path / "r.html")
     strong = {item["id"]: item for item in data["contacts"] if item["score"] >= data["threshold"]}
-    assert (status, out) == (0, f"{tmp_path / 'r.html'}: {len(expected)} contacts to review\n")
+    assert (status, out.splitlines()[0]) == (0, f"{tmp_path / 'r.html'}: {len(expected)} contacts to review")
     assert len(expected) == len(strong) > 3
     for row in expected:
         item = strong[int(row["id"])]
@@ -62,6 +67,54 @@ def test_the_report_lists_the_contacts_that_detect_does(cli, log, tmp_path):
     assert [strong[int(row["id"])]["chances"] for row in expected] == [int(row["chances"]) for row in expected]
     assert list(strong) == [int(row["id"]) for row in sorted(expected, key=lambda row: int(row["rank"]))]
     assert data["lowest_score"] < data["threshold"]
+
+
+@pytest.fixture(scope="module")
+def area(log, records):
+    """A task area about one searched band."""
+    ring = max((body for kind, body in records if body.get("searched")), key=lambda body: body["area_m2"])["outline"]
+    path = log.with_suffix(".geojson")
+    path.write_text(json.dumps({"type": "Polygon", "coordinates": [[*ring, ring[0]]]}))
+    return path
+
+
+@pytest.mark.slow
+def test_the_clearance_follows_the_slider_and_is_never_overstated(cli, log, area, open_page, tmp_path):
+    printed = cli("report", log, "--area", area, "-o", tmp_path / "r.html")[1]
+    page = open_page(tmp_path / "r.html")
+    at_start = numbers(check_figures(page, report=printed)["Clearance"])[0]
+    start, steps = page.run("[DATA.threshold, DATA.summary.clearances.map(([threshold]) => threshold)]")
+    step = [threshold for threshold in steps if threshold > start][-3]
+    searched_there = 100 * clearance_of(process_file(log, threshold=step).coverage, read_area(area)).clearance
+
+    page.slide(step)
+    shown = check_figures(page)["Clearance"]
+    assert numbers(shown)[0] == pytest.approx(searched_there, abs=0.2) and searched_there < at_start - 1
+    page.slide(step - 0.1)
+    assert check_figures(page)["Clearance"] == f"≥ {shown}"
+
+
+def test_the_figures_of_a_journal_are_those_of_every_command(cli, records, area, open_page, tmp_path):
+    state = journal_of(tmp_path, records, [("settings", {"model": "m", "threshold": Detector().threshold})])
+    printed = {
+        "report": cli("report", state, "--area", area, "-o", tmp_path / "r.html")[1],
+        "detect": cli("detect", state, "--contacts")[2],
+        "assess": cli("assess", state, "--area", area)[1],
+    }
+    page = open_page(tmp_path / "r.html")
+    assert f"Clearance: {numbers(check_figures(page, **printed)['Clearance'])[0] / 100:.3f} " in printed["assess"]
+    page.press("]")
+    assert page.text("#clearance") == "unknown"
+
+
+def test_an_image_keeps_its_pixels(cli, tmp_path):
+    speckle = np.random.default_rng(0).gamma(4, 25, (200, 1600)).clip(0, 255).astype(np.uint8)
+    Image.fromarray(speckle).save(tmp_path / "frame.png")
+    cli("report", tmp_path / "frame.png", "-o", tmp_path / "r.html")
+    data = data_of(tmp_path / "r.html")
+    (tile,) = data["recordings"][0]["tiles"]
+    assert Image.open(io.BytesIO(base64.b64decode(tile["jpeg"]))).width == 1600
+    assert "Waterfall" not in dict(data["summary"]["facts"])
 
 
 def test_the_mosaic_lies_under_the_contacts_on_the_map(cli, log, open_page, tmp_path):
@@ -127,7 +180,8 @@ def test_every_verdict_on_a_journal_reaches_the_export_of_the_log(cli, log, reco
     page = open_page(tmp_path / "log.html")
     assert page.load(saved) == f"Loaded {len(before)} objects."
     after = json.loads(page.export("geojson").read_bytes())["features"]
-    assert len(after) == len(before) > 3 and any(item["properties"]["id"].startswith("M") for item in after)
+    assert len(after) == len(before) > 3 and page.run("review.marks.length")
+    assert all(item["properties"]["length_m"] and item["properties"]["score"] for item in after)
     for item in before:
         assert (
             min(GEOD.inv(*item["geometry"]["coordinates"], *same["geometry"]["coordinates"])[2] for same in after) < 2
@@ -142,9 +196,9 @@ def test_a_journal_shows_the_threshold_that_it_was_run_at_and_its_faults(cli, re
     ]
     out = tmp_path / "r.html"
     assert cli("report", journal_of(tmp_path, [*records, ("coverage", lost)], notes), "-o", out)[0] == 0
-    page = out.read_text(encoding="utf-8")
-    assert data_of(out)["threshold"] == -0.25 and "at the threshold of -0.25" in page
-    banner = re.search('id="problems".*', page)[0]
+    data = data_of(out)
+    assert data["threshold"] == -0.25 and dict(data["summary"]["facts"])["Threshold aboard"] == "-0.25"
+    banner = " ".join(data["summary"]["problems"])
     assert all(words in banner for words in (f"{lost['pings']} pings lost", "jumped 2 times", "a message 3 times"))
 
     cli("report", journal_of(tmp_path / "old", records), "-o", out)
@@ -190,11 +244,12 @@ def test_a_bad_file_among_many_is_named_in_the_report_too(cli, log, tmp_path):
     echoes = np.hstack([swath.port[:, ::-1], swath.starboard]) ** 0.5
     Image.fromarray((echoes / echoes.max() * 255).astype(np.uint8)).save(folder / "frame.png")
     status, _, errors = cli("report", folder, "-o", tmp_path / "r.html")
-    page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert status == 2
     assert re.search(r"error: .*empty\.xtf: the file is empty", errors) and re.search(r"warning: .*cut\.xtf", errors)
-    assert re.search(r"<li>Left out, so not searched: .*empty\.xtf.*<li>.*cut\.xtf", page)
     data = data_of(tmp_path / "r.html")
+    assert re.search(
+        r"(?s)^Left out, so not searched: .*empty\.xtf.*\n.*cut\.xtf", "\n".join(data["summary"]["problems"])
+    )
     assert [part["name"] for part in data["recordings"]] == ["cut.xtf", "frame.png"]
     in_image = [seen for item in data["contacts"] for seen in item["sightings"] if seen["recording"] == 1]
     assert in_image and all(seen["y"] == seen["ping"] and seen["x"] is not None for seen in in_image)
@@ -219,8 +274,10 @@ def test_bad_usage_gets_one_line_and_writes_nothing(cli, log, records, tmp_path)
 
 @pytest.mark.parametrize("name", ["scotsman-iver2.xtf", "000_1236.xtf"])
 def test_a_real_log_opens_with_its_map_and_waterfall(cli, data, open_page, tmp_path, name):
-    assert cli("report", data / "logs" / name, "-o", tmp_path / "r.html")[0] == 0
+    status, printed, _ = cli("report", data / "logs" / name, "-o", tmp_path / "r.html")
+    assert status == 0
     page = open_page(tmp_path / "r.html")
+    check_figures(page, report=printed, detect=cli("detect", data / "logs" / name, "--contacts")[2])
     page.press("[", "ArrowDown")
     assert page.box("#map")["height"] > 150 and page.box("#waterfall")["height"] > 150
     assert "Searched" in page.text("#legend")

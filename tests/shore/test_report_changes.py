@@ -7,8 +7,9 @@ import pytest
 from auvdetect.formats import read
 from auvdetect.survey.loading.runner import process_file
 from firmware_sim import simulate
-from tests.shore.browser import screens
+from tests.shore.figures import check_figures
 from tests.shore.synthetic import GEOD
+from tests.shore.test_page_views import has_colour
 from tests.shore.test_report import data_of
 
 WORLD = {"world_seed": 5, "minutes": 1.5, "samples": 512, "mines_per_km2": 3000}
@@ -32,7 +33,6 @@ def apart_m(item, place):
 
 
 @pytest.mark.slow
-@screens("laptop", "tablet")
 def test_the_report_shows_what_changed_before_and_after(cli, surveys, open_page, tmp_path):
     old, new, gone, laid = surveys
     assert cli("report", new, "--baseline", old, "-o", tmp_path / "r.html")[0] == 0
@@ -45,11 +45,15 @@ def test_the_report_shows_what_changed_before_and_after(cli, surveys, open_page,
     tab = open_page(tmp_path / "r.html")
     tab.click("[data-filter=new]")
     assert tab.rows()[0][0] == str(first["id"]) and len(tab.rows()) < len(data["contacts"])
-    tab.wait("[$('before'), $('chip')].every((canvas) => canvas.width === canvas.clientWidth)")
-    assert (
-        tab.box("#before")["right"] < tab.box("#chip")["left"] and tab.box("#before")["top"] == tab.box("#chip")["top"]
+    tab.wait("[$('before'), $('after')].every((canvas) => canvas.width === canvas.clientWidth)")
+    before, after = (tab.picture(part) for part in ("#before", "#after"))
+    # The seabed fills the same part of each, so they have one scale and one extent.
+    before_box, after_box = (
+        np.ptp(np.argwhere(image[..., 0] > image[..., 2] + 40), axis=0) for image in (before, after)
     )
-    assert shadow(tab, "#chip") > 3 * shadow(tab, "#before") + 50
+    assert before_box == pytest.approx(after_box, abs=2)
+    assert shadow(tab, "#after") > 3 * shadow(tab, "#before") + 20
+    assert tab.of("#problems", "it.hidden")
 
     tab.click("#show-changes")
     row = f"#changes article:nth-child({data['changes'].index(missing) + 1})"
@@ -57,6 +61,22 @@ def test_the_report_shows_what_changed_before_and_after(cli, surveys, open_page,
     tab.wait(f"[...document.querySelectorAll('{row} canvas')].every((canvas) => canvas.width === 230)")
     assert "missing" in tab.text(row)
     assert shadow(tab, f"{row} figure:first-child") > 3 * shadow(tab, f"{row} figure:nth-child(2)") + 20
+
+
+@pytest.mark.slow
+def test_a_baseline_of_another_place_is_a_banner_and_leaves_every_contact_unknown(cli, surveys, open_page, tmp_path):
+    simulate(tmp_path / "far.xtf", seed=2, minutes=0.3, samples=256, lat=-33.0, lon=151.0)
+    printed = cli("report", surveys[1], "--baseline", tmp_path / "far.xtf", "-o", tmp_path / "r.html")[1]
+    tab = open_page(tmp_path / "r.html")
+    contacts = check_figures(tab, report=printed)["Contacts"]
+    assert "Not aligned with" in tab.text("#problems") and "unknown" in tab.text("#legend")
+    tab.click("[data-filter=new]")
+    assert f"cannot tell for {contacts}" in tab.text("#list-empty")
+    tab.click("[data-filter=unknown]")
+    assert tab.run("app.shown.length") == int(contacts) and "did not search this place" in tab.text("#change")
+    assert has_colour(tab.picture("#map"), [201, 162, 255]).any()
+    tab.run("void app.markMissed(sightingAt(DATA.recordings[0], 'port', 5, 0))")
+    assert "only contacts at the starting threshold were compared" in tab.text("#change")
 
 
 def shadow(tab, selector):

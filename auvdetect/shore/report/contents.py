@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from auvdetect.detect.coverage import Totals
 from auvdetect.records import Change, Chip, Contact, Coverage, Detection
 from auvdetect.shore.waterfall import Waterfall
 
 MAX_DETECTIONS = 20_000
+# The reason given for seabed, between lanes or in the task area, that no record speaks of.
+NEVER_REACHED = "never reached"
 _YEAR_9999_S = 253_370_764_800
 
 Ring = Sequence[tuple[float, float]]
@@ -35,6 +38,20 @@ class TrackPoint:
     position_error_m: float | None = None
 
 
+@dataclass(frozen=True)
+class Dropout:
+    """Track along which a log holds no pings, between `last_ping` and `next_ping`."""
+
+    last_ping: int
+    next_ping: int
+    seconds: float | None
+    length_m: float
+
+    def describe(self) -> str:
+        length = f"{self.length_m:,.1f} m"
+        return length if self.seconds is None else f"{self.seconds:,.1f} s and {length}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReportedRecording:
     """A file, or one stream of a journal. A stream has no fingerprint and no waterfall.
@@ -47,6 +64,7 @@ class ReportedRecording:
     detections: Sequence[Detection] = ()
     coverage: Sequence[Coverage] = ()
     track: Sequence[TrackPoint] = ()
+    dropouts: Sequence[Dropout] = ()
     waterfall: Waterfall = field(default_factory=lambda: Waterfall(()))
     columns: dict[str, tuple[int, int]] | None = None
 
@@ -93,8 +111,8 @@ class TaskResult:
 
     name: str
     rings: Sequence[Ring]
+    area_m2: float
     areas: Totals
-    clearance: float | None
     never_seen: float
     gaps: Sequence[TaskGap]
 
@@ -105,14 +123,30 @@ class SeabedSearch:
 
     Attributes:
         once: The areas with each place counted once, however many passes saw it.
-        unrecorded: By reason, the outlines of seabed that no record speaks of.
+        never_reached: The outlines of seabed that no record speaks of, in the task area or else between lanes.
         pd: Grey levels are the chance, in per cent, that some pass would have reported a reference mine.
     """
 
     once: Totals = field(default_factory=Totals)
-    unrecorded: dict[str, list[Ring]] = field(default_factory=dict)
+    never_reached: Sequence[Ring] = ()
     pd: Sequence[OverlayTile] = ()
     task: TaskResult | None = None
+
+
+class ClearanceStep(NamedTuple):
+    """The task area's clearance if every contact from this score up is looked at. None where it is unknown."""
+
+    threshold: float
+    clearance: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """What the vehicle chose to do and why, in `text`, and where it was then."""
+
+    place: tuple[float, float] | None
+    time: float | None
+    text: str
 
 
 @dataclass(frozen=True)
@@ -134,6 +168,8 @@ class ReportContents:
         lowest_score: Every detection from this score up is present.
         threshold_known: False for a journal that does not record its threshold; `threshold` is then its lowest score.
         journal: The journal's id, if the report is of journals alone.
+        clearances: In rising order of threshold, one of which is `threshold`. Empty with no task area.
+        routes: The lines that the vehicle was told to follow.
         facts: Rows of (label, text) for the summary.
         problems: Sentences for the banner of warnings.
     """
@@ -148,7 +184,10 @@ class ReportContents:
     threshold_known: bool = True
     journal: str | None = None
     seabed: SeabedSearch = field(default_factory=SeabedSearch)
+    clearances: Sequence[ClearanceStep] = ()
     mosaic: Sequence[OverlayTile] = ()
+    routes: Sequence[Ring] = ()
+    decisions: Sequence[Decision] = ()
     changes: ReportedChanges | None = None
     facts: Sequence[tuple[str, str]] = ()
     problems: Sequence[str] = ()
@@ -160,6 +199,12 @@ class ReportContents:
     @property
     def coverage(self) -> list[Coverage]:
         return [record for recording in self.recordings for record in recording.coverage]
+
+    @property
+    def slider_range(self) -> tuple[float, float]:
+        """From a threshold that shows every contact to one that hides them all."""
+        scores = [contact.score for contact in self.contacts]
+        return min([self.lowest_score, *scores]), max([self.threshold + 0.2, *scores]) + 0.01
 
     def is_listed(self, contact: Contact) -> bool:
         """Whether the page shows it from the start. What is new is shown however weak it is."""

@@ -15,11 +15,13 @@ from auvdetect.model import Model
 from auvdetect.onboard.journal import is_journal
 from auvdetect.shore.report.assembly.change_pictures import ImagerySpool, before_and_after
 from auvdetect.shore.report.assembly.changes import with_changes, with_registered_ids
-from auvdetect.shore.report.assembly.journals import contents_of_journal
-from auvdetect.shore.report.assembly.logs import contents_of_files, search_files
+from auvdetect.shore.report.assembly.journals import contents_of_journal, lowest_score_of
+from auvdetect.shore.report.assembly.logs import contents_of_files, pd_source_of, search_files
 from auvdetect.shore.report.assembly.seabed import seabed_of
+from auvdetect.shore.report.assembly.thresholds import PdSource, clearance_by_threshold
 from auvdetect.shore.report.contents import ReportContents
 from auvdetect.shore.report.page.render import render_report
+from auvdetect.shore.report.page.summary import dropout_warning, heading_lines
 from auvdetect.survey.changes import compare, load_baselines
 from auvdetect.survey.changes.surveys import ready_to_compare
 from auvdetect.survey.id_file import load_register, save_register
@@ -27,14 +29,19 @@ from auvdetect.survey.loading.loader import Paths, SurveyLoader
 from auvdetect.survey.loading.runner import OnProgress, ignore
 from auvdetect.survey.ranking import ranked
 from auvdetect.survey.survey import Survey
+from auvdetect.task_area import TaskArea
 
 
 @dataclass(frozen=True)
 class ReportResult:
-    """The number of contacts at the threshold, and one line for each file that had to be left out."""
+    """What the page opens with: the number of `contacts` listed, and its heading's other `figures` as lines.
+
+    `errors` has one line for each file that had to be left out.
+    """
 
     contacts: int
     errors: tuple[str, ...]
+    figures: tuple[str, ...] = ()
 
 
 def write_report(
@@ -94,18 +101,18 @@ def write_report(
                     jobs=jobs,
                     outlets_for=before.outlets_for,
                 )
-                survey, contents = _load(loader, errors, after)
+                survey, contents, pd_source = _load(loader, errors, after)
                 comparison = compare(ready_to_compare(survey, loader), earlier, register)
                 contents = with_changes(contents, comparison, before_and_after(comparison, before, after), register)
         else:
-            _, contents = _load(loader, errors, None)
+            _, contents, pd_source = _load(loader, errors, None)
             if ids is not None:
                 contents = with_registered_ids(contents, register)
-        seabed = seabed_of(contents.coverage, task_area)
+        contents = _with_seabed(contents, task_area, pd_source)
 
     # The operator may never see the terminal, so every warning goes into the page as well.
     warned = [str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)]
-    problems = list(dict.fromkeys([*warned, *contents.problems]))
+    problems = list(dict.fromkeys([*contents.problems, *dropout_warning(contents.recordings), *warned]))
     for message in problems:
         warnings.warn(message, InputWarning, stacklevel=2)
 
@@ -115,13 +122,12 @@ def write_report(
         contents,
         title=title or (only_input.name if only_input else contents.title),
         stem=named_after.stem,
-        seabed=seabed,
         problems=[*(f"Left out, so not searched: {error}" for error in errors), *problems],
     )
     page = render_report(contents)
     save_register(register, ids)
     write_atomic(output, page)
-    return ReportResult(sum(map(contents.is_listed, contents.contacts)), tuple(errors))
+    return ReportResult(sum(map(contents.is_listed, contents.contacts)), tuple(errors), tuple(heading_lines(contents)))
 
 
 def _check_arguments(names: list[str], output: PathLike, threshold: float | None) -> None:
@@ -134,8 +140,22 @@ def _check_arguments(names: list[str], output: PathLike, threshold: float | None
         raise InputError("--threshold must be a finite number")
 
 
-def _load(loader: SurveyLoader, errors: list[str], spool: ImagerySpool | None) -> tuple[Survey, ReportContents]:
-    """The survey, and the report's recordings and ranked contacts. With a `spool`, the survey is one to compare."""
+def _with_seabed(contents: ReportContents, area: TaskArea | None, pd_source: PdSource) -> ReportContents:
+    coverage, start = contents.coverage, contents.threshold
+    seabed = seabed_of(pd_source.coverage_at(coverage, start), area)
+    if area is None:
+        return replace(contents, seabed=seabed)
+    clearances = clearance_by_threshold(coverage, area, pd_source, start, *contents.slider_range)
+    return replace(contents, seabed=seabed, clearances=clearances)
+
+
+def _load(
+    loader: SurveyLoader, errors: list[str], spool: ImagerySpool | None
+) -> tuple[Survey, ReportContents, PdSource]:
+    """The survey, the report's recordings and ranked contacts, and what their Pd rests on.
+
+    With a `spool`, the survey is one to compare.
+    """
     try:
         files = search_files(loader, spool)
     except InputError as error:
@@ -156,4 +176,7 @@ def _load(loader: SurveyLoader, errors: list[str], spool: ImagerySpool | None) -
         assert loader.journal is not None
         contents = contents_of_journal(loader.journal, loader.given_threshold)
     contacts = ranked(contents.contacts, contents.detections, contents.coverage, contents.threshold)
-    return survey, replace(contents, contacts=contacts)
+    pd_source = pd_source_of(files, loader.settings)
+    if loader.journal is not None:
+        pd_source = replace(pd_source, threshold_aboard=lowest_score_of(loader.journal))
+    return survey, replace(contents, contacts=contacts), pd_source

@@ -16,7 +16,7 @@ def contents_of_journal(journal: JournalContents, threshold: float | None) -> Re
 
     `threshold` only sets the slider, unless the journal holds more detections than a report can.
     """
-    lowest_score, cut_at = _lowest_score(journal), None
+    lowest_score, cut_at = lowest_score_of(journal), None
     if threshold is not None and threshold < lowest_score and not journal.thresholds:
         # The loader has said this already of a journal that records its threshold.
         message = (
@@ -62,10 +62,8 @@ def facts_of(journal: JournalContents) -> list[tuple[str, str]]:
 def problems_of(journal: JournalContents, threshold: float) -> list[str]:
     """What the operator should know of the journal, in a report whose slider starts at `threshold`."""
     problems = journal.problems
-    if threshold > _lowest_score(journal) and any(record.pd for record in journal.coverage):
-        problems.append(
-            "Pd and clearance are those of the vehicle's threshold, and overstate a search at this higher one"
-        )
+    if threshold > lowest_score_of(journal) and any(record.pd for record in journal.coverage):
+        problems.append("A journal's Pd is known only at the vehicle's threshold, and so not at this higher one")
     return problems
 
 
@@ -93,7 +91,7 @@ def _threshold_aboard(journal: JournalContents) -> float | None:
     return journal.threshold if journal.threshold is not None and math.isfinite(journal.threshold) else None
 
 
-def _lowest_score(journal: JournalContents) -> float:
+def lowest_score_of(journal: JournalContents) -> float:
     """The vehicle's threshold, or else its lowest score rounded down to the slider's step."""
     aboard = _threshold_aboard(journal)
     if aboard is not None:

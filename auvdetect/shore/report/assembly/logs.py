@@ -10,12 +10,22 @@ from auvdetect.errors import InputError
 from auvdetect.formats import InputOptions, is_image
 from auvdetect.formats.images import pixel_of, size_of
 from auvdetect.geometry import position
-from auvdetect.records import SIDES, Coverage
+from auvdetect.model.pd import predictor_of
+from auvdetect.records import SIDES, Array, Coverage, Swath
 from auvdetect.review import fingerprint
 from auvdetect.shore.report.assembly.change_pictures import ImagerySpool
+from auvdetect.shore.report.assembly.dropouts import DropoutFinder, with_edges
 from auvdetect.shore.report.assembly.journals import facts_of, problems_of, recordings_of_streams
-from auvdetect.shore.report.contents import MAX_DETECTIONS, OverlayTile, ReportContents, ReportedRecording, TrackPoint
-from auvdetect.shore.waterfall import Waterfall, WaterfallBuilder
+from auvdetect.shore.report.assembly.thresholds import BandKey, PdSource
+from auvdetect.shore.report.contents import (
+    MAX_DETECTIONS,
+    Dropout,
+    OverlayTile,
+    ReportContents,
+    ReportedRecording,
+    TrackPoint,
+)
+from auvdetect.shore.waterfall import SIDE_COLUMNS, Waterfall, WaterfallBuilder
 from auvdetect.survey.loading.loader import SearchSettings, SurveyLoader
 from auvdetect.survey.loading.runner import FileResult, Reading, search_file, work_of
 from auvdetect.survey.mosaic.preview import Preview, map_picture
@@ -25,10 +35,13 @@ from auvdetect.survey.weak_contacts import with_weak_contacts
 # The slider goes this far under the threshold, unless that would bring in more than MAX_WEAKER detections.
 SCORE_MARGIN = 1.0
 MAX_WEAKER = 2000
-# The memory for pictures, which the files share by their size.
-_WATERFALL_BYTES = 32_000_000
+# The memory for pictures, which the files share by their size. The waterfall's is well over what a page holds, so that
+# it is reduced only when the page is full.
+_WATERFALL_BYTES = 100_000_000
 _MOSAIC_BYTES = 30_000_000
 _MIN_SHARE_BYTES = 300_000
+# An image keeps its own pixels, up to this many a side. A log's samples are mostly finer than its echoes.
+_IMAGE_SIDE_COLUMNS = 2048
 # Pictures make the work on a file longer, so workers pay sooner than for a plain search.
 _PARALLEL_FROM_BYTES = 100_000_000
 # An object marked by hand has no measured size, and the click may be anywhere on it.
@@ -41,6 +54,8 @@ class PicturedFile(FileResult):
 
     waterfall: Waterfall = field(default_factory=lambda: Waterfall(()))
     track: list[TrackPoint] = field(default_factory=list)
+    dropouts: list[Dropout] = field(default_factory=list)
+    conditions: dict[BandKey, Array] = field(default_factory=dict)
     preview: Preview = field(default_factory=Preview)
     fingerprint: str | None = None
     columns: dict[str, tuple[int, int]] | None = None
@@ -83,12 +98,19 @@ def contents_of_files(survey: Survey, files: Sequence[PicturedFile], loader: Sur
     )
 
 
+def pd_source_of(files: Sequence[PicturedFile], settings: SearchSettings) -> PdSource:
+    conditions = {band: steps for file in files for band, steps in file.conditions.items()}
+    return PdSource(threshold=settings.threshold, predictor=predictor_of(settings.model), conditions=conditions)
+
+
 def _search_file(
     settings: SearchSettings, spool: ImagerySpool | None, total_bytes: int, path: str, reading: Reading
 ) -> Iterator[PicturedFile]:
     """The task for one file."""
     own_bytes = work_of(path)
-    waterfall = WaterfallBuilder(max(_WATERFALL_BYTES * own_bytes // total_bytes, _MIN_SHARE_BYTES))
+    waterfall_bytes = max(_WATERFALL_BYTES * own_bytes // total_bytes, _MIN_SHARE_BYTES)
+    waterfall = WaterfallBuilder(waterfall_bytes, _IMAGE_SIDE_COLUMNS if is_image(path) else SIDE_COLUMNS)
+    dropouts = DropoutFinder()
     file = PicturedFile(path, preview=Preview(max(_MOSAIC_BYTES * own_bytes // total_bytes, _MIN_SHARE_BYTES)))
     poses: list[TrackPose] = []
     spool_rows = spool.writer_for(path) if spool else None
@@ -98,9 +120,17 @@ def _search_file(
         if spool_rows:
             spool_rows(block)
 
+    def on_swath(swath: Swath) -> None:
+        waterfall.push(swath)
+        dropouts.push(swath)
+
+    def on_conditions(side: str, first_ping: int, near_m: float, conditions: Array) -> None:
+        file.conditions[path, side, first_ping, near_m] = conditions
+
+    outlets = Outlets(poses=poses.append, rows=on_rows, conditions=on_conditions)
     lowest_shown = settings.threshold - SCORE_MARGIN
-    detector = settings.detector(-math.inf if spool else lowest_shown, Outlets(poses=poses.append, rows=on_rows))
-    for record in search_file(file, detector, settings.inputs, on_swath=waterfall.push, reading=reading):
+    detector = settings.detector(-math.inf if spool else lowest_shown, outlets)
+    for record in search_file(file, detector, settings.inputs, on_swath=on_swath, reading=reading):
         if isinstance(record, Coverage):
             file.preview.add_coverage(record)
         elif record.score >= lowest_shown:
@@ -109,9 +139,11 @@ def _search_file(
             record = replace(record, chip=None)
         file.add(record)
 
-    file.waterfall = waterfall.finish()
-    one_pose_a_ping = {pose.ping: pose for pose in poses}.values()
-    file.track = [_track_point(pose, file.waterfall) for pose in one_pose_a_ping]
+    unbroken = waterfall.finish()
+    one_pose_a_ping = sorted({pose.ping: pose for pose in poses}.values(), key=lambda pose: pose.ping)
+    file.dropouts = dropouts.finish(one_pose_a_ping, file.coverage, unbroken)
+    file.waterfall = unbroken.split_at([dropout.next_ping for dropout in file.dropouts])
+    file.track = with_edges([_track_point(pose, unbroken) for pose in one_pose_a_ping], file.dropouts, unbroken)
     file.fingerprint = fingerprint(path)
     file.columns = _image_columns(path, settings.inputs) if is_image(path) else None
     yield file
@@ -130,6 +162,7 @@ def _with_pictures(recording: ReportedRecording | None, file: PicturedFile) -> R
         recording or ReportedRecording(stream=file.path),
         fingerprint=file.fingerprint,
         track=file.track,
+        dropouts=file.dropouts,
         waterfall=file.waterfall,
         columns=file.columns,
     )

@@ -15,7 +15,7 @@ from auvdetect.geometry import wrap_deg
 from auvdetect.polygons import project, unproject
 from auvdetect.records import Coverage
 from auvdetect.shore.report.assembly.tiles import overlay_tiles
-from auvdetect.shore.report.contents import OverlayTile, Ring, SeabedSearch, TaskGap, TaskResult
+from auvdetect.shore.report.contents import NEVER_REACHED, OverlayTile, Ring, SeabedSearch, TaskGap, TaskResult
 from auvdetect.survey.clearance import BETWEEN_LANES, Clearance, Region, clearance_of, regions_of
 from auvdetect.task_area import TaskArea
 from auvdetect.words import area as area_text
@@ -28,17 +28,24 @@ def seabed_of(coverage: Sequence[Coverage], area: TaskArea | None = None) -> Sea
     clearance = _clearance(coverage, area)
     regions = regions_of(coverage)
     in_area = regions_of(coverage, area) if area else []
-    strips: list[Ring] = []
-    for region in (*regions, *in_area):
-        if region.reason == BETWEEN_LANES:
-            strips += _rings(region.lon_lat)
+    unreached = [region for region in (in_area if area else regions) if region.reason == BETWEEN_LANES]
     return SeabedSearch(
-        # Records with no outline cannot be told to overlap.
-        once=_totals(regions) + totals(record for record in coverage if not record.outline),
-        unrecorded={BETWEEN_LANES: strips} if strips else {},
+        once=_each_place_once(regions, coverage),
+        never_reached=[ring for region in unreached for ring in _rings(region.lon_lat)],
         pd=_pd_tiles(clearance) if clearance and clearance.clearance is not None else (),
         task=_task(clearance, in_area) if area and clearance else None,
     )
+
+
+def _each_place_once(regions: Sequence[Region], coverage: Sequence[Coverage]) -> Totals:
+    """Outlines follow the fixes and a record's area the odometer, so a union is held to the sum of its records."""
+    # Records with no outline cannot be told to overlap.
+    union, summed = _totals(regions) + totals(record for record in coverage if not record.outline), totals(coverage)
+    not_searched_m2 = {
+        reason: min(area_m2, summed.not_searched_m2.get(reason, math.inf))
+        for reason, area_m2 in union.not_searched_m2.items()
+    }
+    return Totals(min(union.searched_m2, summed.searched_m2), not_searched_m2)
 
 
 def _clearance(coverage: Sequence[Coverage], area: TaskArea | None) -> Clearance | None:
@@ -63,7 +70,10 @@ def _clearance(coverage: Sequence[Coverage], area: TaskArea | None) -> Clearance
 
 def _totals(regions: Sequence[Region]) -> Totals:
     searched_m2 = sum(region.area_m2 for region in regions if region.reason is None)
-    return Totals(searched_m2, {region.reason: region.area_m2 for region in regions if region.reason})
+    not_searched_m2 = {region.reason: region.area_m2 for region in regions if region.reason}
+    if BETWEEN_LANES in not_searched_m2:
+        not_searched_m2[NEVER_REACHED] = not_searched_m2.pop(BETWEEN_LANES)
+    return Totals(searched_m2, not_searched_m2)
 
 
 def _rings(shape: Any) -> list[Ring]:
@@ -87,7 +97,7 @@ def _task(clearance: Clearance, regions: Sequence[Region]) -> TaskResult:
         name=Path(clearance.area.name).name,
         rings=_rings(clearance.area.lon_lat),
         areas=_totals(regions),
-        clearance=clearance.clearance,
+        area_m2=clearance.area.area_m2,
         never_seen=clearance.never_seen,
         gaps=gaps,
     )

@@ -5,7 +5,7 @@ import hashlib
 import io
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,24 +13,33 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from auvdetect.detect.coverage import in_searched, totals
 from auvdetect.detect.coverage.reasons import MEANINGS, REMEDIES, reason_of
 from auvdetect.records import Change, Chip, Contact, Coverage, Detection
-from auvdetect.shore.report.contents import ReportContents, ReportedChanges, ReportedRecording, usable_time
+from auvdetect.shore.report.contents import (
+    NEVER_REACHED,
+    ReportContents,
+    ReportedChanges,
+    ReportedRecording,
+    usable_time,
+)
 from auvdetect.shore.report.page.map import map_data
+from auvdetect.shore.report.page.summary import summarise
+from auvdetect.shore.waterfall import Tile
 
 Json = dict[str, Any]
 
 # Every other number keeps two decimals.
 _DECIMALS = {"lat": 7, "lon": 7, "time": 3, "spacing_m": 6, "cell_m": 4, "range_m": 4, "start_m": 4}
 _SIZES = ("length_m", "width_m", "height_m")
-_CONTACT_FIELDS = ("id", "lat", "lon", "position_error_m", "score", *_SIZES, "looks", "chances", "depth_m")
+_CONTACT_FIELDS = ("id", "lat", "lon", "position_error_m", "score", *_SIZES, "looks", "chances", "depth_m", "made")
 _SIGHTING_FIELDS = ("side", "ping", "sample", "x", "y", "score", "lat", "lon", "ground_range_m", "length_m", "height_m")
 _CHANGE_FIELDS = ("id", "lat", "lon", *_SIZES, "change", "reason", "seen_in")
 _BAND_FIELDS = ("side", "first_ping", "pings", "near_m", "far_m")
 # A chip has its object this share of the way from its near edge, which leaves the more room for the shadow.
 _CHIP_NEAR_SHARE = 24.5 / 64
 _MEANINGS = MEANINGS | {
-    "between lanes": "No swath reached it: it lies between lanes, or in the task area beyond them",
+    NEVER_REACHED: "It lies between the swaths, or in a part of the task area that was not flown",
     "outside the swath": "It is beyond the sonar's range, or so near its end that a shadow has no room",
 }
 
@@ -51,15 +60,19 @@ def recording_names(contents: ReportContents) -> list[str]:
     return names
 
 
-def page_data(contents: ReportContents, names: Sequence[str]) -> Json:
-    """Everything but the waterfall's pictures, which are added once it is known what room is left for them."""
-    reasons = {*map(reason_of, contents.coverage), *contents.seabed.unrecorded}
+def page_data(contents: ReportContents) -> Json:
+    """All that the page shows. An open page takes any of these keys anew, through its script's `app.update`."""
+    names = recording_names(contents)
+    reasons = {*map(reason_of, contents.coverage), NEVER_REACHED if contents.seabed.never_reached else None}
     return {
         "key": _storage_key(contents),
         "stem": contents.stem,
         "model": contents.model,
         "threshold": contents.threshold,
         "lowest_score": contents.lowest_score,
+        "slider_range": contents.slider_range,
+        "summary": asdict(summarise(contents, names)),
+        "summed_searched_m2": totals(contents.coverage).searched_m2,
         "recordings": [_recording(recording, name) for recording, name in zip(contents.recordings, names, strict=True)],
         "contacts": _contacts(contents),
         "changes": _changes(contents.changes) if contents.changes else None,
@@ -68,12 +81,6 @@ def page_data(contents: ReportContents, names: Sequence[str]) -> Json:
         "remedies": REMEDIES,
         "map": map_data(contents),
     }
-
-
-def tile_data(recording: ReportedRecording, scale: float) -> list[Json]:
-    """The recording's waterfall, at `scale` times its resolution."""
-    waterfall = recording.waterfall if scale == 1 else recording.waterfall.scaled(scale)
-    return [_rounded(asdict(tile)) | {"jpeg": base64.b64encode(tile.jpeg).decode()} for tile in waterfall.tiles]
 
 
 def _storage_key(contents: ReportContents) -> str:
@@ -88,7 +95,9 @@ def _contacts(contents: ReportContents) -> list[Json]:
     """In order of rank, each with its sightings, best first."""
     detections: dict[int, Detection] = {}
     recording_of: dict[int, int] = {}
+    searched_ids: set[int] = set()
     for index, recording in enumerate(contents.recordings):
+        searched_ids.update(seen.id for seen in in_searched(recording.detections, recording.coverage))
         for detection in recording.detections:
             detections[detection.id], recording_of[detection.id] = detection, index
 
@@ -99,9 +108,11 @@ def _contacts(contents: ReportContents) -> list[Json]:
         row = _contact(contact)
         row["sightings"] = [_sighting(seen, recording_of[seen.id]) for seen in best_first]
         row["rank"] = contact.rank or place
+        # The highest threshold at which it counts as an alarm in searched seabed.
+        row["searched_score"] = next((float(seen.score) for seen in best_first if seen.id in searched_ids), None)
         if contents.changes and isinstance(contact, Change):
-            before, _ = contents.changes.pictures.get(contact.id, (None, None))
-            row |= {"change": contact.change, "reason": contact.reason, "before": _chip(before)}
+            before, after = contents.changes.pictures.get(contact.id, (None, None))
+            row |= {"change": contact.change, "reason": contact.reason, "before": _chip(before), "after": _chip(after)}
         rows.append(row)
     return rows
 
@@ -150,8 +161,13 @@ def _recording(recording: ReportedRecording, name: str) -> Json:
         "poses": poses,
         "bands": bands,
         "columns": recording.columns,
-        "tiles": [],
+        "dropouts": {dropout.next_ping: dropout.describe() for dropout in recording.dropouts},
+        "tiles": [_tile(tile) for tile in recording.waterfall.tiles],
     }
+
+
+def _tile(tile: Tile) -> Json:
+    return _rounded(asdict(tile)) | {"jpeg": base64.b64encode(tile.jpeg).decode()}
 
 
 def _band(record: Coverage) -> Json:

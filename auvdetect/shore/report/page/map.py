@@ -3,7 +3,7 @@
 import base64
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,15 @@ import numpy as np
 from auvdetect.detect.coverage.reasons import precedence, reason_of
 from auvdetect.geometry import wrap_deg
 from auvdetect.records import Coverage
-from auvdetect.shore.report.contents import OverlayTile, ReportContents, Ring, TaskResult, TrackPoint
+from auvdetect.shore.report.contents import (
+    NEVER_REACHED,
+    OverlayTile,
+    ReportContents,
+    ReportedRecording,
+    Ring,
+    TaskResult,
+    TrackPoint,
+)
 
 # About a centimetre.
 _DECIMALS = 7
@@ -20,20 +28,24 @@ _DECIMALS = 7
 def map_data(contents: ReportContents) -> dict[str, Any] | None:
     """None where nothing has a position."""
     layers = layers_of(contents.coverage)
-    tracks = [line for recording in contents.recordings for line in _unbroken_lines(recording.track)]
-    places = [ring[0] for rings in layers.values() for ring in rings] + [line[0] for line in tracks]
+    tracks = [line for recording in contents.recordings for line in _unbroken_lines(recording)]
+    seabed = contents.seabed
+    places = [ring[0] for rings in layers.values() for ring in rings]
+    places += [line[0] for line in (*tracks, *contents.routes, *(seabed.task.rings if seabed.task else ())) if line]
     for contact in contents.contacts:
         if contact.lat is not None and contact.lon is not None:
             places.append((contact.lon, contact.lat))
     if not places:
         return None
 
-    seabed = contents.seabed
     return {
         "centre": _centre(places),
-        "unrecorded": [{"reason": reason, "rings": _rounded(rings)} for reason, rings in seabed.unrecorded.items()],
+        "never_reached": {"reason": NEVER_REACHED, "rings": _rounded(seabed.never_reached)},
         "layers": [{"reason": reason, "rings": _rounded(rings)} for reason, rings in layers.items()],
         "tracks": _rounded(tracks),
+        "dropouts": _rounded([line for recording in contents.recordings for line in _dropout_lines(recording)]),
+        "routes": _rounded(contents.routes),
+        "decisions": [{"place": decision.place, "text": decision.text} for decision in contents.decisions],
         "pd": _overlay(seabed.pd),
         "mosaic": _overlay(contents.mosaic),
         "task": _task(seabed.task) if seabed.task else None,
@@ -59,10 +71,27 @@ def _is_anticlockwise(ring: Ring) -> bool:
     return sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in pairwise(corners)) >= 0
 
 
-def _unbroken_lines(track: Sequence[TrackPoint]) -> list[Any]:
-    """The runs of points that have a position."""
-    runs = groupby(track, key=lambda point: point.lat is not None and point.lon is not None)
-    return [[(point.lon, point.lat) for point in run] for has_position, run in runs if has_position]
+def _unbroken_lines(recording: ReportedRecording) -> list[Ring]:
+    """The runs of the track that have a position and no dropout."""
+    after_dropouts = {dropout.next_ping for dropout in recording.dropouts}
+    lines: list[list[tuple[float, float]]] = [[]]
+    for point in recording.track:
+        place = _place_of(point)
+        if place is None or point.ping in after_dropouts:
+            lines.append([])
+        if place is not None:
+            lines[-1].append(place)
+    return [line for line in lines if line]
+
+
+def _dropout_lines(recording: ReportedRecording) -> list[Ring]:
+    places = {point.ping: _place_of(point) for point in recording.track}
+    ends = [(places.get(dropout.last_ping), places.get(dropout.next_ping)) for dropout in recording.dropouts]
+    return [(start, end) for start, end in ends if start and end]
+
+
+def _place_of(point: TrackPoint) -> tuple[float, float] | None:
+    return None if point.lon is None or point.lat is None else (point.lon, point.lat)
 
 
 def _centre(places: Sequence[tuple[float, float]]) -> tuple[float, float]:

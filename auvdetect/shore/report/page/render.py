@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import math
+from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
@@ -11,25 +12,16 @@ from jinja2 import Environment, StrictUndefined
 
 from auvdetect import __version__
 from auvdetect.shore.report.contents import ReportContents
-from auvdetect.shore.report.page.data import page_data, recording_names, tile_data
-from auvdetect.shore.report.page.summary import summarise
+from auvdetect.shore.report.page.data import page_data
 
 MAX_BYTES = 45_000_000
 # One script is made of these, in this order.
 _MODEL_SCRIPTS = [
-    "common",
-    "canvas",
-    "gestures",
-    "recordings",
-    "picture",
-    "review",
-    "matching",
-    "ids",
-    "merge",
-    "files",
+    *("common", "canvas", "gestures", "recordings", "picture"),
+    *("review", "matching", "ids", "merge", "files", "figures"),
 ]
 _VIEW_SCRIPTS = [
-    *("list", "threshold", "detail", "legend", "seabed", "map"),
+    *("summary", "list", "threshold", "detail", "legend", "seabed", "map"),
     *("waterfall", "finder", "changes", "exports", "divers"),
 ]
 _DRIVER_SCRIPTS = ["app", "keys", "main"]
@@ -39,13 +31,14 @@ _BASE64_GROWTH = 4 / 3
 
 def render_report(contents: ReportContents, max_bytes: int = MAX_BYTES) -> str:
     """The page. To stay near `max_bytes` the waterfall loses resolution; contacts and coverage lose nothing."""
-    names = recording_names(contents)
-    data = page_data(contents, names)
-    room_bytes = max(max_bytes - len(json.dumps(data, **_COMPACT_JSON)), max_bytes // 4)
+    data = page_data(contents)
     waterfall_bytes = _BASE64_GROWTH * sum(recording.waterfall.nbytes for recording in contents.recordings)
-    scale = 1.0 if waterfall_bytes <= room_bytes else 0.95 * math.sqrt(room_bytes / waterfall_bytes)
-    for recording, values in zip(contents.recordings, data["recordings"], strict=True):
-        values["tiles"] = tile_data(recording, scale)
+    other_bytes = len(json.dumps(data, **_COMPACT_JSON)) - waterfall_bytes
+    room_bytes = max(max_bytes - other_bytes, max_bytes // 4)
+    if waterfall_bytes > room_bytes:
+        scale = 0.95 * math.sqrt(room_bytes / waterfall_bytes)
+        recordings = [replace(part, waterfall=part.waterfall.scaled(scale)) for part in contents.recordings]
+        data = page_data(replace(contents, recordings=recordings))
 
     scripts = [_template(f"{name}.js") for name in (*_MODEL_SCRIPTS, *_VIEW_SCRIPTS, *_DRIVER_SCRIPTS)]
     script = "\n".join(['"use strict";', *scripts])
@@ -54,7 +47,6 @@ def render_report(contents: ReportContents, max_bytes: int = MAX_BYTES) -> str:
     environment.policies["json.dumps_kwargs"] = _COMPACT_JSON
     return environment.from_string(_template("report.html")).render(
         report=contents,
-        summary=summarise(contents, names),
         data=data,
         has_map=data["map"] is not None,
         has_waterfall=waterfall_bytes > 0,

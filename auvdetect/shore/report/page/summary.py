@@ -1,4 +1,7 @@
-"""The report's summary, as text ready to show."""
+"""The report's figures as text ready to show. The heading, the summary, the divers' list and the command line share it.
+
+The counts of contacts follow the slider and the verdicts, so the page's `figures.js` works those out.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,34 +9,42 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from auvdetect import __version__
-from auvdetect.detect.coverage import Totals, in_searched, totals
+from auvdetect.detect.coverage import Totals, totals
 from auvdetect.detect.coverage.reasons import reason_of
-from auvdetect.shore.report.contents import ReportContents, TaskResult
-from auvdetect.words import area, count
+from auvdetect.shore.report.contents import ReportContents, ReportedRecording, TaskResult, usable_time
+from auvdetect.words import count, per_cent_up
 
 _LISTED_GAPS = 20
 
 Fact = tuple[str, str]
+Row = tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PageSummary:
     """The rows of the page's tables.
 
     Attributes:
-        headline, facts, task: (label, text).
-        areas: (searched or why not, the area with each place once, the area summed over passes).
-        recordings: (name, pings, area searched, area not searched).
+        headline, facts, task: (label, text). With a task area, the page adds its clearance to the headline.
+        clearances: (threshold, text), in rising order. Empty with no task area.
+        areas: A row of headings; then what was searched, what was not, and each reason for that.
+        not_searched: The same in one line.
+        recordings: A row of headings; then each one's name, pings, area searched and area not searched.
         gaps: (kind, area, longitude, latitude), largest first.
+        decisions: (number, time, text).
     """
 
     subtitle: str
+    problems: list[str]
     headline: list[Fact]
+    clearances: list[tuple[float, str]]
     facts: list[Fact]
-    areas: list[tuple[str, str, str]]
-    recordings: list[tuple[str, str, str, str]]
+    areas: list[Row]
+    not_searched: str
+    recordings: list[Row]
     task: list[Fact]
-    gaps: list[tuple[str, str, str, str]]
+    gaps: list[Row]
+    decisions: list[Row]
 
 
 def summarise(contents: ReportContents, names: Sequence[str]) -> PageSummary:
@@ -44,24 +55,61 @@ def summarise(contents: ReportContents, names: Sequence[str]) -> PageSummary:
         ("Recorded", period or "time unknown"),
         ("Input", f"{inputs}, {pings:,} pings"),
         *contents.facts,
-        *_contact_facts(contents),
+        *_threshold_facts(contents),
         *_position_facts(contents),
+        *_waterfall_facts(contents),
         ("Model", contents.model or "unknown"),
         ("Made by", f"auvdetect {__version__}"),
     ]
-    recordings = []
-    for name, recording in zip(names, contents.recordings, strict=True):
-        areas = totals(recording.coverage)
-        recordings.append((name, f"{recording.pings:,}", area(areas.searched_m2), area(areas.missed_m2)))
     return PageSummary(
         subtitle=f"{period} · {inputs}" if period else inputs,
+        problems=list(contents.problems),
         headline=_headline(contents),
+        clearances=[(step.threshold, _per_cent_down(step.clearance)) for step in contents.clearances],
         facts=facts,
         areas=_area_rows(contents),
-        recordings=recordings,
+        not_searched=_not_searched_by_reason(contents),
+        recordings=_recording_rows(contents, names),
         task=_task_facts(task) if task else [],
         gaps=_gap_rows(task) if task else [],
+        decisions=[(f"{index}", _clock(item.time), item.text) for index, item in enumerate(contents.decisions, 1)],
     )
+
+
+def heading_lines(contents: ReportContents) -> list[str]:
+    """The figures of the seabed in the page's heading as it opens, for the command line."""
+    at_start = [step.clearance for step in contents.clearances if step.threshold == contents.threshold]
+    facts = [*(("Clearance", _per_cent_down(clearance)) for clearance in at_start), *_headline(contents)]
+    scope = "of the task area" if contents.seabed.task else "with each place counted once"
+    return [f"{label}: {text} {scope}" for label, text in facts]
+
+
+def dropout_warning(recordings: Sequence[ReportedRecording]) -> list[str]:
+    """One sentence on all the dropouts of the logs, if they have any."""
+    dropouts = [(recording, dropout) for recording in recordings for dropout in recording.dropouts]
+    if not dropouts:
+        return []
+    recording, longest = max(dropouts, key=lambda pair: pair[1].length_m)
+    where = f"{longest.describe()} after ping {longest.last_ping} of {recording.file}"
+    if len(dropouts) == 1:
+        return [f"Pings were lost: {where}"]
+    length_m = sum(dropout.length_m for _, dropout in dropouts)
+    return [f"Pings were lost {count(len(dropouts), 'time')}, over {length_m:,.0f} m in all; the longest is {where}"]
+
+
+def _area(area_m2: float) -> str:
+    """One unit for the whole page, so that its areas can be compared and added."""
+    return f"{area_m2:,.0f} m²"
+
+
+def _per_cent_down(clearance: float | None) -> str:
+    """Rounded down, so that it cannot flatter the search."""
+    return "unknown" if clearance is None else f"{math.floor(1000 * clearance + 1e-6) / 10:.1f}%"
+
+
+def _clock(time: float | None) -> str:
+    time = usable_time(time)
+    return "" if time is None else f"{datetime.fromtimestamp(time, UTC):%H:%M:%S}"
 
 
 def _period(contents: ReportContents) -> str:
@@ -87,47 +135,30 @@ def _inputs(contents: ReportContents) -> str:
 
 def _headline(contents: ReportContents) -> list[Fact]:
     if task := contents.seabed.task:
-        return [("Clearance", _clearance(task)), ("Never seen", _never_seen(task))]
+        return [("Never seen", per_cent_up(task.never_seen))]
     once = contents.seabed.once
-    at_least = "≥ " if any(_unmeasured_reasons(contents)) else ""
-    return [("Searched", area(once.searched_m2)), ("Not searched", at_least + area(once.missed_m2))]
+    return [("Searched", _area(once.searched_m2)), ("Not searched", _missed(contents, once))]
 
 
-def _contact_facts(contents: ReportContents) -> list[Fact]:
-    strong = [contact for contact in contents.contacts if contact.score >= contents.threshold]
-    weaker = len(contents.contacts) - len(strong)
-    if contents.threshold_known:
-        limit = f"at the threshold of {contents.threshold:.2f}"
+def _missed(contents: ReportContents, areas: Totals) -> str:
+    return ("≥ " if any(_unmeasured_reasons(contents)) else "") + _area(areas.missed_m2)
+
+
+def _threshold_facts(contents: ReportContents) -> list[Fact]:
+    if not contents.threshold_known:
+        return [("Threshold", f"the journal does not record the threshold; scores start at {contents.threshold:.2f}")]
+    if contents.journal and contents.lowest_score == contents.threshold:
+        reach = "a journal holds nothing weaker"
     else:
-        limit = f"with scores from {contents.threshold:.2f}; the journal does not record the threshold"
-    facts = [("Contacts", f"{len(strong):,} {limit}")]
-
-    if searched_m2 := contents.seabed.once.searched_m2:
-        per_km2 = _contacts_in_searched_seabed(contents) / searched_m2 * 1e6
-        facts.append(("Density", f"{per_km2:,.0f} contacts in searched seabed for each km² of it"))
-    if contents.journal and not weaker:
-        facts.append(("Weaker", "none: a journal holds only what passed the vehicle's threshold"))
-    else:
-        facts.append(("Weaker", f"{weaker:,} more, down to {contents.lowest_score:.2f}"))
-    if unplaced := sum(contact.lat is None for contact in strong):
-        facts.append(("Not on the map", f"{unplaced:,} of the contacts, for want of a position"))
-    return facts
-
-
-def _contacts_in_searched_seabed(contents: ReportContents) -> int:
-    """Contacts at the threshold with a detection where its own pass searched."""
-    inside: set[int] = set()
-    for recording in contents.recordings:
-        searched = in_searched(recording.detections, recording.coverage)
-        inside.update(seen.id for seen in searched if seen.score >= contents.threshold)
-    return sum(not inside.isdisjoint(contact.detections) for contact in contents.contacts)
+        reach = f"the report holds scores down to {contents.lowest_score:.2f}"
+    return [("Threshold", f"starts at {contents.threshold:.2f}; {reach}")]
 
 
 def _position_facts(contents: ReportContents) -> list[Fact]:
     facts, coverage = [], contents.coverage
     unplaced_m2 = totals(record for record in coverage if not record.outline).covered_m2
     if unplaced_m2 and any(record.outline for record in coverage):
-        facts.append(("Seabed with no position", f"{area(unplaced_m2)}, counted below but not on the map"))
+        facts.append(("Seabed with no position", f"{_area(unplaced_m2)}, which is not on the map"))
     unplaced = sum(not any(record.outline for record in recording.coverage) for recording in contents.recordings)
     if unplaced:
         noun = "streams" if contents.journal else "files"
@@ -136,53 +167,72 @@ def _position_facts(contents: ReportContents) -> list[Fact]:
     return facts
 
 
-def _area_rows(contents: ReportContents) -> list[tuple[str, str, str]]:
-    """Searched first, and then each reason for not searching, by area."""
-    once, summed = contents.seabed.once, totals(contents.coverage)
-    unmeasured = _unmeasured_reasons(contents)
-    reasons = sorted(once.not_searched_m2 | summed.not_searched_m2, key=lambda reason: -_area_m2(once, reason))
-    rows = []
-    for reason in [None, *reasons]:
-        label = "Searched" if reason is None else f"Not searched: {reason}"
+def _waterfall_facts(contents: ReportContents) -> list[Fact]:
+    tiles = [tile for recording in contents.recordings for tile in recording.waterfall.tiles]
+    columns, samples = min(
+        ((tile.side_columns, tile.samples) for tile in tiles), key=lambda pair: pair[0] / pair[1], default=(0, 0)
+    )
+    if columns >= samples:
+        return []
+    return [
+        ("Waterfall", f"reduced to keep the page small: at worst, {samples:,} samples a side to {columns:,} pixels")
+    ]
+
+
+def _area_rows(contents: ReportContents) -> list[Row]:
+    """With a task area they are of that alone, and add up to it."""
+    if task := contents.seabed.task:
+        headings, columns = ["In the task area"], [task.areas]
+    else:
+        headings, columns = ["Each place once", "Summed over passes"], [contents.seabed.once, totals(contents.coverage)]
+    rows = [
+        ("", *headings),
+        ("Searched", *(_area(areas.searched_m2) for areas in columns)),
+        ("Not searched", *(_area(areas.missed_m2) if task else _missed(contents, areas) for areas in columns)),
+    ]
+    unmeasured = set() if task else _unmeasured_reasons(contents)
+    for reason in _largest_first(*columns):
         more = " and an unknown area" if reason in unmeasured else ""
-        # Seabed that no record speaks of belongs to no pass.
-        of_passes = "" if reason in contents.seabed.unrecorded else area(_area_m2(summed, reason)) + more
-        rows.append((label, area(_area_m2(once, reason)) + more, of_passes))
+        cells = [_area(areas.not_searched_m2.get(reason, 0.0)) + more for areas in columns]
+        rows.append((f"· {reason}", *cells))
     return rows
+
+
+def _not_searched_by_reason(contents: ReportContents) -> str:
+    _, _, (_, total, *_), *reasons = _area_rows(contents)
+    parts = [f"{label.removeprefix('· ')} {text}" for label, text, *_ in reasons if text != _area(0)]
+    return f"{total} ({', '.join(parts)})" if parts else total
+
+
+def _largest_first(first: Totals, *others: Totals) -> list[str]:
+    """The reasons of any of these, by their area in the first."""
+    reasons = dict.fromkeys(reason for areas in (first, *others) for reason in areas.not_searched_m2)
+    return sorted(reasons, key=lambda reason: -first.not_searched_m2.get(reason, 0.0))
 
 
 def _unmeasured_reasons(contents: ReportContents) -> set[str | None]:
     return {reason_of(record) for record in contents.coverage if record.area_m2 is None}
 
 
-def _area_m2(areas: Totals, reason: str | None) -> float:
-    return areas.searched_m2 if reason is None else areas.not_searched_m2.get(reason, 0.0)
+def _recording_rows(contents: ReportContents, names: Sequence[str]) -> list[Row]:
+    rows: list[Row] = [("", "Pings", "Searched", "Not searched")]
+    for name, recording in zip(names, contents.recordings, strict=True):
+        areas = totals(recording.coverage)
+        rows.append((name, f"{recording.pings:,}", _area(areas.searched_m2), _area(areas.missed_m2)))
+    return rows
 
 
 def _task_facts(task: TaskResult) -> list[Fact]:
-    why_unknown = ": the coverage states no Pd" if task.clearance is None else ""
-    largest_first = sorted(task.areas.not_searched_m2.items(), key=lambda item: -item[1])
+    gaps = f"{len(task.gaps):,}, of {_area(sum(gap.area_m2 for gap in task.gaps))}," if task.gaps else "none"
     return [
-        ("Area", f"{area(task.areas.covered_m2)}, from {task.name}"),
-        ("Clearance", _clearance(task) + why_unknown),
-        ("Never seen", _never_seen(task)),
-        ("Gaps", f"{len(task.gaps):,}, of {area(sum(gap.area_m2 for gap in task.gaps))} in all"),
-        ("Searched", area(task.areas.searched_m2)),
-        *((f"Not searched: {reason}", area(area_m2)) for reason, area_m2 in largest_first),
+        ("Area", f"{_area(task.area_m2)}, from {task.name}"),
+        ("Never seen", per_cent_up(task.never_seen)),
+        ("Gaps", f"{gaps} at the starting threshold"),
     ]
 
 
-def _gap_rows(task: TaskResult) -> list[tuple[str, str, str, str]]:
+def _gap_rows(task: TaskResult) -> list[Row]:
     return [
-        (gap.kind.replace("pd", "Pd"), area(gap.area_m2), f"{gap.inside[0]:.6f}", f"{gap.inside[1]:.6f}")
+        (gap.kind.replace("pd", "Pd"), _area(gap.area_m2), f"{gap.inside[0]:.6f}", f"{gap.inside[1]:.6f}")
         for gap in task.gaps[:_LISTED_GAPS]
     ]
-
-
-def _clearance(task: TaskResult) -> str:
-    """Rounded down, as `_never_seen` is rounded up: neither may flatter the search."""
-    return "unknown" if task.clearance is None else f"{math.floor(1000 * task.clearance + 1e-6) / 10:.1f}%"
-
-
-def _never_seen(task: TaskResult) -> str:
-    return f"{max(math.ceil(1000 * task.never_seen - 1e-6), 0) / 10:.1f}%"

@@ -6,42 +6,62 @@ const FILTERS = {
   confirmed: isConfirmed,
   false: (entry) => entry.verdict === "false-alarm",
   new: (entry) => entry.change === "new",
+  unknown: (entry) => entry.change === "unknown",
 };
 const UNDO_STEPS = 50;
-// A verdict that comes sooner than this after the page itself brought up a contact was meant for the one before.
-const LEAST_LOOK_MS = 300;
+// A view may have `load`, for when DATA has changed; `redraw`; and `reveal`, for when an entry is chosen.
 const views = {};
 
 const app = {
   threshold: DATA.threshold,
   filter: "all",
+  // The entries that the threshold lets through, and those of them that the filter does too.
+  listed: [],
   shown: [],
   chosen: null,
   look: 0,
   // The contact just worked on stays listed, whatever the filter, until the operator leaves it.
   held: null,
-  // Set while the chosen contact is one that the page went on to: where from, and when its picture was drawn.
-  arrival: null,
   // Where in the list the last chosen contact stood.
   place: 0,
-  // The last letter that acted as a shortcut, and how to take that back if it turns out to have begun a word.
-  lastLetter: null,
   undos: [],
   redos: [],
   marksHidden: false,
 
+  // Replaces some keys of DATA while the operator works. The verdicts, the chosen contact and each view's place stay.
+  update(parts) {
+    Object.assign(DATA, parts);
+    layOutRibbon();
+    const gone = takeContacts();
+    applyExportedIds();
+    for (const view of Object.values(views)) view.load?.();
+    if (gone.length) this.rehome(gone);
+    if (entries().includes(this.chosen)) this.look = Math.min(this.look, this.chosen.sightings.length - 1);
+    else if (this.chosen) this.choose(null);
+    this.refresh();
+  },
+
+  // The verdicts on contacts that have merged or gone pass to what now stands there, as those of a loaded review do.
+  rehome(gone) {
+    // The earlier steps speak of entries that are no more.
+    this.undos = [];
+    this.remember(`Verdicts passed on from ${someOf(gone.map(titleOf))}`, null);
+    const remarks = remarksOn(mergeReview(placeReview({ objects: gone.map(storedObject), exported: [], model: DATA.model })));
+    store.write();
+    say(`${this.undos[0].what}.`, true);
+    if (remarks.length) ask(this.undos[0].what, remarks);
+  },
+
   refresh() {
-    const above = entries().filter((entry) => isListed(entry, this.threshold) || entry === this.held);
-    this.shown = above.filter((entry) => FILTERS[this.filter](entry) || entry === this.held);
-    $("count-contacts").textContent = above.length;
-    $("count-open").textContent = above.filter(FILTERS.open).length;
-    $("count-mines").textContent = above.filter((entry) => entry.verdict === "mine-like").length;
+    this.listed = entries().filter((entry) => isListed(entry, this.threshold));
+    this.shown = entries().filter((entry) => entry === this.held || (isListed(entry, this.threshold) && FILTERS[this.filter](entry)));
+    showFigures(this.listed, this.threshold);
     $("save").classList.toggle("due", store.unsaved);
     for (const [id, steps] of [["undo", this.undos], ["redo", this.redos]]) {
       Object.assign($(id), { disabled: !steps.length, title: steps.at(-1)?.what ?? "" });
     }
     for (const button of $("filters").children) button.setAttribute("aria-pressed", button.dataset.filter === this.filter);
-    for (const view of Object.values(views)) view.redraw();
+    for (const view of Object.values(views)) view.redraw?.();
   },
 
   refilter() {
@@ -52,11 +72,8 @@ const app = {
 
   // `from` is the view in which it was picked, and which should keep still.
   choose(entry, look = 0, from = null) {
-    if (entry !== this.chosen) {
-      // A note belongs to the contact that it was begun on.
-      $("note").blur();
-      this.arrival = null;
-    }
+    // A note belongs to the contact that it was begun on.
+    if (entry !== this.chosen && document.activeElement === $("note")) $("list").focus();
     if (entry !== this.held) this.held = null;
     Object.assign(this, { chosen: entry ?? null, look });
     this.refresh();
@@ -84,6 +101,8 @@ const app = {
 
   step(by) {
     const index = this.chosen ? this.shown.indexOf(this.chosen) : this.place - (by > 0);
+    const isAtEnd = this.chosen && index === (by > 0 ? this.shown.length - 1 : 0);
+    if (isAtEnd) say(`${titleOf(this.chosen)} is the ${by > 0 ? "last" : "first"} in the list.`);
     this.choose(this.shown[clamp(index + by, 0, this.shown.length - 1)]);
   },
 
@@ -92,19 +111,11 @@ const app = {
     if (looks) this.choose(this.chosen, (this.look + by + looks) % looks);
   },
 
-  wasShown(entry) {
-    if (entry === this.chosen && this.arrival) this.arrival.shownAt ??= performance.now();
-  },
-
-  // How long the operator had had the chosen contact in view when `event` happened.
-  msInView(event) {
-    return this.arrival ? event.timeStamp - (this.arrival.shownAt ?? Infinity) : Infinity;
-  },
-
   // `what` names the change that follows, for Undo to tell.
   remember(what, entry = this.chosen) {
     this.undos = [...this.undos.slice(1 - UNDO_STEPS), { restore: checkpoint(), what, entry }];
     this.redos = [];
+    return this.undos.at(-1);
   },
 
   changed() {
@@ -113,25 +124,16 @@ const app = {
     this.refresh();
   },
 
-  // Only a key goes on to the next contact. A click stays, so a second click or a note cannot reach another.
-  judge(verdict, event) {
-    const entry = this.chosen;
-    if (!entry) return;
-    if (this.msInView(event) < LEAST_LOOK_MS) return say(`${titleOf(entry)} was not judged: it had only just appeared.`, true);
+  // The page stays on the contact, so that the verdict is seen, and a second key or click cannot reach another.
+  judge(entry, verdict) {
     if (entry.isMark && !verdict) return this.removeMark(entry);
+    if (entry.verdict === verdict) return say(`${titleOf(entry)} ${verdict ? `is ${verdictWords(verdict)} already` : "has no verdict"}.`);
     const what = `${titleOf(entry)}: ${verdict ? VERDICTS[verdict].toLowerCase() : "verdict cleared"}`;
-    if (entry.verdict !== verdict) {
-      this.remember(what);
-      entry.verdict = verdict;
-      this.held = entry;
-      say(`${what}.`);
-      this.changed();
-    }
-    // After a mark by hand the operator is reading the waterfall, which should not jump away.
-    const next = this.shown[this.shown.indexOf(entry) + 1];
-    if (event.type !== "keydown" || !verdict || entry.isMark || !next) return;
-    this.choose(next);
-    this.arrival = { from: entry, shownAt: null };
+    this.remember(what, entry);
+    entry.verdict = verdict;
+    this.held = entry;
+    say(`${what}.`);
+    this.changed();
   },
 
   // Nothing is chosen afterwards, so there is nothing for a second click or key to hit.
@@ -158,11 +160,11 @@ const app = {
       entry.verdict = "mine-like";
       say(`That is ${titleOf(entry)}, now mine-like. No mark was added.`);
     } else {
-      this.remember("A new mark");
-      entry = Object.assign(addMark([sighting]), { verdict: "mine-like" });
+      const step = this.remember(`Mark ${unusedName("M")} added`);
+      entry = step.entry = Object.assign(addMark([sighting]), { verdict: "mine-like" });
       say(`${titleOf(entry)} added as mine-like.`);
     }
-    this.hold(entry, 0, "waterfall");
+    this.hold(entry, entry === near?.entry ? near.look : 0, "waterfall");
     this.changed();
   },
 
@@ -187,24 +189,14 @@ const app = {
     this.travel("redos", "undos", "Redone");
   },
 
-  // Gives a function that takes back all that is done from now on, and leaves no trace in Undo.
-  bookmark() {
-    const [restore, { chosen, look, undos, redos }] = [checkpoint(), this];
-    return () => {
-      restore();
-      Object.assign(this, { undos, redos });
-      this.hold(chosen, look);
-      this.changed();
-    };
-  },
-
   exported(sent) {
     if (recordExported(sent)) this.changed();
   },
 
   hideMarks(hidden) {
     this.marksHidden = hidden;
-    views.detail.hideMarks(hidden);
+    $("plain").setAttribute("aria-pressed", hidden);
+    views.detail.paint();
     views.waterfall?.redraw();
   },
 
@@ -212,8 +204,9 @@ const app = {
     let placed;
     try {
       if (file.size > 64 * 2 ** 20) throw new Error("it is larger than 64 MiB");
-      placed = placeReview(checkedReview(decodeText(new Uint8Array(await file.arrayBuffer()))));
-      checkSameMission(placed);
+      const parsed = checkedReview(decodeText(new Uint8Array(await file.arrayBuffer())));
+      checkSameMission(parsed);
+      placed = placeReview(parsed);
     } catch (error) {
       say(`${file.name} was not loaded.`, true);
       return ask(`${file.name} was not loaded`, [`Nothing has changed, because ${error.message}.`]);

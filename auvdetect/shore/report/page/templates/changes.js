@@ -7,14 +7,22 @@ function paintChange(canvas, chip, side, across, down, options) {
   return paintObject(canvas, { chip, side, recording: NO_WATERFALL }, across, down, options);
 }
 
+const DOUBTS = {
+  "not searched": "the other survey did not search this place well",
+  "no coverage": "the other survey does not say what it searched",
+  "weak candidate": "the other survey has only a weaker echo here",
+  "position in doubt": "the other survey has an object nearby, which may be another",
+  "no position": "it has no position",
+  "not compared": "only contacts at the starting threshold were compared with the baseline",
+};
+
 function changeOf({ change, reason }) {
-  return change === "unknown" && reason ? `unknown: ${reason}` : change;
+  return change === "unknown" ? `unknown, so it may be new: ${DOUBTS[reason] ?? reason ?? "no reason is given"}` : change;
 }
 
 function changesView(app) {
   const PAGE = 40;
   const SIZE = [230, 148];
-  const contacts = new Map(review.contacts.map((contact) => [contact.id, contact]));
 
   function figure(chip, caption) {
     const canvas = element("canvas");
@@ -24,7 +32,7 @@ function changesView(app) {
 
   // An object of the baseline alone is no contact here, so it has only a place.
   function row(item) {
-    const contact = item.seen_in === "baseline" ? null : contacts.get(item.id);
+    const contact = item.seen_in === "baseline" ? null : review.contacts.find(({ id }) => id === item.id);
     function show() {
       $("changes").close();
       if (contact) app.hold(contact);
@@ -34,7 +42,8 @@ function changesView(app) {
       figure(item.before, "Before"),
       figure(item.after, "After"),
       element("div", {},
-        element("h3", {}, `${contact ? titleOf(contact) : `Baseline's contact ${item.id}`} · ${changeOf(item)}`),
+        element("h3", {}, `${contact ? titleOf(contact) : `Baseline's contact ${item.id}`} · ${item.change}`),
+        element("p", {}, DOUBTS[item.reason] ?? ""),
         element("p", {}, isPlaced(item) ? decimalDegrees(item) : "No position"),
         element("p", {}, sizesOf(item)),
         element("button", { onclick: show, disabled: !contact && !isPlaced(item) }, contact ? "Review" : "Show on the map")));

@@ -1,6 +1,7 @@
 // The report's data, and what every view needs: elements, number formats and messages.
 
 const $ = (id) => document.getElementById(id);
+// What page/data.py wrote. `app.update` may replace any of its keys, so views read it in their `load`.
 const DATA = JSON.parse($("data").textContent);
 const VERDICTS = { "mine-like": "Mine-like", "other-object": "Other object", "false-alarm": "False alarm" };
 const RADIANS = Math.PI / 180;
@@ -13,6 +14,7 @@ const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const isoTime = (seconds) => (known(seconds) ? new Date(Math.round(seconds * 1000)).toISOString() : null);
 const metres = (value) => (known(value) ? value.toFixed(1) : "?");
 const clockTime = (seconds) => `${isoTime(seconds).slice(0, 19).replace("T", " ")} UTC`;
+const verdictWords = (verdict) => ({ "mine-like": "mine-like", "other-object": "another object", "false-alarm": "a false alarm" })[verdict];
 const meaningOf = (reason) => (Object.hasOwn(DATA.meanings, reason) ? DATA.meanings[reason] : "");
 const someOf = (names) => names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
 
@@ -64,14 +66,30 @@ function say(text, isWarning = false) {
   Object.assign($("status"), { textContent: text, title: text, className: isWarning ? "warn" : "" });
 }
 
-// Shows a message that must be read, and gives the answer that was chosen, or "" for none.
-function ask(title, lines, answers = ["Close"]) {
+// Shows a message that must be read, and gives the answer that was chosen, or "" for none. With `enterAccepts`, Enter
+// gives the first answer, but not at the end of a sentence that was being typed as the question came up.
+function ask(title, lines, answers = ["Close"], { enterAccepts = false } = {}) {
   const dialog = $("question");
   $("question-title").textContent = title;
   $("question-text").replaceChildren(...lines.map((line) => element("p", {}, line)));
   return new Promise((resolve) => {
-    const button = (answer) => element("button", { onclick: singleClick(() => (resolve(answer), dialog.close())) }, answer);
+    function close(answer) {
+      dialog.close();
+      resolve(answer);
+    }
+    const button = (answer) => element("button", { onclick: singleClick(() => close(answer)) }, answer);
     $("question-answers").replaceChildren(...answers.map(button));
+    dialog.onkeydown = (event) => {
+      if (event.repeat || event.target.matches("button")) return;
+      if (enterAccepts && event.key === "Enter") {
+        event.preventDefault();
+        event.stopPropagation();
+        close(answers[0]);
+      } else if (enterAccepts && event.key.length === 1) {
+        enterAccepts = false;
+        $("question-text").replaceChildren(element("p", { className: "warn" }, "Your typing is not going into a note. Nothing has changed."));
+      }
+    };
     dialog.oncancel = () => resolve("");
     dialog.showModal();
     // Not on a button, which a stray Enter would press.

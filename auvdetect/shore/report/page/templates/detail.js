@@ -3,7 +3,6 @@
 function detailView(app) {
   const [canvas, note] = [$("chip"), $("note")];
   let zoom = 1;
-  let plain = false;
   let shown = null;
 
   function placeFacts(entry) {
@@ -18,10 +17,11 @@ function detailView(app) {
   }
 
   function objectFacts(entry) {
-    const renamed = known(entry.id) && entry.name !== `${entry.id}`;
+    const renamed = !entry.isMark && entry.name !== `${entry.id}`;
     return [
       ...placeFacts(entry),
-      !entry.isMark && ["Size", sizesOf(entry)],
+      isMeasured(entry) && ["Size", sizesOf(entry)],
+      known(entry.made) && ["Made", `${entry.made.toFixed(2)} (0 is like a rock, 1 like a made object)`],
       renamed && ["Was", `${entry.id}, before exported ids were applied`],
     ];
   }
@@ -32,9 +32,8 @@ function detailView(app) {
     const [first, last] = span ? [entry.first_time, entry.last_time].map(clockTime) : [];
     const sameDay = span && first.slice(0, 10) === last.slice(0, 10);
     return [
-      !entry.isMark && ["Seen", passesOf(entry)],
+      isMeasured(entry) && ["Seen", passesOf(entry)],
       span && ["", sameDay ? `${first.slice(11, 16)} to ${last.slice(11, 16)} UTC` : `${first.slice(0, 10)} to ${last.slice(0, 10)}`],
-      entry.change && ["Change", changeOf(entry)],
       [known(seen.recording.file) ? "File" : "Stream", seen.recording.name],
       ["Ping", `${seen.ping}, ${seen.side}${range}`],
       known(seen.x) && ["Pixel", `${seen.x}, ${seen.y}`],
@@ -42,22 +41,33 @@ function detailView(app) {
     ];
   }
 
-  async function paint() {
+  // Before and After are cut alike from the two surveys, so they have one scale and one extent.
+  function paint() {
     const entry = app.chosen;
     if (!entry) return;
-    const [seen, size] = [entry.sightings[app.look], [canvas.clientWidth, canvas.clientHeight]];
-    if ($("before")) paintChange($("before"), entry.before, seen.side, ...size, { zoom, plain });
-    await paintObject(canvas, seen, ...size, { zoom, plain });
-    requestAnimationFrame(() => app.wasShown(entry));
+    const [seen, plain] = [entry.sightings[app.look], app.marksHidden];
+    $("pair").hidden = !entry.before && !entry.after;
+    paintObject(canvas, seen, canvas.clientWidth, canvas.clientHeight, { zoom, plain });
+    if ($("pair").hidden) return;
+    const { clientWidth, clientHeight } = $("before");
+    for (const when of ["before", "after"]) paintChange($(when), entry[when], seen.side, clientWidth, clientHeight, { plain });
+  }
+
+  function showWhereKeysGo() {
+    const [entry, inNote] = [app.chosen, document.activeElement === note];
+    let text = entry ? `Keys judge ${titleOf(entry)}. Enter begins a note.` : "No contact is chosen.";
+    if (entry && inNote) text = `Keys write a note on ${titleOf(entry)}. Enter ends it.`;
+    Object.assign($("keys-go"), { textContent: text, className: inNote ? "writing" : "" });
   }
 
   function showFacts(entry, seen) {
     $("clear").replaceChildren(element("kbd", {}, "0"), entry.isMark ? " Remove" : " Clear");
     $("detail-name").textContent = titleOf(entry);
     $("detail-rank").textContent = entry.isMark ? originOf(entry) : `rank ${entry.rank} · score ${entry.score.toFixed(2)}`;
-    note.placeholder = `Note on ${titleOf(entry).replace(/^./, (letter) => letter.toLowerCase())}`;
+    note.placeholder = `Note on ${titleOf(entry).replace(/^./, (letter) => letter.toLowerCase())} (Enter)`;
     const lists = [objectFacts(entry), lookFacts(entry, seen)].map((facts) => element("dl", {}, ...termsOf(facts.filter(Boolean))));
-    $("facts").replaceChildren(...lists);
+    const change = entry.change ? [element("dl", { id: "change" }, ...termsOf([["Change", changeOf(entry)]]))] : [];
+    $("facts").replaceChildren(...change, ...lists);
     const tabs = entry.sightings.map(({ score }, look) => {
       const button = element("button", { title: "Each detection, by its score (← →)", onclick: () => app.choose(entry, look) });
       button.textContent = score?.toFixed(2) ?? look + 1;
@@ -75,6 +85,7 @@ function detailView(app) {
   function redraw() {
     const entry = app.chosen;
     [$("detail-body").hidden, $("detail-empty").hidden] = [!entry, Boolean(entry)];
+    showWhereKeysGo();
     if (!entry) return (shown = null);
     for (const button of $("verdicts").querySelectorAll("[data-verdict]")) {
       button.setAttribute("aria-pressed", button.dataset.verdict === entry.verdict);
@@ -99,11 +110,5 @@ function detailView(app) {
   new ResizeObserver(paint).observe(canvas);
   addEventListener("resize", fitNote);
 
-  return {
-    redraw,
-    hideMarks(hidden) {
-      plain = hidden;
-      paint();
-    },
-  };
+  return { load: () => (shown = null), redraw, paint, showWhereKeysGo };
 }

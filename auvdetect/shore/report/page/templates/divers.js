@@ -1,28 +1,41 @@
 // The divers' list: the confirmed contacts by rank, on paper.
 
 const PRINTED_PICTURE = [330, 190];
+// By sighting.
 const printedPictures = new WeakMap();
 
 function diversFacts(entry) {
   return [
     ["Within", radiusOf(entry)],
     ["Water depth", known(entry.depth_m) ? `${metres(entry.depth_m)} m` : "not logged"],
-    ["Size", entry.isMark ? "not measured" : sizesOf(entry)],
-    ["Seen", entry.isMark ? originOf(entry).toLowerCase() : passesOf(entry)],
+    ["Size", isMeasured(entry) ? sizesOf(entry) : "not measured"],
+    isMeasured(entry) ? ["Seen", passesOf(entry)] : ["Source", originOf(entry).toLowerCase()],
     entry.change && ["Change", changeOf(entry)],
   ].filter(Boolean);
 }
 
-// Printing does not wait for a picture to be decoded, so each is painted once its contact is confirmed.
-function printedPicture(entry) {
-  if (!printedPictures.has(entry)) {
-    const canvas = element("canvas");
-    printedPictures.set(entry, { canvas, painted: paintObject(canvas, entry.sightings[0], ...PRINTED_PICTURE) });
-  }
-  return printedPictures.get(entry);
+// What a diver must know of the seabed that is not on the list.
+function searchFacts(threshold) {
+  const { task, headline, not_searched, gaps, problems } = DATA.summary;
+  const clearance = task.length ? `${clearanceAt(threshold)} at the threshold of ${threshold.toFixed(2)}` : "unknown: no task area was given";
+  const largest = gaps.slice(0, 5).map(([kind, size, lon, lat]) => `${size} (${kind}) at ${lat}, ${lon}`);
+  return [
+    ["Clearance", clearance],
+    ...(task.length ? task : headline.slice(0, 1)),
+    ["Not searched", not_searched],
+    ...largest.map((text, index) => [index ? "" : "Largest gaps", text]),
+    ...problems.slice(0, 5).map((text, index) => [index ? "" : "Warnings", text]),
+    ...(problems.length > 5 ? [["", `and ${problems.length - 5} more, in the report's Summary`]] : []),
+  ];
 }
 
-// The text is in place at once; the promise is for the pictures.
+// The browser's own Print does not wait for a picture to be painted. Until then, the detector's chip stands in.
+function printedPicture(seen) {
+  if (printedPictures.has(seen)) return printedPictures.get(seen);
+  if (seen.chip) return element("img", { src: `data:image/jpeg;base64,${seen.chip.jpeg}` });
+  return element("p", {}, "The picture was not ready. Print again.");
+}
+
 function fillDiversList(app) {
   const sent = confirmed();
   const lines = (...texts) => texts.filter(Boolean).map((text) => element("p", {}, text));
@@ -33,7 +46,7 @@ function fillDiversList(app) {
       : ["No position", `${best.recording.name}, ${known(best.x) ? `pixel ${best.x}, ${best.y}` : `ping ${best.ping}`}`];
     return element("article", {},
       element("b", { className: "rank" }, `${index + 1}`),
-      printedPicture(entry).canvas,
+      printedPicture(best),
       element("div", {},
         element("h2", {}, `${titleOf(entry)} · ${VERDICTS[entry.verdict]}`),
         element("div", { className: "place" }, ...lines(...place)),
@@ -41,23 +54,24 @@ function fillDiversList(app) {
       element("div", { className: "note" }, ...lines(entry.note.trim())));
   });
   const count = `${plural(sent.length, "confirmed contact")}, printed ${clockTime(Date.now() / 1000)}.`;
+  $("divers-search").replaceChildren(...termsOf(searchFacts(app.threshold)));
   $("divers-remarks").replaceChildren(...lines(count, ...exportWarnings(app.threshold)));
   $("divers-rows").replaceChildren(...rows);
-  return Promise.all(sent.map((entry) => printedPicture(entry).painted));
 }
 
-// Keeps the pictures ready, a few at a time, for a Print command that comes without warning.
+// Keeps the first pictures ready, for a Print command that comes without warning.
 function diversView() {
-  let timer;
-  async function prepare() {
-    const next = entries().filter(isConfirmed).slice(0, 200).find((entry) => !printedPictures.has(entry));
-    if (!next) return;
-    await printedPicture(next).painted;
-    redraw(50);
+  const KEPT_READY = 200;
+  let painting = Promise.resolve();
+
+  async function paint(count) {
+    for (const { sightings: [best] } of confirmed().slice(0, count)) {
+      if (printedPictures.has(best)) continue;
+      const canvas = element("canvas");
+      await paintObject(canvas, best, ...PRINTED_PICTURE);
+      printedPictures.set(best, canvas);
+    }
   }
-  function redraw(delay = 500) {
-    clearTimeout(timer);
-    timer = setTimeout(prepare, delay);
-  }
-  return { redraw };
+  const paintAll = (count = Infinity) => (painting = painting.then(() => paint(count)));
+  return { redraw: () => paintAll(KEPT_READY), paintAll };
 }

@@ -18,6 +18,7 @@ function rowOf(entry, index) {
     ...values(best, ["x", "y"]),
     ...values(entry, ["depth_m", "chances", "change"]),
     rank: index + 1,
+    ...values(entry, ["made"]),
   };
 }
 
@@ -88,7 +89,7 @@ function gpxText(sent) {
     if (known(time)) add(point, "time", isoTime(time));
     add(point, "name", entry.name);
     // Some plotters show the one, and some the other.
-    const text = [`Rank ${index + 1}`, ...diversFacts(entry).map((fact) => fact.join(" ").toLowerCase()), entry.note.trim()];
+    const text = [`Rank ${index + 1}`, ...diversFacts(entry).map(([name, value]) => `${name.toLowerCase()}: ${value}`), entry.note.trim()];
     for (const tag of ["cmt", "desc"]) add(point, tag, text.filter(Boolean).join("; "));
     add(point, "sym", "Danger Area");
     add(point, "type", entry.verdict);
@@ -124,7 +125,8 @@ function exportView(app) {
     });
   }
   $("export-print").onclick = singleClick(async () => {
-    await fillDiversList(app);
+    await views.divers.paintAll();
+    fillDiversList(app);
     $("export").close();
     print();
   });

@@ -7,10 +7,10 @@ function finderView(app) {
   function go(recording) {
     dialog.close();
     const lookIn = (entry) => entry.sightings.findIndex((seen) => seen.recording === recording);
-    const best = app.shown.find((entry) => lookIn(entry) >= 0);
-    app.choose(best, best && lookIn(best));
+    const best = app.listed.find((entry) => lookIn(entry) >= 0);
+    app.hold(best, best && lookIn(best));
     if (!best) views.waterfall.showRecording(recording);
-    say(`${recording.name}: ${best ? "this is its first contact in the list" : "it has no contact in the list"}.`);
+    say(`${recording.name}: ${best ? "this is its first contact" : "it has no contact at this threshold"}.`);
     $("list").focus();
   }
 
@@ -23,7 +23,7 @@ function finderView(app) {
 
   function list() {
     const counts = new Map(DATA.recordings.map((recording) => [recording, 0]));
-    for (const entry of app.shown) {
+    for (const entry of app.listed) {
       for (const recording of new Set(entry.sightings.map((seen) => seen.recording))) counts.set(recording, counts.get(recording) + 1);
     }
     const found = matches();

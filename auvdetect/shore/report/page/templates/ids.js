@@ -2,8 +2,10 @@
 
 const numberIn = (name, prefix) => (name.startsWith(prefix) && Number(name.slice(prefix.length))) || 0;
 
+const namesInUse = () => [...entries().map((entry) => entry.name), ...(DATA.changes ?? []).map((item) => `${item.id}`)];
+
 function unusedName(prefix) {
-  const names = [...entries().map((entry) => entry.name), ...[...review.exported, ...(DATA.changes ?? [])].map((item) => `${item.id}`)];
+  const names = [...namesInUse(), ...review.exported.map((item) => item.id)];
   return `${prefix}${names.reduce((last, name) => Math.max(last, numberIn(name, prefix)), 0) + 1}`;
 }
 

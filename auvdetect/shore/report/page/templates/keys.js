@@ -1,108 +1,80 @@
-// The keyboard: shortcuts, the note, and telling one from the other.
+// The keyboard. In the note box every key is text. Outside it no letter is a shortcut, and no key both gives a
+// verdict and goes on. So stray typing reaches the chosen contact at most, and is stopped at its first letter or space.
 
-// Two different letters this close together are a word.
-const WORD_MS = 700;
-// A note begun this soon after a verdict's key is about the contact that was judged.
-const AFTERTHOUGHT_MS = 1500;
+const VERDICT_KEYS = { 1: "mine-like", 2: "other-object", 3: "false-alarm", 0: null, Delete: null };
+const KEYS = {
+  ArrowDown: () => app.step(1),
+  ArrowUp: () => app.step(-1),
+  PageDown: () => app.step(10),
+  PageUp: () => app.step(-10),
+  Home: () => app.step(-Infinity),
+  End: () => app.step(Infinity),
+  ArrowRight: () => app.stepLook(1),
+  ArrowLeft: () => app.stepLook(-1),
+  Enter: (event) => event.repeat || openNote(),
+  Escape: () => views.waterfall?.stopMarking(),
+  "[": () => views.threshold.nudge(-0.05),
+  "]": () => views.threshold.nudge(0.05),
+  "/": () => $("show-finder")?.click(),
+  "?": () => $("help").showModal(),
+};
 
-// A key held down must not judge contacts that nobody has seen.
-const judging = (verdict) => (event) => event.repeat || app.judge(verdict, event);
-
-const KEYS = new Map(
-  [
-    [["arrowdown", "j"], () => app.step(1)],
-    [["arrowup", "k"], () => app.step(-1)],
-    [["pagedown"], () => app.step(10)],
-    [["pageup"], () => app.step(-10)],
-    [["home"], () => app.step(-Infinity)],
-    [["end"], () => app.step(Infinity)],
-    [["arrowright"], () => app.stepLook(1)],
-    [["arrowleft"], () => app.stepLook(-1)],
-    [["1", "m"], judging("mine-like")],
-    [["2", "o"], judging("other-object")],
-    [["3", "f"], judging("false-alarm")],
-    [["0", "delete"], judging(null)],
-    [["n"], (event) => beginNote("", event)],
-    [["a"], () => $("mark")?.click()],
-    [["u"], (event) => event.repeat || app.undo()],
-    [["["], () => views.threshold.nudge(-0.05)],
-    [["]"], () => views.threshold.nudge(0.05)],
-    [["h"], () => (app.hideMarks(!app.marksHidden), say(app.marksHidden ? "Marks are hidden. H shows them again." : ""))],
-    [["l"], () => $("map-large")?.click()],
-    [["/"], () => $("show-finder")?.click()],
-    [["escape"], () => views.waterfall?.stopMarking()],
-    [["?"], () => $("help").showModal()],
-  ].flatMap(([keys, action]) => keys.map((key) => [key, action])),
-);
-const TOGGLES = "ahl";
-
-let noteBegun = false;
-// When a word was last typed with no contact to take it. The rest of its sentence must not act either.
-let strayAt = -Infinity;
-
-function writeNote(text) {
+// A key may be the start of "3 m from the rock", so it never takes a verdict away without asking.
+async function judgeByKey(verdict) {
   const entry = app.chosen;
-  const what = `${titleOf(entry)}: note`;
-  if (!noteBegun || app.undos.at(-1)?.what !== what) app.remember(what);
-  noteBegun = true;
-  entry.note = text;
-  app.held = entry;
-  app.changed();
-}
-
-function beginNote(text, event) {
-  if (app.msInView(event) < AFTERTHOUGHT_MS) app.hold(app.arrival.from);
-  if (!app.chosen) {
-    strayAt = performance.now();
-    return say("Choose a contact to write a note on.", true);
+  if (!entry) return say("Choose a contact first.", true);
+  if (entry.verdict && entry.verdict !== verdict) {
+    const action = verdict ? `Make it ${verdictWords(verdict)}` : entry.isMark ? "Remove it" : "Clear the verdict";
+    const lines = [`${action}? Enter does so, and Esc leaves it as it is.`];
+    const answer = await ask(`${titleOf(entry)} is ${verdictWords(entry.verdict)}`, lines, [action, "Leave it"], { enterAccepts: true });
+    if (answer !== action) return say(`${titleOf(entry)} is still ${verdictWords(entry.verdict)}.`);
   }
-  const note = $("note");
-  note.focus();
-  if (text) writeNote([app.chosen.note.trimEnd(), text].filter(Boolean).join(" "));
-  note.setSelectionRange(note.value.length, note.value.length);
-  say(`Writing a note on ${titleOf(app.chosen)}. Enter ends it.`);
+  app.judge(entry, verdict);
 }
 
-function onKeyOutsideNote(event, key) {
-  const [last, isLetter] = [app.lastLetter, /^\p{L}$/u.test(key)];
-  if (key !== "shift") app.lastLetter = null;
-  if (key.length === 1 && event.timeStamp - strayAt < WORD_MS) return () => (strayAt = event.timeStamp);
-  const isSoon = last && event.timeStamp - last.event.timeStamp < WORD_MS;
-  const follows = isLetter ? key !== last?.key && !("jk".includes(key) && "jk".includes(last?.key)) : /^[ .,'’-]$/.test(key);
-  if (isSoon && follows) {
-    last.takeBack();
-    if (TOGGLES.includes(last.key)) KEYS.get(last.key)();
-    return () => beginNote(last.event.key + event.key, last.event);
-  }
-  if (isLetter && !KEYS.has(key)) return () => beginNote(event.key, event);
-  if (isLetter && key !== "n") app.lastLetter = { key, event, takeBack: app.bookmark() };
-  return KEYS.get(key);
+// The dialog takes the rest of the sentence.
+async function stopStrayTyping() {
+  const lines = ["To write a note, close this with Esc, and press Enter or click the note box."];
+  const last = app.undos.at(-1);
+  const mayBeSlip = last && last.entry === app.chosen;
+  if (mayBeSlip) lines.push(`The last change was “${last.what}”.`);
+  const answer = await ask("Your typing is not going into a note", lines, mayBeSlip ? ["Undo that", "Close"] : ["Close"]);
+  if (answer === "Undo that") app.undo();
 }
 
-function onKeyInNote(event, key) {
-  if (key === "escape" || (key === "enter" && !event.shiftKey)) return () => $("list").focus();
-  // A click on a verdict puts the cursor here, which should not cost the operator the way on.
-  return !$("note").value.trim() && key.length > 1 && /^(arrow|page)/.test(key) ? KEYS.get(key) : null;
+function openNote() {
+  if (!app.chosen) return say("Choose a contact to write a note on.", true);
+  $("note").focus();
+  $("note").setSelectionRange($("note").value.length, $("note").value.length);
 }
 
-// The browser's own history of the field spans contacts, so the page's is used; in the note, only for this contact.
+// The browser's own history of the box spans contacts, so the page's is used; in the note, only for this contact.
 function undoFromKey(steps, inNote, travel) {
   return inNote && steps.at(-1)?.entry !== app.chosen ? () => say("Nothing more to take back on this contact.") : travel;
 }
 
+// Whether the control that has the focus has its own use for this key.
+function isOwnKey({ target, key }) {
+  if (key === "Enter") return target.matches("button, select");
+  if (key === " ") return target.matches("button, select, [type=checkbox]");
+  return target === $("threshold") && (key === "ArrowLeft" || key === "ArrowRight");
+}
+
 function actionFor(event) {
-  const key = event.key.toLowerCase();
+  const { key } = event;
+  const command = (event.ctrlKey || event.metaKey) && !event.altKey && key.toLowerCase();
   const inNote = event.target === $("note");
+  if (command === "s") return () => app.save();
   if (event.isComposing || document.querySelector("dialog[open]")) return null;
-  if ((event.ctrlKey || event.metaKey) && !event.altKey) {
-    if (key === "y" || (key === "z" && event.shiftKey)) return undoFromKey(app.redos, inNote, () => app.redo());
-    return key === "z" ? undoFromKey(app.undos, inNote, () => app.undo()) : key === "s" ? () => app.save() : null;
-  }
-  if (inNote) return onKeyInNote(event, key);
+  if (command === "y" || (command === "z" && event.shiftKey)) return undoFromKey(app.redos, inNote, () => app.redo());
+  if (command === "z") return undoFromKey(app.undos, inNote, () => app.undo());
+  if (command) return null;
+  if (inNote) return key === "Escape" || (key === "Enter" && !event.shiftKey) ? () => event.repeat || $("list").focus() : null;
   // Some keyboards need Alt for the brackets.
-  if (event.altKey && !"[]".includes(key)) return null;
-  if (event.target === $("threshold") && (key === "arrowleft" || key === "arrowright")) return null;
-  return onKeyOutsideNote(event, key);
+  if (isOwnKey(event) || (event.altKey && !"[]".includes(key))) return null;
+  if (Object.hasOwn(VERDICT_KEYS, key)) return () => event.repeat || judgeByKey(VERDICT_KEYS[key]);
+  if (Object.hasOwn(KEYS, key)) return KEYS[key];
+  return key.length === 1 ? stopStrayTyping : null;
 }
 
 document.addEventListener("keydown", (event) => {
@@ -111,6 +83,21 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   action(event);
 });
-$("note").onfocus = () => (noteBegun = false);
-$("note").oninput = () => writeNote($("note").value);
+
+// A clicked button gives the keyboard back, so that a later Space or Enter does not press it again.
+document.addEventListener("click", ({ target, detail }) => detail && target.closest("button:not(dialog *)") && $("list").focus(), true);
+
+// All that is typed in one visit to the box is one step for Undo.
+let noteStep = null;
+$("note").oninput = () => {
+  const entry = app.chosen;
+  if (!noteStep || noteStep !== app.undos.at(-1)) noteStep = app.remember(`${titleOf(entry)}: note`);
+  entry.note = $("note").value;
+  app.held = entry;
+  app.changed();
+};
 $("note").onbeforeinput = (event) => !event.inputType.startsWith("history");
+$("note").onfocus = $("note").onblur = () => {
+  noteStep = null;
+  views.detail.showWhereKeysGo();
+};

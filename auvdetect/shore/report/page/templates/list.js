@@ -3,6 +3,7 @@
 const footprintOf = (entry) => `${metres(entry.length_m)} × ${metres(entry.width_m)} m`;
 const sizesOf = (entry) => footprintOf(entry) + (known(entry.height_m) ? `, ${metres(entry.height_m)} m high` : "");
 const originOf = (entry) => (entry.missed ? "Marked by hand" : "From a loaded review");
+const madeOf = (entry) => (known(entry.made) ? `made ${entry.made.toFixed(2)}` : "");
 const radiusOf = (entry) => (known(entry.position_error_m) ? `${metres(entry.position_error_m)} m (95%)` : "unknown");
 const termsOf = (facts) => facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]);
 
@@ -33,15 +34,15 @@ function listView(app) {
     if (row.content === content) return;
     Object.assign(row, { content, id: `row-${entry.name}`, title: entry.note });
     const [best] = entry.sightings;
-    const place = known(entry.lat) ? decimalDegrees(entry) : `${best.recording.name}, ping ${best.ping}`;
+    const passes = () => passesOf(entry).replace("on ", "").replace(" of ", "/");
     row.lastChild.replaceChildren(
       element("div", { className: "bar" },
-        element("b", {}, entry.isMark ? entry.name : `#${entry.name}`),
-        element("span", {}, VERDICTS[entry.verdict] ?? ""),
+        element("b", {}, entry.name.startsWith("M") ? entry.name : `#${entry.name}`),
         element("em", {}, entry.change && entry.change !== "unchanged" ? entry.change : ""),
         element("b", {}, entry.score?.toFixed(2) ?? "")),
-      element("p", {}, entry.isMark ? originOf(entry) : `${footprintOf(entry)} · ${passesOf(entry).replace("on ", "").replace(" of ", "/")}`),
-      element("p", {}, entry.note.trim() ? `“${entry.note}”` : place),
+      element("p", {}, isMeasured(entry) ? `${footprintOf(entry)} · ${passes()}` : originOf(entry)),
+      element("p", { className: "bar" }, element("span", {}, VERDICTS[entry.verdict] ?? ""), madeOf(entry)),
+      element("p", { className: "aside" }, entry.note.trim() ? `“${entry.note}”` : isPlaced(entry) ? "" : best.recording.name),
     );
   }
 
@@ -57,7 +58,13 @@ function listView(app) {
     const none = review.contacts.some((contact) => contact.score < app.threshold)
       ? "No contact reaches this threshold. Lower it to see weaker ones."
       : "The detector reported no contact.";
-    const texts = { all: none, open: "Nothing is left to review at this threshold." };
+    const unknown = app.listed.filter(FILTERS.unknown).length;
+    const texts = {
+      all: none,
+      open: "Nothing is left to review at this threshold.",
+      new: unknown ? `None is known to be new, but the baseline cannot tell for ${unknown}. See Unknown.` : "No contact is new.",
+      unknown: "The baseline could tell for every contact.",
+    };
     Object.assign($("list-empty"), { hidden: app.shown.length > 0, textContent: texts[app.filter] ?? "None yet." });
   }
   const redraw = oncePerFrame(draw);
@@ -66,6 +73,9 @@ function listView(app) {
 
   return {
     redraw,
+    load() {
+      for (const row of rows.values()) row.content = null;
+    },
     reveal(entry) {
       const top = app.shown.indexOf(entry) * ROW_HEIGHT;
       holder.style.height = `${app.shown.length * ROW_HEIGHT}px`;

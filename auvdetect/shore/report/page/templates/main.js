@@ -6,21 +6,12 @@ function showOnMap(lon, lat) {
 }
 
 for (const button of $("verdicts").querySelectorAll("[data-verdict], #clear")) {
-  button.onclick = singleClick((event) => {
-    app.judge(button.dataset.verdict ?? null, event);
-    // What is typed next is a note on this contact. On a tablet, a cursor there would bring up the keyboard.
-    if (!event.detail) return;
-    if (app.chosen && button.dataset.verdict && !matchMedia("(pointer: coarse)").matches) $("note").focus();
-    else $("list").focus();
-  });
+  button.onclick = singleClick(() => app.judge(app.chosen, button.dataset.verdict ?? null));
 }
-// These give the keyboard back to the list, so that a stray Space or Enter does not press them again.
-for (const [id, action] of Object.entries({ next: () => app.step(1), undo: () => app.undo(), redo: () => app.redo() })) {
-  $(id).onclick = (event) => {
-    singleClick(action)(event);
-    if (event.detail) $("list").focus();
-  };
-}
+$("next").onclick = () => app.step(1);
+$("undo").onclick = () => app.undo();
+$("redo").onclick = () => app.redo();
+$("plain").onclick = () => app.hideMarks(!app.marksHidden);
 for (const button of $("filters").children) {
   button.onclick = () => {
     app.filter = button.dataset.filter;
@@ -35,14 +26,6 @@ for (const button of document.querySelectorAll("[data-large]")) {
     const { dataset } = document.querySelector("main");
     dataset.only = dataset.only === button.dataset.large ? "" : button.dataset.large;
     for (const other of document.querySelectorAll("[data-large]")) other.setAttribute("aria-pressed", dataset.only === other.dataset.large);
-    // The view that was hidden did not follow the chosen contact.
-    if (!dataset.only) requestAnimationFrame(() => requestAnimationFrame(() => app.choose(app.chosen, app.look, button.dataset.large)));
-  };
-}
-for (const button of document.querySelectorAll("[data-lon]")) {
-  button.onclick = () => {
-    $("summary").close();
-    showOnMap(Number(button.dataset.lon), Number(button.dataset.lat));
   };
 }
 $("save").onclick = singleClick(() => app.save());
@@ -58,19 +41,21 @@ addEventListener("storage", (event) => {
   Object.assign(app, { undos: [], redos: [] });
   store.read();
   app.hold(entries().find((entry) => entry.name === app.chosen?.name));
+  say("The review was changed in another tab, and this one has followed.", true);
 });
 addEventListener("beforeunload", (event) => store.failed && store.unsaved && event.preventDefault());
 
-Object.assign(views, { threshold: thresholdView(app), list: listView(app), detail: detailView(app), divers: diversView() });
+Object.assign(views, { summary: summaryView(), threshold: thresholdView(app), list: listView(app), detail: detailView(app) });
+Object.assign(views, { key: { load: fillKey }, divers: diversView() });
 if ($("map")) views.map = mapView(app);
 if ($("waterfall")) views.waterfall = waterfallView(app);
 if ($("show-finder")) finderView(app);
 if (DATA.changes) changesView(app);
 exportView(app);
-fillKey();
+app.update({});
 store.read();
 app.refresh();
 app.choose(app.shown.find(FILTERS.open) ?? app.shown[0]);
 $("list").focus();
 // Firefox's test driver sees only what is on the window.
-Object.assign(window, { $, app, review, views, RIBBON });
+Object.assign(window, { $, app, review, views, DATA, RIBBON });

@@ -2,9 +2,8 @@
 
 function mapView(app) {
   const canvas = $("map");
-  const layers = seabedLayers(() => repaint());
-  const whole = boundsOf([...layers.corners, ...DATA.contacts.filter(isPlaced).map((contact) => project(contact.lon, contact.lat))]);
-
+  // What `load` makes of DATA: the seabed, the box that holds everything, and the vehicle's decisions.
+  let [layers, whole, decisions] = [null, null, []];
   let view = null;
   let fitted = true;
   // Where the mouse is, in pixels; and the place last clicked or tapped, which stays to be read and copied.
@@ -15,6 +14,15 @@ function mapView(app) {
   const toWorld = (x, y) => [(x - view.width / 2) / view.scale + view.x, (y - view.height / 2) / view.scale + view.y];
   const pixelsPerM = () => (view.scale * EARTH_M * RADIANS) / degreeLengths(unproject(view.x, view.y).lat)[1];
   const screenOf = (entry) => toScreen((entry.mapPoint ??= project(entry.lon, entry.lat)));
+
+  function load() {
+    layers = seabedLayers(() => repaint());
+    whole = boundsOf([...layers.corners, ...DATA.contacts.filter(isPlaced).map((contact) => project(contact.lon, contact.lat))]);
+    decisions = DATA.map.decisions.flatMap(({ place, text }, index) => (place ? [{ number: index + 1, point: project(...place), text }] : []));
+    fillLegend($("map-mode").value, layers.reasons);
+    if (fitted) view = fittedView();
+    repaint();
+  }
 
   function fittedView() {
     const [width, height] = [canvas.clientWidth, canvas.clientHeight];
@@ -64,6 +72,12 @@ function mapView(app) {
       traceMark(context, null, ...screenOf(item), 7.5);
       strokeWithHalo(context, CHANGE_COLOURS[item.change], 1.5);
     }
+    for (const { number, point } of decisions) {
+      const [left, top] = toScreen(point);
+      traceMark(context, "other-object", left, top, 3);
+      strokeWithHalo(context, ROUTE_COLOUR, 1.5);
+      label(context, number, left + 7, top + 4, ROUTE_COLOUR);
+    }
     if (known(app.chosen?.lat)) drawChosen(context, app.chosen);
     if (pin) {
       traceMark(context, "false-alarm", ...toScreen(pin), 9);
@@ -97,7 +111,11 @@ function mapView(app) {
     const point = pointer ? toWorld(...pointer) : pin;
     const place = point && unproject(...point);
     const notations = $("map-readout").clientWidth > 380 ? [decimalDegrees, degreesAndMinutes] : [decimalDegrees];
-    const lines = point ? [notations.map((write) => write(place)).join(" · "), layers.describe(...point)] : ["Click or tap a place to read and copy it."];
+    const isNear = (other) => Math.hypot(other.point[0] - point[0], other.point[1] - point[1]) * view.scale < 8;
+    const decision = point && decisions.findLast(isNear);
+    let lines = ["Click or tap a place to read and copy it."];
+    if (decision) lines = [`Decision ${decision.number}: ${decision.text}`];
+    else if (point) lines = [notations.map((write) => write(place)).join(" · "), layers.describe(...point)];
     // Writing the same text again would drop the operator's selection of it.
     if ($("map-readout").textContent !== lines.join("")) $("map-readout").replaceChildren(...lines.map((line) => element("p", {}, line)));
     $("map-copy").disabled = !pin;
@@ -134,8 +152,6 @@ function mapView(app) {
     $("list").focus();
     repaint();
   };
-  fillLegend($("map-mode").value, layers.reasons);
-  view = fittedView();
   new ResizeObserver(() => {
     if (!canvas.clientWidth) return;
     view = fitted ? fittedView() : { ...view, width: canvas.clientWidth, height: canvas.clientHeight };
@@ -143,6 +159,7 @@ function mapView(app) {
   }).observe(canvas);
 
   return {
+    load,
     redraw,
     showPlace(lon, lat) {
       pin = project(lon, lat);

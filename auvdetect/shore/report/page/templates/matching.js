@@ -29,14 +29,14 @@ function bestPing(seen, candidates, limit) {
   return best?.found;
 }
 
-const LOGS = DATA.recordings.filter((recording) => recording.poses.length);
+const logs = () => DATA.recordings.filter((recording) => recording.poses.length);
 
 // A journal's sighting in the logs of the same dive: at the ping sent at its time or, as the clocks may differ,
 // at the ping of its number. Either must put it in the same place.
 function inLogs(seen) {
-  const spanning = LOGS.filter(({ times }) => known(seen.time) && seen.time >= times[0] - SAME_PASS_S && seen.time <= times[1] + SAME_PASS_S);
+  const spanning = logs().filter(({ times }) => known(seen.time) && seen.time >= times[0] - SAME_PASS_S && seen.time <= times[1] + SAME_PASS_S);
   const timed = spanning.flatMap((log) => pingsAt(log.poses, seen.time).map((ping) => [log, ping]));
-  return bestPing(seen, timed, SAME_DIVE_M) ?? bestPing(seen, LOGS.map((log) => [log, seen.ping]), SAME_OBJECT_M);
+  return bestPing(seen, timed, SAME_DIVE_M) ?? bestPing(seen, logs().map((log) => [log, seen.ping]), SAME_OBJECT_M);
 }
 
 // The same by its position alone, for a journal that is known to be of this dive: at a ping that had it abeam.
@@ -45,7 +45,7 @@ function abeamInLogs(seen) {
   const [north, east] = degreeLengths(seen.lat);
   const ahead = ({ lat, lon, heading_deg }) =>
     (seen.lat - lat) * north * Math.cos(heading_deg * RADIANS) + wrap(seen.lon - lon) * east * Math.sin(heading_deg * RADIANS);
-  const candidates = LOGS.flatMap((log) => {
+  const candidates = logs().flatMap((log) => {
     const near = log.poses.filter((pose) => isPlaced(pose) && Math.abs(pose.lat - seen.lat) * north <= RIBBON.reach_m);
     return near.slice(1).flatMap((b, index) => {
       const [a, before, after] = [near[index], ahead(near[index]), ahead(b)];
@@ -87,7 +87,7 @@ function separationM(seen, own) {
   if (seen.recording === own.recording) {
     const [pings, samples] = [seen.ping - own.ping, seen.sample - own.sample];
     const tile = tileOf(own.recording, own.ping);
-    if (tile) return Math.hypot(pings * tile.spacing_m, samples * sampleM(tile));
+    if (tile) return Math.hypot(ribbonY(own.recording, seen.ping) - ribbonY(own.recording, own.ping), samples * sampleM(tile));
     if (!pings && !samples && (sameTime || !timed)) return 0;
     // At one place and one range of a stream it is one object, whatever the clock did.
     if (Math.abs(samples) <= 16 && isPlaced(seen) && isPlaced(own)) return distanceM(seen, own);
@@ -129,17 +129,18 @@ function pairUp(objects, sameModel) {
   return matched;
 }
 
-
-// The entry that a click on the waterfall may mean, shown or not. `surely` if the click is on the object itself.
+// The entry that a click on the waterfall may mean, shown or not, and its `look` nearest the click.
+// `surely` if the click is on the object itself.
 function entryNear(click) {
   let nearest = null;
   for (const entry of entries()) {
-    const onPass = Math.min(...entry.sightings.map((own) => (own.recording === click.recording ? separationM(click, own) : Infinity)));
+    const apart = entry.sightings.map((own) => (own.recording === click.recording ? separationM(click, own) : Infinity));
+    const onPass = Math.min(...apart);
     const surely = onPass <= Math.max(1.5, (entry.length_m ?? 0) / 2);
     // Within a pass a click on the shadow is a few metres off. Between passes, so is the navigation.
     const onMap = isPlaced(click) && isPlaced(entry) ? distanceM(click, entry) : Infinity;
     const maybe = isListed(entry, DATA.threshold) && (onPass <= 3 || (onPass > 20 && onMap <= clamp(1.5 * (entry.position_error_m ?? 0), 3, 10)));
-    const found = { entry, surely, apart: Math.min(onPass, onMap) };
+    const found = { entry, surely, look: apart.indexOf(onPass), apart: Math.min(onPass, onMap) };
     if ((surely || maybe) && (!nearest || (surely === nearest.surely ? found.apart < nearest.apart : surely))) nearest = found;
   }
   return nearest;

@@ -35,7 +35,9 @@ function placeObjects(stored, sameModel = false) {
 const placeReview = (parsed) => ({ ...placeObjects(parsed.objects, parsed.model === DATA.model), exported: parsed.exported });
 
 // Throws if the review is of another mission. A stream's name alone is no proof, as every dive may use it.
-function checkSameMission({ objects, matched }) {
+// The exported ids count too, as they may be all that a review holds.
+function checkSameMission(parsed) {
+  const { objects, matched } = placeObjects([...parsed.objects, ...parsed.exported]);
   if (!objects.length || matched.size || objects.some((item) => item.seen.some((seen) => known(seen.recording?.file)))) return;
   const names = sourcesIn(objects);
   const namesakes = names.filter((name) => DATA.recordings.some((recording) => sourceOf(recording) === name));
@@ -54,7 +56,7 @@ function mergeReview({ objects, matched, exported }) {
     const here = item.seen.filter((seen) => seen.recording).map(({ recording, side, ping, sample, time, lat, lon }) => (
       { ...sightingAt(recording, side, ping, sample), ...(known(time) && { time }), ...(known(lat) && known(lon) && { lat, lon }) }
     ));
-    const entry = matched.get(item) ?? (here.length ? addMark(here, item.missed ?? false, item.mark) : null);
+    const entry = matched.get(item) ?? (here.length ? addMark(here, { ...item, missed: item.missed ?? false }) : null);
     if (!entry) {
       foreign.set(identity(item.sightings[0]), item.stored);
       tally.foreign.push(item.stored);
@@ -78,7 +80,7 @@ function mergeReview({ objects, matched, exported }) {
 
 function replaceReview(parsed) {
   Object.assign(review, { marks: [], foreign: [] });
-  for (const contact of review.contacts) Object.assign(contact, { verdict: null, note: "", elsewhere: [] });
+  for (const contact of review.contacts) Object.assign(contact, unreviewed());
   mergeReview(placeReview(parsed));
 }
 

@@ -1,15 +1,12 @@
 // Where a ping and sample lie: in a tile of the waterfall, and on the seabed.
 
-for (const contact of DATA.contacts) {
-  for (const sighting of contact.sightings) sighting.recording = DATA.recordings[sighting.recording];
-}
-
 const tileOf = (recording, ping) => recording.tiles[floorIndex(recording.tiles, ping, (tile) => tile.first_ping)];
 const sampleM = (tile) => (tile.range_m - tile.start_m) / tile.samples;
 const slantM = (tile, sample) => tile.start_m + (sample + 0.5) * sampleM(tile);
 const outward = (side) => (side === "port" ? -1 : 1);
 
 // A sighting made by hand. Its position is interpolated between the recording's poses, where it has any.
+// There is a pose on each side of a dropout, so none is interpolated across one.
 function sightingAt(recording, side, ping, sample) {
   const sighting = { recording, side, ping, sample, time: null, lat: null, lon: null };
   if (recording.columns) Object.assign(sighting, { x: recording.columns[side][0] + recording.columns[side][1] * sample, y: ping });
@@ -55,22 +52,24 @@ function reasonAt({ recording, side, ping, sample }) {
 }
 
 // The ribbon is every recording's waterfall end to end, in metres: slant range across, and track down.
-const RIBBON = { tiles: [], reach_m: 1, length_m: 0 };
-for (const recording of DATA.recordings) {
-  for (const tile of recording.tiles) RIBBON.reach_m = Math.max(RIBBON.reach_m, tile.range_m);
-}
-for (const recording of DATA.recordings) {
-  recording.tiles.forEach((tile, index) => {
-    const last = recording.tiles[index - 1];
-    const lost = last ? tile.first_ping - last.first_ping - last.pings : 0;
-    if (!last || lost) {
-      tile.heading = last ? `${plural(lost, "ping")} lost` : recording.name;
-      RIBBON.length_m += RIBBON.reach_m / 12;
-    }
-    Object.assign(tile, { recording, top_m: RIBBON.length_m, length_m: tile.pings * tile.spacing_m });
-    RIBBON.length_m += tile.length_m;
-    RIBBON.tiles.push(tile);
-  });
+const RIBBON = { tiles: [], reach_m: 1, length_m: 0, break_m: 0 };
+
+// A tile that starts a recording has its name as a heading, and one after a dropout says what was lost.
+function layOutRibbon() {
+  Object.assign(RIBBON, { tiles: DATA.recordings.flatMap((recording) => recording.tiles), length_m: 0 });
+  RIBBON.reach_m = RIBBON.tiles.reduce((reach, tile) => Math.max(reach, tile.range_m), 1);
+  RIBBON.break_m = RIBBON.reach_m / 8;
+  for (const recording of DATA.recordings) {
+    recording.tiles.forEach((tile, index) => {
+      const last = recording.tiles[index - 1];
+      const missing = last ? tile.first_ping - last.first_ping - last.pings : 0;
+      tile.lost = recording.dropouts[tile.first_ping] ?? (missing ? plural(missing, "ping") : null);
+      tile.heading = !last ? recording.name : tile.lost && `${tile.lost} lost`;
+      if (tile.heading) RIBBON.length_m += RIBBON.break_m;
+      Object.assign(tile, { recording, top_m: RIBBON.length_m, length_m: tile.pings * tile.spacing_m });
+      RIBBON.length_m += tile.length_m;
+    });
+  }
 }
 
 function ribbonY(recording, ping) {

@@ -3,13 +3,16 @@
 
 const stretch = (lat) => Math.asinh(Math.tan(clamp(lat, -89.99, 89.99) * RADIANS));
 
+// The first centre stays, so that the view keeps its place as the data grows.
+const MAP_CENTRE = DATA.map?.centre;
+
 function project(lon, lat) {
-  const [lon0, lat0] = DATA.map.centre;
+  const [lon0, lat0] = MAP_CENTRE;
   return [wrap(lon - lon0) * RADIANS * EARTH_M, (stretch(lat0) - stretch(lat)) * EARTH_M];
 }
 
 function unproject(x, y) {
-  const [lon0, lat0] = DATA.map.centre;
+  const [lon0, lat0] = MAP_CENTRE;
   return { lon: wrap(lon0 + x / EARTH_M / RADIANS), lat: Math.atan(Math.sinh(stretch(lat0) - y / EARTH_M)) / RADIANS };
 }
 
@@ -43,9 +46,9 @@ function shapesHold(shapes, x, y) {
 // `onReady` is called as pictures are decoded, which happens only for those that come into view.
 function seabedLayers(onReady) {
   const layerOf = ({ reason, rings }) => ({ reason, shapes: rings.map(shapeOf) });
-  const layers = [...DATA.map.unrecorded, ...DATA.map.layers].map(layerOf);
-  const recorded = layers.slice(DATA.map.unrecorded.length);
-  const tracks = DATA.map.tracks.map(shapeOf);
+  const recorded = DATA.map.layers.map(layerOf);
+  const layers = [layerOf(DATA.map.never_reached), ...recorded].filter((layer) => layer.shapes.length);
+  const [tracks, dropouts, routes] = ["tracks", "dropouts", "routes"].map((key) => DATA.map[key].map(shapeOf));
   const [task, taskGaps] = ["rings", "gaps"].map((key) => (DATA.map.task?.[key] ?? []).map(shapeOf));
   const [pd, mosaic] = [[DATA.map.pd, PD_COLOURS], [DATA.map.mosaic, COPPER]].map(([tiles, palette]) =>
     tiles.map(({ corners, picture }) => {
@@ -144,13 +147,19 @@ function seabedLayers(onReady) {
     trace(context, tracks);
     context.stroke();
     context.globalAlpha = 1;
+    trace(context, routes);
+    context.setLineDash([5, 4]);
+    Object.assign(context, { strokeStyle: ROUTE_COLOUR, lineWidth: 1.2 }).stroke();
+    context.setLineDash([]);
+    trace(context, dropouts);
+    strokeWithHalo(context, DROPOUT_COLOUR, 4);
     trace(context, taskGaps, true);
     Object.assign(context, { strokeStyle: GAP_COLOUR, lineWidth: 1.2 }).stroke();
     trace(context, task, true);
     strokeWithHalo(context, TASK_COLOUR, 2);
   }
 
-  const shapes = [...layers.flatMap((layer) => layer.shapes), ...tracks, ...task];
+  const shapes = [...layers.flatMap((layer) => layer.shapes), ...tracks, ...routes, ...task];
   const corners = shapes.flatMap((box) => [[box.left, box.top], [box.right, box.bottom]]);
   return { paint, describe, corners, reasons: layers.map((layer) => layer.reason).filter(known) };
 }

@@ -3,22 +3,27 @@
 function thresholdView(app) {
   const BINS = 40;
   const slider = $("threshold");
-  const scores = review.contacts.map((contact) => contact.score).sort((a, b) => b - a);
-  const low = Math.min(DATA.lowest_score, scores.at(-1) ?? Infinity);
-  const high = Math.max(scores[0] ?? -Infinity, DATA.threshold + 0.2) + 0.01;
-  const counts = new Array(BINS).fill(0);
-  for (const score of scores) counts[Math.floor(((score - low) / (high - low)) * BINS)]++;
+  let [low, high, counts] = [0, 1, []];
+
+  function load() {
+    [low, high] = DATA.slider_range;
+    counts = new Array(BINS).fill(0);
+    for (const { score } of review.contacts) counts[clamp(Math.floor(((score - low) / (high - low)) * BINS), 0, BINS - 1)]++;
+    Object.assign(slider, { min: low, max: high });
+    $("threshold-reset").textContent = `Reset to ${DATA.threshold.toFixed(2)}`;
+  }
 
   function set(value) {
-    app.threshold = clamp(value, low, high);
+    app.threshold = value;
     app.refilter();
   }
-  Object.assign(slider, { min: low, max: high, oninput: () => set(slider.valueAsNumber) });
-  Object.assign($("threshold-reset"), { onclick: () => set(DATA.threshold), textContent: `Reset to ${DATA.threshold.toFixed(2)}` });
+  // To the two decimals that are shown, so that the figures are those of the threshold that is read.
+  const slideTo = (value) => set(clamp(Math.round(100 * value) / 100, low, Math.ceil(100 * high) / 100));
+  slider.oninput = () => slideTo(slider.valueAsNumber);
+  $("threshold-reset").onclick = () => set(DATA.threshold);
 
   function redraw() {
     slider.value = app.threshold;
-    $("threshold-value").value = app.threshold.toFixed(2);
     $("threshold-reset").disabled = app.threshold === DATA.threshold;
     const context = freshContext($("histogram"));
     const { clientWidth: width, clientHeight: height } = $("histogram");
@@ -28,5 +33,5 @@ function thresholdView(app) {
       context.fillRect((bin * width) / BINS, height - bar, width / BINS - 1, bar);
     });
   }
-  return { redraw, nudge: (step) => set(app.threshold + step) };
+  return { load, redraw, nudge: (step) => slideTo(app.threshold + step) };
 }

@@ -10,6 +10,10 @@ function waterfallView(app) {
   let pointer = null;
   let tapped = null;
   let drawn = [];
+  // The point of the ribbon that the operator put in the middle. It comes back there when the panel changes size or
+  // is shown again, for which the browser would lose or clamp the scrolling. `settled` is the view that was then set.
+  let middle = null;
+  let settled = null;
 
   const toScreen = ([x, y]) => [(x + RIBBON.reach_m) * scale - box.scrollLeft, y * scale - box.scrollTop];
   const toRibbon = (x, y) => [(x + box.scrollLeft) / scale - RIBBON.reach_m, (y + box.scrollTop) / scale];
@@ -18,14 +22,33 @@ function waterfallView(app) {
   const sightingUnder = (point) => sightingOnRibbon(...toRibbon(...point));
   const tint = element("canvas");
 
-  function zoom(factor, x = box.clientWidth / 2, y = box.clientHeight / 2) {
-    const [across, down] = toRibbon(x, y);
-    magnification = clamp(magnification * factor, 1, 16);
-    scale = Math.min((magnification * Math.max(box.clientWidth, 1)) / (2 * RIBBON.reach_m), MAX_PIXELS / RIBBON.length_m);
+  const boxSize = () => `${box.clientWidth} ${box.clientHeight}`;
+  const boxScroll = () => `${box.scrollLeft} ${box.scrollTop}`;
+
+  // Sizes the ribbon, and brings one of its points to (x, y) in the box.
+  function place([across, down], x, y) {
+    scale = Math.min((magnification * box.clientWidth) / (2 * RIBBON.reach_m), MAX_PIXELS / RIBBON.length_m);
     ribbon.style.width = `${Math.floor(2 * RIBBON.reach_m * scale)}px`;
     ribbon.style.height = `${RIBBON.length_m * scale}px`;
     box.scrollTo((across + RIBBON.reach_m) * scale - x, down * scale - y);
+    settled = { size: boxSize(), scroll: boxScroll() };
     redraw();
+  }
+
+  function centre(point = middle ?? [0, 0]) {
+    middle = point;
+    if (box.clientWidth) place(middle, box.clientWidth / 2, box.clientHeight / 2);
+  }
+
+  function noteMiddle() {
+    middle = toRibbon(box.clientWidth / 2, box.clientHeight / 2);
+    settled.scroll = boxScroll();
+  }
+
+  function zoom(factor, x = box.clientWidth / 2, y = box.clientHeight / 2) {
+    magnification = clamp(magnification * factor, 1, 16);
+    place(toRibbon(x, y), x, y);
+    noteMiddle();
   }
 
   // The buttons zoom about the chosen contact while it is in view.
@@ -36,10 +59,11 @@ function waterfallView(app) {
   }
 
   function draw() {
+    if (!box.clientWidth) return;
     const context = freshContext(canvas);
     const height = canvas.clientHeight;
     context.imageSmoothingQuality = "medium";
-    const [first, last] = [0, height + 40].map((y) => floorIndex(RIBBON.tiles, toRibbon(0, y)[1], (tile) => tile.top_m));
+    const [first, last] = [0, height + RIBBON.break_m * scale].map((y) => floorIndex(RIBBON.tiles, toRibbon(0, y)[1], (tile) => tile.top_m));
     const tiles = RIBBON.tiles.slice(first, last + 1);
     for (const tile of tiles) {
       const [nadir, top] = toScreen([0, tile.top_m]);
@@ -47,7 +71,8 @@ function waterfallView(app) {
       const picture = (tile.inView ??= tilePicture(tile));
       if (picture.ready) paintTile(context, tile, picture.ready, nadir, top, scale);
       else picture.then(redraw);
-      if (tile.heading) label(context, tile.heading, box.clientWidth / 2, top - 7, "#e3e9ef", "center");
+      if (tile.lost) Object.assign(context, { fillStyle: DROPOUT_COLOUR }).fillRect(0, top, box.clientWidth, -RIBBON.break_m * scale);
+      if (tile.heading) label(context, tile.heading, box.clientWidth / 2, top - (RIBBON.break_m * scale) / 2 + 4, "#fff", "center");
     }
     for (const tile of drawn) if (!tiles.includes(tile)) tile.inView = null;
     drawn = tiles;
@@ -97,8 +122,8 @@ function waterfallView(app) {
   // Worked out at every drawing, since the view may move under a pointer that does not.
   function showReadout() {
     const seen = pointer ? sightingUnder(pointer) : tapped;
-    const middle = RIBBON.tiles[floorIndex(RIBBON.tiles, toRibbon(0, box.clientHeight / 2)[1], (tile) => tile.top_m)];
-    let lines = [middle.recording.name, app.marksHidden ? "The tint is hidden" : "Tinted blue is not searched"];
+    const tile = RIBBON.tiles[floorIndex(RIBBON.tiles, toRibbon(0, box.clientHeight / 2)[1], (tile) => tile.top_m)];
+    let lines = [tile.recording.name, app.marksHidden ? "The tint is hidden" : "Tinted blue is not searched"];
     if (seen) {
       const [reason, range] = [reasonAt(seen), known(seen.ground_range_m) ? `, ${metres(seen.ground_range_m)} m out` : ""];
       lines = [`Ping ${seen.ping}, ${seen.side}${range} · ${seen.recording.name}`, reason === null ? "Searched" : `Not searched: ${reason}`];
@@ -160,6 +185,7 @@ function waterfallView(app) {
   ribbon.addEventListener("dblclick", (event) => used.includes(true) || mark(pointIn(box, event)));
   box.addEventListener("scroll", () => {
     tapped = null;
+    if (settled?.size === boxSize() && settled.scroll !== boxScroll()) noteMiddle();
     redraw();
   });
   box.addEventListener("wheel", (event) => {
@@ -170,28 +196,16 @@ function waterfallView(app) {
   $("waterfall-in").onclick = () => zoomByButton(2);
   $("waterfall-out").onclick = () => zoomByButton(0.5);
   $("mark").onclick = () => setMarking(!marking);
-  zoom(1, 0, 0);
-  // What was in the middle stays there when the panel changes size.
-  let size = [box.clientWidth, box.clientHeight];
-  new ResizeObserver(() => {
-    if (!box.clientWidth) return;
-    const [width, height] = size;
-    size = [box.clientWidth, box.clientHeight];
-    const [across, down] = toRibbon(width / 2, height / 2);
-    zoom(1);
-    const [x, y] = toScreen([across, down]);
-    box.scrollBy(x - size[0] / 2, y - size[1] / 2);
-  }).observe(canvas);
+  new ResizeObserver(() => centre()).observe(canvas);
 
   return {
+    load: () => centre(),
     redraw,
     stopMarking: () => setMarking(false),
-    showRecording(recording) {
-      box.scrollTo(box.scrollLeft, recording.tiles[0].top_m * scale - 24);
-    },
+    showRecording: (recording) => centre([0, recording.tiles[0].top_m + (box.clientHeight / 2 - 24) / scale]),
     reveal(entry) {
-      const [x, y] = pointsOf(entry)[app.look];
-      if (!Number.isNaN(y)) box.scrollBy(x - box.clientWidth / 2, y - box.clientHeight / 2);
+      const point = ribbonPoint(entry.sightings[app.look]);
+      if (!Number.isNaN(point[1])) centre(point);
     },
   };
 }

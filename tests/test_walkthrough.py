@@ -11,6 +11,7 @@ import rasterio
 
 from auvdetect.geometry import distance_m
 from tests.shore.browser import browser, open_page, screen  # noqa: F401
+from tests.shore.figures import check_figures
 
 GUIDE = Path(__file__).parents[1] / "docs" / "operator.md"
 LAID = 38.4204, -9.1197
@@ -75,7 +76,9 @@ def test_the_walkthrough_clears_the_area_and_hands_the_new_mine_to_the_divers(fo
     with rasterio.open("april.tif") as raster:
         assert raster.crs.to_epsg() == 32629
 
+    check_figures(open_page(tmp_path / "march.html"), report=printed["report"][0], assess=printed["assess"][1])
     tab = open_page(tmp_path / "april.html")
+    check_figures(tab, report=printed["report"][1])
     tab.press("1")
     [(confirmed, *place)] = waypoints(tab.export("gpx"))
     assert confirmed == name and distance_m(*place, *LAID) < 4

@@ -6,6 +6,7 @@ import click
 
 from auvdetect.cli.journals import mission_option
 from auvdetect.cli.options import baseline_mission_option, ids_option, input_options, model_options
+from auvdetect.cli.outputs import check_not_input, check_page_output
 from auvdetect.cli.progress import progress, report_error
 from auvdetect.words import count
 
@@ -58,6 +59,8 @@ def command(
     from auvdetect.model import load_model
     from auvdetect.shore.report import write_report
 
+    check_not_input(output, *paths, *baselines, area, ids, model)
+    check_page_output(output)
     with progress("Reporting") as bar:
         chosen = None if model is None else load_model(model)
         result = write_report(

@@ -1,10 +1,12 @@
 """Every map format gives the same area and the same baseline. GDAL writes the binary ones."""
 
+import csv
 import json
 import random
 import shutil
 import sqlite3
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pyproj
@@ -188,6 +190,7 @@ def test_an_angle_may_be_spread_over_several_columns(tmp_path, text):
         ("lat,N/S,lon,E/W\n38.5,N,-9.25,E\n", "lon must be degrees"),
         ("lat,N/S,lon,E/W\n38.5N,S,9.25,E\n", "both hemispheres"),
         ("lat,lon,datum\n38.5,9.25,ED50\n", "convert them to WGS 84"),
+        ('# Contacts\n{"lat": 1, "lon": 2}\n', "no header"),
         (kml(polygon(WEST)), "only lines or polygons"),
         pytest.param("lat,lon\n" + "1,1\n" * 600_000, "limit", id="many lines"),
     ],
@@ -219,3 +222,13 @@ def test_a_map_that_cannot_be_read_whole_is_refused_with_its_cause(tmp_path, rea
 def test_the_limit_on_bytes_holds_for_all_the_layers_together(tmp_path):
     with pytest.raises(InputError, match="limit of 8 MiB"):
         read_area(zipped(tmp_path / "a.kmz", {f"{number}.kml": kml(" " * (3 << 20)) for number in range(3)}))
+
+
+def test_coverage_that_a_spreadsheet_saved_again_is_the_same(tmp_path):
+    original = Path(__file__).parents[1] / "fixtures" / "lists-v1" / "coverage.csv"
+    header, *rows = csv.reader(original.read_text().splitlines())
+    with open(tmp_path / "a.csv", "w", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(
+            row[::-1] for row in (["March"], [name.upper() for name in header], *rows)
+        )
+    assert read_list(tmp_path / "a.csv").coverage == read_list(original).coverage != []

@@ -1,7 +1,6 @@
 """Exported contacts, detections and coverage, read back from any of the export formats."""
 
 import cmath
-import csv
 import math
 import re
 import warnings
@@ -16,7 +15,7 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats.gis.features import MAX_RECORDS, TOO_MANY_RECORDS, Feature, Position
 from auvdetect.formats.gis.map_files import binary_map_features, features_in, is_binary_map
-from auvdetect.formats.labels.positions import MAX_LINES, degrees_of, position_rows
+from auvdetect.formats.labels.positions import degrees_of, position_rows
 from auvdetect.formats.labels.split_angles import SplitAngles
 from auvdetect.formats.labels.text import is_set, number_of, read_text
 from auvdetect.records import SIDES, Contact, Coverage, Detection
@@ -26,6 +25,7 @@ SUFFIXES = (
     ".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".geojson", ".geojsonl", ".geojsons", ".kml", ".kmz", ".gpx",
     ".shp", ".shx", ".dbf", ".prj", ".gpkg", ".zip",
 )  # fmt: skip
+_JSON_LINES = (".jsonl", ".ndjson", ".geojsonl", ".geojsons")
 MAX_BYTES = 128 << 20
 _SIZES = ("position_error_m", "length_m", "width_m", "height_m", "depth_m")
 _SPELLINGS = {
@@ -169,11 +169,11 @@ def _detection(row: _Row) -> Detection:
 def _coverage(row: _Row) -> Coverage:
     numbers = [float(text) for text in re.findall(r"-?\d+(?:\.\d+)?(?:e-?\d+)?", row.text("outline"))]
     ring = list(dict.fromkeys(zip(numbers[::2], numbers[1::2], strict=False)))
-    if row.text("side") not in SIDES or "outline" not in row.values:
-        raise InputError(f"{row.where}: a coverage record needs its side and outline")
+    if row.text("side").lower() not in SIDES or "outline" not in row.values:
+        raise InputError(f"{row.where}: a coverage record needs an outline, and port or starboard for its side")
     return Coverage(
         stream=row.text("stream"),
-        side=row.text("side"),
+        side=row.text("side").lower(),
         first_ping=row.whole("first_ping"),
         pings=row.whole("pings"),
         outline=tuple(ring) if 3 <= len(ring) <= 4 else None,
@@ -189,19 +189,13 @@ def _rows(path: Path) -> Iterator[_Row]:
         return
     text = read_text(path, MAX_BYTES)
     start = text.lstrip()[:1]
-    if start in ("<", "{", "[") or path.suffix.lower() in (".json", ".geojson"):
+    suffix = path.suffix.lower()
+    if not start and suffix in _JSON_LINES:
+        return  # With no records, such a file is empty.
+    if start in ("<", "{", "[") or suffix in (*_JSON_LINES, ".json", ".geojson", ".kml", ".gpx"):
         yield from _feature_rows(path, lambda: features_in(text))
-    elif text.count("\n") > MAX_LINES:
-        raise InputError(f"{path}: {TOO_MANY_RECORDS}")
-    elif text.startswith("stream,side,first_ping,"):
-        try:
-            for number, cells in enumerate(csv.DictReader(text.splitlines(keepends=True)), 2):
-                yield _Row(f"{path}: line {number}", cells)
-        except csv.Error as error:
-            raise InputError(f"{path}: {error}") from None
-    # With no contacts, these two formats have no header either.
-    elif start or path.suffix.lower() not in (".jsonl", ".ndjson"):
-        for where, cells in position_rows(path, text):
+    else:
+        for where, cells in position_rows(path, text, or_columns=("side", "searched", "outline")):
             # A row of units, or a remark, holds no digit.
             if any(re.search(r"\d", cell) for cell in cells.values() if cell):
                 yield _Row(where, cells)

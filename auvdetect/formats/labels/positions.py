@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -60,9 +60,14 @@ def read_positions(path: Path, kinds: Kinds) -> tuple[KnownPosition, ...]:
     return tuple(positions)
 
 
-def position_rows(path: Path, text: str) -> Iterator[tuple[str, dict[str, str | None]]]:
-    """Where each row of such a table stands, and all its cells by their columns' names, in bare lower case."""
-    for where, columns, row in _table(path, text):
+def position_rows(
+    path: Path, text: str, or_columns: Collection[str] = ()
+) -> Iterator[tuple[str, dict[str, str | None]]]:
+    """Where each row of such a table stands, and all its cells by their columns' names, in bare lower case.
+
+    A table that has all of `or_columns` needs no `lat` and `lon`.
+    """
+    for where, columns, row in _table(path, text, or_columns):
         cells = zip_longest(columns.names, row[: len(columns.names)], fillvalue="")
         yield where, {name: None if cell.lower() in _BLANK else cell for name, cell in cells}
 
@@ -77,25 +82,25 @@ class _Header(NamedTuple):
     known: dict[str, int]
 
 
-def _table(path: Path, text: str) -> Iterator[tuple[str, _Header, list[str]]]:
+def _table(path: Path, text: str, or_columns: Collection[str] = ()) -> Iterator[tuple[str, _Header, list[str]]]:
     if text.count("\n") > MAX_LINES or sum(map(text.count, ",;\t|")) > _MAX_CELLS:
         raise InputError(f"{path}: it holds more than the limit of {MAX_LINES:,} lines or {_MAX_CELLS:,} cells")
     lines = text.split("\n")
-    start, separator, cells = _find_header(path, lines)
+    start, separator, cells = _find_header(path, lines, or_columns)
     header = _Header(_names_of(cells), _columns_of(cells, f"{path}: line {start + 1}"))
-    split_angles = SplitAngles(header.names, header.known)
+    split_angles = SplitAngles(header.names, header.known) if {"lat", "lon"} <= header.known.keys() else None
     for number, row in _rows(path, lines, start + 1, separator, len(cells)):
         where = f"{path}: line {number}"
         is_header = _names_of(row[:1]) == header.names[:1] and _names_of(row) == header.names
-        if is_header or _is_units_or_totals(row, header.known["lat"]):
+        if is_header or _is_units_or_totals(row, header.known.get("lat", 0)):
             continue
         if any(row[len(cells) :]):
             hint = "; with decimal commas, separate the columns with semicolons" if separator == "," else ""
             raise InputError(f"{where}: {len(row)} values under {len(cells)} column names{hint}")
-        angles = split_angles.joined(["" if cell.lower() in _BLANK else cell for cell in row], where)
-        for axis, angle in angles.items():
-            if angle:
-                row[header.known[axis]] = angle
+        if split_angles:
+            angles = split_angles.joined(["" if cell.lower() in _BLANK else cell for cell in row], where)
+            for axis in filter(angles.get, angles):
+                row[header.known[axis]] = angles[axis]
         yield where, header, row
 
 
@@ -121,21 +126,24 @@ def _rows(path: Path, lines: list[str], start: int, separator: str, columns: int
 def _is_units_or_totals(row: list[str], lat: int) -> bool:
     """A spreadsheet's row of units or of totals."""
     units = lat < len(row) and row[lat].lower().strip("()[]") in ("deg", "degrees", "dd", "°")
-    return units or row[0].lower().rstrip(":") in ("total", "totals", "sum", "mean", "average")
+    only_units = all(cell.lower().strip("()[]") in ("", "-", "m", "m2", "m²", "deg", "°") for cell in row)
+    return units or only_units or row[0].lower().rstrip(":") in ("total", "totals", "sum", "mean", "average")
 
 
 def _names_of(row: list[str]) -> list[str]:
     return [re.sub(r"[\W_]+", "", _UNITS.sub("", cell.strip().lower())) for cell in row]
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, lines: list[str], or_columns: Collection[str]) -> tuple[int, str, list[str]]:
     for index, line in enumerate(lines[:_HEADER_LINES]):
         for separator in ",;\t| ":
             text = line[:10_000].strip() if separator == " " else line[:10_000]
             header = next(csv.reader([text.lstrip("# ")], delimiter=separator, skipinitialspace=True), [])
             names = set(_names_of(header))
             in_prose = separator == " " and any(mark in "".join(lines[index + 1 :][:3]) for mark in ",;\t|")
-            if all(names.intersection(_COLUMNS[name]) for name in ("lat", "lon")) and not in_prose:
+            has_place = all(names.intersection(_COLUMNS[name]) for name in ("lat", "lon"))
+            is_json = line.lstrip().startswith("{")
+            if (has_place or (or_columns and names.issuperset(or_columns))) and not (in_prose or is_json):
                 return index, separator, header
     raise InputError(f"{path}: line 1: no header names the columns lat and lon (WGS 84 degrees)")
 

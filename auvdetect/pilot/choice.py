@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import shapely
 
 from auvdetect.geometry import bearing_deg
 from auvdetect.pilot.contacts import NEW, ContactList, Sighted
@@ -19,6 +18,7 @@ from auvdetect.route import SECOND_LOOK, SURVEY, TRANSIT, Course, Leg
 from auvdetect.survey.clearance.effort import cumulative_pd
 from auvdetect.survey.clearance.running import RunningClearance
 from auvdetect.survey.plans.choice import SearchSoFar, choose_legs
+from auvdetect.survey.plans.sample import sample_places
 from auvdetect.survey.plans.ways import WayFinder
 
 GOAL, TIME, OUT_OF_REACH, NO_PD = "goal", "time", "out of reach", "no pd"
@@ -33,7 +33,6 @@ YIELD_LANES = 6
 # About what a turn adds to the way from one leg to the next, in turn radii, and what a second look adds to a tour.
 TURN_RADII = 2.5
 LOOK_M = 100.0
-SAMPLE_POINTS = 20_000
 
 
 class Step(NamedTuple):
@@ -64,7 +63,7 @@ class Chooser:
         self.unreported = UnreportedTrack(task.area.plane)
         self.contacts = ContactList(task)
         self.planned: list[Leg] = []
-        self._points = _points_in(task.area.shape)
+        self._points = sample_places(task.area, task.settings.range_m)
         self._lane_heading: complex | None = None
         # For each lane that was ordered: its length, and the clearance then.
         self._lanes: list[tuple[float, float]] = []
@@ -234,14 +233,3 @@ class Chooser:
             return Fault(TIME, "The time that is left is needed for the way back")
         advice = "a margin_m, a wider operating_area or a lower goal may help"
         return Fault(OUT_OF_REACH, f"More lanes in safe water would add too little to {expected:.3f}; {advice}")
-
-
-def _points_in(shape: Any) -> Array:
-    """Complex places that are spread evenly over a shape, in no rows that could line up with the lanes."""
-    west, south, east, north = shape.bounds
-    count = min(round(SAMPLE_POINTS * (east - west) * (north - south) / shape.area), 50 * SAMPLE_POINTS)
-    # A Fibonacci lattice.
-    index = np.arange(count) + 0.5
-    east_m = west + (east - west) * index / count
-    north_m = south + (north - south) * (index * (np.sqrt(5) - 1) / 2 % 1)
-    return np.asarray((east_m + 1j * north_m)[shapely.contains_xy(shape, east_m, north_m)])

@@ -325,6 +325,8 @@ class Pilot:
         """
         self._choice = None
         first = next(branches, None)
+        if first is None and choice.steps:
+            return None
         ending = choice.ending
         if first is not None and choice.steps:
             ending = Fault(OUT_OF_REACH, "No safe way leads to the legs that are left")

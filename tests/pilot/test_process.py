@@ -90,7 +90,11 @@ def test_it_steers_only_when_handed_over_resumes_after_kill_9_and_agrees_with_as
     assert process.wait(PATIENCE_S) == 0
     [path] = (rig.daemon.state_dir / "pilot").iterdir()
     _, decisions = read_logbook(path)
-    assert [one.kind for one in decisions if one.kind != "taken"] == ["start", "lane", "resume", "lane", "hand-back"]
+    assert [one.kind for one in decisions if one.kind != "taken" and not one.intended] == [
+        "start",
+        "resume",
+        "hand-back",
+    ]
     assessed = json.loads(cli("assess", rig.daemon.state_dir, "--area", rig.area, "--json")[1])
     assert decisions[-1].clearance == pytest.approx(assessed["clearance"], abs=0.002)
     assert decisions[-1].clearance > 0.05

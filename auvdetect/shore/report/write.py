@@ -17,6 +17,7 @@ from auvdetect.shore.report.assembly.change_pictures import ImagerySpool, before
 from auvdetect.shore.report.assembly.changes import with_changes, with_registered_ids
 from auvdetect.shore.report.assembly.journals import contents_of_journal, lowest_score_of
 from auvdetect.shore.report.assembly.logs import contents_of_files, pd_source_of, search_files
+from auvdetect.shore.report.assembly.pilot import with_pilot_decisions
 from auvdetect.shore.report.assembly.seabed import seabed_of
 from auvdetect.shore.report.assembly.thresholds import PdSource, clearance_by_threshold
 from auvdetect.shore.report.contents import ReportContents
@@ -179,4 +180,5 @@ def _load(
     pd_source = pd_source_of(files, loader.settings)
     if loader.journal is not None:
         pd_source = replace(pd_source, threshold_aboard=lowest_score_of(loader.journal))
+        contents = with_pilot_decisions(contents, loader.journal.missions)
     return survey, replace(contents, contacts=contacts), pd_source

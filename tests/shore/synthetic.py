@@ -88,7 +88,7 @@ def mission(folder, names=("south.xtf", "north.xtf"), objects=OBJECTS, dive="", 
 def on_waterfall(tab, east_m, north_m):
     """Scrolls a point of the first pass into view, and gives where it then is in the waterfall's box."""
     side, _, sample = place(east_m, north_m)
-    scale, heading_m = tab.box("#ribbon")["width"] / (2 * RANGE_M), RANGE_M / 12
+    scale, heading_m = tab.box("#ribbon")["width"] / (2 * RANGE_M), RANGE_M / 8
     x = (RANGE_M + (sample + 0.5) * RANGE_M / SAMPLES * (-1 if side == "port" else 1)) * scale
     y = (heading_m + east_m) * scale
     left, top = tab.of("#waterfall-scroll", f"(it.scrollTo({x - 100}, {y - 100}), [it.scrollLeft, it.scrollTop])")

@@ -79,7 +79,7 @@ class ReadOptions:
 
     def ignored_by(self, kind: str, takes_range: bool = False) -> list[str]:
         """The flags that were given, but mean nothing for an input of this kind: "log" or "image"."""
-        names = _ONLY_FOR_IMAGES if kind == "log" else _ONLY_FOR_LOGS
+        names: tuple[str, ...] = _ONLY_FOR_IMAGES if kind == "log" else _ONLY_FOR_LOGS
         if takes_range:
             names = tuple(name for name in names if name != "range_m")
         return [flag_of(name) for name in names if self._is_given(name)]

@@ -27,6 +27,8 @@ def test_simulate_replaces_its_own_log_and_no_other(cli, tmp_path, suffix):
         ("detect dive.xtf", "verdicts.json"),
         ("assess dive.xtf", "verdicts.json"),
         ("changes dive.xtf --baseline old.csv", "link.csv"),
+        ("report dive.xtf", "old.csv"),
+        ("report dive.xtf", "dive.001"),
         ("train .", "area.kmz"),
     ],
 )

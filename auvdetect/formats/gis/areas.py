@@ -43,7 +43,7 @@ def read_keep_out(*paths: PathLike) -> TaskArea:
             if open_lines or not polygons or any(one.points and not (one.polygons or one.lines) for one in features):
                 raise ValueError("a keep-out file may hold only polygons; draw one around each point or open line")
             zones += polygons
-    names = ", ".join(map(os.fspath, paths))
+    names = ", ".join(os.fspath(path) for path in paths)
     with _blaming(names):
         return area_of(zones, names, may_nest=True)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from auvdetect.geometry import bearing_deg
-from auvdetect.pilot.contacts import NEW, ContactList, Sighted
+from auvdetect.pilot.contacts import NEW, ContactList, Sighted, Target
 from auvdetect.pilot.looks import Look, looks_for, will_be_seen
 from auvdetect.pilot.performance import SonarPerformance
 from auvdetect.pilot.task import Task
@@ -86,7 +86,7 @@ class Chooser:
         kept: Sequence[Leg],
         home: complex,
         track_left_m: float,
-        under_way: Sequence[Sighted],
+        under_way: Sequence[Target],
         is_nearly_back: bool,
     ) -> Choice:
         """What to fly after the `kept` legs, in `track_left_m`. The contacts `under_way` are getting their look."""
@@ -111,7 +111,7 @@ class Chooser:
         return Choice(steps, None if steps else self._ending(so_far.clearance, is_enough, is_short_of_time))
 
     def commit(self, step: Step) -> None:
-        """The vehicle is ordered to fly this step."""
+        """The vehicle is ordered to fly this step, or as much of it as there is time for."""
         self.planned = [leg for leg in self.planned if leg != step.leg]
         self._has_circled = step.leg.kind == TRANSIT
         if step.leg.kind == SURVEY:
@@ -182,7 +182,9 @@ class Chooser:
             way_back_m = abs(home - start.place)
             share = np.clip((track_left_m - way_back_m) / max(tour_m - way_back_m, 1.0), 0, 1)
             looks = looks[:kept_looks]
-            legs, after, tour_m = choose(min(aim, so_far.clearance + share * (after - so_far.clearance)), looks)
+            # By the law of random search, each metre of track takes the same share off what is still missed.
+            missed = (1 - so_far.clearance) * ((1 - after) / (1 - so_far.clearance)) ** share
+            legs, after, tour_m = choose(min(aim, 1 - missed), looks)
 
         lanes_m = sum(leg.length_m for leg in legs if leg.kind == SURVEY)
         if (after - so_far.clearance) * self._task.area.area_m2 < MIN_YIELD_M * lanes_m:

@@ -19,6 +19,9 @@ _STATUS_OF_CHANGE = {"new": NEW, "unchanged": KNOWN}
 # Under drift a second look may give a contact of its own beside the first. One this near has had its look.
 SAME_OBJECT_M = 4.0
 
+# A contact that a second look is for: its id, latitude and longitude.
+Target = tuple[int, float, float]
+
 
 class Sighted(NamedTuple):
     """A contact at its `place` on the area's plane, with the headings from which it was seen."""
@@ -73,21 +76,22 @@ class ContactList:
         changes = compare(survey, self._task.baselines).by_contact_id
         self._changes = {contact_id: replace(change, id=contact_id) for contact_id, change in changes.items()}
 
-    def note_look(self, contacts: Iterable[tuple[int, float, float]]) -> None:
-        """Each is an id, a latitude and a longitude."""
-        for contact_id, lat, lon in contacts:
-            self.looked_at[contact_id] = self._task.area.plane.place(lat, lon)
+    def note_look(self, targets: Iterable[Target]) -> None:
+        self.looked_at |= self._places_of(targets)
+
+    def _places_of(self, targets: Iterable[Target]) -> dict[int, complex]:
+        return {contact_id: self._task.area.plane.place(lat, lon) for contact_id, lat, lon in targets}
 
     def give_up(self, sighted: Sighted) -> None:
         """No safe leg passes this contact."""
         self._given_up[sighted.contact.id] = sighted.place
 
-    def wanting_a_look(self, under_way: Sequence[Sighted] = ()) -> list[Sighted]:
+    def wanting_a_look(self, under_way: Sequence[Target] = ()) -> list[Sighted]:
         """The contacts in the area that are new or in doubt, and have had no look. The best come first."""
         if not self._task.settings.second_look:
             return []
         self.compare_with_baseline()
-        settled = self.looked_at | self._given_up | {sighted.contact.id: sighted.place for sighted in under_way}
+        settled = self.looked_at | self._given_up | self._places_of(under_way)
         settled_places = np.array(list(settled.values()), complex)
         wanting = []
         changes = list(self._changes.values()) if self._task.baselines else None

@@ -5,44 +5,37 @@ follows. Shortly before that leg ends, one step chooses the legs that are left. 
 next step which joins the first of them to the route, from a fresh position.
 """
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import shapely
-
 from auvdetect.geometry import direction
 from auvdetect.pilot import logbook
-from auvdetect.pilot.choice import GOAL, OPEN_OUTCOMES, OUT_OF_REACH, TIME, Choice, Chooser
-from auvdetect.pilot.contacts import Sighted
+from auvdetect.pilot.choice import GOAL, OPEN_OUTCOMES, OUT_OF_REACH, TIME, Choice, Chooser, Step
 from auvdetect.pilot.logbook import Decision
 from auvdetect.pilot.progress import RouteProgress
+from auvdetect.pilot.routes import Router
 from auvdetect.pilot.state import state_of
 from auvdetect.pilot.task import Task
-from auvdetect.pilot.vehicle import Order, Report
+from auvdetect.pilot.vehicle import Report
 from auvdetect.pilot.watch import Fault, Watch
-from auvdetect.route import SECOND_LOOK, TURN, Leg, waypoints_of
+from auvdetect.route import TURN, Leg
 
 # The next leg is chosen this long before the present one ends. A larger area takes longer to plan.
 LEAD_S, LEAD_S_PER_KM2 = 12.0, 5.0
 # An order may take this long to reach the helm, so none is sent that turns any sooner.
 LATENCY_S = 2.0
-# A vehicle that has not taken a route in this time has refused it.
-TAKE_UP_S = 10.0
 # A vehicle that has handed over is not left without an answer for longer than this.
 START_S = 30.0
-# A leg is begun only if it and the way back leave twice this much time over, and is broken off when less is left.
-RESERVE_S, RESERVE_SHARE = 10.0, 0.03
-# A route expires after this many times the time that it should take, and a minute.
-EXPIRY_FACTOR = 2.0
-# Farther than this many turn radii from its leg, or this many metres, the vehicle is not following the route.
-OFF_ROUTE_RADII, OFF_ROUTE_M = 2.0, 10.0
 # After the hand-back the clearance may still change, as the last coverage comes. It is stored this often.
 TALLY_S = 30.0
 # Contacts are compared with the baseline for each choice, and for those who listen at least this often.
 COMPARE_S = 60.0
 # If no safe way leads to a leg, this many of the next are tried.
 MAX_TRIES = 8
+
+log = logging.getLogger(__name__)
 
 
 class Pilot:
@@ -53,25 +46,23 @@ class Pilot:
     Attributes:
         outcome: Why the dive ended: "goal", "time" or a few other words. None until the hand-back.
         waiting_for: Why the pilot does not steer yet, or None.
-        home: Where control was handed over.
         route: What the vehicle was last given, while the pilot steers.
     """
 
     def __init__(self, task: Task, earlier: Sequence[Decision] = ()) -> None:
         self.task = task
         self.watch, self.chooser = Watch(task), Chooser(task)
+        self._router = Router(task, self.chooser.ways, self.watch)
         self.outcome: str | None = None
         self.waiting_for: str | None = "The vehicle has not reported"
-        self.home: complex | None = None
-        self.deadline = math.inf
         self.route: RouteProgress | None = None
         self.report: Report | None = None
         self.last_decision: Decision | None = None
         self.second_looks = 0
-        self._last_order_id = 0
+        self._last_ordering: Decision | None = None
         self._now = self._tallied_at = self._compared_at = -math.inf
         self._tallied: float | None = None
-        self._place: complex | None = None
+        self._place = 0j
         self._odometer_m = 0.0
         self._handed_over_at: float | None = None
         self._has_declined = False
@@ -83,6 +74,15 @@ class Pilot:
         self._considered: set[Any] = set()
         for decision in earlier:
             self._recall(decision)
+
+    @property
+    def home(self) -> complex | None:
+        """Where control was handed over; None until the dive has started."""
+        return self._router.home
+
+    @property
+    def deadline(self) -> float:
+        return self._router.deadline
 
     @property
     def clearance(self) -> float | None:
@@ -142,12 +142,12 @@ class Pilot:
         if decision.kind not in (logbook.TAKEN, logbook.TALLY):
             self.last_decision = decision
         if decision.order is not None:
-            self._last_order_id = max(self._last_order_id, decision.order.id)
+            self._last_ordering = decision
+            self._router.last_order_id = max(self._router.last_order_id, decision.order.id)
         self._tallied = decision.clearance
         match decision.kind:
             case logbook.START if decision.position is not None:
-                self.home = self.task.area.plane.place(*decision.position)
-                self.deadline = decision.time + 60 * (self.task.settings.minutes or math.inf)
+                self._router.start_at(self.task.area.plane.place(*decision.position), decision.time)
             case logbook.LOOKED:
                 self.second_looks += 1
                 self.chooser.contacts.note_look(decision.contacts)
@@ -172,11 +172,28 @@ class Pilot:
         fault = self.watch.navigation_fault(report, self._now) or self.watch.daemon_fault(self._now)
         if fault is not None:
             self.waiting_for = fault.reason
+        elif route := self._route_still_followed(report):
+            self.route, self.waiting_for = route, None
+            self.watch.note_start(self._now)
+            yield self._decision(logbook.RESUME, f"The pilot was restarted, and carries on with route {route.order.id}")
         else:
             yield from self._begin(report)
         if self.waiting_for and not self._has_declined and self._now > self._handed_over_at + START_S:
             self._has_declined = True
             yield self._hand_back(None, f"The pilot cannot start. {self.waiting_for}")
+
+    def _route_still_followed(self, report: Report) -> RouteProgress | None:
+        """The last one that an earlier run ordered, if the vehicle is still on it."""
+        last = self._last_ordering
+        if last is None or last.order is None or report.route != last.order.id:
+            return None
+        assert report.lat is not None and report.lon is not None
+        self._place = self.task.area.plane.place(report.lat, report.lon)
+        if route := self._router.resumed(last, self._now):
+            route.advance(report.reached, self._place)
+            # Any look that it has passed was flown while no pilot was there to note it, or else is in the logbook.
+            route.looks = {index: look for index, look in route.looks.items() if look[0][0] not in self.looked_at}
+        return route
 
     def _begin(self, report: Report) -> Iterator[Decision]:
         assert report.lat is not None and report.lon is not None and report.heading_deg is not None
@@ -194,7 +211,7 @@ class Pilot:
             return
         if self._choice is None:
             self.waiting_for = None
-            self._choice = self._choose([lead_in], home, flown_first_m=0.0)
+            self._choice = self._choose([lead_in], home)
             return
 
         if self.home is None:
@@ -205,7 +222,8 @@ class Pilot:
             yield self._decision(logbook.RESUME, "The pilot was restarted, and carries on from the journal")
         self.waiting_for = None
         self.watch.note_start(self._now)
-        yield self._route_for(self._choice, iter([[lead_in]])) or self._no_way_back()
+        decision = self._route_for(self._choice, [[lead_in]])
+        yield decision or self._hand_back("no safe route", "No safe route was found from here")
 
     # Under way.
 
@@ -222,7 +240,9 @@ class Pilot:
         # A vehicle ends the hand-over itself at the last waypoint, which is no takeover.
         if has_route and report.reached >= len(route.legs):
             yield self._arrive()
-        elif fault := self._loss_of_control(route, report):
+        elif self._now >= self.deadline:
+            yield self._hand_back(TIME, "The time allowed ran out before the vehicle was back")
+        elif fault := self.watch.steering_fault(route, report, self._place, self._now):
             yield self._hand_back(*fault)
         elif has_route:
             yield from self._decide(route)
@@ -231,7 +251,7 @@ class Pilot:
         if report.lat is None or report.lon is None or report.time == previous.time:
             return
         place = self.task.area.plane.place(report.lat, report.lon)
-        moved_m, self._place = abs(place - (self._place or place)), place
+        moved_m, self._place = abs(place - self._place), place
         self._odometer_m += moved_m
         route.advance(report.reached if has_route else 0, place)
         leg = route.legs[route.current]
@@ -240,32 +260,10 @@ class Pilot:
 
     def _looks_flown(self, route: RouteProgress) -> Iterator[Decision]:
         for index in [index for index in route.looks if index < route.current]:
-            sighted = route.looks.pop(index)
-            contacts = tuple((one.contact.id, *self.task.area.plane.lat_lon(one.place)) for one in sighted)
-            self.chooser.contacts.note_look(contacts)
-            names = ", ".join(str(one.contact.id) for one in sighted)
-            yield self._decision(logbook.LOOKED, f"The second look at contact {names} was flown", contacts=contacts)
-
-    def _loss_of_control(self, route: RouteProgress, report: Report) -> Fault | None:
-        """Any of these ends the dive where the vehicle is, as no route of the pilot's can be trusted."""
-        water, place = self.task.water, self._place
-        assert place is not None
-        if self._now >= self.deadline:
-            return Fault(TIME, "The time allowed ran out before the vehicle was back")
-        if self._now >= route.order.expires:
-            return Fault("route expired", f"The vehicle did not finish route {route.order.id} before it expired")
-        if not report.handed_over and not report.fault:
-            return Fault("takeover", "The operator's mission took control back")
-        if fault := self.watch.navigation_fault(report, self._now):
-            return fault
-        if self._now - route.confirmed_at > TAKE_UP_S:
-            return Fault("route refused", f"The vehicle has not been following route {route.order.id}")
-        if not shapely.intersects_xy(water.shape, place.real, place.imag):
-            return Fault("off route", "The vehicle is outside the operating area")
-        off_line_m = route.off_line_m(place)
-        if route.is_taken and off_line_m > max(OFF_ROUTE_RADII * water.turn_radius_m, OFF_ROUTE_M):
-            return Fault("off route", f"The vehicle is {off_line_m:.0f} m from its route")
-        return None
+            targets = route.looks.pop(index)
+            self.chooser.contacts.note_look(targets)
+            names = ", ".join(str(contact_id) for contact_id, _, _ in targets)
+            yield self._decision(logbook.LOOKED, f"The second look at contact {names} was flown", contacts=targets)
 
     def _decide(self, route: RouteProgress) -> Iterator[Decision]:
         if not self._is_return_final and (fault := self._cause_to_return(route)):
@@ -275,17 +273,17 @@ class Pilot:
                 self._considered.add(occasion)
                 kept = next(self._branches(route, finish_leg=True), None)
                 if kept is not None and self.home is not None:
-                    self._choice = self._choose(kept, self.home, route.left_of_m(kept))
+                    self._choice = self._choose(kept, self.home)
         # A vehicle that is about to pass a waypoint might be sent back to it.
         elif route.left_of_current_m >= self._clear_m:
             choice = self._choice
-            decision = self._route_for(choice, self._branches(route, finish_leg=not choice.is_urgent))
+            decision = self._route_for(choice, list(self._branches(route, finish_leg=not choice.is_urgent)))
             yield from [decision] if decision else []
 
     def _cause_to_return(self, route: RouteProgress) -> Fault | None:
         if fault := self._recalled or self.watch.search_fault(self._now):
             return fault
-        if route.current < route.intended and not self._has_time_for(route.left_m, reserves=1):
+        if route.current < route.intended and self._router.is_late(route.left_m, self._now):
             return Fault(TIME, "The vehicle is slower than planned, so it turns back now to be in time")
         return None
 
@@ -305,107 +303,83 @@ class Pilot:
                 occasions.append(("nearly back", route.order.id))
         return next((occasion for occasion in occasions if occasion not in self._considered), None)
 
-    def _choose(self, kept: list[Leg], home: complex, flown_first_m: float) -> Choice:
-        """What to do once the `kept` legs are flown, of which `flown_first_m` are left."""
+    def _choose(self, kept: list[Leg], home: complex) -> Choice:
+        """What to do once the `kept` legs are flown."""
         if self._returning is not None and self._is_return_final:
             return Choice(ending=self._returning)
-        deadline = self.deadline if self.home is not None else self._now + 60 * (self.task.settings.minutes or math.inf)
-        spare_s = (deadline - self._now - 2 * RESERVE_S) / (1 + 2 * RESERVE_SHARE)
-        under_way = [one for sighted in self.route.looks.values() for one in sighted] if self.route else []
-        is_nearly_back = self.route is not None and ("nearly back", self.route.order.id) in self._considered
-        track_left_m = spare_s * self.watch.slow_speed_mps - flown_first_m
-        return self.chooser.choose(kept, home, track_left_m, under_way, is_nearly_back)
+        route = self.route
+        if self.home is None:
+            track_left_m = 60 * (self.task.settings.minutes or math.inf) * self.task.settings.speed_mps
+        else:
+            track_left_m = self._router.track_left_m(self._now) - self._left_of_m(kept)
+        under_way = [target for targets in route.looks.values() for target in targets] if route else []
+        is_nearly_back = route is not None and ("nearly back", route.order.id) in self._considered
+        try:
+            return self.chooser.choose(kept, home, track_left_m, under_way, is_nearly_back)
+        except Exception as error:
+            # Whatever went wrong in planning, the vehicle must still be watched on its way back.
+            log.exception("planning failed")
+            return Choice(ending=Fault("pilot fault", f"Planning failed: {error}"))
 
     # From a choice to an order.
 
-    def _route_for(self, choice: Choice, branches: Iterator[list[Leg]]) -> Decision | None:
+    def _route_for(self, choice: Choice, branches: list[list[Leg]]) -> Decision | None:
         """The order for the first of the chosen legs that can be flown safely and in time, or else for the way back.
 
         None if the vehicle is to keep the route that it has.
         """
         self._choice = None
-        first = next(branches, None)
-        if first is None and choice.steps:
+        if choice.ending is not None:
+            return self._return(choice.ending, choice.is_urgent, branches)
+        if not branches:
             return None
-        ending = choice.ending
-        if first is not None and choice.steps:
-            ending = Fault(OUT_OF_REACH, "No safe way leads to the legs that are left")
-            for step in choice.steps[:MAX_TRIES]:
-                way = self.chooser.ways.between(first[-1].exit, step.leg.entry)
-                legs = None if way is None else self._with_way_back([*first, *way, step.leg])
-                if way is None or legs is None:
-                    self.chooser.give_up(step)
-                elif self._has_time_for(self._left_of_m(legs), reserves=2):
-                    kind = logbook.SECOND_LOOK if step.leg.kind == SECOND_LOOK else logbook.LANE
-                    self.chooser.commit(step)
-                    return self._issue(kind, step.reason, legs, len(first), len(first) + len(way) + 1, step.sighted)
-                else:
-                    ending = Fault(TIME, "The time that is left is needed for the way back")
-        assert ending is not None
-        return self._return(ending, choice.is_urgent, [first, *branches] if first else [])
+        ending = Fault(OUT_OF_REACH, "No safe way leads to the legs that are left")
+        for step in choice.steps[:MAX_TRIES]:
+            is_reachable = False
+            for legs, intended in self._router.routes_over(branches[0], step.leg):
+                if self._left_of_m(legs) <= self._router.track_left_m(self._now):
+                    return self._order_step(step, branches[0], legs, intended)
+                is_reachable, ending = True, Fault(TIME, "The time that is left is needed for the way back")
+            if not is_reachable:
+                self.chooser.give_up(step)
+        return self._return(ending, False, branches)
+
+    def _order_step(self, step: Step, kept: list[Leg], legs: list[Leg], intended: int) -> Decision:
+        self.chooser.commit(step)
+        route = self._issue(kept, legs, intended, step.reason)
+        targets = tuple((one.contact.id, *self.task.area.plane.lat_lon(one.place)) for one in step.sighted)
+        if targets:
+            route.looks[intended - 1] = targets
+        kind = logbook.SECOND_LOOK if targets else logbook.LANE
+        return self._decision(kind, step.reason, order=route.order, intended=intended, contacts=targets)
 
     def _return(self, ending: Fault, is_urgent: bool, branches: list[list[Leg]]) -> Decision | None:
         route = self.route
         # Every route ends in the way back, so a new one is needed only to cut a leg short.
         if route is None or (is_urgent and route.current < route.intended):
             for kept in branches:
-                legs = self._with_way_back(kept)
+                legs = self._router.with_way_back(kept)
                 if legs is not None and (route is None or route.left_of_m(legs) < route.left_m):
-                    return self._issue(logbook.RETURN, ending.reason, legs, len(kept), 0, outcome=ending.outcome)
+                    order = self._issue(kept, legs, 0, ending.reason).order
+                    return self._decision(logbook.RETURN, ending.reason, order=order, outcome=ending.outcome)
         if route is None or (self._returning is not None and self._returning.outcome == ending.outcome):
             return None
         return self._decision(logbook.RETURN, ending.reason, outcome=ending.outcome)
 
-    def _with_way_back(self, legs: list[Leg]) -> list[Leg] | None:
-        """The whole route, or None unless it passes the check that is independent of the planner."""
-        assert self.home is not None
-        way_back = self.chooser.ways.to_place(legs[-1].exit, self.home)
-        if way_back is None or self.task.water.hazard(waypoints_of([*legs, *way_back])) is not None:
-            return None
-        return [*legs, *way_back]
-
-    def _issue(
-        self,
-        kind: str,
-        reason: str,
-        legs: list[Leg],
-        kept: int,
-        intended: int,
-        sighted: Sequence[Sighted] = (),
-        outcome: str | None = None,
-    ) -> Decision:
-        """Make these checked legs the route. The first `kept` are the old route's, from its current leg on."""
-        plane, speed_mps, old = self.task.area.plane, self.task.settings.speed_mps, self.route
-        duration_s = self._left_of_m(legs) / self.watch.slow_speed_mps
-        order = Order(
-            id=self._last_order_id + 1,
-            issued=self._now,
-            expires=min(self._now + EXPIRY_FACTOR * duration_s + 60, self.deadline),
-            start=plane.lat_lon(legs[0].start),
-            waypoints=tuple(plane.lat_lon(leg.end) for leg in legs),
-            speed_mps=speed_mps,
-            reason=reason,
-        )
-        looks = {intended - 1: list(sighted)} if sighted else {}
-        for index, earlier in old.looks.items() if old else ():
-            if old and index - old.current < kept and legs[index - old.current] == old.legs[index]:
-                looks[index - old.current] = earlier
+    def _issue(self, kept: list[Leg], legs: list[Leg], intended: int, reason: str) -> RouteProgress:
+        """Make these checked legs the route. They begin with those `kept` of the old one."""
+        order = self._router.order_for(legs, self._left_of_m(legs), reason, self._now)
+        looks = self.route.looks_within(kept) if self.route else {}
         self.route = RouteProgress(order, legs, intended, looks, confirmed_at=self._now)
-        assert self._place is not None
         self.route.advance(0, self._place)
         self.chooser.unreported.cut_current(legs[0])
-        contacts = tuple((one.contact.id, *plane.lat_lon(one.place)) for one in sighted)
-        return self._decision(kind, reason, order=order, intended=intended, outcome=outcome, contacts=contacts)
+        return self.route
 
     def _branches(self, route: RouteProgress, finish_leg: bool) -> Iterator[list[Leg]]:
         return route.branches(self._clear_m, self.task.water.turn_radius_m, finish_leg)
 
     def _left_of_m(self, legs: list[Leg]) -> float:
         return self.route.left_of_m(legs) if self.route else sum(leg.length_m for leg in legs)
-
-    def _has_time_for(self, track_m: float, reserves: int) -> bool:
-        needed_s = track_m / self.watch.slow_speed_mps
-        return self._now + needed_s + reserves * (RESERVE_S + RESERVE_SHARE * needed_s) <= self.deadline
 
     @property
     def _clear_m(self) -> float:
@@ -424,20 +398,9 @@ class Pilot:
         reached = "an unknown clearance" if clearance is None else f"a clearance of {clearance:.3f}"
         return self._hand_back(outcome, f"The vehicle is back where it handed over, at {reached}")
 
-    def _no_way_back(self) -> Decision:
-        return self._hand_back("no safe route", "No safe route was found from here")
-
     def _hand_back(self, outcome: str | None, reason: str) -> Decision:
         """With an `outcome`, the dive is over for good."""
-        order = Order(
-            id=self._last_order_id + 1,
-            issued=self._now,
-            expires=self._now,
-            start=None,
-            waypoints=(),
-            speed_mps=self.task.settings.speed_mps,
-            reason=reason,
-        )
+        order = self._router.order_for([], 0.0, reason, self._now)
         return self._decision(logbook.HAND_BACK, reason, order=order, outcome=outcome)
 
     def _tally(self) -> list[Decision]:

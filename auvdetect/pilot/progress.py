@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from auvdetect.pilot.contacts import Sighted
+from auvdetect.pilot.contacts import Target
 from auvdetect.pilot.vehicle import Order
 from auvdetect.route import Leg
 
@@ -27,7 +27,7 @@ class RouteProgress:
     order: Order
     legs: list[Leg]
     intended: int
-    looks: dict[int, list[Sighted]]
+    looks: dict[int, Sequence[Target]]
     confirmed_at: float
     is_taken: bool = False
     current: int = 0
@@ -56,6 +56,11 @@ class RouteProgress:
     @property
     def left_m(self) -> float:
         return self.left_of_m(self.legs[self.current :])
+
+    def looks_within(self, kept: Sequence[Leg]) -> dict[int, Sequence[Target]]:
+        """The `looks` of a new route that begins with these legs, from the current one on. One cut short is none."""
+        indices = (index for index in range(len(kept)) if kept[index] == self.legs[self.current + index])
+        return {index: self.looks[self.current + index] for index in indices if self.current + index in self.looks}
 
     def branches(self, clear_m: float, turn_radius_m: float, finish_leg: bool) -> Iterator[list[Leg]]:
         """The legs from the current one up to each place where a new route may branch off, the nearest first.

@@ -1,15 +1,21 @@
-"""Whether the navigation, the sonar and the daemon are sound, and how fast the vehicle really goes."""
+"""Whether the steering, the navigation, the sonar and the daemon are sound, and how fast the vehicle really goes."""
 
 from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
+from auvdetect.pilot.progress import RouteProgress
 from auvdetect.pilot.task import Task
 from auvdetect.pilot.vehicle import Report
 from auvdetect.records import SIDES
 
 STALE_NAVIGATION_S = 5.0
+# A vehicle that has not taken a route in this time has refused it.
+TAKE_UP_S = 10.0
+# Farther than this many turn radii from its leg, and this many metres, the vehicle is not following the route.
+OFF_ROUTE_RADII, OFF_ROUTE_M = 2.0, 10.0
 # Long enough for the daemon to be restarted, and to ride out a burst of lost pings.
 LOST_DAEMON_S = 30.0
 BLIND_S = 30.0
@@ -30,11 +36,17 @@ class Fault(NamedTuple):
 
 
 class Watch:
-    """Times are on the vehicle's clock. `health` is the daemon's latest event of that name."""
+    """Times are on the vehicle's clock.
+
+    Attributes:
+        health: The daemon's latest event of that name.
+        slow_speed_mps: A speed that the vehicle can be counted on to make, against a current too.
+    """
 
     def __init__(self, task: Task) -> None:
         self._task = task
         self.health: dict[str, Any] | None = None
+        self.slow_speed_mps = task.settings.speed_mps
         self._daemon_heard_at = self._sonar_sound_at = self._fix_heard_at = -np.inf
         self._fix_time: float | None = None
         self._unsearched_m = 0.0
@@ -66,17 +78,12 @@ class Watch:
         if self._spell_s >= SPEED_SPELL_S:
             self._speeds_mps.append(self._spell_m / self._spell_s)
             self._spell_m = self._spell_s = 0.0
+            asked_mps, slow_mps = self._task.settings.speed_mps, np.quantile(self._speeds_mps, SLOW_QUANTILE)
+            self.slow_speed_mps = float(np.clip(slow_mps, SLOWEST_SHARE * asked_mps, asked_mps))
 
     def note_start(self, now: float) -> None:
         """A sonar may be switched on only at the hand-over, so its time counts from there."""
         self._sonar_sound_at, self._unsearched_m = now, 0.0
-
-    @property
-    def slow_speed_mps(self) -> float:
-        """A speed that the vehicle can be counted on to make, against a current too."""
-        asked_mps = self._task.settings.speed_mps
-        measured_mps = np.quantile(self._speeds_mps, SLOW_QUANTILE, method="lower") if self._speeds_mps else asked_mps
-        return float(np.clip(measured_mps, SLOWEST_SHARE * asked_mps, asked_mps))
 
     def navigation_fault(self, report: Report | None, now: float) -> Fault | None:
         """With one of these no route is safe."""
@@ -90,6 +97,24 @@ class Watch:
         if report.nav_error_m is not None and report.nav_error_m > allowed_m:
             reason = f"The position may be {report.nav_error_m:.1f} m out, and nav_error_m allows for {allowed_m:g} m"
             return Fault("poor navigation", reason)
+        return None
+
+    def steering_fault(self, route: RouteProgress, report: Report, place: complex, now: float) -> Fault | None:
+        """With one of these the pilot is not in control. `place` is the vehicle's last known one."""
+        water = self._task.water
+        if now >= route.order.expires:
+            return Fault("route expired", f"The vehicle did not finish route {route.order.id} before it expired")
+        if not report.handed_over and not report.fault:
+            return Fault("takeover", "The operator's mission took control back")
+        if fault := self.navigation_fault(report, now):
+            return fault
+        if now - route.confirmed_at > TAKE_UP_S:
+            return Fault("route refused", f"The vehicle has not been following route {route.order.id}")
+        if not shapely.intersects_xy(water.shape, place.real, place.imag):
+            return Fault("off route", "The vehicle is outside the operating area")
+        off_line_m = route.off_line_m(place)
+        if route.is_taken and off_line_m > max(OFF_ROUTE_RADII * water.turn_radius_m, OFF_ROUTE_M):
+            return Fault("off route", f"The vehicle is {off_line_m:.0f} m from its route")
         return None
 
     def daemon_fault(self, now: float) -> Fault | None:

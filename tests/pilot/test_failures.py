@@ -1,5 +1,6 @@
 """Whatever fails, the dive ends in a hand-back."""
 
+import copy
 from dataclasses import replace
 
 import pytest
@@ -10,13 +11,19 @@ from auvdetect.pilot.decisions import Pilot
 from auvdetect.survey.plans.water import SafeWater
 from benchmarks.pilot.stand_in import PLANE, StandIn, task_over
 
-TASK = task_over(shapely.box(0, 0, 200, 100), margin_m=40.0, minutes=60.0)
+TASK = task_over(shapely.box(0, 0, 200, 70), margin_m=40.0, goal=0.9, minutes=60.0)
+
+
+@pytest.fixture(scope="module")
+def first_stretch():
+    pilot, vehicle = Pilot(TASK), StandIn(TASK)
+    return pilot, vehicle, vehicle.fly(pilot, until=lambda: vehicle.odometer_m > 130)
 
 
 @pytest.fixture
-def under_way():
-    pilot, vehicle = Pilot(TASK), StandIn(TASK)
-    return pilot, vehicle, vehicle.fly(pilot, until=lambda: vehicle.odometer_m > 130)
+def under_way(first_stretch):
+    """A pilot on its first lane, its vehicle, and its decisions so far."""
+    return copy.deepcopy(first_stretch, {id(TASK): TASK, id(TASK.water): TASK.water})
 
 
 def fly_on(pilot, vehicle, report=lambda report: report, events=lambda events: events, steps=1000):
@@ -110,6 +117,13 @@ def test_a_route_that_fails_the_check_is_never_sent(under_way, monkeypatch):
     assert abs(vehicle.place - pilot.home) < 3
 
 
+def test_an_error_in_planning_brings_the_vehicle_back(under_way, monkeypatch):
+    pilot, vehicle, _ = under_way
+    monkeypatch.setattr(pilot.chooser, "choose", lambda *_: 1 / 0)
+    assert fly_on(pilot, vehicle)[-1].outcome == "pilot fault"
+    assert abs(vehicle.place - pilot.home) < 3
+
+
 @pytest.mark.parametrize(
     ("changes", "waiting_for", "is_answered"),
     [({"handed_over": False}, "has not handed over", False), ({"lat": 38.43}, "inside the operating area", True)],
@@ -129,13 +143,17 @@ def restarted(decisions, vehicle):
     return pilot
 
 
-def test_after_a_crash_it_carries_on_with_the_same_home_and_deadline_and_higher_ids(under_way):
+@pytest.mark.parametrize("keeps_its_route", [True, False])
+def test_after_a_crash_it_carries_on_with_the_same_home_and_deadline_and_higher_ids(under_way, keeps_its_route):
     first, vehicle, decisions = under_way
+    if not keeps_its_route:
+        vehicle.order = None
     for _ in range(10):
         vehicle.step()
     pilot = restarted(decisions, vehicle)
     later = vehicle.fly(pilot)
     assert later[0].kind == logbook.RESUME
+    assert (later[1].time > later[0].time) == keeps_its_route
     assert (pilot.outcome, pilot.home, pilot.deadline) == ("goal", first.home, first.deadline)
     ids = [decision.order.id for decision in (*decisions, *later) if decision.order]
     assert ids == list(range(1, len(ids) + 1))

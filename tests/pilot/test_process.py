@@ -34,7 +34,7 @@ class Rig:
         self.reports = stack.enter_context(client(context, zmq.PUB, beside + "reports"))
         self.heard = stack.enter_context(client(context, zmq.SUB, beside + "routes", subscribe=b""))
         self.heard.connect(beside + "states")
-        self.handed_over, self.routes = False, {}
+        self.handed_over, self.routes, self.dropped = False, {}, None
 
     def start(self):
         process = subprocess.Popen([sys.executable, "-m", "auvdetect.pilot.main", *self.arguments])
@@ -44,7 +44,8 @@ class Rig:
 
     def report(self):
         fields = {"time": time.time(), "lat": LAT, "lon": LON, "heading_deg": 0.0, "handed_over": self.handed_over}
-        self.reports.send(msgpack.packb({"v": 1, "type": "vehicle", "route": max(self.routes, default=None), **fields}))
+        route = max(self.routes.keys() - {self.dropped}, default=None)
+        self.reports.send(msgpack.packb({"v": 1, "type": "vehicle", "route": route, **fields}))
 
     def wait(self, kind, test=lambda body: True):
         deadline = time.monotonic() + PATIENCE_S
@@ -77,6 +78,8 @@ def test_it_steers_only_when_handed_over_resumes_after_kill_9_and_agrees_with_as
 
     process.kill()
     process.wait()
+    # Like a helm that was starved, the vehicle has dropped its route.
+    rig.dropped = first["id"]
     process = rig.start()
     second = rig.wait("route", lambda route: route["id"] != first["id"])
     after = rig.wait("state", lambda state: state["phase"] == "searching" and state["route"]["id"] == second["id"])

@@ -13,6 +13,8 @@ from auvdetect import __version__, console
 from auvdetect.arguments import Parser
 from auvdetect.errors import InputError
 from auvdetect.pilot import messages
+from auvdetect.pilot.moos import MoosOptions, MoosVehicle
+from auvdetect.pilot.ros2 import Ros2Options, Ros2Vehicle
 from auvdetect.settings import Choice, Endpoint, Setting, flag_of, settings_of
 
 if TYPE_CHECKING:
@@ -21,11 +23,15 @@ if TYPE_CHECKING:
     from auvdetect.pilot.vehicle import Vehicle
 
 _DAEMON_OPTIONS = ("events", "queries", "state_dir")
+# Each kind of vehicle but the wire: its options, and the class that takes them.
+_LINKS: dict[str, tuple[type, Any]] = {"moos": (MoosOptions, MoosVehicle), "ros2": (Ros2Options, Ros2Vehicle)}
 _OPTIONS: dict[str, Setting] = {
-    "vehicle": Choice("How the vehicle is steered.", ("wire",), default="wire"),
+    "vehicle": Choice("How the vehicle is steered.", ("wire", *_LINKS), default="wire"),
     "states": Endpoint("Where the pilot publishes its state.", default=messages.STATES),
     "routes": Endpoint("Where it publishes routes, for a vehicle on the wire.", default=messages.ROUTES),
     "reports": Endpoint("Where it takes that vehicle's reports.", default=messages.REPORTS),
+    **settings_of(MoosOptions),
+    **settings_of(Ros2Options),
 }
 
 
@@ -87,7 +93,14 @@ def _connect_vehicle(server: "Server", config: "Config", args: argparse.Namespac
 
     from auvdetect.pilot.wire import WireVehicle
 
-    _option(args, "vehicle")
+    kind = _option(args, "vehicle")
+    for other, (options, _) in _LINKS.items():
+        given = [name for name in settings_of(options) if getattr(args, name) is not None]
+        if given and other != kind:
+            raise InputError(f"{flag_of(given[0])} goes with --vehicle {other}")
+    if kind in _LINKS:
+        options, link = _LINKS[kind]
+        return link(options(**{name: _option(args, name) for name in settings_of(options)}))
     routes = _bind(server, config, args, "routes", zmq.XPUB, linger=1000)
     return WireVehicle(routes, _bind(server, config, args, "reports", zmq.SUB, subscribe=b""))
 

@@ -32,6 +32,7 @@ class load_config:
     def __init__(self, path): self.model = tomllib.load(open(path, "rb")).get("model")
 """,
     "auvdetect/bridges/__main__.py": "print('bridge')",
+    "auvdetect/pilot/main.py": "print('pilot')",
     "auvdetect/onboard/control.py": """
 import os
 print(os.environ["AUVDETECT_CONFIG"], os.environ["AUVDETECT_SERVICE_STATE"])
@@ -57,15 +58,17 @@ print(sys.argv[1:], importlib.util.find_spec("pytest"))
 def make_bundle(tmp_path):
     build = runpy.run_path(str(DEPLOY / "bundle"))["build"]
 
-    def gather_wheels(wheels, *_):
+    def gather_wheels(wheels, _scratch, _arch, _python, pins):
         wheels.mkdir(parents=True)
+        (wheels / "pins").write_text(" ".join(pins))
         with zipfile.ZipFile(wheels / "auvdetect-1.0-py3-none-any.whl", "w") as wheel:
             for name, text in STAND_IN.items():
                 wheel.writestr(name, text)
 
-    def make(model=None, arch=None, python=None):
+    def make(model=None, arch=None, python=None, pilot=False):
         build.__globals__["gather_wheels"] = gather_wheels
-        archive = build(tmp_path / "dist", model, arch or platform.machine(), python or sysconfig.get_python_version())
+        target = arch or platform.machine(), python or sysconfig.get_python_version()
+        archive = build(tmp_path / "dist", model, *target, pilot=pilot)
         subprocess.run(["tar", "xf", archive, "-C", tmp_path], check=True)
         return tmp_path / archive.name.removesuffix(".tar.gz")
 
@@ -123,6 +126,28 @@ def test_the_bridges_are_installed_and_their_settings_outlast_an_upgrade(make_bu
     unit = (root / "etc/systemd/system/auvdetect-bridge@.service").read_text()
     assert f"ExecStart={command} --config {settings.with_stem('%i')}\n" in unit
     assert subprocess.check_output([root / "usr/local/bin/auvdetect-bridge"], text=True) == "bridge\n"
+
+
+def test_the_pilot_is_an_option_and_its_task_outlasts_an_upgrade(make_bundle, tmp_path):
+    install(bundle := make_bundle(), root := tmp_path / "root")
+    assert not list(root.glob("etc/**/*pilot*")) and "pilot" not in (bundle / "wheels/pins").read_text()
+
+    install(bundle := make_bundle(pilot=True), root)
+    assert "pilot.txt" in (bundle / "wheels/pins").read_text()
+    (task := root / "etc/auvdetect/pilot/task.toml").write_text("minutes = 40")
+    assert install(bundle, root).returncode == 0
+    assert task.read_text() == "minutes = 40"
+    command, config = root / "opt/auvdetect/current/bin/auvdetect-pilot", root / "etc/auvdetect/auvdetectd.toml"
+    unit = (root / "etc/systemd/system/auvdetect-pilot.service").read_text()
+    assert f"ExecStart={command} {task} --config {config} $PILOT_OPTIONS\n" in unit
+    assert subprocess.check_output([root / "usr/local/bin/auvdetect-pilot"], text=True) == "pilot\n"
+
+
+def test_a_bundle_without_the_pilot_does_not_take_an_installed_one_away(make_bundle, tmp_path):
+    install(make_bundle(pilot=True), root := tmp_path / "root")
+    done = install(make_bundle(), root)
+    assert done.returncode == 2 and "deploy/bundle --pilot" in done.stderr
+    assert (root / "usr/local/bin/auvdetect-pilot").exists()
 
 
 def test_an_added_wheel_must_suit_the_vehicle(tmp_path):

@@ -17,7 +17,7 @@ needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="
 
 def analyze(tmp_path, unit, *arguments):
     # The program must exist for the unit to verify.
-    (tmp_path / "auvdetectd.service").write_text(unit.replace("/opt/auvdetect/current/bin/auvdetectd", "/bin/sh"))
+    (tmp_path / "auvdetectd.service").write_text(re.sub(r"/opt/auvdetect/current/bin/\S+", "/bin/sh", unit))
     command = ["systemd-analyze", *arguments, tmp_path / "auvdetectd.service"]
     return subprocess.run(command, capture_output=True, text=True)
 
@@ -33,6 +33,15 @@ def test_the_unit_verifies_and_a_misspelt_one_does_not(tmp_path):
 def test_the_unit_is_hardened(tmp_path):
     done = analyze(tmp_path, UNIT, "security", "--offline=true", "--threshold=20")
     assert done.returncode == 0, done.stdout
+
+
+@needs_systemd
+@pytest.mark.parametrize(
+    "check", [("verify", "--recursive-errors=no"), ("security", "--offline=true", "--threshold=20")]
+)
+def test_the_pilots_unit_verifies_and_is_hardened(tmp_path, check):
+    done = analyze(tmp_path, (DEPLOY / "auvdetect-pilot.service").read_text(), *check)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_unit_watches_the_daemon_and_lets_it_compile():

@@ -29,8 +29,9 @@ from auvdetect.task_area import TaskArea
 MAX_SIDE_RANGES, MAX_SPAN_RANGES = 400, 1000
 # Lines aim this far above the goal, since they are judged on a sample.
 GOAL_MARGIN = 1e-3
-# A line is not worth flying if it gains less than this share of what it would on new seabed.
-MIN_RATE_SHARE = 0.001
+# A line is not worth flying if it gains less than this share of what it would on new seabed. The second share holds
+# where the goal turns out to be out of reach, since the last thousandths would cost most of the track.
+MIN_RATE_SHARE, MIN_RATE_SHARE_IF_SHORT = 0.001, 0.01
 # Regular lanes are easier to fly and to check, and standing ones keep a vehicle from changing its mind. So other
 # lines must be shorter by this factor.
 STEADY_PREFERENCE = 1.03
@@ -179,11 +180,13 @@ def _first_lines(
 
 def _completed(line_set: LineSet, first_lines: Sequence[Line], area: TaskArea, curve: LateralRangeCurve) -> LineSet:
     sweep_width_m = float(curve.pd.mean()) * 2 * curve.far_m
-    min_rate = MIN_RATE_SHARE * sweep_width_m * len(line_set.effort) / area.area_m2
+    new_seabed_rate = sweep_width_m * len(line_set.effort) / area.area_m2
     max_track_m = MAX_PASSES * (area.area_m2 / (2 * curve.far_m) + area.shape.length / 2)
     line_set.add(first_lines)
-    line_set.add_greedily(min_rate, max_track_m)
+    line_set.add_greedily(MIN_RATE_SHARE * new_seabed_rate, max_track_m)
     line_set.settle()
+    if line_set.shortfall > GOAL_MARGIN * len(line_set.effort):
+        line_set.drop_unrewarding(MIN_RATE_SHARE_IF_SHORT * new_seabed_rate)
     line_set.give_up_spare_gain()
     return line_set
 

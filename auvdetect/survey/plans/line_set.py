@@ -85,6 +85,12 @@ class LineSet:
         if self.lines:
             self._shorten(min(self.lines, key=lambda line: losses[line] / line.length_m))
 
+    def drop_unrewarding(self, min_rate: float) -> None:
+        """Drop each line that adds less than this rate to the others, the latest first."""
+        for line in self.lines[::-1]:
+            if self._count_out(line) >= min_rate * line.cost_m:
+                self._count_in(line)
+
     def _add_round(self, offers: Sequence[tuple[float, Line]]) -> bool:
         """Add the best of one heading's offers that share no seabed, and return whether there was any."""
         lanes, best_rate = offers[0][1].lanes, offers[0][0]

@@ -20,8 +20,9 @@ from auvdetect.task_area import MAX_SPAN_M, TaskArea
 
 # Turns are planned this much wider than the vehicle's tightest, so that it has rudder to spare for corrections.
 TURN_WIDENING = 1.2
-# A vehicle cuts a bend or overshoots it. It is allowed this share of its turn radius off the line, or at least this.
-STEERING_SHARE, MIN_STEERING_M = 0.25, 1.0
+# A vehicle may stray from the line by this share of its turn radius, or at least this far. One that takes each
+# next waypoint a quarter to half of that radius early strays a third as far, and the rest is for lag and current.
+STEERING_SHARE, MIN_STEERING_M = 0.375, 1.0
 # Shapely draws the arcs of an offset outline as chords, which errs by up to this share of the offset.
 _OFFSET_ERROR = 0.02
 

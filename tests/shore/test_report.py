@@ -259,7 +259,8 @@ def test_bad_usage_gets_one_line_and_writes_nothing(cli, log, records, tmp_path)
     state, out, before = journal_of(tmp_path, records), tmp_path / "r.html", log.stat().st_mtime_ns
     for args, cause in [
         ((tmp_path / "none.xtf", "-o", out), "no such file"),
-        ((log, "-o", log), "ends in .html"),
+        ((log, "-o", log), "would replace an input"),
+        ((log, "-o", tmp_path / "r.xtf"), "ends in .html"),
         ((log, "-o", tmp_path / "none" / "r.html"), "does not exist"),
         ((state, "-o", out, "--threshold", "nan"), "must be a number"),
         ((log, "-o", out, "--mission", "1"), "goes with a journal"),

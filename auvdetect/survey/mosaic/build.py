@@ -84,7 +84,7 @@ def _draw_and_write(painter: "_Painter", logs: list[str], path: Path, progress: 
     box = None if canvas is None else canvas.drawn_box()
     if canvas is None or box is None:
         if not errors:
-            raise InputError(f"{logs[0]}: no seabed shows in it")
+            raise InputError(f"{logs[0]}: no seabed shows in it that can be placed on a map")
         others = f" (nor could {len(errors) - 1} more be used)" if len(errors) > 1 else ""
         raise InputError(errors[0] + others)
 

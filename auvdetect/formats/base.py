@@ -59,7 +59,8 @@ class Format:
     `suffixes` are in lower case. `recognises` is given a file's first 1024 bytes, unpacked; unless the format
     `has_header`, a file of unknown content is also taken by its name. A format whose recordings are folders gives
     `files_of_folder`, which is empty for any other folder. `open` raises `InputError` for an input that it cannot use,
-    and `NoSonar` if the format `may_lack_sonar` and this file does.
+    and `NoSonar` if the format `may_lack_sonar` and this file does. Where the header alone shows that, as for a
+    multibeam's log, `check_header` raises `NoSonar` without the cost of opening the file.
     A format that can be read as it arrives gives `reader`, which takes a stream name, options and the pings a swath.
     """
 
@@ -70,5 +71,6 @@ class Format:
     recognises: Callable[[bytes], bool]
     files_of_folder: Callable[[str], list[str]] | None = None
     may_lack_sonar: bool = False
+    check_header: Callable[[str], object] | None = None
     open: Callable[[str, ReadOptions], Input]
     reader: Callable[[str, ReadOptions, int], Reader] | None = None

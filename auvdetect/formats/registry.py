@@ -153,9 +153,13 @@ def _recordings_and_files(top: str, unreadable: list[str]) -> Iterator[str]:
 
 def _why_no_sonar(path: str) -> str:
     entry = _folder_format(path) or _named_format(path)
-    if entry is None or not entry.may_lack_sonar:
+    if entry is None:
         return ""
     try:
+        if entry.check_header and format_of(path) is entry:
+            entry.check_header(path)
+        if not entry.may_lack_sonar:
+            return ""
         if os.path.isfile(path) and not os.path.getsize(path):
             return "the file is empty"
         if entry.has_header:

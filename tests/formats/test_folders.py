@@ -146,6 +146,13 @@ def test_what_may_be_a_dive_and_cannot_be_read_is_named(tmp_path):
     }
 
 
+def test_a_multibeams_log_beside_a_dive_is_passed_over_with_a_note(tmp_path, data):
+    good, notes = log(tmp_path, "xtf"), []
+    shutil.copy(data / "logs" / "bathymetry-only.xtf", tmp_path / "multibeam.xtf")
+    assert find_inputs(tmp_path, notes.append) == [str(good)]
+    assert len(notes) == 1 and "multibeam.xtf: passed over" in notes[0] and "only bathymetry" in notes[0]
+
+
 def test_a_compressed_log_keeps_its_labels(tmp_path):
     packed(log(tmp_path, "xtf"), ".gz")
     (tmp_path / "dive.positions.csv").write_text("lat,lon\n1,2\n")

@@ -97,6 +97,7 @@ XTF = Format(
     name="XTF",
     suffixes=(".xtf",),
     recognises=xtf.is_xtf,
+    check_header=lambda path: xtf.Xtf(path, unpacked_head(path, _HEAD_BYTES)),
     open=partial(LogFile, xtf.Xtf),
     reader=partial(LogReader, xtf.Xtf),
 )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from auvdetect.errors import InputError
+from auvdetect.formats.base import NoSonar
 from auvdetect.formats.logs.binary import Encoding, headers_at, layout_of, rows_at, runs_of
 from auvdetect.formats.logs.nmea import NMEA_RANK, nmea_fixes
 from auvdetect.formats.logs.packets import Packets
@@ -89,8 +90,10 @@ class Xtf:
         self._projected = struct.unpack_from("<H", head, 164)[0] != 3
         self._channels = _channels_of(head[: self.first_offset])
         if (self._channels["side"] == _NO_SIDE).all():
-            only = ", only bathymetry" if _CHANNEL_COUNTS.unpack_from(head)[1] else ""
-            raise InputError(f"{path}: the XTF log has no side-scan channel{only}")
+            side_scan_channels, bathymetry_channels = _CHANNEL_COUNTS.unpack_from(head)[:2]
+            if bathymetry_channels and not side_scan_channels:
+                raise NoSonar(path, "the XTF log has no side-scan channel, only bathymetry")
+            raise InputError(f"{path}: the XTF log has no side-scan channel")
 
     @staticmethod
     def head_bytes(head: bytes) -> int:

@@ -9,6 +9,7 @@ import pytest
 import shapely
 from shapely import Point
 
+import firmware_sim
 from auvdetect.errors import InputError
 from auvdetect.formats.gis.areas import read_area
 from auvdetect.geometry import Plane
@@ -177,3 +178,20 @@ def test_what_would_make_an_unsafe_or_endless_plan_is_refused(cli, tmp_path):
     ]:
         status, _, errors = cli("plan", *options, "-o", route)
         assert status == 2 and cause in errors and not route.exists()
+
+
+@pytest.mark.slow
+def test_with_a_baseline_second_looks_go_to_the_changes_and_not_to_the_known_rocks(cli, tmp_path):
+    dive = {"world_seed": 7, "seabed": "rocky", "pattern": "line", "heading_deg": 0, "minutes": 1.5, "samples": 512}
+    old, new, route = tmp_path / "old.xtf", tmp_path / "new.xtf", tmp_path / "next.geojson"
+    firmware_sim.simulate(old, seed=1, lat=LAT, lon=LON, **dive)
+    firmware_sim.simulate(new, seed=2, lat=LAT, lon=LON, added_per_km2=500, **dive)
+    changes = [json.loads(line) for line in cli("changes", new, "--baseline", old, "--format", "jsonl")[1].splitlines()]
+    wanted = [one for one in changes if one["change"] in ("new", "unknown") and one["seen_in"] != "baseline"]
+    assert 0 < len(wanted) < len(changes) / 2
+
+    area = area_file(tmp_path, box(-40, -10, 40, 150))
+    assert cli("plan", new, "--baseline", old, "--area", area, "--margin-m", 60, "--goal", 0.3, "-o", route)[0] == 0
+    legs = [feature["properties"] for feature in json.loads(route.read_text())["features"]]
+    looked_at = sorted(leg["contact_lat"] for leg in legs if leg["kind"] == "second look")
+    assert looked_at == pytest.approx(sorted(one["lat"] for one in wanted), abs=1e-6)

@@ -122,7 +122,7 @@ def test_the_divers_list_prints_each_confirmed_contact_with_all_that_a_diver_nee
     (page,) = PdfReader(io.BytesIO(tab.page.pdf(format="A4"))).pages
     text = " ".join(page.extract_text().split())
     lon, lat = lon_lat(*OBJECTS[2][:2])
-    wanted = ["Clearance unknown: no task area", "Not searched 320 m² (lost pings 200 m², nadir 120 m²)"]
+    wanted = ["Clearance unknown: no task area", "Not searched 320 m² (lost pings 320 m²)"]
     wanted += ["1 of 4 contacts", "Contact 3 · Mine-like", f"{lat:.6f}, {lon:.6f}", "17°00.0136", "179°59.9887"]
     wanted += ["2.5 m (95%)", "17.3 m", "1.8 × 0.5 m", "on 1 of 4 passes", note, "Contact 1 · Other object"]  # noqa: RUF001
     places = [text.find(words) for words in wanted]

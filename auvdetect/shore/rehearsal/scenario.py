@@ -24,17 +24,17 @@ def scenario_for(task: Task, **options: Any) -> Scenario:
     """`options` are those of `OPTIONS`. Where one is left out or None, the vehicle is as the task describes it."""
     if unknown := sorted(options.keys() - OPTIONS.keys()):
         raise InputError(f"unknown setting {unknown[0]!r}; the settings are {', '.join(OPTIONS)}")
-    given = {name: OPTIONS[name].check(value, name) for name, value in options.items() if value is not None}
+    given: dict[str, Any] = {"navigation": "noisy", "turn_radius_m": task.settings.turn_radius_m}
+    given |= {name: OPTIONS[name].check(value, name) for name, value in options.items() if value is not None}
     if ("lat" in given) != ("lon" in given):
         raise InputError("give both lat and lon of the start, or neither")
-    given = {"navigation": "noisy", "turn_radius_m": task.settings.turn_radius_m} | given
     if given["navigation"] == "noisy":
         task = _allowing_for(task, given.get("drift_m", Settings.drift_m))
     handling = Handling(**{name: given.pop(name) for name in settings_of(Handling) if name in given})
 
     start = starting_course(task)
     lon, lat = task.area.plane.to_lon_lat(start.place.real, start.place.imag)
-    suited = {
+    suited: dict[str, Any] = {
         "lat": float(lat),
         "lon": float(lon),
         "heading_deg": math.degrees(math.atan2(start.heading.real, start.heading.imag)) % 360,

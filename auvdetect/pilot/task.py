@@ -57,7 +57,7 @@ class Task:
 
 
 def starting_course(task: Task) -> Course:
-    """A place near the edge of the area with room to turn, heading inward: where a rehearsal hands over."""
+    """A place by a shore or an edge of the area, with room to turn and heading inward: where a rehearsal hands over."""
     room = max(polygons_in(task.water.turning_room), key=lambda part: part.intersection(task.area.shape).area)
     corners = places_of(room.buffer(-1.0) or room)
     near_area = corners[

@@ -15,12 +15,12 @@ from benchmarks.pilot.stand_in import PLANE
 
 SHAPES = ("island", "bay", "headland", "lagoon", "pier")
 SEABEDS = ("flat", "mixed", "rippled", "rocky", "mixed", "flat", "mixed")
-RANGES_M = (30.0, 40.0, 50.0)
+RANGES_M = (30.0, 40.0, 25.0)
 GUESS_FACTORS = (1.0, 0.6, 1.5, 0.75)
 # Beyond the area the water is open for this far, except where there is land. A lagoon has no water but its own.
 OPEN_WATER_M = 45.0
-# With about 200 mines in an area, the share found is uncertain by 0.015.
-MINES = 260
+# Mines lie at least 8 m apart, so an area holds about 120. The share found is then uncertain by 0.02.
+MINES_PER_KM2 = 10_000
 SONAR = {"samples": 384, "ping_rate_hz": 10}
 
 
@@ -40,12 +40,11 @@ def scenario_of(seed: int) -> tuple[str, Scenario]:
     if seed % 2 == 0:
         world["lost_share"] = 0.05
         words.append("lost pings")
-    mines_per_km2 = min(1e6 * MINES / shape.area, 10_000)
-    return ", ".join(words), scenario_for(Task(settings, area, water), seed=seed, mines_per_km2=mines_per_km2, **world)
+    return ", ".join(words), scenario_for(Task(settings, area, water), seed=seed, mines_per_km2=MINES_PER_KM2, **world)
 
 
 def _area_and_water(kind: str, random: np.random.Generator, scale: float) -> tuple[Any, Any]:
-    length_m, width_m = scale * random.uniform(190, 240), scale * random.uniform(120, 160)
+    length_m, width_m = scale * random.uniform(170, 210), scale * random.uniform(110, 140)
     outline = shapely.box(-length_m / 2, -width_m / 2, length_m / 2, width_m / 2)
     east_m = random.uniform(-0.2, 0.2) * length_m
     match kind:

@@ -8,6 +8,7 @@ next step which joins the first of them to the route, from a fresh position.
 import logging
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from auvdetect.geometry import direction
@@ -266,32 +267,33 @@ class Pilot:
             yield self._decision(logbook.LOOKED, f"The second look at contact {names} was flown", contacts=targets)
 
     def _decide(self, route: RouteProgress) -> Iterator[Decision]:
-        if not self._is_return_final and (fault := self._cause_to_return(route)):
+        if not self._is_return_final and (fault := self._recalled or self.watch.search_fault(self._now)):
             self._choice = Choice(ending=fault, is_urgent=True)
         if self._choice is None:
-            if occasion := self._occasion_to_choose(route):
-                self._considered.add(occasion)
-                kept = next(self._branches(route, finish_leg=True), None)
-                if kept is not None and self.home is not None:
-                    self._choice = self._choose(kept, self.home)
+            self._choice = None if self._is_return_final else self._choose_if_due(route)
         # A vehicle that is about to pass a waypoint might be sent back to it.
         elif route.left_of_current_m >= self._clear_m:
-            choice = self._choice
-            decision = self._route_for(choice, list(self._branches(route, finish_leg=not choice.is_urgent)))
-            yield from [decision] if decision else []
+            branches = list(self._branches(route, finish_leg=not self._choice.is_urgent))
+            if decision := self._route_for(self._choice, branches):
+                yield decision
 
-    def _cause_to_return(self, route: RouteProgress) -> Fault | None:
-        if fault := self._recalled or self.watch.search_fault(self._now):
-            return fault
-        if route.current < route.intended and self._router.is_late(route.left_m, self._now):
-            return Fault(TIME, "The vehicle is slower than planned, so it turns back now to be in time")
-        return None
+    def _choose_if_due(self, route: RouteProgress) -> Choice | None:
+        is_late = route.current < route.intended and self._router.is_late(route.left_m, self._now)
+        occasion = ("late", route.order.id) if is_late else self._occasion_to_choose(route)
+        if is_late and occasion in self._considered:
+            reason = "The vehicle is slower than planned, so it turns back now to be in time"
+            return Choice(ending=Fault(TIME, reason), is_urgent=True)
+        kept = next(self._branches(route, finish_leg=not is_late), None) if occasion else None
+        if kept is None or self.home is None:
+            return None
+        self._considered.add(occasion)
+        return replace(self._choose(kept, self.home), is_urgent=is_late)
 
     def _occasion_to_choose(self, route: RouteProgress) -> tuple[Any, ...] | None:
         """Something that names the present cause to plan again, unless that has been considered already."""
         lead_s = LEAD_S + LEAD_S_PER_KM2 * self.task.area.area_m2 / 1e6
         lead_m = lead_s * self.task.settings.speed_mps
-        if self._is_return_final or route.intended_left_m > lead_m:
+        if route.intended_left_m > lead_m:
             return None
         occasions: list[tuple[Any, ...]] = [("leg ends", route.order.id)]
         if self._returning is not None:
@@ -342,7 +344,7 @@ class Pilot:
                 is_reachable, ending = True, Fault(TIME, "The time that is left is needed for the way back")
             if not is_reachable:
                 self.chooser.give_up(step)
-        return self._return(ending, False, branches)
+        return self._return(ending, choice.is_urgent, branches)
 
     def _order_step(self, step: Step, kept: list[Leg], legs: list[Leg], intended: int) -> Decision:
         self.chooser.commit(step)

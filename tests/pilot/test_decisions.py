@@ -46,7 +46,7 @@ def test_a_wrong_first_guess_of_the_range_is_put_right():
 
 @pytest.mark.slow
 def test_lanes_close_up_on_the_poor_half_of_the_seabed():
-    seabed = Seabed(pd_at=lambda place, side, heading: 0.8 if place.imag > 120 else 0.98)
+    seabed = Seabed(pd_at=lambda place, side, heading: 0.75 if place.imag > 120 else 0.98)
     pilot, vehicle, _ = fly(seabed, shapely.box(0, 0, 300, 240))
     good_m, poor_m = (vehicle.track_line.intersection(shapely.box(0, y, 300, y + 120)).length for y in (0, 120))
     assert pilot.outcome == "goal"

@@ -217,7 +217,7 @@ class Chooser:
         return Step(leg, "Circling once, until the last coverage shows whether the goal is met")
 
     def _reason_for_lane(self, leg: Leg, lanes: int, before: float, after: float) -> str:
-        curve = self.performance.curve
+        curve = self.performance.recent_curve
         port_m, starboard_m = curve.pd.mean(axis=1) * curve.far_m
         sweep = f"{port_m:.0f} m to port and {starboard_m:.0f} m to starboard"
         return (

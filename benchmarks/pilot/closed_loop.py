@@ -76,7 +76,7 @@ def judge_against_shore(rows: list[dict[str, Any]], scenarios: list[Scenario]) -
     pilot_m = mean(row["Track, m"] for row, _ in done)
     again_m = mean(row["Fly again, m"] for row, _ in done)
     wins = sum(row["Track, m"] < row["Fly again, m"] for row, _ in done)
-    text = f"Mean track {pilot_m:,.0f} m, against {again_m:,.0f} m to survey, assess and fly again"
+    text = f"Mean track {pilot_m:,.0f} m, against at least {again_m:,.0f} m to survey, assess and fly again"
     results = [verdict(f"{text}; shorter in {wins} of {len(done)}", pilot_m < again_m)]
 
     hardest = sorted(done, key=lambda pair: -pair[0]["Track, m"] / pair[1].task.area.area_m2)[:HARDEST]
@@ -101,8 +101,8 @@ def main(development: bool, tasks: int, skip: int, pilot_only: bool, pictures: P
         description, scenario = scenario_of(seed)
         row = {"Task": description} | piloted(scenario, pictures and pictures / f"{seed}.png")
         if not pilot_only:
-            track_m, dives, clearance = survey_and_fly_again(scenario)
-            row |= {"Fly again, m": round(track_m), "Dives": dives, "Their clearance": clearance}
+            track_m, dives, clearance = survey_and_fly_again(scenario, enough_m=1.05 * row["Track, m"])
+            row |= {"Fly again, m": round(track_m), "Dives": dives, "Their clearance": clearance or "not flown"}
         if not rows:
             click.echo(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
         click.echo(f"| {' | '.join(f'{v:.3g}' if isinstance(v, float) else str(v) for v in row.values())} |")

@@ -17,7 +17,7 @@ from auvdetect.onboard.service import Service
 from auvdetect.pilot.task import Task, starting_course
 from auvdetect.polygons import coordinates_of, places_of
 from auvdetect.records import Coverage
-from auvdetect.route import SURVEY, Leg
+from auvdetect.route import SURVEY, Leg, track_length_m
 from auvdetect.shore.rehearsal.scenario import Scenario
 from auvdetect.survey.clearance import clearance_of
 from auvdetect.survey.plans import LateralRangeCurve, make_plan
@@ -46,8 +46,12 @@ def fly(scenario: Scenario, legs: list[Leg], dive: int = 0) -> tuple[list[Covera
     return coverage, vehicle.track_m
 
 
-def survey_and_fly_again(scenario: Scenario) -> tuple[float, int, float]:
-    """Plan on the first guess, fly, assess, and plan again until the goal. Gives the track, the dives and clearance."""
+def survey_and_fly_again(scenario: Scenario, enough_m: float) -> tuple[float, int, float | None]:
+    """Plan on the first guess, fly, assess, and plan again until the goal. Gives the track, the dives and clearance.
+
+    A dive that takes the track past `enough_m` is counted but not flown. The track is then the least that is needed,
+    and the clearance is None.
+    """
     task = scenario.task
     coverage: list[Coverage] = []
     curve, track_m, dives, clearance = LateralRangeCurve.assumed(task.settings.range_m), 0.0, 0, 0.0
@@ -55,7 +59,10 @@ def survey_and_fly_again(scenario: Scenario) -> tuple[float, int, float]:
         plan = make_plan(task.area, curve, coverage, water=task.water, goal=task.settings.goal)
         if not (lanes := [leg for leg in plan.legs if leg.kind == SURVEY]):
             break
-        flown, flown_m = fly(scenario, _round_trip(task, lanes, keep_direction=curve.sides_differ), dives)
+        legs = _round_trip(task, lanes, keep_direction=curve.sides_differ)
+        if track_m + track_length_m(legs) > enough_m:
+            return track_m + track_length_m(legs), dives + 1, None
+        flown, flown_m = fly(scenario, legs, dives)
         coverage += flown
         track_m, dives = track_m + flown_m, dives + 1
         curve, clearance = LateralRangeCurve.of(coverage), clearance_of(coverage, task.area).clearance or 0.0

@@ -56,7 +56,7 @@ def _decisions_of(mission: MissionFile) -> list[logbook.Decision]:
 def _routes_of(decisions: Sequence[logbook.Decision]) -> list[Ring]:
     """Each route up to the end of its leg. Only the last shows its way back, as the others' were replaced."""
     ordered = [(one.order, one.intended) for one in decisions if one.order and one.order.waypoints]
-    routes = []
+    routes: list[Ring] = []
     for number, (order, intended) in enumerate(ordered, 1):
         waypoints = order.waypoints[:intended] if intended and number < len(ordered) else order.waypoints
         routes.append(tuple(place[::-1] for place in (order.start, *waypoints) if place))

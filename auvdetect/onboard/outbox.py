@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from auvdetect.onboard.modem import CONTACTS_A_MESSAGE, ID_BITS
+from auvdetect.onboard.modem import ID_BITS, SLOTS
 from auvdetect.records import Contact
 
 
@@ -46,9 +46,9 @@ class Outbox:
         """
         unsent = (self._contacts[number] for number in self._unsent)
         chosen = heapq.nlargest(
-            CONTACTS_A_MESSAGE, unsent, lambda one: (one.id not in self._sent_in, *_worth(one), -one.id)
+            SLOTS, unsent, lambda one: (one.id not in self._sent_in, *_worth(one), -one.id)
         )
-        if repeat and (room := CONTACTS_A_MESSAGE - len(chosen)):
+        if repeat and (room := SLOTS - len(chosen)):
             best = heapq.nlargest(int(min(repeat, len(self._contacts))), self._contacts.values(), _worth)
             sent = (one for one in best if one.id not in self._unsent)
             chosen += heapq.nsmallest(room, sent, lambda one: self._sent_in[one.id])

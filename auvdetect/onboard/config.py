@@ -92,10 +92,14 @@ class Config:
     budget_min_ms: float = Number("The least latency budget.", "ms", 0, 60_000, default=budget.BUDGET_MIN_MS).field()
 
     modem_interval_s: float = Number("Least time between modem messages.", "s", 0.1, 86_400, default=30.0).field()
-    modem_repeat: int = Count(
-        "When nothing is new, the modem sends this many of the best contacts again.", "", 0, 1_000_000, default=0
+    modem_repeat: int | None = Count(
+        "When nothing is new, the modem sends this many of the best contacts again, without a pause.",
+        "",
+        0,
+        1_000_000,
+        unset="all, at growing pauses",
     ).field()
-    modem_ack: bool = Switch("The modem sends every contact again until it is acknowledged.").field()
+    modem_ack: bool = Switch("The modem sends every contact again, without a pause, until it is acknowledged.").field()
     link_timeout_s: float = Number(
         "A TCP subscriber is dropped when its link has taken no data for this long.", "s", 0.5, 3600, default=20.0
     ).field()

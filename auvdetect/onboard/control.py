@@ -153,16 +153,18 @@ def _ack(args: argparse.Namespace) -> None:
 
 
 def _decode(args: argparse.Namespace) -> int:
-    """Print the contacts in modem messages."""
+    """Print what modem messages tell."""
     from auvdetect.onboard import modem, text
 
     for message in args.messages:
         try:
-            contacts = modem.decode(bytes.fromhex(message))
+            told = modem.read(bytes.fromhex(message))
         except ValueError as error:
             console.error(f"{message[:80]}: {error if isinstance(error, InputError) else 'not hexadecimal bytes'}")
         else:
-            print("\n".join(map(json.dumps if args.json else text.modem_contact, contacts)))
+            rows = [*told.contacts, *({"merged": ended} for ended in told.merged)]
+            rows += [{"state": told.state}] if told.state else []
+            print("\n".join(map(json.dumps, rows) if args.json else text.modem_lines(told)))
     return 2 if console.failed() else 0
 
 

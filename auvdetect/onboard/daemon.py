@@ -153,13 +153,13 @@ class Daemon:
         while self._sockets.events.get(_EVENTS) & _POLLIN:
             change = self._sockets.events.recv()
             subscribed, prefix = change[:1] == b"\x01", change[1:]
-            if subscribed and b"modem".startswith(prefix):
+            # A viewer that takes every topic is not the modem.
+            if subscribed and prefix and b"modem".startswith(prefix):
                 self._subscriptions.add(prefix)
+                self._service.modem_came()
             elif not subscribed and prefix in self._subscriptions:
                 self._subscriptions.remove(prefix)
-                # One that took every topic is no loss while the modem's own subscriber stays.
-                if prefix or not self._subscriptions:
-                    self._service.modem_left(time.monotonic())
+                self._service.modem_left(time.monotonic())
             if subscribed and b"health".startswith(prefix):
                 self._health_at = 0.0
 

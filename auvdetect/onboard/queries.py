@@ -4,13 +4,14 @@ from typing import Any
 
 from auvdetect.errors import InputError
 from auvdetect.onboard import wire
+from auvdetect.onboard.briefing import briefing_in
 from auvdetect.onboard.journal import check_name
 
-KINDS = ("since", "missions", "start_mission", "ack")
+KINDS = ("since", "missions", "start_mission", "ack", "pilot")
 
 
 def decode_query(frames: list[bytes]) -> tuple[str, Any]:
-    """The type of a query and its argument: a seq, nothing, a name or None, or the ids of contacts."""
+    """The type of a query and its argument: a seq, nothing, a name or None, contacts' ids or a briefing."""
     if len(frames) != 1:
         raise InputError("a query is one frame")
     body = wire.unpack_any(frames[0])
@@ -28,4 +29,6 @@ def decode_query(frames: list[bytes]) -> tuple[str, Any]:
             if type(ids) is not list or not all(type(number) is int and number >= 0 for number in ids):
                 raise InputError("contacts must be an array of ids")
             return kind, ids
+        case "pilot":
+            return kind, briefing_in(body)
     return kind, None

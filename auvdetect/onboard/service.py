@@ -5,10 +5,10 @@ import logging
 import math
 import secrets
 import time
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
+from zlib import crc32
 
 from auvdetect import __version__
 from auvdetect.detect.detector import Detector
@@ -16,12 +16,13 @@ from auvdetect.errors import InputError
 from auvdetect.jit import cache as jit_cache
 from auvdetect.model import Model
 from auvdetect.navigation.merging import Navigation
-from auvdetect.onboard import modem, wire
+from auvdetect.onboard import wire
 from auvdetect.onboard.budget import budget_ms
 from auvdetect.onboard.config import Config
 from auvdetect.onboard.health import Tally
 from auvdetect.onboard.journal import Entry, Event, Journal
 from auvdetect.onboard.mission import MissionState
+from auvdetect.onboard.modem_link import ModemLink
 from auvdetect.onboard.queries import decode_query
 from auvdetect.onboard.streams import Handled, Streams
 from auvdetect.onboard.waiting import Message, Waiting
@@ -50,10 +51,9 @@ class Service:
         self._mounting = {key: value for key in wire.MOUNTING if (value := getattr(config, key))}
         self._streams = Streams(self._detectors(model, config.threshold), config.silence_s)
         self._waiting = Waiting(config.navigation_wait_s, config.navigation_stale_s)
-        self._mission, self._tally = MissionState(), Tally()
+        self._mission, self._modem, self._tally = MissionState(), ModemLink(), Tally()
         self._run, self._started = secrets.token_hex(4), time.monotonic()
-        self._modem_at = self._log_at = self._faults_at = 0.0
-        self._recently_sent: deque[tuple[float, list[int]]] = deque()
+        self._log_at = self._faults_at = 0.0
         self._noted_settings: dict[str, Any] = {}
         self._noted_losses = 0
         self._nearly_full = False
@@ -61,6 +61,9 @@ class Service:
         self._early: list[Event] = []
         self._compiled = jit_cache.counts["compiled"] + jit_cache.counts["loaded"]
         self.journal = Journal(config.state_folder(), self._recall, config.mission)
+        if self._modem.number is None:
+            # The ship must not take the first messages of a new journal for late ones of the last.
+            self._modem.number = crc32(self.journal.id.encode())
         self._streams.recover()
         self._commit()
         self._follow_config()
@@ -74,8 +77,10 @@ class Service:
             self._streams.recall(body)
         elif body["type"] == "settings":
             self._noted_settings = {key: value for key, value in body.items() if key not in ("v", "type")}
-        else:
-            self._mission.recall(body)
+        elif body["type"] == "modem":
+            self._modem.recall(body)
+        elif contact := self._mission.recall(body):
+            self._modem.outbox.update(contact)
 
     def handle(self, frame: Frame, arrived: float) -> list[Event]:
         """Work through one message that was received at `arrived`, by `time.monotonic`."""
@@ -159,7 +164,9 @@ class Service:
             return events
         records: list[Entry] = []
         for detection in findings.detections:
-            records += ("detection", detection.to_dict()), ("contact", self._mission.fuse(detection).to_dict())
+            contact = self._mission.fuse(detection)
+            self._modem.outbox.update(contact)
+            records += ("detection", detection.to_dict()), ("contact", contact.to_dict())
         self._tally.counts["detections"] += len(findings.detections)
         for coverage in findings.coverage:
             records.append(("coverage", coverage.to_dict()))
@@ -249,41 +256,46 @@ class Service:
         settings = self._settings(name if name and name == self.config.mission else self._noted_settings.get("mission"))
         closing: list[Entry] = [("faults", {"counts": dict(+self._mission.faults)})]
         opening = [mission.opening_note(), ("settings", settings), *(("stream", one) for one in self._streams.notes())]
-        events += journal.start_mission(name, closing, opening)
+        outbox_note, left_behind = self._modem.opening_note(self.config, time.monotonic())
+        events += journal.start_mission(name, closing, [*opening, outbox_note])
         if journal.mission is not ended:
-            unsent = f", with {count(len(self._mission.outbox), 'contact')} not sent by modem"
-            log.info("mission %s ended%s", ended.label, unsent if self._mission.outbox else "")
+            log.info("mission %s ended", ended.label)
+            if left_behind:
+                log.warning("the modem's queue is full, and leaves behind %s", count(left_behind, "unsent contact"))
             log.info("mission %s started", journal.mission.label)
             self._mission, self._noted_settings = mission, settings
+            self._modem.start_mission(outbox_note)
         return events
 
     def modem_message(self, now: float) -> tuple[Event, list[int]] | None:
         """The next message for the modem and its contacts, if one is due. Call `modem_sent` once it is published."""
-        if now < self._modem_at:
+        if not self._modem.is_due(now):
             return None
-        if not (contacts := self._mission.outbox.best(math.inf if self.config.modem_ack else self.config.modem_repeat)):
+        self._note(self._modem.refute(self._mission.was_missed_since))
+        if (message := self._modem.message(now, self.config, self._health_for_modem())) is None:
             return None
-        self._modem_at = now + self.config.modem_interval_s
-        return ("modem", wire.pack("modem", {"payload": modem.encode(contacts)})), [one.id for one in contacts]
+        return ("modem", wire.pack("modem", {"payload": message[0]})), message[1]
+
+    def _health_for_modem(self) -> dict[str, Any]:
+        blind = {name.rpartition(":")[2] for name in self._streams.blind_sides()}
+        return {
+            "mission": self.journal.mission.number,
+            "pd": self._tally.fields()["pd"],
+            "no_sonar": not self._streams.live,
+            "port_blind": "port" in blind,
+            "starboard_blind": "starboard" in blind,
+            "heading_fault": self._streams.heading_fault() is not None,
+            "not_stored": self.journal.error is not None or self.journal.unstored_records > 0,
+        }
 
     def modem_sent(self, contacts: list[int], now: float = 0.0) -> None:
-        self._forget_old_sendings(now)
-        self._recently_sent.append((now, contacts))
-        if self._mission.outbox.mark_sent(contacts):
-            self._note([("modem", {"contacts": contacts})])
+        self._note(self._modem.sent(contacts, now, self.config))
+
+    def modem_came(self) -> None:
+        self._modem.driver_came()
 
     def modem_left(self, now: float) -> None:
-        """A subscriber has gone. If its link died, that happened a while ago, and what was sent since never arrived."""
-        self._forget_old_sendings(now)
-        if doubted := self._mission.outbox.doubt(number for _, sent in self._recently_sent for number in sent):
-            log.warning("the modem's subscriber has gone; %s will be sent again", count(len(doubted), "contact"))
-            self._note([("modem", {"contacts": [], "doubted": doubted})])
-        self._recently_sent.clear()
-
-    def _forget_old_sendings(self, now: float) -> None:
-        # The system gives up on a link only at one of its retransmissions, which come ever further apart.
-        while self._recently_sent and self._recently_sent[0][0] < now - 2 * self.config.link_timeout_s - 1:
-            self._recently_sent.popleft()
+        self._note(self._modem.driver_left(now, self.config))
 
     def answer(self, query: list[bytes]) -> tuple[bytes, list[Event]]:
         """The answer to a query, and the events that it caused."""
@@ -293,9 +305,14 @@ class Service:
             if kind == "since":
                 return self.journal.since(argument), events
             if kind == "ack":
-                if acknowledged := self._mission.outbox.acknowledge(argument):
-                    self._note([("modem", {"contacts": [], "acknowledged": acknowledged})])
+                acknowledged, notes = self._modem.acknowledge(argument)
+                self._note(notes)
                 return wire.pack("ack", {"contacts": acknowledged}), events
+            if kind == "pilot":
+                if argument.journal != self.journal.id:
+                    raise InputError("the pilot follows another journal")
+                self._note(self._modem.brief(argument, time.monotonic()))
+                return wire.pack("pilot", {}), events
             # A query that is sent again, because its answer was lost, must not start a second mission.
             if kind == "start_mission" and (argument is None or argument != self.journal.mission.name):
                 ended, events = self.journal.mission, self.start_mission(argument)
@@ -320,8 +337,8 @@ class Service:
             **self._waiting.health(now),
             "lost_pings": min(self._streams.lost_pings, 2**63 - 1),
             "contacts": self._mission.contacts,
-            "modem_unsent": len(self._mission.outbox),
-            "modem_unacknowledged": self._mission.outbox.unacknowledged,
+            "modem_unsent": len(self._modem.outbox),
+            "modem_unacknowledged": self._modem.outbox.unacknowledged,
             "sources": self._streams.live,
             "blind_sides": self._streams.blind_sides(),
             "heading_fault": self._streams.heading_fault(),

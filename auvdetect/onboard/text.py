@@ -15,6 +15,13 @@ from auvdetect.words import area, count, iso_time, printable
 
 HEADING = f"{'seq':>7}  {'type':<9}  {'score':>5}  {'lat':>11}  {'lon':>12}  details"
 _TIMES = ("time", "first_time", "last_time", "started")
+_MODEM_ALARMS = {
+    "no_sonar": "no sonar is sending",
+    "port_blind": "port is blind",
+    "starboard_blind": "starboard is blind",
+    "heading_fault": "the heading is wrong",
+    "not_stored": "records are not being stored",
+}
 
 
 def print_events(heard: Generator[dict[str, Any], None, None], form: str, most: int | None) -> None:
@@ -37,18 +44,18 @@ def json_ready(body: dict[str, Any]) -> dict[str, Any]:
 
 
 def json_line(event: dict[str, Any]) -> str:
-    """Binaries are base64, and a modem message comes with its decoded `contacts`."""
+    """Binaries are base64, and a modem message comes with its decoded `contacts`, `state` and `merged`."""
     fields = json_ready(event)
     if event["type"] == "modem":
-        fields["contacts"] = _decoded(event)
+        fields |= _decoded(event)._asdict()
     return json.dumps(fields, default=lambda binary: base64.b64encode(binary).decode())
 
 
-def _decoded(event: dict[str, Any]) -> list[dict[str, Any]]:
+def _decoded(event: dict[str, Any]) -> modem.Message:
     try:
-        return modem.decode(event.get("payload", b""))
+        return modem.read(event.get("payload", b""))
     except InputError:
-        return []
+        return modem.Message(None, [], None, [])
 
 
 def table_line(event: dict[str, Any]) -> str:
@@ -68,12 +75,50 @@ def _size(found: dict[str, Any]) -> str:
     return " x ".join(_number(found.get(key), ".1f") for key in ("length_m", "width_m", "height_m"))
 
 
-def modem_contact(contact: dict[str, Any]) -> str:
-    place = "no position" if contact["lat"] is None else f"{contact['lat']:.6f} {_number(contact['lon'], '.6f')}"
-    return (
-        f"contact {contact['id']}: {place} within {_number(contact['position_error_m'], 'g')} m, "
-        f"score {_number(contact['score'], '.2f')}, {_size(contact)} m, looks {_number(contact['looks'], 'g')}"
-    )
+def modem_lines(message: modem.Message) -> list[str]:
+    """One line for each thing that a message tells."""
+    return [
+        *([_modem_state(message.state)] if message.state else []),
+        *map(_modem_contact, message.contacts),
+        *(f"contact {ended['id']} is part of contact {ended['into']}" for ended in message.merged),
+    ]
+
+
+def modem_alarms(state: dict[str, Any]) -> list[str]:
+    """What a modem's state shows to be wrong."""
+    alarms = [words for name, words in _MODEM_ALARMS.items() if state[name]]
+    return alarms if state["phase"] else [*alarms, "the pilot is silent"]
+
+
+def _place(found: dict[str, Any]) -> str:
+    return "no position" if found["lat"] is None else f"{found['lat']:.6f} {_number(found['lon'], '.6f')}"
+
+
+def _modem_state(state: dict[str, Any]) -> str:
+    minutes = None if state["time_left_s"] is None else state["time_left_s"] / 60
+    parts = [
+        *(f"TROUBLE: {alarm}" for alarm in modem_alarms(state)),
+        *filter(None, (state["phase"], state["outcome"])),
+        _place(state),
+        f"clearance {_number(state['clearance'], '.3f')}",
+        f"{_number(minutes, '.0f')} min left",
+        f"Pd {_number(state['pd'], '.2f')}",
+    ]
+    return f"vehicle: {', '.join(parts)}"
+
+
+def _modem_contact(contact: dict[str, Any]) -> str:
+    parts = [
+        f"contact {contact['id']}: {_place(contact)} within {_number(contact['position_error_m'], 'g')} m",
+        f"score {_number(contact['score'], '.2f')}",
+        f"{_size(contact)} m",
+        f"looks {_number(contact['looks'], 'g')}",
+    ]
+    if "status" in contact:
+        parts += f"made {_number(contact['made'], '.2f')}", contact["status"]
+        parts += ["missed by its second look"] if contact["refuted"] else []
+        parts += ["of an earlier mission"] if contact["earlier_mission"] else []
+    return ", ".join(parts)
 
 
 def _details(event: dict[str, Any]) -> str:
@@ -90,7 +135,7 @@ def _details(event: dict[str, Any]) -> str:
             state = "searched" if event["searched"] else f"NOT SEARCHED ({event['reason']})"
             return "{stream} {side} pings {first_ping}+{pings}".format_map(event) + f"{band}: {state}"
         case "modem":
-            return "; ".join([*map(modem_contact, _decoded(event)), event["payload"].hex()])
+            return "; ".join([*modem_lines(_decoded(event)), event["payload"].hex()])
     shown = {key: value for key, value in event.items() if key not in ("v", "type") and value is not None}
     return " ".join(f"{key}={round(value, 2) if isinstance(value, float) else value}" for key, value in shown.items())
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from auvdetect.geometry import bearing_deg
-from auvdetect.pilot.contacts import NEW, ContactList, Sighted, Target
+from auvdetect.onboard.modem import NEW
+from auvdetect.pilot.contacts import ContactList, Sighted, Target
 from auvdetect.pilot.looks import Look, looks_for, will_be_seen
 from auvdetect.pilot.performance import SonarPerformance
 from auvdetect.pilot.task import Task

@@ -8,13 +8,13 @@ import numpy as np
 import shapely
 
 from auvdetect.geometry import DRIFT_M, direction
+from auvdetect.onboard.modem import KNOWN, NEW, UNKNOWN
 from auvdetect.pilot.task import Task
 from auvdetect.records import Change, Contact, Detection
 from auvdetect.survey.changes import compare
 from auvdetect.survey.plans.second_looks import wanting_a_look
 from auvdetect.survey.survey import Survey
 
-NEW, KNOWN, UNKNOWN = "new", "known", "unknown"
 _STATUS_OF_CHANGE = {"new": NEW, "unchanged": KNOWN}
 # Under drift a second look may give a contact of its own beside the first. One this near has had its look.
 SAME_OBJECT_M = 4.0
@@ -61,6 +61,11 @@ class ContactList:
         """As of the last `compare_with_baseline`."""
         change = self._changes.get(contact_id)
         return _STATUS_OF_CHANGE.get(change.change, UNKNOWN) if change else UNKNOWN
+
+    @property
+    def statuses(self) -> dict[int, str]:
+        """By id, for the contacts that have been compared with the baseline."""
+        return {contact_id: self.status_of(contact_id) for contact_id in self._changes}
 
     def compare_with_baseline(self) -> None:
         """The surveys are registered afresh each time, so a verdict may change as more shared rocks are seen."""

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auvdetect.pilot.contacts import NEW, Sighted
+from auvdetect.onboard.modem import NEW
+from auvdetect.pilot.contacts import Sighted
 from auvdetect.route import Leg
 from auvdetect.survey.plans import LateralRangeCurve
 from auvdetect.survey.plans.lanes import RUN_IN_M

@@ -17,6 +17,7 @@ from typing import Any
 from auvdetect.errors import InputError
 from auvdetect.onboard import listener, wire
 from auvdetect.onboard.sockets import ClientKeys
+from auvdetect.pilot.briefing import Briefer, briefing_of
 from auvdetect.pilot.flight import Flight
 from auvdetect.pilot.task import Task
 from auvdetect.pilot.vehicle import Order, Report, Vehicle
@@ -58,6 +59,7 @@ class Loop:
         self._task, self._state_folder, self._daemon = task, state_folder, daemon
         self._vehicle, self._publish = vehicle, publish
         self._events: queue.Queue[Event] = queue.Queue(MAX_WAITING_EVENTS)
+        self._briefer = Briefer(*daemon.queries)
         self._flight: Flight | None = None
         # Events of a later mission than the flight's, which wait until the vehicle has taken control back.
         self._of_next_mission: list[Event] = []
@@ -68,6 +70,7 @@ class Loop:
     def run(self) -> None:
         """Until `stopping` is set."""
         threading.Thread(target=self._listen, daemon=True).start()
+        threading.Thread(target=self._briefer.run, daemon=True).start()
         worker = ThreadPoolExecutor(1)
         try:
             report = self._vehicle.poll()
@@ -131,7 +134,9 @@ class Loop:
         if order is None and time.monotonic() < self._state_at:
             return None, None
         self._state_at = time.monotonic() + STATE_EVERY_S
-        return order, wire.pack("state", self._flight.state(now))
+        state = self._flight.state(now)
+        self._briefer.offer(briefing_of(state, self._flight.pilot))
+        return order, wire.pack("state", state)
 
     def _hear_events(self, now: float, report: Report | None = None) -> None:
         for event in (self._events.get() for _ in range(self._events.qsize())):

@@ -58,7 +58,7 @@ class Link:
         with ExitStack() as stack:
             context = stack.enter_context(zmq.Context())
             self._events = stack.enter_context(client(context, zmq.SUB, events, keys, rcvhwm=0))
-            # The daemon counts a contact as sent once anyone subscribes to the modem.
+            # The daemon counts a contact as sent once anyone subscribes to `modem`.
             for topic in wire.TOPICS:
                 if topic != "modem":
                     self._events.subscribe(topic)

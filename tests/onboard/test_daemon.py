@@ -286,11 +286,17 @@ def test_overload_silence_and_the_modem(tmp_path):
         assert max(body["queue_bytes"] for body in of_type(peer.heard, "health")) <= 2**20
 
         contacts = {contact.id: contact for contact in play(daemon, sonar(lon=7.0)).contacts}
-        peer.wait("health", lambda body: body["swaths"] + body["dropped"] == 128 and not body["modem_unsent"])
+        # So far the peer is only a viewer of every topic.
+        assert peer.wait("health", lambda body: body["swaths"] + body["dropped"] == 128)["modem_unsent"] >= len(
+            contacts
+        )
+        assert not of_type(peer.heard, "modem")
+        peer.events.subscribe("modem")
+        peer.wait("health", lambda body: not body["modem_unsent"])
     sent = [
         one for body in of_type(peer.heard, "modem") for one in modem.decode(body["payload"]) if one["id"] in contacts
     ]
-    assert sorted(one["id"] for one in sent) == sorted(contacts) != []
+    assert {one["id"] for one in sent} == set(contacts) != set()
     assert all(one["lat"] == pytest.approx(contacts[one["id"]].lat, abs=5e-6) for one in sent)
 
 

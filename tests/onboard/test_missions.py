@@ -1,6 +1,5 @@
 """Missions and the bound on the disk, against the real detector and journal, without sockets."""
 
-import logging
 import math
 import shutil
 from pathlib import Path
@@ -177,10 +176,17 @@ def test_deleting_needs_a_limit(tmp_path):
         load_config(tmp_path / "a.toml")
 
 
-def test_contacts_that_the_modem_never_had_are_told_of(bench, caplog):
-    caplog.set_level(logging.INFO)
-    fill(bench, 1)
-    assert "mission 1 ended, with 4 contacts not sent by modem" in caplog.text
+def test_contacts_that_the_modem_never_had_go_on_through_new_missions_and_a_crash(bench):
+    bench.send(*dive(0))
+    bench.service.modem_sent(sent := bench.service.modem_message(0.0)[1])
+    bench.ask("ack", contacts=sent[:1])
+    bench.ask("start_mission")
+    bench.ask("start_mission")
+    bench.crash()
+    assert bench.health().items() >= {"contacts": 0, "modem_unsent": 2, "modem_unacknowledged": 3}.items()
+    bench.service.modem_sent(unsent := bench.service.modem_message(0.0)[1])
+    assert set(unsent) == {1, 2, 3, 4} - set(sent)
+    assert bench.service.modem_message(30.0)[1][0] == sent[1]
 
 
 def test_a_journal_of_version_1_stays_one_until_it_ends_as_the_first_mission(tmp_path):

@@ -42,10 +42,13 @@ class ChanceCounter:
         self._visits[detection.id] = Visit.of_detection(detection)
         if len(self._visits) > self._max_detections:
             del self._visits[next(iter(self._visits))]
+        chances = self.chances_of(contact)
+        return contact if chances is None else replace(contact, chances=chances)
+
+    def chances_of(self, contact: Contact) -> int | None:
+        """Its chances up to now; None if they are not known."""
         if any(number not in self._visits for number in contact.detections):
             # The pass of a forgotten detection would count as a miss.
-            return contact
+            return None
         missed = missed_passes(self._searched, contact, [self._visits[number] for number in contact.detections])
-        if missed is None:
-            return contact
-        return replace(contact, chances=contact.looks + len(missed))
+        return None if missed is None else contact.looks + len(missed)

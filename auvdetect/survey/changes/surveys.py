@@ -11,6 +11,7 @@ from auvdetect.formats.folders import as_paths
 from auvdetect.formats.gis.lists import is_list
 from auvdetect.model import Model, load_model
 from auvdetect.survey.loading.journals import stands_for_journal
+from auvdetect.survey.loading.listened import is_listened
 from auvdetect.survey.loading.lists import load_lists
 from auvdetect.survey.loading.loader import OutletsFor, Paths, SurveyLoader
 from auvdetect.survey.loading.runner import OnProgress, ignore
@@ -33,7 +34,7 @@ def load_survey(
     names = as_paths(paths)
     for name in names:
         # A ZIP archive here is more likely of logs, which the loader tells of.
-        if is_list(name) and not name.lower().endswith(".zip"):
+        if is_list(name) and not is_listened(name) and not name.lower().endswith(".zip"):
             raise InputError(f"{name}: an exported list can be a baseline, but the survey must be logs or a journal")
     loader = SurveyLoader(
         names,
@@ -64,7 +65,7 @@ def load_baselines(
 ) -> list[Survey]:
     """A survey for each exported list and each journal, and one for all the logs together, in that order."""
     names = list({os.path.realpath(name): name for name in as_paths(paths)}.values())
-    lists = [name for name in names if is_list(name)]
+    lists = [name for name in names if is_list(name) and not is_listened(name)]
     journals = [name for name in names if name not in lists and stands_for_journal(name)]
     logs = [name for name in names if name not in lists and name not in journals]
     if mission is not None and not journals:

@@ -2,19 +2,21 @@
 
 import math
 import os
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from auvdetect.detect.fusion import fuse
 from auvdetect.detect.repeats import without_repeats
-from auvdetect.errors import InputError
+from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import is_image, is_log
 from auvdetect.formats.folders import as_paths, walk
 from auvdetect.onboard.journal import MissionFile, choose_missions, find_missions, is_journal, read_mission
 from auvdetect.records import Contact, Coverage, Detection
 from auvdetect.survey.ids import Register
+from auvdetect.survey.loading.listened import ListenedMission, is_listened, listened_missions
 from auvdetect.survey.survey import Survey
 from auvdetect.words import count
 
@@ -44,8 +46,8 @@ class JournalContents:
         models: The hashes of the models that were used.
         thresholds: Those at which the vehicle searched, in rising order.
         faults: How often each of `_FAULTS` happened.
-        has_settings: False if a mission is of version 1, which records neither thresholds nor faults. Those then tell
-            of the other missions alone.
+        has_settings: False if a mission is of version 1 or was saved by `listen`, and so has neither thresholds nor
+            faults. Those then tell of the other missions alone.
         sent_twice: Whether a second copy of a recording was left out.
     """
 
@@ -92,7 +94,11 @@ class JournalContents:
             lines.append(f"The threshold changed, between {self.thresholds[0]:.3g} and {self.thresholds[-1]:.3g}")
         if self.sent_twice:
             lines.append("A recording was sent twice, and is counted once")
-        if not self.has_settings:
+        listened = [file for file in self.missions if isinstance(file, ListenedMission)]
+        if listened:
+            lines += [problem for file in listened for problem in file.problems]
+            lines.append("What `listen` saved does not tell the threshold, clock jumps or rejected messages")
+        elif not self.has_settings:
             lines.append("A journal of version 1 does not record its threshold, clock jumps or rejected messages")
         return lines
 
@@ -124,16 +130,16 @@ class JournalContents:
 def stands_for_journal(path: PathLike) -> bool:
     """Whether a given path is read as a journal. A state folder that holds logs too stands for its logs."""
     if not is_journal(path):
-        return False
+        return is_listened(path)
     return not (os.path.isdir(path) and any(is_log(file) or is_image(file) for file in walk(path, [])))
 
 
 def load_journal(
     paths: PathLike | Iterable[PathLike], mission: int | str | None = None, *, chips: bool = True
 ) -> JournalContents:
-    """Read state folders, or files of them. `mission` is a number, a name or "last"; without it, all are read.
+    """Read state folders, files of them, or what `listen` saved as JSON Lines.
 
-    Damage is passed over with an `InputWarning`.
+    `mission` is a number, a name or "last"; without it, all are read. Damage is passed over with an `InputWarning`.
     """
     names = as_paths(paths)
     name = ", ".join(names)
@@ -141,6 +147,8 @@ def load_journal(
     contents = JournalContents(name=name, journal_id=missions[-1].journal or name, missions=missions)
     for file in missions:
         _add_mission(contents, file, chips)
+        for problem in file.problems if isinstance(file, ListenedMission) else ():
+            warnings.warn(f"{file.path}: {problem}", InputWarning, stacklevel=2)
 
     # A swath that is sent again after a crash can give the same detection twice.
     stored = list({(seen.stream, seen.id): seen for seen in contents.detections}.values())
@@ -160,7 +168,7 @@ def readable_journals(paths: Sequence[str], on_error: Callable[[str], None]) -> 
     readable = []
     for path in paths:
         try:
-            for file in find_missions(path):
+            for file in () if is_listened(path) else find_missions(path):
                 if file.version is None:
                     # Only a record can show whether this is a journal with a damaged header, or none at all.
                     next(read_mission(file), None)
@@ -173,7 +181,9 @@ def readable_journals(paths: Sequence[str], on_error: Callable[[str], None]) -> 
 
 def _chosen_missions(paths: Sequence[str], mission: int | str | None) -> list[MissionFile]:
     """Each file once. Of several vehicles' journals, "last" is the last mission of each."""
-    files = list({file.path.resolve(): file for path in paths for file in find_missions(path)}.values())
+    listened = [path for path in paths if is_listened(path)]
+    stored = {file.path.resolve(): file for path in paths if path not in listened for file in find_missions(path)}
+    files = [*stored.values(), *listened_missions(listened)]
     if mission == "last":
         return list({file.journal: file for file in files}.values())
     return choose_missions(files, mission, ", ".join(paths))
@@ -184,7 +194,7 @@ def _add_mission(contents: JournalContents, file: MissionFile, chips: bool) -> N
     settings: dict | None = None
     settings_are_counted = False
     faults: dict[str, int] = {}
-    for body in read_mission(file):
+    for body in file.records if isinstance(file, ListenedMission) else read_mission(file):
         match body["type"]:
             case "detection":
                 contents.detections.append(Detection.from_dict(body if chips else body | {"chip": None}))

@@ -32,6 +32,11 @@ TIME_WARP = 6
 PORT = 9321
 PATIENCE_S = 900
 APPS = ("uSimMarineV22", "pMarinePIDV22", "pHelmIvP")
+WATCHED = (
+    *(f"NAV_{name}" for name in ("LAT", "LONG", "HEADING", "SPEED")),
+    *(f"AUVDETECT_{name}" for name in ("STEER", "STEERING", "UPDATE", "BEAT")),
+    *("IVPHELM_STATE", "IVPHELM_ALLSTOP", "MOOS_MANUAL_OVERRIDE"),
+)
 BEHAVIOURS = Path(__file__).parents[2] / "deploy/pilot/auvdetect.bhv"
 # The vehicle turns on about 7 m.
 MISSION = f"""
@@ -89,8 +94,8 @@ class Console:
         self.posted_by_pilot = set()
         self.client.start()
         assert self.client.wait_until_connected(30)
-        for pattern in ("NAV_*", "AUVDETECT_*", "IVPHELM_STATE", "MOOS_MANUAL_*"):
-            self.client.wildcard_register(pattern)
+        for name in WATCHED:
+            self.client.register(name)
         self.frame, self.began = SurveyFrame(LAT, LON, 0.0), moos_time()
 
     def read(self):
@@ -164,7 +169,8 @@ def main(programs, folder, kill=None):
         command = [sys.executable, "-m", "auvdetect.pilot.main", "task.toml", "--vehicle=moos"]
         command += [f"--moos-mission={mission}", f"--events={daemon.events}", f"--queries={daemon.queries}"]
         command += [f"--state-dir={daemon.state_dir}", f"--states=ipc://@{folder}/states"]
-        until(lambda: console.fixes and "IVPHELM_STATE" in console.values)
+        until(lambda: console.fixes and "IVPHELM_STATE" in console.values, 60)
+        assert console.fixes and console.values.get("IVPHELM_STATE") == "PARK", console.values
         check = start(*command, "--check")
         until(lambda: check.poll() is not None)
         result = {"check": check.returncode, "posted_by_check": sorted(console.posted_by_pilot)}

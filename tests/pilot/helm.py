@@ -38,7 +38,7 @@ WATCHED = (
     *("IVPHELM_STATE", "IVPHELM_ALLSTOP", "MOOS_MANUAL_OVERRIDE"),
 )
 BEHAVIOURS = Path(__file__).parents[2] / "deploy/pilot/auvdetect.bhv"
-# The vehicle turns on about 7 m.
+# The vehicle turns within the task's radius of 8 m.
 MISSION = f"""
 ServerHost = 127.0.0.1
 ServerPort = {PORT}
@@ -80,7 +80,8 @@ ProcessConfig = uSimMarineV22
   CommsTick = 5
   prefix = NAV
   start_pos = x=0, y=0, heading=0, speed=0, depth=0
-  turn_rate = 20
+  turn_rate = 80
+  turn_spd_loss = 0.2
 }}
 """
 
@@ -123,7 +124,7 @@ class CarriedSonar:
         self.sonar, self.next_ping = Sonar(self.settings, self.ground), None
 
     def ping(self):
-        last = int(self.console.fixes[-1][0] * 10) - MAX_NEIGHBOURS
+        last = max(int(self.console.fixes[-1][0] * 10) - MAX_NEIGHBOURS, 0)
         first = self.next_ping = last if self.next_ping is None else self.next_ping
         if last - first >= 16:
             seconds, self.next_ping = np.arange(first, last) / 10, last

@@ -12,7 +12,9 @@ from auvdetect.words import count
 
 @click.command("calibrate")
 @click.argument("paths", metavar="INPUT...", nargs=-1, required=True)
-@click.option("--pd", type=float, metavar="P", help="The share of planted reference mines to find.")
+@click.option(
+    "--pd", type=float, metavar="P", help="The least share of planted mines to find. Never raises the threshold."
+)
 @click.option("--alarms-per-km2", type=float, metavar="X", help="Detections per km² searched, real objects included.")
 @click.option("--allow-pd-loss", is_flag=True, help="Accept a threshold that lowers Pd by more than 0.1.")
 @model_option

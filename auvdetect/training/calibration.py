@@ -45,8 +45,9 @@ def calibrate(
     progress: OnProgress | None = None,
     on_error: Callable[[str], None] | None = None,
 ) -> Model:
-    """The model with the lowest threshold that gives at most this rate of alarms, or the highest that gives this `pd`.
+    """The model with the lowest threshold that gives at most this rate of alarms, or with one that gives at least `pd`.
 
+    `pd` is a floor: the threshold is lowered as far as it must be, and is never raised.
     Pd is that of reference mines planted in the recordings. Real objects count as alarms. The provenance's
     `calibration` states both before and after. A bad file raises `InputError`, unless `on_error` is there to be told.
     """
@@ -70,7 +71,10 @@ def calibrate(
         _warn(f"the area of {count(assumed, 'file')} with no navigation is assumed; check --range-m and the spacing")
     if len(mines) < _FEW_MINES:
         _warn(f"only {count(len(mines), 'mine')} could be planted, so the Pd is rough; give more recordings")
-    threshold = _for_pd(mines, pd) if pd else _for_rate(scores, km2, alarms_per_km2 or 0.0, model.threshold)
+    if pd:
+        threshold = _for_pd(mines, pd, model.threshold)
+    else:
+        threshold = _for_rate(scores, km2, alarms_per_km2 or 0.0, model.threshold)
 
     before, after = (_effect(mines, scores, km2, value) for value in (model.threshold, threshold))
     record = {
@@ -120,11 +124,12 @@ def _for_rate(scores: Array, km2: float, alarms_per_km2: float, before: float) -
     return float(scores[allowed] + 2e-6)
 
 
-def _for_pd(mines: Sequence[Outcome], pd: float) -> float:
-    """The highest threshold at which this share of the planted mines is found."""
+def _for_pd(mines: Sequence[Outcome], pd: float, highest: float) -> float:
+    """The highest threshold, up to `highest`, at which this share of the planted mines is found."""
     scores, before = np.array([(mine.score, mine.score_before) for mine in mines]).T
     best = 0.0
-    for threshold in np.unique(scores[np.isfinite(scores)])[::-1].tolist():
+    lower = np.unique(scores[np.isfinite(scores) & (scores < highest)])
+    for threshold in (highest, *lower[::-1].tolist()):
         # Where the seabed is reported anyway, a detection says nothing about the mine.
         counted = before < threshold
         share = float((scores[counted] >= threshold).mean()) if counted.any() else 0.0

@@ -105,6 +105,18 @@ def test_a_journal_from_before_pd_has_an_unknown_clearance():
     assert (result["pd"], result["useful_range_m"]) == (None, None)
 
 
+def test_an_image_states_a_pd_only_if_its_scale_is_given(cli, tmp_path):
+    swath = next(firmware_sim.simulate(minutes=0.4, samples=256).swaths(999))
+    Image.fromarray(np.hstack([swath.port[:, ::-1], swath.starboard])).save(image := tmp_path / "frame.tif")
+    guessed = json_of(cli, "assess", image)
+    assert (guessed["pd"], guessed["planted_pd"], guessed["useful_range_m"]) == (None, None, None)
+    assert "--range-m" in guessed["notes"][0]
+    _, out, error = cli("detect", image, "--coverage", "--format", "jsonl")
+    assert {row["pd"] for row in map(json.loads, out.splitlines()) if row["searched"]} == {None}
+    assert "--range-m" in error
+    assert json_of(cli, "assess", image, "--range-m", 30, "--ping-spacing-m", 0.075)["pd"] > 0.7
+
+
 def test_bad_input_gets_one_line_and_replaces_nothing(cli, site, tmp_path):
     swath = next(firmware_sim.simulate(minutes=0.3, samples=256).swaths(999))
     Image.fromarray(np.hstack([swath.port[:, ::-1], swath.starboard])).save(tmp_path / "frame.tif")
@@ -112,7 +124,7 @@ def test_bad_input_gets_one_line_and_replaces_nothing(cli, site, tmp_path):
     files = {path: path.read_bytes() for path in (area, tmp_path / "frame.tif")}
     for arguments, cause in [
         (("assess", tmp_path / "frame.tif", "--area", area), "frame.tif: no searched seabed has a position"),
-        (("plan", tmp_path / "frame.tif", "--area", area, "-o", tmp_path / "n.gpx"), "has a position"),
+        (("plan", tmp_path / "frame.tif", "--range-m", 30, "--area", area, "-o", tmp_path / "n.gpx"), "has a position"),
         (("assess", log, "--area", far), "km from the track"),
         (("assess", tmp_path / "none.xtf"), "no such file"),
         (("assess", log, "-o", tmp_path / "frame.tif"), "will not be replaced"),

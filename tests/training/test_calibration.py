@@ -40,11 +40,20 @@ def share_found(route, model):
 
 @pytest.mark.slow
 def test_calibrating_for_a_pd_finds_that_share_of_real_mines(cli, route, tmp_path):
-    status, out, error = cli("calibrate", route[0], "--pd", 0.6, "--allow-pd-loss", "-o", tmp_path / "m.npz")
-    assert status == 0 and "alarms from" in out and "hides" in error
+    auvdetect.load_model().with_threshold(99.0).save(tmp_path / "strict.npz")
+    status, out, _ = cli(
+        "calibrate", route[0], "--pd", 0.6, "--model", tmp_path / "strict.npz", "-o", tmp_path / "m.npz"
+    )
+    assert status == 0 and "alarms from" in out
     reached, planted = re.search(r" to ([\d.]+) on (\d+) planted", out).groups()
     assert 0.6 <= float(reached) <= round(0.6 + 1 / int(planted), 2)
     assert share_found(route, auvdetect.load_model(tmp_path / "m.npz")) == pytest.approx(0.6, abs=0.17)
+
+
+@pytest.mark.slow
+def test_a_pd_that_is_reached_already_leaves_the_threshold_alone(cli, route, tmp_path):
+    assert cli("calibrate", route[0], "--pd", 0.6, "-o", tmp_path / "m.npz")[0] == 0
+    assert auvdetect.load_model(tmp_path / "m.npz").threshold == auvdetect.load_model().threshold
 
 
 @pytest.mark.slow

@@ -27,6 +27,7 @@ class PlantedSurvey:
         speeds_mps: A sample of the logged speeds, for planning.
         has_journal: Whether some records came from a journal.
         files_of_assumed_scale: How many files logged neither position nor speed.
+        scale_notes: What to say of the images that state no Pd, as their scale is unknown.
         unread_files: How many inputs could not be read.
     """
 
@@ -36,6 +37,7 @@ class PlantedSurvey:
     speeds_mps: list[float] = field(default_factory=list)
     has_journal: bool = False
     files_of_assumed_scale: int = 0
+    scale_notes: list[str] = field(default_factory=list)
     unread_files: int = 0
 
 

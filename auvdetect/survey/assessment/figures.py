@@ -71,7 +71,8 @@ def _useful_range_m(coverage: Sequence[Coverage], far_m: float) -> float | None:
 
 
 def _caveats(planted: PlantedSurvey, clearance: Clearance | None) -> list[str]:
-    coverage, notes = planted.survey.coverage, []
+    coverage = planted.survey.coverage
+    notes = [f"{note}." for note in planted.scale_notes]
     if planted.has_journal:
         notes.append("A journal holds no pings, so its claims are not checked by planting.")
     unrated_m2 = totals([record for record in coverage if record.pd is None]).searched_m2

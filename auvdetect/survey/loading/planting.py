@@ -12,7 +12,7 @@ from auvdetect.formats.images import size_of
 from auvdetect.records import Swath
 from auvdetect.survey.assessment import PlantedSurvey
 from auvdetect.survey.loading.loader import SearchSettings, SurveyLoader
-from auvdetect.survey.loading.runner import FileResult, Reading, search_file, work_of
+from auvdetect.survey.loading.runner import FileResult, Reading, guessed_scale_notes, search_file, work_of
 
 # Slower than this, the vehicle is taken to stand still.
 _MOVING_MPS = 0.1
@@ -35,13 +35,15 @@ def load_planted(loader: SurveyLoader) -> PlantedSurvey:
     files = loader.search_files(partial(plant_file, loader.settings, loader.files, sonar_bytes(loader.files)))
     detections = [seen for file in files for seen in file.detections]
     coverage = [record for file in files for record in file.coverage]
+    scaled = [file for file in files if not file.guessed_scale]
     return PlantedSurvey(
         survey=loader.assemble(detections, coverage),
-        outcomes=[outcome for file in files for outcome in file.outcomes],
-        planted_streams={file.path for file in files},
+        outcomes=[outcome for file in scaled for outcome in file.outcomes],
+        planted_streams={file.path for file in scaled},
         speeds_mps=[speed_mps for file in files for speed_mps in file.speeds_mps],
         has_journal=loader.journal is not None,
-        files_of_assumed_scale=sum(file.assumed_scale for file in files),
+        files_of_assumed_scale=sum(file.assumed_scale for file in scaled),
+        scale_notes=guessed_scale_notes(files),
         unread_files=loader.failures,
     )
 

@@ -20,6 +20,7 @@ from auvdetect.formats import Input, InputOptions, is_image, open_input
 from auvdetect.model import Model
 from auvdetect.records import Coverage, Detection, Swath
 from auvdetect.survey.loading.duplicates import DuplicateFilter, NothingNew, SearchedFiles
+from auvdetect.words import count
 
 SWATH_PINGS = 256
 # Starting workers takes seconds, which less sonar than this does not repay.
@@ -43,6 +44,8 @@ class FileTally:
     Attributes:
         areas: The seabed that was searched, and that which was not.
         assumed_scale: Whether those areas rest on no logged position or speed.
+        guessed_scale: Whether it is an image for which neither range nor ping spacing was given. Its Pd is unknown,
+            as a mine in it may have any size.
         outside: The ids of the `alarms` that lie in seabed that was not searched.
     """
 
@@ -51,6 +54,7 @@ class FileTally:
     alarms: int = 0
     areas: Totals = field(default_factory=Totals)
     assumed_scale: bool = True
+    guessed_scale: bool = False
     outside: set[int] = field(default_factory=set)
 
 
@@ -108,6 +112,7 @@ def search_file(
     """
     reading = reading or Reading()
     source = open_input(tally.path, inputs)
+    tally.guessed_scale = is_image(tally.path) and inputs.given_range_m is None and inputs.ping_spacing_m is None
 
     def counted(swaths: Iterable[Swath]) -> Iterator[Swath]:
         for swath in swaths:
@@ -126,7 +131,7 @@ def search_file(
                 tally.areas.add(record)
                 tally.outside.difference_update(seen.id for seen in in_searched(waiting, [record]))
                 waiting = [seen for seen in waiting if seen.side != record.side or seen.ping >= record.first_ping]
-                yield record
+                yield replace(record, pd=None, pd_by_range=None) if tally.guessed_scale and record.searched else record
             else:
                 tally.alarms += 1
                 tally.outside.add(record.id)
@@ -142,6 +147,13 @@ def search_file(
         reading.duplicates.finish(searched=tally.areas.searched_m2 > 0.0)
     for advice in advice_for(tally.areas):
         warnings.warn(f"{tally.path}: {advice}", InputWarning, stacklevel=2)
+
+
+def guessed_scale_notes(tallies: Iterable[FileTally]) -> list[str]:
+    """One sentence if any of these files states no Pd for want of a scale."""
+    if images := sum(tally.guessed_scale for tally in tallies):
+        return [f"Pd is unknown for {count(images, 'image')} of unknown scale; give --range-m and --ping-spacing-m"]
+    return []
 
 
 def logs_motion(swath: Swath) -> bool:

@@ -4,6 +4,7 @@ import csv
 import json
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from auvdetect.geometry import Plane
 from auvdetect.onboard import listener, wire
 from auvdetect.pilot.task import read_task
 from auvdetect.polygons import project, unproject
+from auvdetect.shore.rehearsal.folder import MARK, rehearse
 from auvdetect.shore.rehearsal.scenario import scenario_for
 from firmware_sim.replay_daemon import free_ports
 
@@ -96,6 +98,15 @@ def test_the_files_of_a_real_dive_are_never_replaced(cli, task, tmp_path, name):
     real.write_text("real")
     status, _, err = cli("rehearse", task, "-o", tmp_path / "out")
     assert status == 2 and "will not be replaced" in err and real.read_text() == "real"
+
+
+def test_an_earlier_rehearsal_is_not_replaced_while_it_is_the_baseline(task, tmp_path):
+    (state := tmp_path / "out/state").mkdir(parents=True)
+    (state / MARK).touch()
+    scenario = scenario_for(read_task(task))
+    with_baseline = replace(scenario.task, settings=replace(scenario.task.settings, baseline=str(state)))
+    with pytest.raises(InputError, match="would change the task's baseline"):
+        rehearse(replace(scenario, task=with_baseline), tmp_path / "out")
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,8 @@ YIELD_LANES = 6
 # About what a turn adds to the way from one leg to the next, in turn radii, and what a second look adds to a tour.
 TURN_RADII = 2.5
 LOOK_M = 100.0
+# A lane shorter than this many ranges waits for the long ones. Their transits search too, and often make it needless.
+SHORT_LANE_RANGES = 1.7
 
 
 class Step(NamedTuple):
@@ -190,8 +192,10 @@ class Chooser:
         lanes_m = sum(leg.length_m for leg in legs if leg.kind == SURVEY)
         if (after - so_far.clearance) * self._task.area.area_m2 < MIN_YIELD_M * lanes_m:
             legs = [leg for leg in legs if leg.kind != SURVEY]
+        lanes, short_m = sum(leg.kind == SURVEY for leg in legs), SHORT_LANE_RANGES * curve.far_m
+        if any(leg.kind == SURVEY and leg.length_m > 2 * short_m for leg in legs):
+            legs.sort(key=lambda leg: leg.kind == SURVEY and leg.length_m < short_m)
         look_at = {look.leg.contact: look for look in looks}
-        lanes = sum(leg.kind == SURVEY for leg in legs)
         steps = [
             Step(leg, look_at[leg.contact].reason, look_at[leg.contact].sighted)
             if leg.kind == SECOND_LOOK

@@ -181,7 +181,11 @@ def _within_range(seen: Sighting, swath: Swath, row: int) -> bool:
 
 def load_review(path: PathLike) -> Review:
     """Read a review file, as the report saves it. Keys that this version does not know are ignored."""
-    content = read_at_most(path, MAX_BYTES + 1)
+    return parse_review(read_at_most(path, MAX_BYTES + 1), path)
+
+
+def parse_review(content: bytes, path: PathLike) -> Review:
+    """The review in these bytes. `path` names them in messages."""
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: not a review file: it is larger than {MAX_BYTES >> 20} MiB")
     try:

@@ -11,7 +11,7 @@ from auvdetect.errors import InputError
 
 COMMANDS = (
     "demo", "detect", "report", "changes", "mosaic", "info", "train", "evaluate", "calibrate", "simulate", "replay",
-    "listen", "bench", "assess", "plan", "rehearse",
+    "listen", "bench", "assess", "plan", "rehearse", "watch",
 )  # fmt: skip
 
 

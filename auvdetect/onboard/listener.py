@@ -128,10 +128,14 @@ def follow(
 
 
 class Cursor:
-    """The last stored record that was given out."""
+    """The last stored record that was given out.
 
-    def __init__(self, queries: str, seq: int | None, keys: ClientKeys | None) -> None:
-        self._queries, self._seq, self._keys = queries, seq, keys
+    If the daemon does not answer for the records of a gap, a cursor that `may_miss` warns and goes on. Any other
+    raises `NoAnswer`, and asks again at the next event.
+    """
+
+    def __init__(self, queries: str, seq: int | None, keys: ClientKeys | None, *, may_miss: bool = True) -> None:
+        self._queries, self._seq, self._keys, self._may_miss = queries, seq, keys, may_miss
         self._journal: str | None = None
 
     def follow(self, body: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -165,5 +169,7 @@ class Cursor:
                 self._seq = record["seq"]
                 yield record
         except NoAnswer as error:
+            if not self._may_miss:
+                raise
             warnings.warn(f"records {self._seq + 1} to {until} were missed: {error}", InputWarning, 2)
         self._seq = max(self._seq, until)

@@ -113,6 +113,7 @@ class TaskResult:
     rings: Sequence[Ring]
     area_m2: float
     areas: Totals
+    clearance: float | None
     never_seen: float
     gaps: Sequence[TaskGap]
 

@@ -80,7 +80,7 @@ def recordings_of_streams(
 
     recordings = {}
     for stream in dict.fromkeys([*coverage_of, *detections_of]):
-        track = [] if stream in without_track else list(_track_of(coverage_of[stream]))
+        track = [] if stream in without_track else list(track_of(coverage_of[stream]))
         recordings[stream] = ReportedRecording(
             stream=stream, detections=detections_of[stream], coverage=coverage_of[stream], track=track
         )
@@ -99,7 +99,7 @@ def lowest_score_of(journal: JournalContents) -> float:
     return math.floor(100 * min((seen.score for seen in journal.detections), default=0.0)) / 100
 
 
-def _track_of(coverage: Sequence[Coverage]) -> Iterator[TrackPoint]:
+def track_of(coverage: Sequence[Coverage]) -> Iterator[TrackPoint]:
     """The inner edge of each innermost outline lies on the track. A point with no position breaks the line."""
     stretches: dict[tuple[int, str], list[Coverage]] = defaultdict(list)
     for record in coverage:

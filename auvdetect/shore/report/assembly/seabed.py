@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +23,15 @@ from auvdetect.words import area as area_text
 _MAX_PD_CELLS = 4e6
 
 
-def seabed_of(coverage: Sequence[Coverage], area: TaskArea | None = None) -> SeabedSearch:
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=4)
+
+
+def seabed_of(
+    coverage: Sequence[Coverage], area: TaskArea | None = None, warn: Callable[[str], None] = _warn
+) -> SeabedSearch:
     """Raises `InputError` if the coverage cannot be set against `area`."""
-    clearance = _clearance(coverage, area)
+    clearance = _clearance(coverage, area, warn)
     regions = regions_of(coverage)
     in_area = regions_of(coverage, area) if area else []
     unreached = [region for region in (in_area if area else regions) if region.reason == BETWEEN_LANES]
@@ -35,6 +41,14 @@ def seabed_of(coverage: Sequence[Coverage], area: TaskArea | None = None) -> Sea
         pd=_pd_tiles(clearance) if clearance and clearance.clearance is not None else (),
         task=_task(clearance, in_area) if area and clearance else None,
     )
+
+
+def unsearched(area: TaskArea) -> SeabedSearch:
+    """A task area that no ping has reached yet."""
+    rings, areas = _rings(area.lon_lat), Totals(0.0, {NEVER_REACHED: area.area_m2})
+    name = Path(area.name).name
+    task = TaskResult(name=name, rings=rings, area_m2=area.area_m2, areas=areas, clearance=0.0, never_seen=1.0, gaps=())
+    return SeabedSearch(never_reached=rings, task=task)
 
 
 def _each_place_once(regions: Sequence[Region], coverage: Sequence[Coverage]) -> Totals:
@@ -48,7 +62,7 @@ def _each_place_once(regions: Sequence[Region], coverage: Sequence[Coverage]) ->
     return Totals(min(union.searched_m2, summed.searched_m2), not_searched_m2)
 
 
-def _clearance(coverage: Sequence[Coverage], area: TaskArea | None) -> Clearance | None:
+def _clearance(coverage: Sequence[Coverage], area: TaskArea | None, warn: Callable[[str], None]) -> Clearance | None:
     """Without a task area it serves only the map of Pd, which the report can do without."""
     if area is None and not any(record.searched and record.outline and record.pd is not None for record in coverage):
         return None
@@ -57,14 +71,12 @@ def _clearance(coverage: Sequence[Coverage], area: TaskArea | None) -> Clearance
     except InputError as error:
         if area:
             raise
-        warnings.warn(f"The map shows no Pd: {error}", InputWarning, stacklevel=3)
+        warn(f"The map shows no Pd: {error}")
         return None
     if clearance.unknown_pd_m2 and clearance.clearance is not None:
-        message = f"{area_text(clearance.unknown_pd_m2)} was searched at an unknown Pd, which counts as 0"
-        warnings.warn(message, InputWarning, stacklevel=3)
+        warn(f"{area_text(clearance.unknown_pd_m2)} was searched at an unknown Pd, which counts as 0")
     if clearance.unplaced_m2 and area:
-        message = f"{area_text(clearance.unplaced_m2)} was searched with no position, and adds nothing to the clearance"
-        warnings.warn(message, InputWarning, stacklevel=3)
+        warn(f"{area_text(clearance.unplaced_m2)} was searched with no position, and adds nothing to the clearance")
     return clearance
 
 
@@ -98,6 +110,7 @@ def _task(clearance: Clearance, regions: Sequence[Region]) -> TaskResult:
         rings=_rings(clearance.area.lon_lat),
         areas=_totals(regions),
         area_m2=clearance.area.area_m2,
+        clearance=clearance.clearance,
         never_seen=clearance.never_seen,
         gaps=gaps,
     )

@@ -12,7 +12,7 @@ from jinja2 import Environment, StrictUndefined
 
 from auvdetect import __version__
 from auvdetect.shore.report.contents import ReportContents
-from auvdetect.shore.report.page.data import page_data
+from auvdetect.shore.report.page.data import Json, page_data
 
 MAX_BYTES = 45_000_000
 # One script is made of these, in this order.
@@ -39,17 +39,28 @@ def render_report(contents: ReportContents, max_bytes: int = MAX_BYTES) -> str:
         scale = 0.95 * math.sqrt(room_bytes / waterfall_bytes)
         recordings = [replace(part, waterfall=part.waterfall.scaled(scale)) for part in contents.recordings]
         data = page_data(replace(contents, recordings=recordings))
+    return _render(contents, data, has_waterfall=waterfall_bytes > 0, is_live=False)
 
-    scripts = [_template(f"{name}.js") for name in (*_MODEL_SCRIPTS, *_VIEW_SCRIPTS, *_DRIVER_SCRIPTS)]
+
+def render_live_page(title: str, data: Json) -> str:
+    """The same page for `auvdetect watch`. It opens with `data`, and asks its server for the rest."""
+    frame = ReportContents(title=title, recordings=(), contacts=(), model="", threshold=0.0, lowest_score=0.0)
+    return _render(frame, data, has_waterfall=False, is_live=True)
+
+
+def _render(contents: ReportContents, data: Json, *, has_waterfall: bool, is_live: bool) -> str:
+    live = ["live"] if is_live else []
+    scripts = [_template(f"{name}.js") for name in (*_MODEL_SCRIPTS, *_VIEW_SCRIPTS, *_DRIVER_SCRIPTS, *live)]
     script = "\n".join(['"use strict";', *scripts])
-    style = _template("report.css") + _template("print.css")
+    style = "".join(_template(f"{name}.css") for name in ("report", *live, "print"))
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = _COMPACT_JSON
     return environment.from_string(_template("report.html")).render(
         report=contents,
         data=data,
         has_map=data["map"] is not None,
-        has_waterfall=waterfall_bytes > 0,
+        has_waterfall=has_waterfall,
+        is_live=is_live,
         script=script,
         script_hash=_policy_hash(script),
         style=style,

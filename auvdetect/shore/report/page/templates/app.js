@@ -46,10 +46,25 @@ const app = {
     // The earlier steps speak of entries that are no more.
     this.undos = [];
     this.remember(`Verdicts passed on from ${someOf(gone.map(titleOf))}`, null);
-    const remarks = remarksOn(mergeReview(placeReview({ objects: gone.map(storedObject), exported: [], model: DATA.model })));
+    const remarks = remarksOn(passOn(gone.map(storedObject)));
     store.write();
     say(`${this.undos[0].what}.`, true);
     if (remarks.length) ask(this.undos[0].what, remarks);
+  },
+
+  // Verdicts that were read before their contacts had come are held apart, until those are there.
+  placeStrays() {
+    const [marks, foreign] = [review.marks, review.foreign];
+    if (!marks.length && !foreign.length) return;
+    Object.assign(review, { marks: [], foreign: [] });
+    const { objects, matched } = placeObjects(marks.map(storedObject), true);
+    // Two verdicts that were kept apart stay so.
+    const found = marks.filter((_, index) => matched.has(objects[index]) && !isReviewed(matched.get(objects[index])));
+    passOn([...found.map(storedObject), ...foreign]);
+    review.marks = [...marks.filter((mark) => !found.includes(mark)), ...review.marks];
+    if (found.length || review.foreign.length < foreign.length) Object.assign(this, { undos: [], redos: [] });
+    if (found.includes(this.chosen)) this.choose(null);
+    this.refresh();
   },
 
   refresh() {

@@ -12,6 +12,7 @@ const DOUBTS = {
   "no coverage": "the other survey does not say what it searched",
   "weak candidate": "the other survey has only a weaker echo here",
   "position in doubt": "the other survey has an object nearby, which may be another",
+  "not told aboard": "the vehicle cannot tell",
   "no position": "it has no position",
   "not compared": "only contacts at the starting threshold were compared with the baseline",
 };

@@ -27,6 +27,7 @@ function detailView(app) {
   }
 
   function lookFacts(entry, seen) {
+    if (DATA.from_modem) return [isMeasured(entry) && ["Seen", passesOf(entry)], entry.remark && ["", entry.remark]];
     const range = known(seen.ground_range_m) ? `, ${metres(seen.ground_range_m)} m out` : "";
     const span = entry.last_time - entry.first_time >= 60 && known(entry.first_time);
     const [first, last] = span ? [entry.first_time, entry.last_time].map(clockTime) : [];

@@ -26,6 +26,7 @@ function contactsExplained(listed, threshold) {
 
 // As `auvdetect detect --contacts` counts them.
 function alarmRate(threshold) {
+  if (DATA.from_modem) return "unknown";
   if (!DATA.summed_searched_m2) return "no seabed was searched";
   const inside = review.contacts.filter(({ searched_score }) => known(searched_score) && searched_score >= threshold).length;
   const perKm2 = (inside * 1e6) / DATA.summed_searched_m2;

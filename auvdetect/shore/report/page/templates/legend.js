@@ -40,13 +40,15 @@ function fillLegend(mode, reasons) {
   const items = {
     pd: [`At threshold ${DATA.threshold.toFixed(2)}, Pd from`, ...PD_STEPS.map(([from, colour]) => keyItem(`rgb(${colour})`, `${from / 100}`))],
     mosaic: [keyItem("#b9772e", "Searched"), keyItem(TINT_COLOUR, "Not searched")],
-    coverage: [keyItem(SEARCHED_COLOUR, "Searched"), "Not:", ...reasons.map((reason) => keyItem(reasonColour(reason), reason))],
+    coverage: DATA.from_modem ? [] : [keyItem(SEARCHED_COLOUR, "Searched"), "Not:", ...reasons.map((reason) => keyItem(reasonColour(reason), reason))],
   }[mode];
-  const task = DATA.map.task ? [keyItem(TASK_COLOUR, "task area"), keyItem(GAP_COLOUR, "gap")] : [];
-  const changes = DATA.changes ? Object.entries(CHANGE_COLOURS).map(([change, colour]) => keyItem(colour, change)) : [];
+  const task = DATA.map.task ? [keyItem(TASK_COLOUR, "task area"), ...(DATA.from_modem ? [] : [keyItem(GAP_COLOUR, "gap")])] : [];
+  const kinds = DATA.changes ? Object.keys(CHANGE_COLOURS) : hasChanges() ? ["new", "unknown"] : [];
+  const changes = kinds.map((change) => keyItem(CHANGE_COLOURS[change], change));
   const lines = [
     DATA.map.dropouts.length && !(mode === "coverage" && reasons.includes("lost pings")) && keyItem(DROPOUT_COLOUR, "lost pings"),
     ...["routes", "decisions"].map((name) => DATA.map[name].length && keyItem(ROUTE_COLOUR, name)),
+    $("live") && !DATA.from_modem && keyItem(ROUTE_COLOUR, "route; dashed, planned"),
   ].filter(Boolean);
   $("legend").replaceChildren(element("u", {}, "Key"), ...items, ...lines, ...task, ...changes);
 }

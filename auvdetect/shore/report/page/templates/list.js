@@ -42,7 +42,7 @@ function listView(app) {
         element("b", {}, entry.score?.toFixed(2) ?? "")),
       element("p", {}, isMeasured(entry) ? `${footprintOf(entry)} · ${passes()}` : originOf(entry)),
       element("p", { className: "bar" }, element("span", {}, VERDICTS[entry.verdict] ?? ""), madeOf(entry)),
-      element("p", { className: "aside" }, entry.note.trim() ? `“${entry.note}”` : isPlaced(entry) ? "" : best.recording.name),
+      element("p", { className: "aside" }, entry.note.trim() ? `“${entry.note}”` : entry.remark ?? (isPlaced(entry) ? "" : best.recording.name)),
     );
   }
 

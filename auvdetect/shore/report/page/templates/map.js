@@ -18,10 +18,20 @@ function mapView(app) {
   function load() {
     layers = seabedLayers(() => repaint());
     whole = boundsOf([...layers.corners, ...DATA.contacts.filter(isPlaced).map((contact) => project(contact.lon, contact.lat))]);
+    takeInVehicle();
     decisions = DATA.map.decisions.flatMap(({ place, text }, index) => (place ? [{ number: index + 1, point: project(...place), text }] : []));
     fillLegend($("map-mode").value, layers.reasons);
     if (fitted) view = fittedView();
     repaint();
+  }
+
+  // Gives whether the box that holds everything had to grow for it, or for its route.
+  function takeInVehicle() {
+    const [before, places] = [whole, views.live?.places() ?? []];
+    // A live page opens with no shapes, and the map's centre alone.
+    const corners = whole.left <= whole.right ? [[whole.left, whole.top], [whole.right, whole.bottom]] : [[0, 0]];
+    whole = boundsOf([...corners, ...places]);
+    return Object.keys(whole).some((edge) => whole[edge] !== before[edge]);
   }
 
   function fittedView() {
@@ -78,6 +88,7 @@ function mapView(app) {
       strokeWithHalo(context, ROUTE_COLOUR, 1.5);
       label(context, number, left + 7, top + 4, ROUTE_COLOUR);
     }
+    views.live?.drawOnMap(context, toScreen);
     if (known(app.chosen?.lat)) drawChosen(context, app.chosen);
     if (pin) {
       traceMark(context, "false-alarm", ...toScreen(pin), 9);
@@ -161,6 +172,10 @@ function mapView(app) {
   return {
     load,
     redraw,
+    refit() {
+      if (takeInVehicle() && fitted) view = fittedView();
+      redraw();
+    },
     showPlace(lon, lat) {
       pin = project(lon, lat);
       move({ x: pin[0], y: pin[1], scale: Math.max(view.scale, 2) });

@@ -4,6 +4,11 @@ const SAME_OBJECT_M = 1;
 const SAME_PASS_S = 2;
 // The vehicle and a log of the same dive may filter the navigation differently, but not by more than this.
 const SAME_DIVE_M = 5;
+// A verdict on what a modem told has a sighting in this stream, whose ping is the low bits of the contact's id.
+const MODEM_STREAM = "(modem)";
+const MODEM_IDS = 2 ** 20;
+// Later looks move a contact, by no more than the first of these. One under another id must be within the second.
+const [MODEM_SAME_ID_M, MODEM_OTHER_ID_M] = [15, 2];
 
 const isPlaced = (place) => known(place.lat) && known(place.lon);
 
@@ -76,7 +81,7 @@ function located(stored) {
   const [first, last] = seen.recording?.times ?? [];
   const otherDive = !known(stored.file) && known(time) && (time < first - 600 || time > last + 600);
   if (outside || otherDive) seen.recording = undefined;
-  return seen.recording || known(stored.file) ? seen : { ...seen, ...inLogs(seen) };
+  return seen.recording || known(stored.file) || stored.stream === MODEM_STREAM ? seen : { ...seen, ...inLogs(seen) };
 }
 
 // Metres between a stored sighting and one of this report, or Infinity where they cannot be the same.
@@ -96,6 +101,15 @@ function separationM(seen, own) {
   return sameTime && isPlaced(seen) && isPlaced(own) ? distanceM(seen, own) : Infinity;
 }
 
+// The entries that a modem's sighting may be. One of the same id comes before any other.
+function modemCandidates(seen) {
+  return entries().flatMap((entry) => {
+    const isSameId = entry.id % MODEM_IDS === seen.ping;
+    const apart = isPlaced(seen) && isPlaced(entry) ? distanceM(seen, entry) : isPlaced(seen) || isPlaced(entry) ? Infinity : MODEM_SAME_ID_M;
+    return apart <= (isSameId ? MODEM_SAME_ID_M : MODEM_OTHER_ID_M) ? [{ entry, apart: isSameId ? 0 : SAME_OBJECT_M + apart }] : [];
+  });
+}
+
 // Pairs stored objects with entries, one to one and nearest first, so that no verdict spreads to a neighbour.
 function pairUp(objects, sameModel) {
   const cells = new Map();
@@ -112,6 +126,10 @@ function pairUp(objects, sameModel) {
   const pairs = [];
   for (const item of objects) {
     for (const seen of item.seen) {
+      if (seen.stream === MODEM_STREAM) {
+        pairs.push(...modemCandidates(seen).map((candidate) => ({ item, ...candidate })));
+        continue;
+      }
       for (const [entry, own] of [-1, 0, 1].flatMap((step) => keys(seen, step)).flatMap((key) => cells.get(key) ?? [])) {
         // What this model missed stays a mark; another model may have found it.
         if (sameModel && Boolean(item.missed) !== Boolean(entry.missed)) continue;

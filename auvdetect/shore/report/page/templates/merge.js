@@ -6,7 +6,7 @@ const sourcesIn = (objects) => [...new Set(objects.flatMap((item) => item.sighti
 // In a report of logs, one sighting that was found in them shows that the journal is of this dive. A restart gives
 // a new stream and may give a new clock, so the rest are looked for by position.
 function placeStreamsInLogs(objects) {
-  const all = objects.flatMap((item) => item.seen).filter((seen) => !known(seen.file));
+  const all = objects.flatMap((item) => item.seen).filter((seen) => !known(seen.file) && seen.stream !== MODEM_STREAM);
   if (!all.some((seen) => known(seen.recording?.file))) return;
   for (const seen of all) if (!seen.recording) Object.assign(seen, abeamInLogs(seen));
 }
@@ -76,6 +76,19 @@ function mergeReview({ objects, matched, exported }) {
   tally.clashes = mergeExported(exported);
   applyExportedIds();
   return tally;
+}
+
+// For objects of this same review whose own contacts are gone. Where one is now a contact that has been reviewed too,
+// nothing is dropped: the graver verdict holds, and the note keeps the other verdict and both notes.
+function passOn(stored) {
+  const placed = placeReview({ objects: stored, exported: [], model: DATA.model });
+  for (const [item, entry] of placed.matched) {
+    const [graver, other] = Object.keys(VERDICTS).filter((verdict) => verdict === item.verdict || verdict === entry.verdict);
+    const notes = [entry.note.trim(), item.note, other && `Judged ${verdictWords(other)} as well, before two contacts merged.`];
+    Object.assign(item, { verdict: graver ?? null, note: [...new Set(notes.filter(Boolean))].join("\n") });
+  }
+  const tally = mergeReview(placed);
+  return { ...tally, replaced: tally.replaced.filter(({ key }) => key === "verdict") };
 }
 
 function replaceReview(parsed) {

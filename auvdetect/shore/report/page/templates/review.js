@@ -22,6 +22,7 @@ const titleOf = (entry) => (entry.name.startsWith("M") ? `Mark ${entry.name}` : 
 
 // Only contacts at the starting threshold were set against the baseline.
 const notCompared = () => (DATA.changes ? { change: "unknown", reason: "not compared" } : {});
+const hasChanges = () => review.contacts.some((entry) => entry.change);
 const unreviewed = () => ({ verdict: null, note: "", elsewhere: [] });
 
 // Makes the contacts those of DATA. One that is still the same object stays the same entry, with its verdict.

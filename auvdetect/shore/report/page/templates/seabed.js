@@ -25,9 +25,24 @@ function boundsOf(points) {
   return box;
 }
 
+// Both are kept by the part of DATA that they come from, as most of that outlasts an update.
+const [shapesMade, overlayPictures] = [new WeakMap(), new WeakMap()];
+
 function shapeOf(corners) {
-  const points = corners.map((corner) => project(...corner));
-  return { points, ...boundsOf(points) };
+  if (!shapesMade.has(corners)) {
+    const points = corners.map((corner) => project(...corner));
+    shapesMade.set(corners, { points, ...boundsOf(points) });
+  }
+  return shapesMade.get(corners);
+}
+
+// It has the promise `decoding`, and then the canvas `ready`.
+function overlayPicture(tile, palette) {
+  if (!overlayPictures.has(tile)) {
+    const picture = { decoding: colouredPicture(tile.picture, palette, palette === PD_COLOURS).then((ready) => (picture.ready = ready)) };
+    overlayPictures.set(tile, picture);
+  }
+  return overlayPictures.get(tile);
 }
 
 // Holes turn against their outlines, and so cancel them.
@@ -51,20 +66,18 @@ function seabedLayers(onReady) {
   const [tracks, dropouts, routes] = ["tracks", "dropouts", "routes"].map((key) => DATA.map[key].map(shapeOf));
   const [task, taskGaps] = ["rings", "gaps"].map((key) => (DATA.map.task?.[key] ?? []).map(shapeOf));
   const [pd, mosaic] = [[DATA.map.pd, PD_COLOURS], [DATA.map.mosaic, COPPER]].map(([tiles, palette]) =>
-    tiles.map(({ corners, picture }) => {
-      const [origin, right, below] = shapeOf(corners).points;
+    tiles.map((source) => {
+      const [origin, right, below] = shapeOf(source.corners).points;
       const last = [right[0] + below[0] - origin[0], right[1] + below[1] - origin[1]];
-      return { origin, right, below, picture, palette, box: boundsOf([origin, right, below, last]) };
+      return { origin, right, below, source, palette, box: boundsOf([origin, right, below, last]) };
     }),
   );
   const tint = element("canvas");
 
   function decoded(tile) {
-    tile.decoding ??= colouredPicture(tile.picture, tile.palette, tile.palette === PD_COLOURS).then((ready) => {
-      tile.ready = ready;
-      onReady();
-    });
-    return tile.ready;
+    const picture = overlayPicture(tile.source, tile.palette);
+    if (!picture.ready) tile.awaited ??= picture.decoding.then(onReady);
+    return (tile.ready = picture.ready);
   }
 
   // From a tile's pixels to the points that `place` gives for world points.
@@ -86,6 +99,7 @@ function seabedLayers(onReady) {
   }
 
   function describe(x, y) {
+    if (DATA.from_modem) return "The modem does not tell which seabed was searched";
     const reasonsIn = (some) => some.filter((layer) => shapesHold(layer.shapes, x, y)).map((layer) => layer.reason);
     const own = reasonsIn(recorded);
     const why = (own.length ? own : reasonsIn(layers)).filter(known).join(", ");

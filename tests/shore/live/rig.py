@@ -52,7 +52,7 @@ def strip(number):
     start, end = along_m + 1j * (SPACING_M * (lane + 0.5) + np.sin(along_m / 90 + lane))
     stretch = {"stream": "s", "first_ping": 350 * number, "pings": 350, "position_error_m": 3.0}
     for side, out in zip(SIDES, (1j * ahead, -1j * ahead), strict=True):
-        for near, far, reason in [(0, 3, "nadir"), (3, 28, None), (28, 30, "outside the swath")]:
+        for near, far, reason in [(0, 3, "nadir"), (3, 28, None), (28, 30, "far margin")]:
             corners = [start + near * out, end + near * out, end + far * out, start + far * out]
             outline = tuple(PLANE.lat_lon(corner)[::-1] for corner in corners[:: 1 if side == "port" else -1])
             band = {"near_m": near, "far_m": far, "outline": outline, "area_m2": STRIP_M * (far - near)}

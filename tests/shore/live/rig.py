@@ -56,7 +56,7 @@ def strip(number):
             corners = [start + near * out, end + near * out, end + far * out, start + far * out]
             outline = tuple(PLANE.lat_lon(corner)[::-1] for corner in corners[:: 1 if side == "port" else -1])
             band = {"near_m": near, "far_m": far, "outline": outline, "area_m2": STRIP_M * (far - near)}
-            pd = None if reason else 0.85 + 0.1 * math.sin(number)
+            pd = {None: 0.85 + 0.1 * math.sin(number), "far margin": 0.2}.get(reason)
             record = Coverage(**stretch, **band, side=side, searched=reason is None, reason=reason, pd=pd)
             yield event("coverage", record.to_dict())
 

@@ -119,15 +119,18 @@ function verdictKeeper() {
   function merge(text) {
     const [theirs, own] = [checkedReview(text), reviewDocument()];
     const changedHere = own.objects.filter((item) => (inFile ? !inFile.has(judgement(item)) : store.unsaved));
-    if (inFile) replaceReview(theirs);
+    const heldHere = new Set(own.objects.map(judgement));
+    const isWithdrawn = (item) => inFile.has(judgement(item)) && !heldHere.has(judgement(item));
+    if (inFile) replaceReview({ ...theirs, objects: theirs.objects.filter((item) => !isWithdrawn(item)) });
     else mergeReview(placeReview(theirs));
     mergeReview(placeReview({ ...own, objects: changedHere }));
     inFile = new Set(theirs.objects.map(judgement));
     const merged = reviewDocument();
-    const addsNothing = merged.objects.every((item) => inFile.has(judgement(item))) && merged.exported.length === theirs.exported.length;
-    written = addsNothing ? JSON.stringify(merged) : null;
+    const isAsMany = ["objects", "exported"].every((list) => merged[list].length === theirs[list].length);
+    const isAsInFile = isAsMany && merged.objects.every((item) => inFile.has(judgement(item)));
+    written = isAsInFile ? JSON.stringify(merged) : null;
     Object.assign(app, { undos: [], redos: [] });
-    store.unsaved = !addsNothing;
+    store.unsaved = !isAsInFile;
     store.write();
     app.choose(entries().find((entry) => entry.name === app.chosen?.name), app.look);
   }

@@ -60,7 +60,7 @@ def blind_alarm(side: str, cause: str | None = None) -> str:
     """`side` is `port` or `starboard`, after `SOURCE:` if the sonar has a name."""
     source, _, side = side.rpartition(":")
     sentence = f"The {side} side{f' of {source}' if source else ''} is blind, and is searching nothing"
-    return f"{sentence}: {cause}" if cause else sentence
+    return f"{sentence}. {cause[0].upper()}{cause[1:]}" if cause else sentence
 
 
 def ending_alarms(outcome: str | None) -> list[str]:

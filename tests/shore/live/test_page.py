@@ -140,6 +140,7 @@ def test_verdicts_outlast_a_merge_a_restart_of_the_server_and_a_second_browser(b
         until(lambda: other.work() == {"1": merged, "3": ("other-object", "")})
         other.judge_contact(5, "3")
         tab.judge_contact(3, "0")
+        tab.answer()
         until(lambda: tab.work() == other.work() == {"1": merged, "5": ("false-alarm", "")})
         assert kept(tmp_path) == [("false-alarm", ""), merged]
 

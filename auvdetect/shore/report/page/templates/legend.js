@@ -48,7 +48,7 @@ function fillLegend(mode, reasons) {
   const lines = [
     DATA.map.dropouts.length && !(mode === "coverage" && reasons.includes("lost pings")) && keyItem(DROPOUT_COLOUR, "lost pings"),
     ...["routes", "decisions"].map((name) => DATA.map[name].length && keyItem(ROUTE_COLOUR, name)),
-    $("live") && !DATA.from_modem && keyItem(ROUTE_COLOUR, "route; dashed, planned"),
+    $("live") && DATA.map.task && !DATA.from_modem && keyItem(ROUTE_COLOUR, "route; dashed, planned"),
   ].filter(Boolean);
   $("legend").replaceChildren(element("u", {}, "Key"), ...items, ...lines, ...task, ...changes);
 }

@@ -50,7 +50,7 @@ function statusView() {
     Object.assign(context, { fillStyle: colour }).fill();
     context.restore();
     const isOnRight = x > $("map").clientWidth / 2;
-    label(context, age ? `vehicle, ${age}` : "vehicle", x + (isOnRight ? -14 : 14), y - 10, colour, isOnRight ? "right" : "left");
+    label(context, age ? `vehicle, ${age}` : "vehicle", x + (isOnRight ? -14 : 14), y - 10, VEHICLE_COLOUR, isOnRight ? "right" : "left");
   }
 
   function places() {

@@ -11,6 +11,7 @@ import pytest
 import zmq
 
 import firmware_sim
+from auvdetect.onboard import modem
 from auvdetect.onboard.sockets import client
 from auvdetect.pilot import main, wire
 from auvdetect.pilot.logbook import read_logbook
@@ -78,6 +79,10 @@ def test_it_steers_only_when_handed_over_resumes_after_kill_9_and_agrees_with_as
 
     process.kill()
     process.wait()
+    with zmq.Context() as context, client(context, zmq.SUB, rig.daemon.events, subscribe=b"modem") as driver:
+        assert driver.poll(PATIENCE_S * 1000)
+        told = modem.read(msgpack.unpackb(driver.recv_multipart()[1])["payload"])
+    assert told.state["lat"] == pytest.approx(LAT, abs=3e-5) and told.contacts[0]["status"] == "unknown"
     # Like a helm that was starved, the vehicle has dropped its route.
     rig.dropped = first["id"]
     process = rig.start()

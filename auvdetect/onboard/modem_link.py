@@ -10,7 +10,7 @@ from auvdetect.onboard import modem
 from auvdetect.onboard.briefing import STATUSES, Briefing, unpack_ids
 from auvdetect.onboard.config import Config
 from auvdetect.onboard.journal import Entry
-from auvdetect.onboard.outbox import Outbox, Queued, Verdict
+from auvdetect.onboard.outbox import PRESSED_SENDINGS, Outbox, Queued, Verdict
 from auvdetect.records import Contact
 from auvdetect.words import count
 
@@ -99,10 +99,10 @@ class ModemLink:
         return payload, [one.id for one in chosen]
 
     def _with_state(self, chosen: list[Queued], state: dict[str, Any]) -> tuple[bytes, list[Queued]]:
-        """The state takes one slot. In every other message it gives way to a second contact that is not yet sent."""
+        """The state takes one slot. In every other message it gives way to a second contact that is pressing."""
         last = self._last_state
         can_wait = last is not None and all(state[key] == last[key] for key in _PRESSING_STATE)
-        if can_wait and len(chosen) == modem.SLOTS and any(one.sendings == 0 for one in chosen):
+        if can_wait and len(chosen) == modem.SLOTS and chosen[-1].sendings < PRESSED_SENDINGS:
             slots, self._last_state = [one.slot() for one in chosen], None
         else:
             chosen, self._last_state = chosen[:1], state

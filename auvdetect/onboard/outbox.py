@@ -41,7 +41,10 @@ class News(NamedTuple):
     @property
     def worth(self) -> float:
         """Roughly the chance, from 0 to 1, that the ship would act on it."""
-        made = 0.5 if self.contact.made is None else self.contact.made
+        made = self.contact.made
+        if made is None:
+            # The model cannot say, so the score stands in, on a logistic curve that passes 0.5 at a strong score of 2.
+            made = 0.5 + 0.5 * math.tanh((self.contact.score - 2) / 2)
         worth = _WORTH_OF_STATUS[self.status] * max(made, 0.02)
         return 0.1 * worth if self.refuted or self.contact.lat is None else worth
 

@@ -31,8 +31,9 @@ LATENCY_S = 2.0
 START_S = 30.0
 # After the hand-back the clearance may still change, as the last coverage comes. It is stored this often.
 TALLY_S = 30.0
-# Contacts are compared with the baseline for each choice, and for those who listen at least this often.
-COMPARE_S = 60.0
+# Contacts are compared with the baseline for each choice, and in between for the modem, which puts new ones first.
+# More contacts take longer to compare, so the time between grows with them.
+COMPARE_S, COMPARE_S_PER_CONTACT, MAX_COMPARE_S = 10.0, 0.05, 60.0
 # If no safe way leads to a leg, this many of the next are tried.
 MAX_TRIES = 8
 
@@ -108,7 +109,8 @@ class Pilot:
         """What was decided or noted at this moment. `report` is the vehicle's latest."""
         previous, self.report, self._now = self.report, report, now
         self.watch.note(report, now)
-        if now >= self._compared_at + COMPARE_S:
+        pause_s = min(COMPARE_S + COMPARE_S_PER_CONTACT * len(self.chooser.contacts.contacts), MAX_COMPARE_S)
+        if now >= self._compared_at + pause_s:
             self._compared_at = now
             self.chooser.contacts.compare_with_baseline()
         if self.outcome is not None:

@@ -165,6 +165,12 @@ def test_a_new_contact_that_looks_made_goes_first_and_again_before_known_rocks_w
     assert text.modem_alarms(rig.ship.state) == ["starboard is blind"]
 
 
+def test_where_the_model_cannot_say_what_looks_made_a_strong_contact_is_repeated_before_weak_ones_are_sent():
+    rig = Rig(contact(1, score=0), contact(2, score=0), contact(3, score=4))
+    rig.brief(new=[1, 2, 3])
+    assert [rig.send(), rig.send()] == [[3], [3, 1]]
+
+
 def test_what_only_a_silent_pilot_knew_is_sent_as_unknown():
     rig = Rig()
     rig.brief()

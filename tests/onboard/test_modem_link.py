@@ -160,15 +160,17 @@ def test_a_new_contact_that_looks_made_goes_first_and_again_before_known_rocks_w
     assert sent[:2] == [[40], [40, 39]] and sum(40 in ids for ids in sent) == 4
     has_state = [modem.read(payload).state is not None for payload in rig.payloads]
     assert all(map(any, pairwise(has_state)))
-    rig.send()
-    rig.send(starboard_blind=True)
+    for is_blind in (False, True):
+        rig.brief()
+        rig.send(starboard_blind=is_blind)
     assert text.modem_alarms(rig.ship.state) == ["starboard is blind"]
 
 
 def test_where_the_model_cannot_say_what_looks_made_a_strong_contact_is_repeated_before_weak_ones_are_sent():
     rig = Rig(contact(1, score=0), contact(2, score=0), contact(3, score=4))
-    rig.brief(new=[1, 2, 3])
-    assert [rig.send(), rig.send()] == [[3], [3, 1]]
+    for expected in ([3], [3, 1]):
+        rig.brief(new=[1, 2, 3])
+        assert rig.send() == expected
 
 
 def test_what_only_a_silent_pilot_knew_is_sent_as_unknown():

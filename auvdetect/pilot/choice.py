@@ -81,6 +81,8 @@ class Chooser:
                 self.unreported.account_for(record)
 
     def follow(self, leg: Leg, odometer_m: float) -> None:
+        if leg.kind in (SURVEY, SECOND_LOOK):
+            self.contacts.is_looking = leg.kind == SECOND_LOOK
         # Until some Pd is known, flown lanes stand as expected. Otherwise the first would be flown again and again.
         self.unreported.follow(leg, odometer_m, is_patient=not self.running.has_pd)
 

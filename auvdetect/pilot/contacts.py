@@ -18,6 +18,9 @@ from auvdetect.survey.survey import Survey
 _STATUS_OF_CHANGE = {"new": NEW, "unchanged": KNOWN}
 # Under drift a second look may give a contact of its own beside the first. One this near has had its look.
 SAME_OBJECT_M = 4.0
+# A new aspect shows rocks that no lane reported, so among rocks each look would call for more. A contact that only
+# second looks have seen therefore gets none itself, unless it looks this much like a made object.
+MIN_MADE = 0.5
 
 # A contact that a second look is for: its id, latitude and longitude.
 Target = tuple[int, float, float]
@@ -42,6 +45,9 @@ class ContactList:
         self._detections: dict[int, Detection] = {}
         self._changes: dict[int, Change] = {}
         self._is_compared = True
+        # Whether the vehicle has flown a second look since its last lane, and the detections made meanwhile.
+        self.is_looking = False
+        self._seen_while_looking: set[int] = set()
         # The contacts that have had their look, or cannot have one, with their places.
         self.looked_at: dict[int, complex] = {}
         self._given_up: dict[int, complex] = {}
@@ -49,6 +55,8 @@ class ContactList:
     def hear(self, event: dict[str, Any]) -> None:
         if event["type"] == "detection":
             self._detections[event["id"]] = Detection.from_dict(event | {"chip": None})
+            if self.is_looking:
+                self._seen_while_looking.add(event["id"])
             return
         contact = self.contacts[event["id"]] = Contact.from_dict(event)
         self._is_compared = False
@@ -102,6 +110,11 @@ class ContactList:
         changes = list(self._changes.values()) if self._task.baselines else None
         for contact in wanting_a_look(list(self.contacts.values()), list(self._detections.values()), changes):
             if contact.id in settled or contact.lat is None or contact.lon is None:
+                continue
+            if (
+                self._seen_while_looking.issuperset(contact.detections)
+                and (getattr(contact, "made", 0) or 0) < MIN_MADE
+            ):
                 continue
             status = self.status_of(contact.id)
             place = self._task.area.plane.place(contact.lat, contact.lon)

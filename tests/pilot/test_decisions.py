@@ -7,6 +7,7 @@ import shapely
 from auvdetect.pilot import logbook
 from auvdetect.pilot.decisions import Pilot
 from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.route import SECOND_LOOK, SURVEY, Leg
 from auvdetect.survey.clearance import clearance_of
 from auvdetect.survey.survey import Survey
 from benchmarks.pilot.stand_in import PLANE, Seabed, StandIn, task_over
@@ -153,3 +154,14 @@ def test_coverage_that_comes_twice_counts_once():
     for event in events * 2:
         pilot.hear(event, 0.0)
     assert pilot.clearance == pytest.approx(clearance_of(map(Coverage.from_dict, events), task.area).clearance)
+
+
+def test_what_only_a_second_look_has_seen_calls_for_no_other():
+    task = task_over(BOX)
+    pilot, vehicle = Pilot(task), StandIn(task, Seabed(objects=[30 + 60j, 110 + 60j]))
+    for kind, start, ping in ((SURVEY, 10 + 50j, 0), (SECOND_LOOK, 90 + 50j, 5000)):
+        pilot.chooser.follow(Leg(start, start + 39, kind), 0.0)
+        for event in vehicle.strip_events(start, start + 39, ping):
+            pilot.hear(event, 0.0)
+    assert len(pilot.chooser.contacts.contacts) == 2
+    assert [sighted.contact.id for sighted in pilot.chooser.contacts.wanting_a_look()] == [1]

@@ -244,6 +244,9 @@ MARGIN_M = Number("How far the vehicle may go beyond the task area's outline.", 
 KEEP_OUT = FilePath("Where the vehicle may not go. The areas' holes are such places too.", metavar="AREA")
 TURN_RADIUS_M = Number("The radius of the vehicle's tightest turn.", "m", 0.5, 500, default=8.0)
 GOAL = Number("The clearance to reach.", "", 0.01, 0.9999, default=0.95, metavar="P")
+MAX_AGE_DAYS = Number(
+    "Passes this much older than the newest clear nothing.", "days", 0.01, 1e6, default=7.0, metavar="D"
+)
 FIRST_RANGE_M = Number("The sonar's range setting, until it has shown what it can do.", "m", 5, 1000, default=30.0)
 BASELINE = FilePath("An earlier survey: a log, a folder, a journal, or exported contacts.", metavar="OLD")
 SECOND_LOOK = Switch("Look again, from another side, at contacts that are new or in doubt.", default=True)

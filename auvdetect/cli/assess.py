@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from auvdetect.cli.journals import mission_option
-from auvdetect.cli.options import input_options, model_options
+from auvdetect.cli.options import input_options, max_age_option, model_options
 from auvdetect.cli.outputs import check_not_input
 from auvdetect.cli.progress import Failures, progress
 
@@ -29,6 +29,7 @@ def check_share(_context: click.Context, _option: click.Parameter, value: float 
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Files at once. [default: by the work to do]")
 @mission_option
+@max_age_option
 @input_options
 def command(
     paths: tuple[str, ...],
@@ -40,6 +41,7 @@ def command(
     as_json: bool,
     jobs: int | None,
     mission: str | None,
+    max_age_days: float,
     inputs: "InputOptions",
 ) -> None:
     """Say how likely a mine was to be found.
@@ -67,12 +69,24 @@ def command(
     failures = Failures()
     with progress("Assessing") as bar:
         loader = SurveyLoader(
-            paths, chosen_model, threshold, inputs, mission=mission, jobs=jobs, on_error=failures, on_progress=bar
+            paths,
+            chosen_model,
+            threshold,
+            inputs,
+            mission=mission,
+            max_age_days=max_age_days,
+            jobs=jobs,
+            on_error=failures,
+            on_progress=bar,
         )
-        result = assess(load_planted(loader), task_area)
+        dives = load_planted(loader)
+        result, dates = assess(dives, task_area), dives.survey.dates
         if output is not None:
             write(result.clearance or clearance_of(result.trusted), output)
-    click.echo(json.dumps(as_dict(result), indent=2) if as_json else as_text(result))
+    if as_json:
+        click.echo(json.dumps(as_dict(result) | dates.as_dict(), indent=2))
+    else:
+        click.echo("\n".join([as_text(result), *dates.lines()]))
     failures.exit_if_any()
     if goal is not None and result.clearance and (result.clearance.clearance or 0.0) < goal:
         click.echo(f"The clearance is under the goal of {goal:g}; `auvdetect plan` gives lines to raise it", err=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from auvdetect import settings
 from auvdetect.formats import InputOptions
 from auvdetect.settings import MODEL, THRESHOLD, Choice, Count, Number, Repeated, Setting, Switch, flag_of, settings_of
 
@@ -28,6 +29,9 @@ def setting_option(name: str, setting: Setting, **more: Any) -> Callable[[Comman
         case Repeated():
             how["multiple"] = True
     return click.option(flag_of(name), help=setting.help(), **how, **more)
+
+
+max_age_option = setting_option("max_age_days", settings.MAX_AGE_DAYS, default=settings.MAX_AGE_DAYS.default)
 
 
 def options_of(group: type) -> Callable[[Command], Command]:

@@ -9,7 +9,7 @@ import click
 from auvdetect import settings
 from auvdetect.cli.assess import check_share
 from auvdetect.cli.journals import mission_option
-from auvdetect.cli.options import input_options, model_options, setting_option
+from auvdetect.cli.options import input_options, max_age_option, model_options, setting_option
 from auvdetect.cli.outputs import check_not_input, check_output
 from auvdetect.cli.progress import Failures, progress
 from auvdetect.errors import InputError
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 @model_options
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @mission_option
+@max_age_option
 @input_options
 def command(
     paths: tuple[str, ...],
@@ -56,6 +57,7 @@ def command(
     threshold: float | None,
     as_json: bool,
     mission: str | None,
+    max_age_days: float,
     inputs: "InputOptions",
 ) -> None:
     """Plan the dive that clears an area.
@@ -102,7 +104,16 @@ def command(
     chosen = None if model is None else load_model(model)
     failures = Failures()
     with progress("Planning") as bar:
-        loader = SurveyLoader(paths, chosen, threshold, inputs, mission=mission, on_error=failures, on_progress=bar)
+        loader = SurveyLoader(
+            paths,
+            chosen,
+            threshold,
+            inputs,
+            mission=mission,
+            max_age_days=max_age_days,
+            on_error=failures,
+            on_progress=bar,
+        )
         dives = load_planted(loader)
         flown = assess(dives).trusted
         # The example shows what one more pass will find, and how fast it is flown.
@@ -134,7 +145,10 @@ def command(
             detections=survey.detections,
         )
     write_route(replace(plan.route, descent_m=descent_m), output)
-    click.echo(json.dumps(summary.as_dict(plan), indent=2) if as_json else f"{output}: {summary.as_text(plan)}")
+    if as_json:
+        click.echo(json.dumps(summary.as_dict(plan) | dives.survey.dates.as_dict(), indent=2))
+    else:
+        click.echo("\n".join([f"{output}: {summary.as_text(plan)}", *dives.survey.dates.lines()]))
     if plan.after < goal:
         click.echo(f"No safe plan was found that reaches {goal:g}.", err=True)
     for sentence in plan.advice:

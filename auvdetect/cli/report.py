@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from auvdetect.cli.journals import mission_option
-from auvdetect.cli.options import baseline_mission_option, ids_option, input_options, model_options
+from auvdetect.cli.options import baseline_mission_option, ids_option, input_options, max_age_option, model_options
 from auvdetect.cli.outputs import check_not_input, check_page_output
 from auvdetect.cli.progress import progress, report_error
 from auvdetect.words import count
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 )
 @ids_option
 @mission_option
+@max_age_option
 @baseline_mission_option
 @model_options
 @click.option(
@@ -45,6 +46,7 @@ def command(
     baselines: tuple[str, ...],
     ids: str | None,
     mission: str | None,
+    max_age_days: float,
     baseline_mission: str | None,
     model: str | None,
     threshold: float | None,
@@ -70,6 +72,7 @@ def command(
             threshold,
             title=title,
             mission=mission,
+            max_age_days=max_age_days,
             area=area,
             baselines=baselines,
             baseline_mission=baseline_mission,

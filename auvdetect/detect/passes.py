@@ -7,6 +7,7 @@ hold, and one stream's pings never share a pass with another's.
 - `number_passes` cuts a whole track into passes, at its turns.
 """
 
+import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -20,6 +21,16 @@ PASS_PINGS = 200
 CLOCK_JUMP_PINGS = 30
 # A track that heads further than this from the start of its pass has begun another.
 PASS_TURN_DEG = 60.0
+
+DAY_S = 86_400.0
+# A clock that was never set counts up from 1970, from 1980 or from the first day of 2000.
+_YEAR_1990_S = 631_152_000.0
+_YEAR_2000_S = 946_684_800.0
+
+
+def is_dated(time_s: float) -> bool:
+    """Whether a time can be a true date. This computer's own clock may be slow, so it may lie up to a year ahead."""
+    return _YEAR_1990_S <= time_s <= time.time() + 365 * DAY_S and not 0 <= time_s - _YEAR_2000_S < 7 * DAY_S
 
 
 class Visit(NamedTuple):

@@ -3,20 +3,29 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from auvdetect.detect.speckle import Mark
 from auvdetect.geometry import Point, to_earth
 from auvdetect.records import Coverage, Detection
 
 # Formats round times and positions differently, which moves a detection by a ping and a few centimetres.
 SAME_S = 1.0
 SAME_M = 0.5
+# Corrected navigation moves it by up to this much, but leaves its sample as it is, and its score nearly so.
+RENAVIGATED_M = 100.0
+SAME_SCORE = 0.01
+# In a copy whose rows fall between the original's, an object is detected within this many pings and metres of range.
+SAME_OBJECT_PINGS = 15
+SAME_OBJECT_RANGE_M = 1.0
+# One mark in common could be a pattern of interference.
+MIN_SHARED_MARKS = 2
 # Pings with these reasons were never looked at, so a second copy of them is the first search.
 _NEVER_LOOKED_AT = ("lost pings", "overload", "crash", "detector fault")
 
-# `offsets[a][b]` exists if streams a and b are one recording. Added to a ping's number in a, it gives that in b.
-_PingOffsets = dict[str, dict[str, int]]
+# `twins[a, b]` exists if streams a and b are one recording. It has, for some pings, their numbers in a and in b.
+_Twins = dict[tuple[str, str], list[tuple[int, int]]]
 _Run = tuple[int, int]  # the first ping, and the one after the last
 
 
@@ -54,36 +63,66 @@ class Observation(NamedTuple):
             return False
         if self.time is None or other.time is None or self.point is None or other.point is None:
             return self.content == other.content
-        return abs(self.time - other.time) <= SAME_S and math.dist(self.point, other.point) <= SAME_M
+        is_same_echo = self.sample == other.sample and abs(self.score - other.score) <= SAME_SCORE
+        within_m = RENAVIGATED_M if is_same_echo else SAME_M
+        return abs(self.time - other.time) <= SAME_S and math.dist(self.point, other.point) <= within_m
 
 
 def without_repeats(
-    detections: Iterable[Detection], coverage: Sequence[Coverage]
+    detections: Iterable[Detection], coverage: Sequence[Coverage], marks: Mapping[str, Iterable[Mark]] | None = None
 ) -> tuple[list[Detection], list[Coverage]]:
-    """The records, less those that repeat earlier ones.
+    """The records, less those that repeat earlier ones. `marks` are the streams' `speckle.marks_of`, where known.
 
-    One detection or one outline in common shows that two streams are one recording. A coverage record of the later
-    stream is then left out if the earlier one had looked at most of its pings.
+    Marks in common show that two streams are one recording, whatever their positions and clocks. So does one detection
+    or one outline in common. A coverage record of the later stream is then left out if the earlier one had looked at
+    most of its pings, and a detection if the earlier one made it too.
     """
-    offsets: _PingOffsets = defaultdict(dict)
-    new_detections = _first_detections(detections, offsets)
-    distinct = _distinct_coverage(coverage, offsets)
-    to_earlier = _from_later_to_earlier(offsets, coverage)
-    looked_at = _runs_looked_at(distinct)
+    twins: _Twins = defaultdict(list, _twins_by_marks(marks or {}))
+    new_detections = _first_detections(detections, twins)
+    distinct = _distinct_coverage(coverage, twins)
+    originals = _originals(twins, coverage)
+    if not originals:
+        return new_detections, distinct
 
+    looked_at = _runs_looked_at(distinct)
     new_coverage = []
     for record in distinct:
         repeated_pings = 0
-        for earlier_stream, offset in to_earlier[record.stream].items():
-            runs = looked_at.get((earlier_stream, record.side), [])
-            repeated_pings += _pings_in_runs(runs, record.first_ping + offset, record.pings)
+        for original in originals.get(record.stream, ()):
+            runs = looked_at.get((original.stream, record.side), [])
+            repeated_pings += _pings_in_runs(runs, original.ping_of(record.first_ping), record.pings)
         if 2 * repeated_pings <= record.pings:
             new_coverage.append(record)
-    return new_detections, new_coverage
+    return _without_twins(new_detections, originals), new_coverage
 
 
-def _first_detections(detections: Iterable[Detection], offsets: _PingOffsets) -> list[Detection]:
-    """Those that repeat no earlier one. Each that does adds its pair of streams to `offsets`."""
+class _Original(NamedTuple):
+    """An earlier stream that holds pings of a later one. `pings` is sorted: their numbers in the later, and in this."""
+
+    stream: str
+    pings: list[tuple[int, int]]
+
+    def ping_of(self, later_ping: int) -> int:
+        """Either may have lost pings, so the count runs from the nearest that they are known to share."""
+        index = bisect_left(self.pings, (later_ping,))
+        later, own = min(self.pings[max(index - 1, 0) : index + 1], key=lambda pair: abs(pair[0] - later_ping))
+        return own + later_ping - later
+
+
+def _twins_by_marks(marks: Mapping[str, Iterable[Mark]]) -> _Twins:
+    holders: dict[int, dict[str, int]] = defaultdict(dict)
+    twins: _Twins = defaultdict(list)
+    for stream, own in marks.items():
+        for ping, value in own:
+            if stream not in holders[value]:
+                for other, other_ping in holders[value].items():
+                    twins[stream, other].append((ping, other_ping))
+                holders[value][stream] = ping
+    return {streams: pings for streams, pings in twins.items() if len(pings) >= MIN_SHARED_MARKS}
+
+
+def _first_detections(detections: Iterable[Detection], twins: _Twins) -> list[Detection]:
+    """Those that repeat no earlier one. Each that does is added to `twins`."""
     buckets: dict[Hashable, list[Observation]] = defaultdict(list)
     firsts = []
     for detection in detections:
@@ -95,7 +134,7 @@ def _first_detections(detections: Iterable[Detection], offsets: _PingOffsets) ->
             buckets[keys[0]].append(seen)
             firsts.append(detection)
         else:
-            offsets[seen.stream].setdefault(original.stream, original.ping - seen.ping)
+            twins[seen.stream, original.stream].append((seen.ping, original.ping))
     return firsts
 
 
@@ -107,37 +146,61 @@ def _bucket_keys(seen: Observation) -> list[Hashable]:
     return [interval, interval - 1, interval + 1]
 
 
-def _distinct_coverage(coverage: Iterable[Coverage], offsets: _PingOffsets) -> list[Coverage]:
-    """The records, less those that one stream gave twice. An outline that two streams share adds them to `offsets`."""
+def _distinct_coverage(coverage: Iterable[Coverage], twins: _Twins) -> list[Coverage]:
+    """The records, less those that one stream gave twice. An outline that two streams share is added to `twins`."""
     by_outline: dict[Hashable, Coverage] = {}
     distinct = []
     for record in coverage:
         if record.outline:
             original = by_outline.setdefault((record.outline, record.reason), record)
             if original.stream != record.stream:
-                offsets[record.stream].setdefault(original.stream, original.first_ping - record.first_ping)
+                twins[record.stream, original.stream].append((record.first_ping, original.first_ping))
             elif original is not record and original.first_ping == record.first_ping:
                 continue
         distinct.append(record)
     return distinct
 
 
-def _from_later_to_earlier(offsets: _PingOffsets, coverage: Iterable[Coverage]) -> _PingOffsets:
-    """The same offsets, each listed under the stream whose coverage began later.
+def _originals(twins: _Twins, coverage: Sequence[Coverage]) -> dict[str, list[_Original]]:
+    """By stream, the earlier ones that it repeats.
 
-    Of two streams that ran side by side, either may have been first to any one record.
+    Of two streams that ran side by side, either may have been first to any one record. So the earlier is the one whose
+    coverage began first, unless only the other has positions.
     """
     order: dict[str, int] = {}
-    for record in coverage:
+    for record in [*(record for record in coverage if record.outline), *coverage]:
         order.setdefault(record.stream, len(order))
-    to_earlier: _PingOffsets = defaultdict(dict)
-    for stream, others in offsets.items():
-        for other, offset in others.items():
-            if order.get(other, -1) < order.get(stream, -1):
-                to_earlier[stream][other] = offset
-            else:
-                to_earlier[other][stream] = -offset
-    return to_earlier
+    later_first: _Twins = defaultdict(list)
+    for (stream, other), pings in twins.items():
+        if order.get(other, len(order)) <= order.get(stream, len(order)):
+            later_first[stream, other] += pings
+        else:
+            later_first[other, stream] += [(other_ping, ping) for ping, other_ping in pings]
+    originals = defaultdict(list)
+    for (later, earlier), pings in later_first.items():
+        originals[later].append(_Original(earlier, sorted(pings)))
+    return originals
+
+
+def _without_twins(detections: Sequence[Detection], originals: Mapping[str, Sequence[_Original]]) -> list[Detection]:
+    """Less those that an original made too, in the same pings and at the same range. What only a copy found stays."""
+    by_channel: dict[tuple[str, str], list[Detection]] = defaultdict(list)
+    for seen in sorted(detections, key=lambda seen: seen.ping):
+        by_channel[seen.stream, seen.side].append(seen)
+
+    def is_among(seen: Detection, original: _Original) -> bool:
+        known, ping = by_channel[original.stream, seen.side], original.ping_of(seen.ping)
+        start = bisect_left(known, ping - SAME_OBJECT_PINGS, key=lambda other: other.ping)
+        stop = bisect_left(known, ping + SAME_OBJECT_PINGS + 1, key=lambda other: other.ping)
+        return any(_at_same_range(seen, other) for other in known[start:stop])
+
+    return [seen for seen in detections if not any(is_among(seen, one) for one in originals.get(seen.stream, ()))]
+
+
+def _at_same_range(a: Detection, b: Detection) -> bool:
+    if a.ground_range_m is None or b.ground_range_m is None:
+        return abs(a.sample - b.sample) <= 1
+    return abs(a.ground_range_m - b.ground_range_m) <= SAME_OBJECT_RANGE_M
 
 
 def _runs_looked_at(coverage: Iterable[Coverage]) -> dict[tuple[str, str], list[_Run]]:

@@ -56,8 +56,8 @@ class Config:
         metavar="DIR",
     ).field()
     mission: str | None = Parsed("A new name here starts a mission.", _mission_name, unset="none").field()
-    mission_gap_s: float | None = Number(
-        "A sonar that comes back after this long, by its own clock, starts a mission.", "s", 1, 1e8, unset="none"
+    mission_gap_s: float = Number(
+        "A sonar that comes back after this long starts a mission.", "s", 1, 1e8, default=3600.0
     ).field()
     journal_limit_mib: float | None = Number(
         "The most that all missions may take. At the limit nothing more is stored.", "MiB", 0.1, 1e9, unset="none"

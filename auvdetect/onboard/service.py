@@ -20,7 +20,7 @@ from auvdetect.onboard import wire
 from auvdetect.onboard.budget import budget_ms
 from auvdetect.onboard.config import Config
 from auvdetect.onboard.health import Tally
-from auvdetect.onboard.journal import Entry, Event, Journal
+from auvdetect.onboard.journal import Entry, Event, Journal, unwritten_for_s
 from auvdetect.onboard.mission import MissionState
 from auvdetect.onboard.modem_link import ModemLink
 from auvdetect.onboard.queries import decode_query
@@ -60,6 +60,7 @@ class Service:
         # Events that go out before those of the next commit.
         self._early: list[Event] = []
         self._compiled = jit_cache.counts["compiled"] + jit_cache.counts["loaded"]
+        self._heard_at = self._started - unwritten_for_s(config.state_folder())
         self.journal = Journal(config.state_folder(), self._recall, config.mission)
         if self._modem.number is None:
             # The ship must not take the first messages of a new journal for late ones of the last.
@@ -143,7 +144,7 @@ class Service:
             known = {"stream": message.stream, "first_ping": message.first_ping, "pings": message.pings}
             if message.source:
                 known["source"] = message.source
-            if self._begins_a_dive(message):
+            if self._begins_a_dive(message, now):
                 self._early = self._change_mission(None)
             status, reason, duration_s = self._streams.swath(message, now, go_on)
         self._tally.counts["swaths" if status == "done" else status] += 1
@@ -238,11 +239,10 @@ class Service:
     def _settings(self, configured: str | None) -> dict[str, Any]:
         return {"model": self.model_hash, "threshold": self.threshold, "version": __version__, "mission": configured}
 
-    def _begins_a_dive(self, swath: Swath) -> bool:
-        if self.config.mission_gap_s is None or self._streams.live:
-            return False
+    def _begins_a_dive(self, swath: Swath, now: float) -> bool:
+        silence_s, self._heard_at = now - self._heard_at, now
         begun = self.journal.last_seq >= (self.journal.mission.first_seq or 1)
-        return begun and self.config.mission_gap_s < swath.time.item(0) - self._streams.last_time < math.inf
+        return begun and self._streams.begins_a_dive(swath, self.config.mission_gap_s, silence_s)
 
     def start_mission(self, name: str | None) -> list[Event]:
         """Flush every stream into the mission that ends. If the disk refuses, that mission goes on."""

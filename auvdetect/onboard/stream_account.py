@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
+from auvdetect.detect.passes import is_dated
+from auvdetect.detect.speckle import Mark, marks_of
 from auvdetect.onboard import wire
 from auvdetect.onboard.budget import Pace
 from auvdetect.records import SIDES, Coverage, Swath
@@ -32,6 +34,8 @@ class StreamAccount:
     latest: float = -math.inf
     pace: Pace = field(default_factory=Pace, init=False)
     old_run: list[int] = field(default_factory=list, init=False)
+    # Those of the pings that have come since the last `take_note`.
+    marks: list[Mark] = field(default_factory=list, init=False)
     # The number and the time of the last ping that had one, unless the stream has paused since.
     stamp: tuple[int, float] | None = field(default=None, init=False)
 
@@ -43,6 +47,11 @@ class StreamAccount:
     def to_note(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self) if item.init}
 
+    def take_note(self) -> dict[str, Any]:
+        """`to_note`, with the new marks. By those the shore knows another copy of these pings."""
+        marks, self.marks = self.marks, []
+        return self.to_note() | ({"marks": marks} if marks else {})
+
     @classmethod
     def from_note(cls, note: dict[str, Any]) -> Self:
         return cls(**{item.name: note[item.name] for item in fields(cls) if item.init})
@@ -50,6 +59,7 @@ class StreamAccount:
     def advance(self, swath: Swath) -> None:
         self.next_ping = swath.first_ping + swath.pings
         self.old_run.clear()
+        self.marks += marks_of(swath)
         self._saw(swath)
 
     def clock_jumps(self, swath: Swath, interval_s: float) -> int:
@@ -69,6 +79,17 @@ class StreamAccount:
                 self.earliest = time
             if time > self.latest:
                 self.latest = time
+
+    def is_over_by(self, time: float, gap_s: float) -> bool | None:
+        """Whether a time lies more than `gap_s` outside this stream's. None if the sonar's clock cannot say."""
+        if is_dated(time) != is_dated(self.latest) or not self.latest > 0:
+            return None  # The clock has been set, or reset.
+        if self.latest + gap_s < time < math.inf:
+            return True
+        # A clock that counts from its boot hides the time for which it was off.
+        if not is_dated(time) or self.earliest <= time <= self.latest:
+            return None
+        return time < self.earliest - gap_s
 
     def restarted_at(self, swath: Swath) -> int | None:
         """For a swath that starts at an old ping number: where a restarted sonar began; None for a repeat."""

@@ -1,7 +1,6 @@
 """Routes swaths to one detector for each sonar, and accounts for every ping whatever the stream does."""
 
 import logging
-import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -103,10 +102,17 @@ class Streams:
         faults = (sonar.heading_fault for sonar in self._sonars.values() if sonar.live)
         return next((fault.advice for fault in faults if fault), None)
 
-    @property
-    def last_time(self) -> float:
-        """The latest time in the newest stream, by the sonar's clock."""
-        return next((account.latest for account in reversed(self._accounts.values())), -math.inf)
+    def begins_a_dive(self, swath: Swath, gap_s: float, silence_s: float) -> bool:
+        """Whether a swath comes over `gap_s` after all others. The daemon has heard no swath for `silence_s`.
+
+        The sonars' clocks decide if they can, as they run on while the daemon restarts, and through a replay.
+        """
+        sending = [sonar.account for sonar in self._sonars.values() if sonar.account and sonar.live]
+        if any(account.source != swath.source or account.name == swath.stream for account in sending):
+            return False
+        newest_by_source = {account.source: account for account in self._accounts.values()}
+        verdicts = [account.is_over_by(swath.time.item(0), gap_s) for account in newest_by_source.values()]
+        return bool(verdicts) and all(silence_s > gap_s if verdict is None else verdict for verdict in verdicts)
 
     def notes(self) -> list[dict[str, Any]]:
         """All that `recall` needs to carry on from here."""
@@ -138,7 +144,7 @@ class Streams:
         if not (self._detections or self._state_changed or (self._coverage and (routine or gap))):
             return None
         self._lost_when_taken = self.lost_pings
-        findings = Findings(self._detections, self._coverage, [account.to_note() for account in self._changed])
+        findings = Findings(self._detections, self._coverage, [account.take_note() for account in self._changed])
         self._detections, self._coverage, self._changed, self._state_changed = [], [], {}, False
         return findings
 

@@ -10,6 +10,7 @@ from typing import Self
 
 from auvdetect.detect.fusion import fuse
 from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.survey.dates import PassDates
 from auvdetect.survey.ranking import ranked
 
 
@@ -27,6 +28,9 @@ class Survey:
         coverage: The bands of seabed that were searched, and those that were not.
         weak: Whether candidates under the threshold were kept. Only then does a place with none show no weak echo.
         last_id: The highest id that an exported list has used, on rows that are no longer contacts too.
+        dates: The days of the passes in `coverage`, and of those left out as too old. Set if it was loaded with a
+            greatest age.
+        drift_radius_m: The navigation's 95% radius, if overlapping passes showed it to be larger than was stated.
     """
 
     name: str = ""
@@ -38,6 +42,8 @@ class Survey:
     coverage: list[Coverage] = field(default_factory=list)
     weak: bool = False
     last_id: int = 0
+    dates: PassDates = field(default_factory=PassDates)
+    drift_radius_m: float | None = None
 
     @classmethod
     def from_records(

@@ -24,18 +24,18 @@ PATIENCE_S = 60
 
 
 @cache
-def _swaths(count, samples):
-    return list(itertools.islice(synthetic_swaths(32, samples), count))
+def _swaths(count, samples, seed):
+    return list(itertools.islice(synthetic_swaths(32, samples, seed), count))
 
 
-def sonar(count=32, samples=1024, **changes):
+def sonar(count=32, samples=1024, seed=0, **changes):
     """Swaths of 32 pings with an object on each side in every 16: port at ping 157, starboard at 357."""
-    return [swath.replace(**changes) for swath in _swaths(count, samples)]
+    return [swath.replace(**changes) for swath in _swaths(count, samples, seed)]
 
 
 def dive(number, **changes):
-    """The same run as `sonar` and its end, some days later and under a name of its own."""
-    swaths = sonar(stream=f"dive {number}", **changes)
+    """The same run as `sonar` and its end, some days later, with a name and speckle of its own."""
+    swaths = sonar(seed=number, stream=f"dive {number}", **changes)
     return [*(swath.replace(time=swath.time + 86_400 * number) for swath in swaths), wire.End(f"dive {number}")]
 
 

@@ -1,7 +1,9 @@
 """Missions and the bound on the disk, against the real detector and journal, without sockets."""
 
 import math
+import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -106,6 +108,28 @@ def test_a_sonar_that_comes_back_after_the_gap_starts_a_mission_but_a_clock_jump
     bench.send(*dive(4)[:16], *dive(9)[16:32])
     assert len(names(bench)) == 2
     assert {body["mission"] for body in bench.journal if body.get("stream") == "dive 4"} == {2}
+
+
+def test_by_default_a_long_silence_starts_a_mission_and_a_restart_in_mid_dive_does_not(bench):
+    bench.send(*dive(1)[:16])
+    bench.crash()
+    bench.send(*dive(1)[16:32])
+    assert len(names(bench)) == 1
+    bench.send(*dive(29))
+    assert len(names(bench)) == 2
+    assert {body["looks"] for body in of_type(bench.heard, "contact")} == {1}
+
+
+@pytest.mark.parametrize("clock", [None, 50.0])
+def test_the_daemons_own_clock_tells_the_silence_of_a_sonar_that_has_no_date(bench, clock):
+    bench.send(*sonar(stream="a", time=clock), wire.End("a"))
+    bench.crash()
+    bench.send(*sonar(stream="b", time=clock), wire.End("b"))
+    assert len(names(bench)) == 1
+    os.utime(bench.folder / "journal.auvj", (0, time.time() - 7200))
+    bench.crash()
+    bench.send(*sonar(stream="c", time=clock))
+    assert len(names(bench)) == 2
 
 
 def fill(bench, dives):

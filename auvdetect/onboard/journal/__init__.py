@@ -3,7 +3,7 @@
 from auvdetect.onboard.journal.appender import Event
 from auvdetect.onboard.journal.missions import MissionFile, check_name, choose_missions, find_missions, is_journal
 from auvdetect.onboard.journal.reader import describe_journal, read_journal, read_mission
-from auvdetect.onboard.journal.writer import Entry, Journal, lock_folder
+from auvdetect.onboard.journal.writer import Entry, Journal, lock_folder, unwritten_for_s
 
 __all__ = [
     "Entry",
@@ -18,4 +18,5 @@ __all__ = [
     "lock_folder",
     "read_journal",
     "read_mission",
+    "unwritten_for_s",
 ]

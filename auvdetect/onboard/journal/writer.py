@@ -264,6 +264,14 @@ class Journal:
         self.close()
 
 
+def unwritten_for_s(folder: PathLike) -> float:
+    """How long ago a state folder's current mission was last written to, or 0 if that is unknown."""
+    try:
+        return max(time.time() - Path(folder, CURRENT).stat().st_mtime, 0.0)
+    except OSError:
+        return 0.0
+
+
 def lock_folder(folder: PathLike) -> int:
     """Make the state folder, and lock it until the file that is given is closed."""
     try:

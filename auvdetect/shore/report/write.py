@@ -13,6 +13,7 @@ from auvdetect.formats.folders import as_paths
 from auvdetect.formats.gis.areas import read_area
 from auvdetect.model import Model
 from auvdetect.onboard.journal import is_journal
+from auvdetect.settings import MAX_AGE_DAYS
 from auvdetect.shore.report.assembly.change_pictures import ImagerySpool, before_and_after
 from auvdetect.shore.report.assembly.changes import with_changes, with_registered_ids
 from auvdetect.shore.report.assembly.journals import contents_of_journal, lowest_score_of
@@ -53,6 +54,7 @@ def write_report(
     *,
     title: str | None = None,
     mission: int | str | None = None,
+    max_age_days: float | None = MAX_AGE_DAYS.default,
     area: PathLike | None = None,
     baselines: Paths = (),
     baseline_mission: int | str | None = None,
@@ -65,6 +67,7 @@ def write_report(
 
     `mission` chooses one of a journal's missions, and `area` is the file of a task area. `baselines` are
     earlier surveys to compare with, and `ids` is the register of exported ids. `jobs=None` uses every core.
+    Passes over `max_age_days` older than the newest clear nothing.
     """
     names, baseline_names = as_paths(paths), as_paths(baselines)
     _check_arguments(names, output, threshold)
@@ -77,6 +80,7 @@ def write_report(
         threshold,
         inputs,
         mission=mission,
+        max_age_days=max_age_days,
         chips=True,
         jobs=jobs,
         on_error=errors.append,
@@ -106,7 +110,7 @@ def write_report(
                 comparison = compare(ready_to_compare(survey, loader), earlier, register)
                 contents = with_changes(contents, comparison, before_and_after(comparison, before, after), register)
         else:
-            _, contents, pd_source = _load(loader, errors, None)
+            survey, contents, pd_source = _load(loader, errors, None)
             if ids is not None:
                 contents = with_registered_ids(contents, register)
         contents = _with_seabed(contents, task_area, pd_source)
@@ -123,12 +127,14 @@ def write_report(
         contents,
         title=title or (only_input.name if only_input else contents.title),
         stem=named_after.stem,
+        facts=[*survey.dates.facts(), *contents.facts],
         problems=[*(f"Left out, so not searched: {error}" for error in errors), *problems],
     )
     page = render_report(contents)
     save_register(register, ids)
     write_atomic(output, page)
-    return ReportResult(sum(map(contents.is_listed, contents.contacts)), tuple(errors), tuple(heading_lines(contents)))
+    figures = (*heading_lines(contents), *survey.dates.lines())
+    return ReportResult(sum(map(contents.is_listed, contents.contacts)), tuple(errors), figures)
 
 
 def _check_arguments(names: list[str], output: PathLike, threshold: float | None) -> None:

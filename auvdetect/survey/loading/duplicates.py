@@ -1,8 +1,8 @@
 """Recognises pings that an earlier file held, so that a recording that is given twice is searched once.
 
-A ping's fingerprint is its time, its position and a hash of its speckle. None of these depends on the file's name,
-format or scale of amplitude, and two sonars or two passes never share all three. Input without times, such as an
-image, is recognised only as a copy of a whole file.
+A ping is known by a hash of its speckle, which depends neither on its time and position nor on the file's name, format
+or scale of amplitude. Input with neither times nor positions, such as an image, is recognised only as a copy of a
+whole file.
 """
 
 import filecmp
@@ -11,73 +11,71 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from auvdetect.geometry import offset_m
+from auvdetect.detect.speckle import HASH_BITS, speckle_hash
 from auvdetect.records import Array, Swath
 from auvdetect.words import count
 
-# Two copies of a ping differ by at most this much. Some loggers stamp whole seconds.
-SAME_TIME_S = 1.0
-SAME_PLACE_M = 5.0
-# Of the pings stamped that near, this many earlier and this many later ones are compared.
-MAX_NEIGHBOURS = 64
-
-# The speckle hash has one bit for each of this many pairs of samples on each side: whether the farther is the stronger.
-_PAIRS_A_SIDE = 64
-# A blank or constant ping sets too few bits to be told from another.
-_MIN_SET_BITS = 12
+# A blank ping, or a smooth ramp, has too few bits that differ from the rest to be told from another.
+_MIN_ODD_BITS = 12
 # Rounding to another sample type flips a few bits; other speckle flips half of them.
 _MAX_FLIPPED_SHARE = 1 / 8
+# A hash is looked up by each of its 32-bit words, as one of them is likely to have no flipped bit.
+_WORDS = 2 * HASH_BITS // 32
 _FILE_HEAD_BYTES = 65_536
 
-FINGERPRINT = np.dtype([("time", "f8"), ("lat", "f4"), ("lon", "f4"), ("speckle", "u1", 2 * _PAIRS_A_SIDE // 8)])
+FINGERPRINT = np.dtype([("speckle", "u1", 2 * HASH_BITS // 8), ("is_recognisable", "?"), ("is_placed", "?")])
 
 
 def fingerprints_of(swath: Swath) -> Array:
-    """(pings,) `FINGERPRINT`, of 32 bytes each. The time is NaN for a ping that cannot be recognised."""
+    """(pings,) `FINGERPRINT`."""
     fingerprints = np.zeros(swath.pings, FINGERPRINT)
-    pair_spacing = min(3, swath.samples // 2)
-    last_sample = swath.samples - 1 - pair_spacing
-    # The near part of a ping may be water, with no speckle.
-    nearer = np.linspace(0.4 * last_sample, last_sample, _PAIRS_A_SIDE).astype(int)
-    for bits, echoes in zip(np.hsplit(fingerprints["speckle"], 2), (swath.port, swath.starboard), strict=True):
+    bits = 0
+    for side, echoes in zip(np.hsplit(fingerprints["speckle"], 2), (swath.port, swath.starboard), strict=True):
         if echoes is not None:
-            bits[:] = np.packbits(echoes[:, nearer + pair_spacing] > echoes[:, nearer], axis=1)
-
-    recognisable = (swath.time > 0) & (_set_bits(fingerprints["speckle"]) >= _MIN_SET_BITS)
-    fingerprints["time"] = np.where(recognisable, swath.time, np.nan)
-    fingerprints["lat"] = swath.lat.clip(-90, 90)
-    fingerprints["lon"] = swath.lon.clip(-360, 360)
+            side[:] = speckle_hash(echoes)
+            bits += HASH_BITS
+    set_bits = _set_bits(fingerprints["speckle"])
+    has_speckle = np.minimum(set_bits, bits - set_bits) >= _MIN_ODD_BITS
+    fingerprints["is_placed"] = np.isfinite(swath.lat)
+    fingerprints["is_recognisable"] = has_speckle & ((swath.time > 0) | fingerprints["is_placed"])
     return fingerprints
 
 
-class _KnownPings(NamedTuple):
-    """One file's recognisable pings, in order of time. `times` is a contiguous copy, for binary search."""
-
-    path: str
-    times: Array
-    fingerprints: Array
-
-
 class SearchedFiles:
-    """The files that a run has searched so far, and their pings."""
+    """The files that a run has searched so far, and their pings, which take about 70 bytes each."""
 
     def __init__(self) -> None:
-        self._pings: list[_KnownPings] = []
         self._paths_by_key: dict[tuple[int, bytes], list[str]] = defaultdict(list)
+        # The pings of all the files end to end, and for each file its path and its first row.
+        self._fingerprints = np.empty(0, FINGERPRINT)
+        self._paths: list[str] = []
+        self._first_rows: list[int] = []
+        # The words of all the hashes in rising order, and the row of each.
+        self._words = np.empty(0, np.uint32)
+        self._rows = np.empty(0, np.int64)
 
     def add(self, path: str, fingerprint_blocks: list[Array]) -> None:
         key = _size_and_head_hash(path)
         if key is not None:
             self._paths_by_key[key].append(path)
         fingerprints = np.concatenate([np.empty(0, FINGERPRINT), *fingerprint_blocks])
-        fingerprints = fingerprints[np.isfinite(fingerprints["time"])]
-        if len(fingerprints):
-            fingerprints = fingerprints[np.argsort(fingerprints["time"], kind="stable")]
-            self._pings.append(_KnownPings(path, fingerprints["time"].copy(), fingerprints))
+        # A file with any positions counts as placed, or its pings before the first fix would be searched again.
+        fingerprints["is_placed"] = fingerprints["is_placed"].any()
+        first_row = len(self._fingerprints)
+        self._paths.append(path)
+        self._first_rows.append(first_row)
+        self._fingerprints = np.concatenate([self._fingerprints, fingerprints])
+
+        rows = np.flatnonzero(fingerprints["is_recognisable"])
+        words = _words_of(fingerprints[rows])
+        order = np.argsort(words, kind="stable")
+        # New words go before equal ones, so that a placed copy is found before the unplaced one that it followed.
+        places = np.searchsorted(self._words, words[order])
+        self._words = np.insert(self._words, places, words[order])
+        self._rows = np.insert(self._rows, places, first_row + rows[order // _WORDS])
 
     def identical_file(self, path: str) -> str | None:
         """An earlier file with the same bytes, if there is one."""
@@ -92,18 +90,35 @@ class SearchedFiles:
             pass  # Reading the file will name the fault.
         return None
 
-    def find(self, fingerprints: Array) -> tuple[Array, list[str]]:
-        """Which of N pings an earlier file holds, as (N,) bool, and the paths of such files."""
-        is_duplicate, paths = np.zeros(len(fingerprints), bool), []
-        earliest = np.fmin.reduce(fingerprints["time"]) - SAME_TIME_S
-        latest = np.fmax.reduce(fingerprints["time"]) + SAME_TIME_S
-        for known in self._pings:
-            if earliest <= known.times[-1] and known.times[0] <= latest:
-                in_this_file = _are_among(fingerprints, known)
-                if in_this_file.any():
-                    is_duplicate |= in_this_file
-                    paths.append(known.path)
-        return is_duplicate, paths
+    def find(self, fingerprints: Array, expected_row: int | None = None) -> Array:
+        """(N,) int: for each of N consecutive pings, the row of its earlier copy, or -1 if it has none.
+
+        `expected_row` is where the first one's copy would be, if the pings before it had copies.
+        """
+        found = np.full(len(fingerprints), -1)
+        if not len(self._words):
+            return found
+        indices = np.arange(len(fingerprints))
+        places = np.searchsorted(self._words, _words_of(fingerprints)).clip(max=len(self._words) - 1)
+        for rows in self._rows[places].reshape(-1, _WORDS).T:
+            found = np.where((found < 0) & self._are_copies(fingerprints, rows), rows, found)
+
+        # A ping with a flipped bit in every word is found beside the copies of its neighbours.
+        shifts = (found - indices)[found >= 0].tolist() + ([] if expected_row is None else [expected_row])
+        for shift in dict.fromkeys(shifts):
+            rows = (indices + shift).clip(0, len(self._fingerprints) - 1)
+            found = np.where((found < 0) & self._are_copies(fingerprints, rows), rows, found)
+        return found
+
+    def paths_of(self, rows: Array) -> list[str]:
+        """The files that hold these rows."""
+        return [self._paths[index] for index in np.unique(np.searchsorted(self._first_rows, rows, "right") - 1)]
+
+    def _are_copies(self, new: Array, rows: Array) -> Array:
+        """(N,) bool. A ping with a position is no copy of one without, as only it can say what was searched."""
+        old = self._fingerprints[rows]
+        has_same_speckle = _set_bits(new["speckle"] ^ old["speckle"]) <= _MAX_FLIPPED_SHARE * _set_bits(new["speckle"])
+        return has_same_speckle & new["is_recognisable"] & (old["is_placed"] | ~new["is_placed"])
 
 
 class NothingNew(Exception):
@@ -127,14 +142,17 @@ class DuplicateFilter:
 
     def new_pings(self, swaths: Iterable[Swath]) -> Iterator[tuple[int, Swath]]:
         """Swaths of the new pings. Each comes with a run number, which changes wherever pings were taken out."""
-        last_was_duplicate = False
+        last_was_duplicate, expected_row = False, None
         for swath in swaths:
             fingerprints = fingerprints_of(swath)
-            found, paths = self._earlier.find(fingerprints)
+            rows = self._earlier.find(fingerprints, expected_row)
+            found = rows >= 0
+            expected_row = int(rows[-1]) + 1 if found[-1] else None
+            paths = self._earlier.paths_of(rows[found])
             self._original_paths += [path for path in paths if path not in self._original_paths]
 
             # A ping that cannot be recognised goes with the last one that can. Index 0 is the previous swath's end.
-            own_index = np.where(np.isfinite(fingerprints["time"]), np.arange(1, swath.pings + 1), 0)
+            own_index = np.where(fingerprints["is_recognisable"], np.arange(1, swath.pings + 1), 0)
             is_duplicate = np.append(last_was_duplicate, found)[np.maximum.accumulate(own_index)]
             last_was_duplicate = is_duplicate[-1]
             if self._remember:
@@ -166,33 +184,9 @@ class DuplicateFilter:
         return f"the same recording as {originals}, so it is not counted again"
 
 
-def _are_among(fingerprints: Array, known: _KnownPings) -> Array:
-    """(N,) bool. All pings are compared at once with their neighbours in time: the later ones, then the earlier."""
-    times = fingerprints["time"]
-    nearest = np.searchsorted(known.times, times)
-    found = np.zeros(len(fingerprints), bool)
-    for shifts in (range(MAX_NEIGHBOURS + 1), range(-1, -MAX_NEIGHBOURS - 1, -1)):
-        pending = np.flatnonzero(~found & np.isfinite(times))
-        for shift in shifts:
-            neighbours = nearest[pending] + shift
-            exists = (neighbours >= 0) & (neighbours < len(known.times))
-            pending, neighbours = pending[exists], neighbours[exists]
-            close_in_time = np.abs(known.times[neighbours] - times[pending]) <= SAME_TIME_S
-            pending, neighbours = pending[close_in_time], neighbours[close_in_time]
-            if not len(pending):
-                break
-            same = _match(fingerprints[pending], known.fingerprints[neighbours])
-            found[pending[same]] = True
-            pending = pending[~same]
-    return found
-
-
-def _match(new: Array, old: Array) -> Array:
-    """(N,) bool: whether each of N pairs of fingerprints agrees in position and speckle."""
-    # A comparison with NaN is false, so a ping without a position is not taken to be elsewhere.
-    elsewhere = np.abs(offset_m(new["lat"], new["lon"], old["lat"], old["lon"])) > SAME_PLACE_M
-    flipped_bits = _set_bits(new["speckle"] ^ old["speckle"])
-    return (flipped_bits <= _MAX_FLIPPED_SHARE * _set_bits(new["speckle"])) & ~elsewhere
+def _words_of(fingerprints: Array) -> Array:
+    """(N * _WORDS,) uint32, ping by ping."""
+    return np.ascontiguousarray(fingerprints["speckle"]).view(np.uint32).ravel()
 
 
 def _set_bits(speckle: Array) -> Array:

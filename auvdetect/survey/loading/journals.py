@@ -3,19 +3,24 @@
 import math
 import os
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from auvdetect.detect.fusion import fuse
+from auvdetect.detect.passes import is_dated
 from auvdetect.detect.repeats import without_repeats
+from auvdetect.detect.speckle import Mark
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import is_image, is_log
 from auvdetect.formats.folders import as_paths, walk
 from auvdetect.onboard.journal import MissionFile, choose_missions, find_missions, is_journal, read_mission
+from auvdetect.onboard.stream_account import StreamAccount
 from auvdetect.records import Contact, Coverage, Detection
+from auvdetect.survey.dates import Stamp, times_of
 from auvdetect.survey.ids import Register
+from auvdetect.survey.lane_drift import allowing_for_drift
 from auvdetect.survey.loading.listened import ListenedMission, is_listened, listened_missions
 from auvdetect.survey.survey import Survey
 from auvdetect.words import count
@@ -49,6 +54,9 @@ class JournalContents:
         has_settings: False if a mission is of version 1 or was saved by `listen`, and so has neither thresholds nor
             faults. Those then tell of the other missions alone.
         sent_twice: Whether a second copy of a recording was left out.
+        marks: By stream, those of its speckle. Older journals have none.
+        times: When each coverage record was made, where the sonar's clock tells.
+        outdated: The coverage that came before a journal's last dive, if that has no date and so may be much later.
     """
 
     name: str
@@ -62,6 +70,9 @@ class JournalContents:
     faults: Counter[str] = field(default_factory=Counter)
     has_settings: bool = True
     sent_twice: bool = False
+    marks: dict[str, list[Mark]] = field(default_factory=dict)
+    times: dict[Coverage, float] = field(default_factory=dict)
+    outdated: set[Coverage] = field(default_factory=set)
 
     @property
     def threshold(self) -> float | None:
@@ -114,9 +125,10 @@ class JournalContents:
         else:
             contacts = self.fuse_under_published_ids(detections)
         in_use = max((value for value in (threshold, self.threshold) if value is not None), default=-math.inf)
-        return Survey.from_records(
+        survey = Survey.from_records(
             detections, self.coverage, in_use, name=self.name, contacts=contacts, candidates=self.detections
         )
+        return allowing_for_drift(survey, self.fuse_under_published_ids)
 
     def fuse_under_published_ids(self, detections: Sequence[Detection]) -> list[Contact]:
         """An operator who heard of a contact by modem must find that object under that id, and no other object.
@@ -145,14 +157,18 @@ def load_journal(
     name = ", ".join(names)
     missions = _chosen_missions(names, mission)
     contents = JournalContents(name=name, journal_id=missions[-1].journal or name, missions=missions)
+    coverage_by_journal: dict[str | None, list[list[Coverage]]] = defaultdict(list)
     for file in missions:
-        _add_mission(contents, file, chips)
         for problem in file.problems if isinstance(file, ListenedMission) else ():
             warnings.warn(f"{file.path}: {problem}", InputWarning, stacklevel=2)
+        if own := _add_mission(contents, file, chips):
+            coverage_by_journal[file.journal].append(own)
+    for by_mission in coverage_by_journal.values():
+        contents.outdated.update(_before_an_undated_dive(by_mission, contents.times))
 
     # A swath that is sent again after a crash can give the same detection twice.
     stored = list({(seen.stream, seen.id): seen for seen in contents.detections}.values())
-    detections, coverage = without_repeats(stored, contents.coverage)
+    detections, coverage = without_repeats(stored, contents.coverage, contents.marks)
     return replace(
         contents,
         detections=detections,
@@ -189,7 +205,11 @@ def _chosen_missions(paths: Sequence[str], mission: int | str | None) -> list[Mi
     return choose_missions(files, mission, ", ".join(paths))
 
 
-def _add_mission(contents: JournalContents, file: MissionFile, chips: bool) -> None:
+def _add_mission(contents: JournalContents, file: MissionFile, chips: bool) -> list[Coverage]:
+    """Gives the mission's own coverage."""
+    coverage: list[Coverage] = []
+    stamps: dict[str, list[Stamp]] = defaultdict(list)
+    latest: dict[str, float] = {}
     contacts: dict[int, dict] = {}
     settings: dict | None = None
     settings_are_counted = False
@@ -198,8 +218,17 @@ def _add_mission(contents: JournalContents, file: MissionFile, chips: bool) -> N
         match body["type"]:
             case "detection":
                 contents.detections.append(Detection.from_dict(body if chips else body | {"chip": None}))
+                if body.get("time") is not None:
+                    stamps[body["stream"]].append((body["ping"], body["time"]))
             case "coverage":
-                contents.coverage.append(Coverage.from_dict(body))
+                coverage.append(Coverage.from_dict(body))
+            case "stream":
+                account = StreamAccount.from_note(body)
+                contents.marks.setdefault(account.label, []).extend(map(tuple, body.get("marks", ())))
+                # The time is the latest so far. It is that of the last ping only when it has just risen.
+                if latest.get(account.label) != account.latest:
+                    latest[account.label] = account.latest
+                    stamps[account.label].append((account.next_ping - 1, account.latest))
             case "contact":
                 contacts[body["id"]] = body
                 for ended in body.get("replaces", ()):
@@ -221,6 +250,19 @@ def _add_mission(contents: JournalContents, file: MissionFile, chips: bool) -> N
                 contents.thresholds.append(settings["threshold"])
     contents.faults.update(faults)
     contents.published += map(Contact.from_dict, contacts.values())
+    contents.coverage += coverage
+    contents.times |= times_of(coverage, stamps)
+    return coverage
+
+
+def _before_an_undated_dive(by_mission: Sequence[Sequence[Coverage]], times: dict[Coverage, float]) -> list[Coverage]:
+    """A journal's order shows which dive is the newest. If that has no date, the age of all others is unknown."""
+    *earlier, last = by_mission
+    last_stream_began = next(index for index, record in enumerate(last) if record.stream == last[-1].stream)
+    dated = [record for record in last if is_dated(times.get(record, 0.0))]
+    if not set(dated).isdisjoint(last[last_stream_began:]):
+        return []
+    return [*(record for mission in earlier for record in mission), *dated]
 
 
 def _repair(published: Sequence[Contact], detections: Sequence[Detection]) -> list[Contact]:

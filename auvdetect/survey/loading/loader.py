@@ -16,6 +16,9 @@ from auvdetect.formats import InputOptions, find_inputs, is_image
 from auvdetect.formats.folders import as_paths
 from auvdetect.model import Model, load_model
 from auvdetect.records import Coverage, Detection
+from auvdetect.settings import MAX_AGE_DAYS
+from auvdetect.survey.dates import PassDates, days_text, recent_passes, times_of
+from auvdetect.survey.lane_drift import allowing_for_drift
 from auvdetect.survey.loading.journals import JournalContents, load_journal, readable_journals, stands_for_journal
 from auvdetect.survey.loading.runner import (
     PARALLEL_BYTES,
@@ -63,6 +66,8 @@ class SurveyLoader:
     Args:
         threshold: By default the model's for logs and images, and for a journal all that the vehicle reported.
         mission: A number, a name or "last": which of the journals' missions to read. By default all.
+        max_age_days: Coverage that is this much older than the newest is left out, though its contacts stay. By default
+            none is.
         chips: Whether the journals' detections keep their pictures.
         images_in_folders: If false, the `folder_images` are passed over.
         jobs: Files searched at once. None chooses by the work to do. The records are the same for any.
@@ -85,6 +90,7 @@ class SurveyLoader:
         inputs: InputOptions | None = None,
         *,
         mission: int | str | None = None,
+        max_age_days: float | None = None,
         chips: bool = False,
         images_in_folders: bool = True,
         swath_pings: int = SWATH_PINGS,
@@ -105,6 +111,9 @@ class SurveyLoader:
         if mission is not None and not self.journal_paths:
             raise InputError("--mission goes with a journal, and no input is one")
 
+        if max_age_days is not None:
+            MAX_AGE_DAYS.check(max_age_days, "--max-age-days")
+        self._max_age_days = max_age_days
         self.given_model, self.given_threshold = model, threshold
         model = model or load_model()
         threshold = float(model.threshold if threshold is None else threshold)
@@ -149,21 +158,49 @@ class SurveyLoader:
         threshold, journal = self.settings.threshold, self.journal
         detections = [seen for seen in candidates if seen.score >= threshold]
         if journal is None:
-            return Survey.from_records(
-                detections, coverage, threshold, name=self.name, candidates=candidates, weak=weak
+            coverage, dates = self._recent(coverage)
+            survey = allowing_for_drift(
+                Survey.from_records(detections, coverage, threshold, name=self.name, candidates=candidates, weak=weak)
             )
-        if not self.tallies:
-            return journal.survey(self.given_threshold)
+        elif not self.tallies:
+            journal.coverage, dates = self._recent(journal.coverage)
+            survey = journal.survey(self.given_threshold)
+        else:
+            # Of two records of one thing the first is kept. The logs come first, as only they have pings to check.
+            marks = {tally.path: tally.marks for tally in self.tallies}
+            marks |= {stream: own for stream, own in journal.marks.items() if stream not in marks}
+            all_coverage = [*coverage, *journal.coverage]
+            reported = [*detections, *journal.detections_from(self.given_threshold)]
+            detections, coverage = without_repeats(_each_once(reported), all_coverage, marks)
+            coverage, dates = self._recent(coverage)
+            # A log's weak candidate must not take the place of a detection that the vehicle reported.
+            others, _ = without_repeats(_each_once([*reported, *candidates, *journal.detections]), all_coverage, marks)
+            candidates = _each_once([*detections, *others])
+            contacts = journal.fuse_under_published_ids(detections)
+            survey = Survey.from_records(
+                detections, coverage, threshold, name=self.name, contacts=contacts, candidates=candidates
+            )
+            survey = allowing_for_drift(survey, journal.fuse_under_published_ids)
 
-        # Of two records of one thing the first is kept. The logs come first, as only they have pings to check.
-        all_coverage = [*coverage, *journal.coverage]
-        reported = [*detections, *journal.detections_from(self.given_threshold)]
-        detections, coverage = without_repeats(_each_once(reported), all_coverage)
-        candidates, _ = without_repeats(_each_once([*reported, *candidates, *journal.detections]), all_coverage)
-        contacts = journal.fuse_under_published_ids(detections)
-        return Survey.from_records(
-            detections, coverage, threshold, name=self.name, contacts=contacts, candidates=candidates
-        )
+        if survey.drift_radius_m is not None:
+            message = f"overlapping passes show that the navigation may be {survey.drift_radius_m:.1f} m out"
+            warnings.warn(f"{self.name}: {message}, so radii and clearance allow for that", InputWarning, stacklevel=2)
+        return replace(survey, dates=dates)
+
+    def _recent(self, coverage: Sequence[Coverage]) -> tuple[list[Coverage], PassDates]:
+        """The coverage that is not too old to count, and its dates."""
+        if self._max_age_days is None:
+            return list(coverage), PassDates()
+        times = times_of(coverage, {tally.path: tally.stamps for tally in self.tallies})
+        if self.journal is not None:
+            times |= self.journal.times
+        outdated = self.journal.outdated if self.journal else ()
+        recent, dates = recent_passes(coverage, times, self._max_age_days, outdated)
+        if dates.left_out:
+            reason = f"they are not known to be within {self._max_age_days:g} days of the newest (--max-age-days)"
+            message = f"older passes ({days_text(dates.left_out)}) clear nothing, as {reason}"
+            warnings.warn(f"{self.name}: {message}", InputWarning, stacklevel=3)
+        return recent, dates
 
     def _records(
         self, kinds: tuple[type, ...], lowest_score: float, outlets_for: OutletsFor | None
@@ -214,6 +251,8 @@ def _records_then_tally(
 ) -> Iterator[Detection | Coverage | FileTally]:
     """The task for one file: its records of these kinds, without chips, and last its counts."""
     tally = FileTally(path)
+    # A stream is of one kind of record, and a survey needs both.
+    reading = replace(reading, is_for_survey=len(kinds) > 1)
     detector = settings.detector(lowest_score, outlets_for(path) if outlets_for else None)
     for record in search_file(tally, detector, settings.inputs, swath_pings=settings.swath_pings, reading=reading):
         if isinstance(record, kinds):

@@ -14,11 +14,13 @@ import numpy as np
 from auvdetect.detect.coverage import Totals, in_searched
 from auvdetect.detect.coverage.reasons import advice_for
 from auvdetect.detect.detector import Detector, search
+from auvdetect.detect.speckle import Mark, marks_of
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import Input, InputOptions, is_image, open_input
 from auvdetect.model import Model
 from auvdetect.records import Coverage, Detection, Swath
+from auvdetect.survey.dates import Stamp
 from auvdetect.survey.loading.duplicates import DuplicateFilter, NothingNew, SearchedFiles
 from auvdetect.words import count
 
@@ -47,6 +49,8 @@ class FileTally:
         guessed_scale: Whether it is an image for which neither range nor ping spacing was given. Its Pd is unknown,
             as a mine in it may have any size.
         outside: The ids of the `alarms` that lie in seabed that was not searched.
+        stamps: The time of one ping of each swath, which dates the coverage.
+        marks: Those of its speckle, by which a journal of the same dive is recognised.
     """
 
     path: str
@@ -56,6 +60,16 @@ class FileTally:
     assumed_scale: bool = True
     guessed_scale: bool = False
     outside: set[int] = field(default_factory=set)
+    stamps: list[Stamp] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+
+    def note_swath(self, swath: Swath) -> None:
+        self.marks += marks_of(swath)
+        timed = np.flatnonzero(swath.time > 0)
+        if len(timed):
+            # The median, so that one bad time does no harm.
+            row = int(timed[np.argsort(swath.time[timed])[len(timed) // 2]])
+            self.stamps.append((swath.first_ping + row, float(swath.time[row])))
 
 
 @dataclass
@@ -77,10 +91,12 @@ class Reading:
     """One file's place in a run of many. `run_files` gives it to a task, which passes it on to `search_file`.
 
     `on_offset` is told how many bytes have been read, and `duplicates` knows the pings of the earlier files.
+    Unless it `is_for_survey`, the tally keeps no stamps or marks, and so does not grow with the file.
     """
 
     on_offset: Callable[[int], None] = ignore
     duplicates: DuplicateFilter | None = None
+    is_for_survey: bool = True
 
 
 # What is done with each file of a run. It takes the file's path, and yields any items.
@@ -119,6 +135,8 @@ def search_file(
             tally.pings += swath.pings
             if tally.assumed_scale and (inputs.ping_spacing_m or logs_motion(swath)):
                 tally.assumed_scale = False
+            if reading.is_for_survey:
+                tally.note_swath(swath)
             on_swath(swath)
             yield swath
 
@@ -266,7 +284,7 @@ class _WorkerResult(Generic[Item]):
     duplicates: DuplicateFilter
 
     def overlaps(self, searched: SearchedFiles) -> bool:
-        return any(searched.find(block)[0].any() for block in self.duplicates.fingerprints)
+        return any((searched.find(block) >= 0).any() for block in self.duplicates.fingerprints)
 
 
 def _start_workers(

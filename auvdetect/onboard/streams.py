@@ -107,8 +107,7 @@ class Streams:
 
         The sonars' clocks decide if they can, as they run on while the daemon restarts, and through a replay.
         """
-        sending = [sonar.account for sonar in self._sonars.values() if sonar.account and sonar.live]
-        if any(account.source != swath.source or account.name == swath.stream for account in sending):
+        if self.live:
             return False
         newest_by_source = {account.source: account for account in self._accounts.values()}
         verdicts = [account.is_over_by(swath.time.item(0), gap_s) for account in newest_by_source.values()]

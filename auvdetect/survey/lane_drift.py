@@ -257,8 +257,10 @@ def _sigma_from_neighbours_m(overlaps: _Overlaps, neighbours: Array, in_dive: Ar
     first, second = neighbours.T
     apart_m = separation_m(observations.place, neighbours)
     in_patch = (overlaps.passes[first] == overlaps.passes[second]) & (first != second) & (apart_m <= PATCH_M)
-    patch_per_m2 = np.bincount(first[in_patch], minlength=len(observations)) / PATCH_M2
-    clutter_per_m2 = np.maximum(patch_per_m2, overlaps.density_per_m2)
+    # Chance alone puts some neighbours there, so only those well beyond that number show a patch.
+    by_chance = overlaps.density_per_m2 * PATCH_M2
+    in_excess = np.bincount(first[in_patch], minlength=len(observations)) - by_chance - math.sqrt(by_chance)
+    clutter_per_m2 = overlaps.density_per_m2 + in_excess.clip(min=0) / PATCH_M2
 
     chance = overlaps.chance_of(first, second)
     is_used = (chance >= 0) & in_dive[first]

@@ -22,6 +22,9 @@ from firmware_sim import simulate
 from tests.formats.test_faulty_missions import OPTIONS
 from tests.shore.test_report import data_of
 
+# The same seabed, with other speckle.
+LATER = {"world_seed": OPTIONS["seed"], "seed": OPTIONS["seed"] + 1}
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
@@ -38,7 +41,7 @@ def site(tmp_path_factory):
     for name in ("copy", "both"):
         shutil.copytree(folder / "state", folder / name)
     shutil.copy(folder / "dive.xtf", folder / "both")
-    simulate(folder / "later.xtf", mines_per_km2=2000, date="2031-05-06", **OPTIONS)
+    simulate(folder / "later.xtf", mines_per_km2=2000, date="2026-01-03", **OPTIONS | LATER)
     return folder
 
 

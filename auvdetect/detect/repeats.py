@@ -16,6 +16,8 @@ SAME_M = 0.5
 # Corrected navigation moves it by up to this much, but leaves its sample as it is, and its score nearly so.
 RENAVIGATED_M = 100.0
 SAME_SCORE = 0.01
+# A copy that lies farther off than this is at another site, where it doubles nothing.
+OTHER_SITE_M = 1000.0
 # In a copy whose rows fall between the original's, an object is detected within this many pings and metres of range.
 SAME_OBJECT_PINGS = 15
 SAME_OBJECT_RANGE_M = 1.0
@@ -77,7 +79,7 @@ def without_repeats(
     or one outline in common. A coverage record of the later stream is then left out if the earlier one had looked at
     most of its pings, and a detection if the earlier one made it too.
     """
-    twins: _Twins = defaultdict(list, _twins_by_marks(marks or {}))
+    twins: _Twins = defaultdict(list, _twins_by_marks(marks or {}, coverage))
     new_detections = _first_detections(detections, twins)
     distinct = _distinct_coverage(coverage, twins)
     originals = _originals(twins, coverage)
@@ -109,7 +111,7 @@ class _Original(NamedTuple):
         return own + later_ping - later
 
 
-def _twins_by_marks(marks: Mapping[str, Iterable[Mark]]) -> _Twins:
+def _twins_by_marks(marks: Mapping[str, Iterable[Mark]], coverage: Sequence[Coverage]) -> _Twins:
     holders: dict[int, dict[str, int]] = defaultdict(dict)
     twins: _Twins = defaultdict(list)
     for stream, own in marks.items():
@@ -118,7 +120,23 @@ def _twins_by_marks(marks: Mapping[str, Iterable[Mark]]) -> _Twins:
                 for other, other_ping in holders[value].items():
                     twins[stream, other].append((ping, other_ping))
                 holders[value][stream] = ping
-    return {streams: pings for streams, pings in twins.items() if len(pings) >= MIN_SHARED_MARKS}
+
+    def are_at_one_site(streams: tuple[str, str], pings: tuple[int, int]) -> bool:
+        first, second = (_point_near(coverage, stream, ping) for stream, ping in zip(streams, pings, strict=True))
+        return first is None or second is None or math.dist(first, second) <= OTHER_SITE_M
+
+    shared = {streams: pings for streams, pings in twins.items() if len(pings) >= MIN_SHARED_MARKS}
+    return {streams: pings for streams, pings in shared.items() if are_at_one_site(streams, pings[0])}
+
+
+def _point_near(coverage: Iterable[Coverage], stream: str, ping: int) -> Point | None:
+    """A corner of the stream's outline that began nearest to this ping, if it has any."""
+    placed = (record for record in coverage if record.stream == stream and record.outline)
+    nearest = min(placed, key=lambda record: abs(record.first_ping - ping), default=None)
+    if nearest is None or not nearest.outline:
+        return None
+    lon, lat = nearest.outline[0]
+    return to_earth(lat, lon)
 
 
 def _first_detections(detections: Iterable[Detection], twins: _Twins) -> list[Detection]:

@@ -105,9 +105,11 @@ def test_gdal_finds_the_planted_objects_across_the_antimeridian(dive, cli, tmp_p
     assert "MULTIPOLYGON" in ogrinfo("--coverage")
 
 
-def test_contacts_are_fused_across_files_and_formats(dive, records, tmp_path):
-    simulate(tmp_path / "again.jsf", seed=1, lat=-16.5, lon=179.9996, heading_deg=90, date="2031-05-06", **SETTINGS)
-    contacts, detections = records(dive[0], tmp_path, "--contacts"), records(dive[0], tmp_path)
+def test_contacts_are_fused_across_files_and_formats(records, tmp_path):
+    place = {"lat": -16.5, "lon": 179.9996, "heading_deg": 90, "world_seed": 1}
+    simulate(tmp_path / "first.xtf", seed=1, **place, **SETTINGS)
+    simulate(tmp_path / "again.jsf", seed=2, date="2026-05-06", **place, **SETTINGS)
+    contacts, detections = records(tmp_path, "--contacts"), records(tmp_path)
     assert sorted(number for row in contacts for number in row["detections"]) == sorted(row["id"] for row in detections)
     assert max(contacts, key=lambda row: row["score"])["looks"] == 2
 

@@ -10,7 +10,7 @@ import pytest
 
 from auvdetect.errors import InputError
 from auvdetect.onboard import wire
-from auvdetect.onboard.config import load_config
+from auvdetect.onboard.config import Config, load_config
 from auvdetect.onboard.journal import describe_journal, find_missions, read_journal
 from tests.onboard.helpers import Bench, assert_accounted, dive, of_type, sonar
 
@@ -19,7 +19,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 @pytest.fixture
 def bench(tmp_path):
-    bench = Bench(tmp_path)
+    bench = Bench(tmp_path, mission_gap_s=1e8)
     yield bench
     bench.service.journal.close()
 
@@ -111,9 +111,10 @@ def test_a_sonar_that_comes_back_after_the_gap_starts_a_mission_but_a_clock_jump
 
 
 def test_by_default_a_long_silence_starts_a_mission_and_a_restart_in_mid_dive_does_not(bench):
+    bench.reload(mission_gap_s=Config().mission_gap_s)
     bench.send(*dive(1)[:16])
     bench.crash()
-    bench.send(*dive(1)[16:32])
+    bench.send(*dive(1)[16:])
     assert len(names(bench)) == 1
     bench.send(*dive(29))
     assert len(names(bench)) == 2
@@ -122,6 +123,7 @@ def test_by_default_a_long_silence_starts_a_mission_and_a_restart_in_mid_dive_do
 
 @pytest.mark.parametrize("clock", [None, 50.0])
 def test_the_daemons_own_clock_tells_the_silence_of_a_sonar_that_has_no_date(bench, clock):
+    bench.reload(mission_gap_s=3600)
     bench.send(*sonar(stream="a", time=clock), wire.End("a"))
     bench.crash()
     bench.send(*sonar(stream="b", time=clock), wire.End("b"))
@@ -216,7 +218,7 @@ def test_contacts_that_the_modem_never_had_go_on_through_new_missions_and_a_cras
 def test_a_journal_of_version_1_stays_one_until_it_ends_as_the_first_mission(tmp_path):
     shutil.copy(FIXTURES / "journal-v1.auvj", tmp_path / "journal.auvj")
     old = list(read_journal(tmp_path))
-    bench = Bench(tmp_path)
+    bench = Bench(tmp_path, mission_gap_s=1e8)
     with bench.service:
         for number in range(1, 19):
             bench.send(*dive(number)[:8], wire.End(f"dive {number}"))

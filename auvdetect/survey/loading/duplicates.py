@@ -2,7 +2,7 @@
 
 A ping is known by a hash of its speckle, which depends neither on its time and position nor on the file's name, format
 or scale of amplitude. Input with neither times nor positions, such as an image, is recognised only as a copy of a
-whole file.
+whole file. A copy that lies at another site is searched again, as nothing says which of the two places is true.
 """
 
 import filecmp
@@ -14,19 +14,25 @@ from itertools import pairwise
 
 import numpy as np
 
+from auvdetect.detect.repeats import OTHER_SITE_M
 from auvdetect.detect.speckle import HASH_BITS, speckle_hash
+from auvdetect.geometry import offset_m
 from auvdetect.records import Array, Swath
 from auvdetect.words import count
 
 # A blank ping, or a smooth ramp, has too few bits that differ from the rest to be told from another.
 _MIN_ODD_BITS = 12
-# Rounding to another sample type flips a few bits; other speckle flips half of them.
-_MAX_FLIPPED_SHARE = 1 / 8
+# Rounding to another sample type flips a few bits; other speckle flips half of them. A ping must match closely
+# to be a copy by itself, and less so where its neighbours are copies.
+_FLIPPED_SHARE_ALONE = 1 / 32
+_FLIPPED_SHARE_IN_RUN = 1 / 8
 # A hash is looked up by each of its 32-bit words, as one of them is likely to have no flipped bit.
 _WORDS = 2 * HASH_BITS // 32
 _FILE_HEAD_BYTES = 65_536
 
-FINGERPRINT = np.dtype([("speckle", "u1", 2 * HASH_BITS // 8), ("is_recognisable", "?"), ("is_placed", "?")])
+FINGERPRINT = np.dtype(
+    [("speckle", "u1", 2 * HASH_BITS // 8), ("lat", "f4"), ("lon", "f4"), ("is_recognisable", "?"), ("is_placed", "?")]
+)
 
 
 def fingerprints_of(swath: Swath) -> Array:
@@ -39,13 +45,15 @@ def fingerprints_of(swath: Swath) -> Array:
             bits += HASH_BITS
     set_bits = _set_bits(fingerprints["speckle"])
     has_speckle = np.minimum(set_bits, bits - set_bits) >= _MIN_ODD_BITS
+    fingerprints["lat"] = swath.lat.clip(-90, 90)
+    fingerprints["lon"] = swath.lon.clip(-360, 360)
     fingerprints["is_placed"] = np.isfinite(swath.lat)
     fingerprints["is_recognisable"] = has_speckle & ((swath.time > 0) | fingerprints["is_placed"])
     return fingerprints
 
 
 class SearchedFiles:
-    """The files that a run has searched so far, and their pings, which take about 70 bytes each."""
+    """The files that a run has searched so far, and their pings, which take about 75 bytes each."""
 
     def __init__(self) -> None:
         self._paths_by_key: dict[tuple[int, bytes], list[str]] = defaultdict(list)
@@ -101,24 +109,24 @@ class SearchedFiles:
         indices = np.arange(len(fingerprints))
         places = np.searchsorted(self._words, _words_of(fingerprints)).clip(max=len(self._words) - 1)
         for rows in self._rows[places].reshape(-1, _WORDS).T:
-            found = np.where((found < 0) & self._are_copies(fingerprints, rows), rows, found)
+            found = np.where((found < 0) & self._are_copies(fingerprints, rows, _FLIPPED_SHARE_ALONE), rows, found)
 
-        # A ping with a flipped bit in every word is found beside the copies of its neighbours.
         shifts = (found - indices)[found >= 0].tolist() + ([] if expected_row is None else [expected_row])
         for shift in dict.fromkeys(shifts):
             rows = (indices + shift).clip(0, len(self._fingerprints) - 1)
-            found = np.where((found < 0) & self._are_copies(fingerprints, rows), rows, found)
+            found = np.where((found < 0) & self._are_copies(fingerprints, rows, _FLIPPED_SHARE_IN_RUN), rows, found)
         return found
 
     def paths_of(self, rows: Array) -> list[str]:
         """The files that hold these rows."""
         return [self._paths[index] for index in np.unique(np.searchsorted(self._first_rows, rows, "right") - 1)]
 
-    def _are_copies(self, new: Array, rows: Array) -> Array:
+    def _are_copies(self, new: Array, rows: Array, flipped_share: float) -> Array:
         """(N,) bool. A ping with a position is no copy of one without, as only it can say what was searched."""
         old = self._fingerprints[rows]
-        has_same_speckle = _set_bits(new["speckle"] ^ old["speckle"]) <= _MAX_FLIPPED_SHARE * _set_bits(new["speckle"])
-        return has_same_speckle & new["is_recognisable"] & (old["is_placed"] | ~new["is_placed"])
+        has_same_speckle = _set_bits(new["speckle"] ^ old["speckle"]) <= flipped_share * _set_bits(new["speckle"])
+        is_elsewhere = np.abs(offset_m(new["lat"], new["lon"], old["lat"], old["lon"])) > OTHER_SITE_M
+        return has_same_speckle & ~is_elsewhere & new["is_recognisable"] & (old["is_placed"] | ~new["is_placed"])
 
 
 class NothingNew(Exception):

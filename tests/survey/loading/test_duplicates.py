@@ -89,15 +89,20 @@ def test_a_recording_is_known_through_other_rounding_and_without_positions(dive)
 
 
 def test_the_same_pings_are_known_whatever_their_clock_and_positions_and_however_they_were_trimmed(dive):
-    copies = [{"time": dive.time + 600}, {"time": None}, {"lat": dive.lat + 0.1}, {"time": dive.time - 9e7, "lon": 3.0}]
+    copies = [
+        {"time": dive.time + 600},
+        {"time": None},
+        {"lat": dive.lat + 0.005},
+        {"time": dive.time - 9e7, "lon": dive.lon + 1e-3},
+    ]
     assert [new_pings(dive, dive.replace(**changes).part(123, 800)) for changes in copies] == [0] * 4
-    assert new_pings(dive.part(200, 500), dive.replace(time=dive.time + 600, lon=3.0)) == 600
+    assert new_pings(dive.part(200, 500), dive.replace(time=dive.time + 600, lon=dive.lon + 1e-3)) == 600
 
 
 def test_another_sonar_is_another_recording_and_pings_without_positions_do_not_stand_for_those_with(dive):
     speckle = np.random.default_rng(0).rayleigh(size=dive.port.shape)
     assert new_pings(dive, dive.replace(port=dive.port * speckle, starboard=dive.starboard * speckle)) == 900
-    assert new_pings(dive.replace(lat=None), dive) == 900
+    assert new_pings(dive.replace(lat=None), dive) == new_pings(dive, dive.replace(lat=55.0)) == 900
     blank = dive.replace(port=dive.port * 0, starboard=dive.starboard * 0)
     assert new_pings(blank, blank) == 900
 

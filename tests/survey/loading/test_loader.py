@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -19,18 +20,19 @@ from auvdetect.survey.loading import runner
 from auvdetect.survey.loading.loader import SurveyLoader
 from auvdetect.survey.loading.planting import load_planted
 from firmware_sim import simulate
+from firmware_sim.world.settings import START
 from tests.formats.test_faulty_missions import OPTIONS
 from tests.shore.test_report import data_of
 
-# The same seabed, with other speckle.
-LATER = {"world_seed": OPTIONS["seed"], "seed": OPTIONS["seed"] + 1}
+# Dives with other seeds see the same objects, through other speckle.
+WORLD = OPTIONS | {"world_seed": 3, "mines_per_km2": 3000}
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """One dive, as `dive.xtf`, as the journal `state`, as its `copy`, and as a folder of `both`; and a `later.xtf`."""
     folder = tmp_path_factory.mktemp("site")
-    simulate(folder / "dive.xtf", mines_per_km2=2000, **OPTIONS)
+    simulate(folder / "dive.xtf", **WORLD)
     detector = auvdetect.Detector()
     found = [
         one for swath in auvdetect.read(folder / "dive.xtf") for one in detector.push(swath.replace(stream="live"))
@@ -41,7 +43,7 @@ def site(tmp_path_factory):
     for name in ("copy", "both"):
         shutil.copytree(folder / "state", folder / name)
     shutil.copy(folder / "dive.xtf", folder / "both")
-    simulate(folder / "later.xtf", mines_per_km2=2000, date="2026-01-03", **OPTIONS | LATER)
+    simulate(folder / "later.xtf", date=START + timedelta(days=2), **WORLD | {"seed": 4})
     return folder
 
 

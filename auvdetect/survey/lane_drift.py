@@ -1,20 +1,22 @@
 """Drift that a survey's own overlapping passes show, beyond the navigation's stated error.
 
-Two passes that see one object put it at two places, which differ by the drift between them. Which detections are of
-one object is itself unknown, so the drift's size is judged in two ways, and the larger counts:
+Two passes that see one object put it at two places, which differ by the drift between them.
 
-- Among many objects, their pattern gives correspondences, as it does between two surveys (`changes`).
-- Among few, a detection on the other pass's seabed is likely to be of the same object as whatever lies near it there.
-  Each size of drift is weighed by how well it explains those distances.
+1. Which detections are of one object is unknown. So each size of drift is weighed by how well it explains the
+   distances from each detection to those of the other passes that searched its place.
+2. If that shows more drift than is stated, the radii widen.
+3. Where the pattern of objects also gives correspondences, as it does between two surveys (`changes`), the passes are
+   aligned, so that an object is one contact again.
 
 An error that all the passes share leaves no trace.
 """
 
 import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import shapely
@@ -37,6 +39,8 @@ MAX_OFFSET_M = 40.0
 MAX_DETECTIONS_PER_M2 = 0.006
 # Drift is measured roughly, so the stated error stands unless the measured one is this many times as large.
 MIN_EXCESS = 1.3
+# Two passes are aligned only by at least this many objects.
+MIN_CORRESPONDENCES = 3
 # A pause this long ends a dive. Each dive has a drift of its own.
 DIVE_GAP_S = 3600.0
 
@@ -151,7 +155,6 @@ def _drift_at_site(detections: Sequence[Detection], searched: Sequence[Coverage]
     if overlaps is None:
         return LaneDrift(0.0, dict.fromkeys((record.stream for record in searched), 0.0), {})
     observations = overlaps.observations
-    correspondences = _correspondences(overlaps)
     neighbours = pairs_within(observations.place, observations.place, MAX_OFFSET_M)
 
     worst_m, extra_m = 0.0, {}
@@ -160,10 +163,7 @@ def _drift_at_site(detections: Sequence[Detection], searched: Sequence[Coverage]
         errors_m = [record.position_error_m or DRIFT_M for record in searched if record.stream in streams]
         stated_m = float(np.median(errors_m))
         least_sigma_m = MIN_EXCESS * stated_m / RADIUS_95
-        sigma_m = max(
-            _sigma_from_correspondences_m(observations, correspondences[in_dive[correspondences].any(axis=1)]),
-            _sigma_from_neighbours_m(overlaps, neighbours, in_dive, least_sigma_m),
-        )
+        sigma_m = _sigma_from_neighbours_m(overlaps, neighbours, in_dive, least_sigma_m)
         radius_m = stated_m
         if sigma_m > least_sigma_m:
             overlapped = overlaps.chances[:, 0]
@@ -172,8 +172,7 @@ def _drift_at_site(detections: Sequence[Detection], searched: Sequence[Coverage]
         for stream in streams:
             extra_m[stream] = max(extra_m.get(stream, 0.0), math.sqrt(radius_m**2 - stated_m**2))
 
-    has_drift = any(extra_m.values()) and len(correspondences) > 0
-    aligned = _aligned(detections, observations, correspondences, plane) if has_drift else {}
+    aligned = _aligned(detections, overlaps, plane) if any(extra_m.values()) else {}
     return LaneDrift(worst_m, extra_m, aligned)
 
 
@@ -218,18 +217,30 @@ def _dives(observations: Observations) -> list[Array]:
 def _correspondences(overlaps: _Overlaps) -> Array:
     """(P, 2) rows on different passes that are very likely one object.
 
-    The passes are dealt into two halves, which are matched as two surveys would be. They are dealt by each of the low
-    bits of their numbers in turn, so that nearly any two are set against each other once.
+    Each two passes are matched as two surveys would be, by what each saw on the seabed that both searched.
     """
-    # The search reaches about twice as far as the radii that it is given.
-    unsure = replace(overlaps.observations, radius_m=np.full(len(overlaps.passes), MAX_OFFSET_M / 2))
-    pass_index = np.unique(overlaps.passes, return_inverse=True)[1]
-    found = [initial_correspondences(replace(unsure, survey=pass_index >> bit & 1)) for bit in range(3)]
-    pairs = np.unique(np.sort(np.concatenate(found), axis=1), axis=0)
-    first, second = pairs.T
-    # Two rows of evenly laid mines have one pattern too, but each lies on seabed that the other's pass did not see.
-    is_in_overlap = (overlaps.chance_of(first, second) >= 0) | (overlaps.chance_of(second, first) >= 0)
-    return pairs[is_in_overlap & (separation_m(unsure.place, pairs) <= MAX_OFFSET_M)]
+    rows_by_passes: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    for row, other_pass in overlaps.chances.tolist():
+        rows_by_passes[tuple(sorted((int(overlaps.passes[row]), other_pass)))].append(row)
+
+    found = [np.zeros((0, 2), int)]
+    for (_, later_pass), shared in rows_by_passes.items():
+        if len(shared) < 2 * MIN_CORRESPONDENCES:
+            continue
+        rows = np.array(shared)
+        as_surveys = replace(_take(overlaps.observations, rows), survey=(overlaps.passes[rows] == later_pass) * 1)
+        pairs = rows[initial_correspondences(as_surveys)]
+        pairs = pairs[separation_m(overlaps.observations.place, pairs) <= MAX_OFFSET_M]
+        if len(pairs) >= MIN_CORRESPONDENCES:
+            found.append(pairs)
+    return np.concatenate(found)
+
+
+def _take(observations: Observations, rows: Array) -> Observations:
+    """The table of these rows alone, without its `tracks`."""
+    columns = {item.name: getattr(observations, item.name) for item in fields(observations)}
+    taken: dict[str, Any] = {name: values[rows] for name, values in columns.items() if isinstance(values, np.ndarray)}
+    return replace(observations, records=[observations.records[row] for row in rows], tracks={}, **taken)
 
 
 def _offset_variance(observations: Observations, pairs: Array) -> tuple[Array, Array]:
@@ -237,13 +248,6 @@ def _offset_variance(observations: Observations, pairs: Array) -> tuple[Array, A
     first, second = pairs.T
     correlation = np.exp(-abs(observations.clock_s[first] - observations.clock_s[second]) / CORRELATION_TIME_S)
     return 2 * (1 - correlation), observations.sigma_m[first] ** 2 + observations.sigma_m[second] ** 2
-
-
-def _sigma_from_correspondences_m(observations: Observations, pairs: Array) -> float:
-    """The standard deviation of drift, on each axis, that gives offsets as large as these."""
-    share, rest_m2 = _offset_variance(observations, pairs)
-    drift_m2 = np.sum(separation_m(observations.place, pairs) ** 2 / 2 - rest_m2)
-    return math.sqrt(drift_m2 / share.sum()) if drift_m2 > 0 and share.any() else 0.0
 
 
 def _sigma_from_neighbours_m(overlaps: _Overlaps, neighbours: Array, in_dive: Array, least_sigma_m: float) -> float:
@@ -295,10 +299,11 @@ def _radius_m(sigma_m: float, clock_s: Array) -> float:
     return sigma_m * math.sqrt(2 * samples * (0.05 ** (-1 / samples) - 1))
 
 
-def _aligned(
-    detections: Sequence[Detection], observations: Observations, correspondences: Array, plane: Plane
-) -> dict[int, Detection]:
-    """By id, the detections of the observed streams, moved by the drift that the correspondences show."""
+def _aligned(detections: Sequence[Detection], overlaps: _Overlaps, plane: Plane) -> dict[int, Detection]:
+    """By id, the detections of the observed streams, moved by the drift that correspondences show, if there are any."""
+    observations, correspondences = overlaps.observations, _correspondences(overlaps)
+    if len(correspondences) == 0:
+        return {}
     # Each is given both ways round, so that the fit finds no bias between its two sides, which are one survey here.
     drift = fit_drift(observations, np.concatenate([correspondences, correspondences[:, ::-1]]))
     offsets = drift.at(observations.clock_s)

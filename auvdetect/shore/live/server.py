@@ -3,8 +3,8 @@
 GET /                 the page, with no long list filled
 GET /status?have=V    the strip's status, and the outline of the data unless its version is V
 GET /pieces?names=A,B the pieces of these names
-GET /review?key=K     the verdicts of the dive whose data has this key
-PUT /review?key=K     replaces them, if `If-Match` is their present revision
+GET /review?stem=S    the verdicts of the dive whose files have this stem
+PUT /review?stem=S    replaces them, if `If-Match` is their present revision
 """
 
 import os
@@ -65,7 +65,7 @@ class _Request(BaseHTTPRequestHandler):
         try:
             self._route(path, dict(parse_qsl(query)))
         except ChangedMeanwhile:
-            self._answer(HTTPStatus.CONFLICT, "the verdicts or the mission have changed meanwhile")
+            self._answer(HTTPStatus.CONFLICT, "the verdicts or the data have changed meanwhile")
         except InputError as error:
             self._answer(HTTPStatus.BAD_REQUEST, str(error))
 
@@ -90,11 +90,11 @@ class _Request(BaseHTTPRequestHandler):
             case "GET", "/pieces":
                 self._answer(HTTPStatus.OK, watch.pieces(query.get("names", "").split(",")), _JSON)
             case "GET", "/review":
-                revision, text = watch.verdicts(query.get("key")).read()
+                revision, text = watch.verdicts(query.get("stem", "")).read()
                 self._answer(HTTPStatus.OK, to_json({"revision": revision, "text": text}), _JSON)
             case "PUT", "/review":
                 content = self._content()
-                revision = watch.verdicts(query.get("key")).replace(self.headers.get("If-Match", ""), content)
+                revision = watch.verdicts(query.get("stem", "")).replace(self.headers.get("If-Match", ""), content)
                 self._answer(HTTPStatus.OK, to_json({"revision": revision}), _JSON)
             case _:
                 self._answer(HTTPStatus.NOT_FOUND, "there is no such page")

@@ -1,5 +1,6 @@
 """The threads behind the live page, and what they share with the server."""
 
+import re
 import threading
 import time
 import warnings
@@ -22,6 +23,7 @@ from auvdetect.shore.report.page.render import render_live_page
 # After each piece of work a thread rests at least this long, and as long again as the work took. So a long dive
 # makes the page later, but never takes the whole computer.
 LEAST_REST_S = 0.25
+_STEM = re.compile(r"(mission|modem)-[\w-]{1,100}")
 _NOTHING_YET = ReportContents(recordings=(), contacts=(), model="", threshold=0.0, lowest_score=0.0)
 
 # Runs until the event is set.
@@ -106,7 +108,7 @@ class Watch:
         answer: dict[str, Any] = {"status": asdict(status)}
         if pieces is None:
             return to_json(answer)
-        file = self.verdicts(pieces.empty["key"], pieces)
+        file = self.verdicts(pieces.empty["stem"])
         answer |= {"version": pieces.version, "review_file": str(file.path), "review_revision": None}
         with suppress(InputError):
             # The page is told why when it asks for the file.
@@ -120,9 +122,8 @@ class Watch:
             raise ChangedMeanwhile
         return self._pieces.answer(names, self._earlier)
 
-    def verdicts(self, key: str | None, pieces: Pieces | None = None) -> VerdictFile:
-        """The file of the dive that is shown. A page that still shows another dive must not touch it."""
-        pieces = pieces or self._pieces
-        if pieces is None or key != pieces.empty["key"]:
-            raise ChangedMeanwhile
-        return VerdictFile(self._folder / f"{pieces.empty['stem']}.review.json")
+    def verdicts(self, stem: str) -> VerdictFile:
+        """The file of any dive, as a page may still hold verdicts on the mission before this one."""
+        if not _STEM.fullmatch(stem):
+            raise InputError("that is not the name of a dive")
+        return VerdictFile(self._folder / f"{stem}.review.json")

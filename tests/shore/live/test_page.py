@@ -112,7 +112,7 @@ def test_it_follows_a_rehearsal_through_a_restart_of_the_daemon_and_a_reload(bro
     assert report.work() == work and report.run("review.marks.length") == 0
 
 
-def test_verdicts_outlast_a_merge_a_restart_of_the_server_and_a_second_browser(browser, tmp_path):
+def test_verdicts_outlast_a_merge_a_restart_a_second_browser_and_a_new_mission(browser, tmp_path):
     events = [*sighting(1, 10j), *sighting(2, 2 + 10j), *sighting(3, 30 + 10j), *strip(0)]
     events.append(health(mission_name=HOSTILE, blind_sides={f"{HOSTILE}:port": "noise only"}))
     with ExitStack() as stack, ExitStack() as server:
@@ -143,6 +143,14 @@ def test_verdicts_outlast_a_merge_a_restart_of_the_server_and_a_second_browser(b
         tab.answer()
         until(lambda: tab.work() == other.work() == {"1": merged, "5": ("false-alarm", "")})
         assert kept(tmp_path) == [("false-alarm", ""), merged]
+
+        # A verdict that was given while the server was away reaches its file, though the next mission has begun.
+        server.close()
+        tab.judge_contact(3, "1")
+        tell(view := DaemonView(), *sighting(6, 10j, mission=2), health(mission=2))
+        server.enter_context(served(view, tmp_path, urlsplit(url).port))
+        tab.wait("review.contacts[0]?.id === 6")
+        assert tab.work() == {} and kept(tmp_path) == [("false-alarm", ""), ("mine-like", ""), merged]
 
 
 def test_it_draws_what_a_modem_tells_and_its_verdicts_load_into_the_report(browser, show, tmp_path):

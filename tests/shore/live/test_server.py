@@ -5,14 +5,18 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
+import zmq
 
-from auvdetect.onboard import modem
+from auvdetect.onboard import modem, wire
 from auvdetect.records import Contact
 from auvdetect.review import load_review
 from auvdetect.shore.live.daemon_view import DaemonView
+from auvdetect.shore.live.links import DaemonLinks
+from auvdetect.shore.live.watch import Watch
 from tests.shore.live.rig import ask, health, news, served, sighting, tell, until
 
 SEEN = {"stream": "s", "side": "port", "ping": 100, "sample": 50}
@@ -31,7 +35,7 @@ def watch(tmp_path):
 
 
 def review_path(watch):
-    return f"/review?key={news(watch.url)['outline']['key']}"
+    return f"/review?stem={news(watch.url)['outline']['stem']}"
 
 
 def test_another_sites_page_can_neither_read_nor_write(watch, tmp_path):
@@ -61,10 +65,28 @@ def test_verdicts_are_replaced_only_by_a_review_that_has_seen_them(watch, tmp_pa
     revision = json.loads(answer)["revision"]
     assert status == 200 and news(watch.url)["review_revision"] == revision
     assert ask(watch.url, path, "PUT", review("unaware"), If_Match="none")[0] == 409
-    assert ask(watch.url, "/review?key=another", "PUT", review("astray"), If_Match=revision)[0] == 409
+    assert ask(watch.url, "/review?stem=mission-1/../astray", "PUT", review("astray"), If_Match="none")[0] == 400
     assert ask(watch.url, path, "PUT", review("cut")[:-5], If_Match=revision)[0] == 400
     assert ask(watch.url, path, "PUT", Content_Length=str(2**30), If_Match=revision)[0] == 400
     assert [item.note for item in load_review(tmp_path / "mission-1-j1.review.json").objects] == ["first"]
+
+
+def test_it_only_reads_from_the_vehicle_and_is_never_taken_for_the_modem(tmp_path):
+    with zmq.Context() as context, ExitStack() as stack:
+        events, queries, states = (stack.enter_context(context.socket(kind)) for kind in (zmq.XPUB, zmq.REP, zmq.PUB))
+        ports = [sock.bind_to_random_port("tcp://127.0.0.1") for sock in (events, queries, states)]
+        events.rcvtimeo = queries.rcvtimeo = 60_000
+        links = DaemonLinks(DaemonView(), *(f"tcp://127.0.0.1:{port}" for port in ports))
+        with Watch(links.view, [links.follow_daemon], tmp_path, 0) as watch:
+            assert {events.recv()[1:] for _ in range(4)} == {b"detection", b"contact", b"coverage", b"health"}
+            events.send_multipart([b"health", wire.pack("health", health(last_seq=9))])
+            assert wire.unpack_event(queries.recv())["type"] == "missions"
+            queries.send(wire.pack("missions", {"missions": [{"first_seq": 1}, {"first_seq": 8}]}))
+            assert wire.unpack_event(queries.recv()) == {"v": 1, "type": "since", "seq": 7}
+            records = [body | {"seq": seq} for seq, body in enumerate(sighting(1, 5j), 8)]
+            queries.send(wire.pack("since", {"records": records, "more": False}))
+            assert len(until(lambda: news(watch.url).get("outline"))["contacts"]["pieces"]) == 1
+            assert not events.poll(0) and not queries.poll(0)
 
 
 @pytest.mark.filterwarnings("ignore::auvdetect.errors.InputWarning")

@@ -110,7 +110,7 @@ function dataFollower() {
 
 // Keeps the verdicts and the server's review file alike. Another browser may be giving verdicts too.
 function verdictKeeper() {
-  const address = `review?key=${DATA.key}`;
+  const address = `review?stem=${DATA.stem}`;
   const judgement = ({ verdict, note, sightings: [{ stream, side, ping, sample }] }) => JSON.stringify([verdict, note, stream, side, ping, sample]);
   // The file as this page last saw it, and the text of the review that it is known to hold.
   let [revision, inFile, written] = [null, null, null];
@@ -135,7 +135,7 @@ function verdictKeeper() {
     app.choose(entries().find((entry) => entry.name === app.chosen?.name), app.look);
   }
 
-  return async ({ review_revision, review_file }) => {
+  return async ({ review_revision }) => {
     if (!revision || review_revision !== revision) {
       const file = await fetchJson(address);
       if (file.text !== null) merge(file.text);
@@ -151,7 +151,6 @@ function verdictKeeper() {
     store.unsaved = false;
     store.write();
     app.refresh();
-    $("save").title = `Already kept in ${review_file}`;
   };
 }
 
@@ -163,19 +162,24 @@ async function followDive() {
     const seconds = Math.round((Date.now() - answeredAt) / 1000);
     if (seconds < 5) return;
     const since = seconds < 120 ? `${seconds} s` : `${Math.floor(seconds / 60)} min`;
-    views.live.show(null, [`This page has had no news from auvdetect watch for ${since}. All that is shown is at least as old`, ...verdictAlarms], true);
+    const silent = `This page has had no news from auvdetect watch for ${since}. All that is shown is at least as old`;
+    views.live.show(null, [silent, ...(store.unsaved ? ["The latest verdicts are in this browser alone. Start watch again, or save the review"] : [])], true);
   }, ASK_EVERY_MS);
 
   async function ask() {
     const answer = await fetchJson(`status?have=${version}`);
     const { outline } = answer;
     // Another mission has its own verdicts, and the first position brings the map.
-    if (outline && (outline.key !== DATA.key || !outline.map !== !DATA.map)) return location.reload();
+    if (outline && (outline.key !== DATA.key || !outline.map !== !DATA.map)) {
+      if (version && outline.key !== DATA.key) await keepVerdicts({}).catch(saveReview);
+      return location.reload();
+    }
     views.live.show(answer.status, verdictAlarms, false);
     if (outline && !(await takeOutline(outline))) return;
     answeredAt = Date.now();
     if (!answer.version) return;
     version = answer.version;
+    $("save").title = `Ctrl+S. Verdicts are also written to ${answer.review_file}`;
     try {
       await keepVerdicts(answer);
       verdictAlarms = [];

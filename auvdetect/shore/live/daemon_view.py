@@ -178,7 +178,7 @@ class DaemonView:
                 status.vehicle = VehicleMark(lat=lat, lon=lon, age=f"searched to here {ago(now - self._track_at)}")
             behind_since = self._assessing_since or self._unassessed_since
             if behind_since is not None and now - behind_since > LAGGING_S:
-                status.facts.append(("Clearance and ranks", f"as of {ago(now - behind_since)}"))
+                status.facts.insert(1, ("Clearance and ranks", f"as of {ago(now - behind_since)}"))
             return status
 
 

@@ -24,7 +24,7 @@ class Status:
     """All that changes from second to second. Lines are of (lon, lat) in degrees.
 
     Attributes:
-        facts: Rows of (label, text).
+        facts: Rows of (label, text). The first is of the link, and only the last may be long.
         alarms: Sentences that the supervisor must read.
         is_stale: Whether the link is silent, so that the facts may no longer hold.
         route: From the vehicle on, the route that it was told to follow.

@@ -198,10 +198,10 @@ def test_after_eight_hours_of_synthetic_records_updates_are_small_and_the_page_r
 
         sizes.clear()
         fly([strips])
-        tab.wait(f"review.contacts.length === {strips + 1}")
-        assert (
-            max(size for _, size in sizes) < 150_000 and sum(size for url, size in sizes if "pieces" in url) < 300_000
-        )
+        # A contact has its chances once the clearance has been worked out again.
+        tab.wait(f"review.contacts.some((entry) => entry.id === {strips} && entry.chances !== null)")
+        assert max(size for url, size in sizes if "status" in url) < 50_000
+        assert sum(size for url, size in sizes if "pieces" in url) < MAX_ANSWER_BYTES
         tab.judge_contact(strips, "1")
         until(lambda: kept(tmp_path) == [("mine-like", "")])
         assert resident_mib() - before_mib < 400

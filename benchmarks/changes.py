@@ -14,6 +14,7 @@ import tempfile
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pyproj import Geod
@@ -33,6 +34,14 @@ LEAST_NEW, MOST_STAYED_NEW, FIRST = 0.85, 0.03, 20
 Objects = dict[int, firmware_sim.PlantedObject]
 
 
+class Flight(NamedTuple):
+    """A survey, the object of each of its detections that has one, and all the objects that were there."""
+
+    survey: Survey
+    objects: Objects
+    truth: list[firmware_sim.PlantedObject]
+
+
 def route(seed: int) -> list[list[tuple[float, float]]]:
     def at(across: float, along: float) -> tuple[float, float]:
         bearing = math.degrees(math.atan2(across, along)) + 47 * seed
@@ -43,8 +52,7 @@ def route(seed: int) -> list[list[tuple[float, float]]]:
     return [[at(0, 0), at(0, 700)]]
 
 
-def fly(log: Path, **settings: object) -> tuple[Survey, Objects, list[firmware_sim.PlantedObject]]:
-    """The survey, the object of each detection that has one, and the truth."""
+def fly(log: Path, **settings: object) -> Flight:
     mission = firmware_sim.simulate(log, seabed="rocky", navigation="noisy", **settings)
     survey, track = load_survey(log), Track(mission.settings)
     log.unlink()
@@ -55,11 +63,20 @@ def fly(log: Path, **settings: object) -> tuple[Survey, Objects, list[firmware_s
     truth = track.frame.place(*np.array([(item.lat, item.lon) for item in mission.truth]).T)
     apart_m, nearest = KDTree(np.column_stack(truth)).query(places)
     objects = {seen.id: mission.truth[i] for seen, m, i in zip(found, apart_m, nearest, strict=True) if m <= MATCH_M}
-    return survey, objects, mission.truth
+    return Flight(survey, objects, mission.truth)
 
 
 def strong(*surveys: Survey) -> list[Detection]:
     return [seen for survey in surveys for seen in survey.candidates if seen.score >= survey.threshold]
+
+
+def as_baseline(survey: Survey, form: str) -> Survey:
+    """The survey as its `logs` give it, as a journal does (`strong`), or as a list of `contacts` with its coverage."""
+    if form == "strong":
+        return replace(survey, candidates=strong(survey), weak=False)
+    if form == "contacts":
+        return replace(survey, candidates=[], threshold=-math.inf, weak=False)
+    return survey
 
 
 def mines_in(contacts: list[Contact], detections: list[Detection], objects: Objects) -> int:
@@ -69,14 +86,9 @@ def mines_in(contacts: list[Contact], detections: list[Detection], objects: Obje
     return len({item.id for item in found if item and item.mine_like})
 
 
-def measure(flights: list[tuple[Survey, Objects, list]], baseline: str) -> Counter[str]:
+def measure(flights: list[Flight], baseline: str) -> Counter[str]:
     (before, old, old_truth), (after, objects, truth) = flights
-    given = {
-        "logs": before,
-        "strong": replace(before, candidates=strong(before), weak=False),
-        "contacts": replace(before, candidates=[], threshold=-math.inf, weak=False),
-    }
-    comparison, tally = compare(after, [given[baseline]]), Counter[str]()
+    comparison, tally = compare(after, [as_baseline(before, baseline)]), Counter[str]()
     called: dict[str | None, set[str]] = {}
     for change in comparison.changes:
         items = [(old if change.seen_in == "baseline" else objects).get(number) for number in change.detections]
@@ -109,7 +121,7 @@ def measure(flights: list[tuple[Survey, Objects, list]], baseline: str) -> Count
     return tally
 
 
-def flights_of(seed: int, drift_m: float) -> list[tuple[Survey, Objects, list]]:
+def flights_of(seed: int, drift_m: float) -> list[Flight]:
     lines, common = route(seed), {"world_seed": seed, "drift_m": drift_m}
     changed = {"added_per_km2": 800, "removed_share": 0.2, "date": "2025-07-01"}
     with tempfile.TemporaryDirectory() as folder:

@@ -54,7 +54,7 @@ class ContactList:
 
     def hear(self, event: dict[str, Any]) -> None:
         if event["type"] == "detection":
-            self._detections[event["id"]] = Detection.from_dict(event | {"chip": None})
+            self._detections[event["id"]] = Detection.from_dict(event)
             if self.is_looking:
                 self._seen_while_looking.add(event["id"])
             return

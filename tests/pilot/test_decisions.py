@@ -137,7 +137,9 @@ def test_with_a_baseline_only_what_is_new_gets_a_look_though_the_navigation_has_
     _, earlier, _ = fly(Seabed(objects=[rock + 1.5 - 1j for rock in rocks]), second_look=False)
     records = {kind: [event for event in earlier.events if event["type"] == kind] for kind in ("detection", "contact")}
     contacts = {event["id"]: Contact.from_dict(event) for event in records["contact"]}
-    detections = [Detection.from_dict(event) for event in records["detection"]]
+    # The stand-in's dives all start at one moment, and its echoes all lie at one sample.
+    a_month_before = [event | {"time": event["time"] - 2.6e6, "sample": 0} for event in records["detection"]]
+    detections = [Detection.from_dict(event) for event in a_month_before]
     baseline = Survey.from_records(detections, earlier.coverage, 0.0, contacts=contacts.values())
 
     pilot, vehicle, _ = fly(Seabed(objects=[*rocks, 80 + 42j]), baselines=[baseline])

@@ -35,14 +35,20 @@ del ROCKS[:2]
 
 
 def survey(name, objects, drift=lambda north: 0, searched=(0, 300), pd=None):
-    """One starboard pass to the north at 1.5 m/s, logged `drift` away from where it was."""
+    """One starboard pass to the north at 1.5 m/s, logged `drift` away from where it was.
+
+    Surveys are flown a day apart, in the order of their one-letter names. An object is its place and score, and may
+    have a dict of other fields of its detection.
+    """
+    day = ord(name) - ord("a")
     found = [
         Detection(
-            id=number, stream=name, side="starboard", ping=round(place.imag / 0.075), sample=1, score=score, model="m",
+            id=number, stream=name, side="starboard", ping=round(place.imag / 0.075), sample=9 * day, score=score,
             **dict(zip(("lat", "lon"), PLANE.lat_lon(place + drift(place.imag)), strict=True)),
-            position_error_m=2.6, ground_range_m=place.real, length_m=1.0, time=1e9 + place.imag / 1.5,
+            position_error_m=2.6, ground_range_m=place.real, time=1e9 + 86_400 * day + place.imag / 1.5,
+            model="m", **{"length_m": 1.0, **dict(*fields)},
         )
-        for number, (place, score) in enumerate(objects, 1)
+        for number, (place, score, *fields) in enumerate(objects, 1)
         if searched[0] <= place.imag <= searched[1]
     ]  # fmt: skip
     coverage = [
@@ -102,7 +108,11 @@ def test_a_wrong_datum_is_found_and_unrelated_seabeds_are_not_aligned():
     assert {change.change for change in comparison.changes[1:]} == {"unchanged"}
     assert said_of(comparison, 15 + 100j) == [("new", None)]
     others = [(complex(*RANDOM.uniform((5, 0), (28, 300))), score) for _, score in ROCKS]
-    assert "Not aligned" in compare(survey("b", ROCKS), [survey("a", others)]).notes[0]
+    unrelated = compare(survey("b", ROCKS), [survey("a", others)])
+    assert "Not aligned" in unrelated.warnings[0]
+    assert {(c.change, c.reason) for c in unrelated.changes} - {("unknown", "not searched")} == {
+        ("unknown", "not aligned")
+    }
 
 
 def test_a_neighbour_that_is_still_there_does_not_hide_a_new_object():
@@ -133,9 +143,9 @@ def test_any_baseline_may_hold_an_object_or_have_searched_its_place():
 
 
 @pytest.mark.parametrize("earlier", [[], [(15 + 200j, 1.0)]])
-def test_a_bare_seabed_needs_no_alignment(earlier):
+def test_a_bare_seabed_shows_what_is_new_without_alignment_but_nothing_as_unchanged(earlier):
     comparison = compare(survey("b", [(15 + 100j, 1.0), *earlier]), [survey("a", earlier, lambda _: 1.5)])
-    assert [change.change for change in comparison.changes] == ["new", "unchanged"][: 1 + len(earlier)]
+    assert [change.change for change in comparison.changes] == ["new"] + ["unknown"] * 2 * len(earlier)
     assert "Not aligned" in comparison.notes[0]
     assert [c.change for c in compare(survey("b", []), [survey("a", earlier)]).changes] == ["missing"] * len(earlier)
 
@@ -258,7 +268,7 @@ def test_a_register_gives_the_same_ids_again_and_none_of_them_to_a_later_object(
 
     def dive(name, objects, day):
         made = survey(name, objects)
-        found = [replace(seen, id=seen.id + 1000 * day, time=seen.time + 86_400 * day) for seen in made.candidates]
+        found = [replace(seen, id=seen.id + 1000 * day) for seen in made.candidates]
         return replace(made, candidates=found, contacts=fuse(seen for seen in found if seen.score >= THRESHOLD))
 
     march, april = dive("a", ROCKS, 0), dive("b", [(15 + 100j, 1.0), *ROCKS], 1)

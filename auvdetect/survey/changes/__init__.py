@@ -2,10 +2,11 @@
 
 `comparison.compare` runs these steps, on records alone:
 
-1. `observations`: put the detections of all the surveys in one table.
-2. `registration`: find the objects that the surveys share (`correspondences`), and from those remove the `drift`.
-3. `verdicts`: for each observation, ask whether the other side saw it, or else `searched` its place well.
-4. `findings`: sum those up for each object, as new, missing, unchanged or unknown.
+1. `earlier`: take the survey itself, and later dives, out of the baselines.
+2. `observations`: put the detections of all the surveys in one table.
+3. `registration`: find the objects that the surveys share (`correspondences`), and from those remove the `drift`.
+4. `verdicts`: for each observation, ask whether the other side saw its `likeness`, or else `searched` its place well.
+5. `findings`: sum those up for each object, as new, missing, unchanged or unknown.
 
 A detection is *strong* if its score reaches the threshold, and *weak* if not. A weak one that only just falls short
 is *faint*. The *other side* of the current survey is all its baselines, and that of a baseline is the current survey.

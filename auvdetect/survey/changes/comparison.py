@@ -9,8 +9,9 @@ import numpy as np
 from auvdetect.errors import InputError
 from auvdetect.geometry import Plane, distance_m
 from auvdetect.records import Change
+from auvdetect.survey.changes.earlier import earlier_parts
 from auvdetect.survey.changes.findings import Finding, contact_findings, decide, faint_findings, without_duplicates
-from auvdetect.survey.changes.notes import limit_notes, registration_notes
+from auvdetect.survey.changes.notes import Note, coverage_notes, limit_notes, registration_notes
 from auvdetect.survey.changes.observations import MAP_RADIUS_M, View, gather_observations
 from auvdetect.survey.changes.registration import estimate_registration
 from auvdetect.survey.changes.verdicts import judge_observations
@@ -34,12 +35,13 @@ LonLat = tuple[float, float]
 class Comparison:
     """What `compare` found.
 
-    surveys: the current survey, then its baselines.
+    surveys: the current survey, then what its baselines hold from before it.
     changes: one for each object, in order of rank.
     by_contact_id: the change of each of the current survey's contacts, by the id that it has in that survey. A new
         object that scored under the threshold is no contact of the survey, and so is not here.
     views: by a change's id, where its place shows before and after. None where that side did not see the place.
-    notes: how well the surveys were registered, and what the baselines cannot tell.
+    notes: how well the surveys were registered, how far they overlap, and what the baselines cannot tell.
+    warnings: those of the notes that tell why the comparison may not be trusted.
     """
 
     surveys: Sequence[Survey]
@@ -47,6 +49,7 @@ class Comparison:
     by_contact_id: dict[int, Change]
     views: dict[int, tuple[View | None, View | None]]
     notes: list[str]
+    warnings: list[str]
 
     def summary(self) -> str:
         """The number of changes of each kind, then the notes, one to a line."""
@@ -61,19 +64,22 @@ class Comparison:
 def compare(survey: Survey, baselines: Sequence[Survey], register: Register | None = None) -> Comparison:
     """Find what is new, missing and unchanged in `survey` since the `baselines`. It opens no file.
 
+    What the baselines hold of the survey itself, or of later dives, is left out.
     An object keeps the id that it has in `register`, or else in the first baseline that holds it. Every change is
     entered in `register`.
     """
     if not baselines:
         raise InputError("a comparison needs a baseline")
+    baselines, left_out = earlier_parts(survey, baselines)
     surveys = [survey, *baselines]
     plane = _map_of_shared_site(survey, baselines)
     observations = gather_observations(surveys, plane)
     findings = contact_findings(surveys, observations)
     listed = list(findings)
-    notes = limit_notes(survey, baselines)
+    notes = [Note(text) for text in left_out]
 
-    if len(observations) > 0:
+    registration = None
+    if baselines and len(observations) > 0:
         registration = estimate_registration(observations)
         verdicts = judge_observations(surveys, registration, plane)
         findings += faint_findings(survey, registration, verdicts)
@@ -81,7 +87,8 @@ def compare(survey: Survey, baselines: Sequence[Survey], register: Register | No
             if finding.rows:
                 decide(finding, registration, verdicts)
         listed = without_duplicates(findings, registration, verdicts)
-        notes = registration_notes(baselines, registration) + notes
+        notes += registration_notes(baselines, registration)
+    notes += coverage_notes(survey, baselines, registration, plane) + limit_notes(survey, baselines)
 
     listed.sort(key=_listing_key)
     register = register or Register()
@@ -94,7 +101,8 @@ def compare(survey: Survey, baselines: Sequence[Survey], register: Register | No
         views[change.id] = (finding.before, finding.after)
         if finding.is_current and finding.contact.id in contact_ids:
             by_contact_id[finding.contact.id] = change
-    return Comparison(surveys, changes, by_contact_id, views, notes)
+    warnings = [note.text for note in notes if note.is_warning]
+    return Comparison(surveys, changes, by_contact_id, views, [note.text for note in notes], warnings)
 
 
 def _map_of_shared_site(survey: Survey, baselines: Sequence[Survey]) -> Plane:

@@ -10,7 +10,13 @@ from auvdetect.records import Contact, Detection
 from auvdetect.survey.changes.observations import CURRENT, Observations, View
 from auvdetect.survey.changes.pairs import pairs_within
 from auvdetect.survey.changes.registration import Registration
-from auvdetect.survey.changes.verdicts import ABSENT, NOT_SEARCHED, SAME, Verdict
+from auvdetect.survey.changes.verdicts import (
+    ABSENT,
+    LOOKS_DIFFERENT,
+    NOT_SEARCHED,
+    SAME,
+    Verdict,
+)
 from auvdetect.survey.ids import Register
 from auvdetect.survey.ranking import ranked
 from auvdetect.survey.survey import Survey
@@ -18,6 +24,8 @@ from auvdetect.survey.survey import Survey
 NO_POSITION = "no position"
 # After registration, observations this close are of one object.
 ONE_OBJECT_M = 2.0
+# Most faint echoes are of pebbles, so one is listed only if it looks at least this much like a made object.
+MIN_FAINT_MADE = 0.3
 
 
 @dataclass(eq=False)
@@ -78,7 +86,7 @@ def faint_findings(current: Survey, registration: Registration, verdicts: dict[i
             continue
         if observations.score_margin[row] >= 0 or _may_have_been_seen(verdict):
             explained_rows.append(row)
-        elif verdict.kind == ABSENT:
+        elif verdict.kind == ABSENT and _may_be_made(observations.records[row]):
             faint_rows.append(row)
 
     # A faint observation beside a contact, or beside something that the baseline saw, is only another look at that.
@@ -99,10 +107,16 @@ def faint_findings(current: Survey, registration: Registration, verdicts: dict[i
     return findings
 
 
+def _may_be_made(record: Detection | Contact) -> bool:
+    return record.made is None or record.made >= MIN_FAINT_MADE
+
+
 def decide(finding: Finding, registration: Registration, verdicts: dict[int, Verdict]) -> None:
     """Fill in the change, the reason and the views of a finding that has rows."""
     row, finding.change = _deciding_row(finding, registration, verdicts)
     finding.reason = verdicts[row].kind if finding.change == "unknown" else None
+    if finding.reason == ABSENT:  # The other side has part of this contact, and lacks another part.
+        finding.reason = LOOKS_DIFFERENT
     own_view, other_view = registration.observations.view(row), verdicts[row].other_view
     if finding.is_current:
         finding.before, finding.after = other_view, own_view
@@ -112,20 +126,21 @@ def decide(finding: Finding, registration: Registration, verdicts: dict[int, Ver
 
 def _deciding_row(finding: Finding, registration: Registration, verdicts: dict[int, Verdict]) -> tuple[int, str]:
     """The observation that settles a finding, and the change that it shows."""
-    seen_rows = [row for row in finding.rows if _may_have_been_seen(verdicts[row])]
+    same_rows = [row for row in finding.rows if verdicts[row].kind == SAME]
 
-    # Drift can fuse neighbours into one contact. So one absent observation is a change, even if others were seen
-    # again, unless one of those lies at the same place.
-    for row in finding.rows:
-        is_apart = all(registration.distance_m(row, seen) > ONE_OBJECT_M for seen in seen_rows)
+    # Drift can fuse neighbours into one contact. So one absent observation is a change, unless another at the same
+    # place was seen again, or is more telling and may have been.
+    for position, row in enumerate(finding.rows):
+        more_telling = [better for better in finding.rows[:position] if _may_have_been_seen(verdicts[better])]
+        is_apart = all(registration.distance_m(row, seen) > ONE_OBJECT_M for seen in (*same_rows, *more_telling))
         if verdicts[row].kind == ABSENT and is_apart:
             return row, "new" if finding.is_current else "missing"
-    for row in seen_rows:
-        if verdicts[row].kind == SAME:
-            return row, "unchanged"
-    if seen_rows:
-        return seen_rows[0], "unknown"
-    return finding.rows[0], "unknown"
+
+    # A current contact may hold a new mine as well as a known rock, so each of its observations must be known.
+    doubtful_rows = [row for row in finding.rows if row not in same_rows]
+    if same_rows and not (finding.is_current and doubtful_rows):
+        return same_rows[0], "unchanged"
+    return next((row for row in doubtful_rows if _may_have_been_seen(verdicts[row])), doubtful_rows[0]), "unknown"
 
 
 def _may_have_been_seen(verdict: Verdict) -> bool:

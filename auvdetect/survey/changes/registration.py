@@ -1,13 +1,15 @@
 """Registration: bringing the surveys onto each other, by alternately fitting the drift and adding correspondences."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from auvdetect.records import Array
+from auvdetect.survey.changes import likeness
 from auvdetect.survey.changes.correspondences import initial_correspondences
 from auvdetect.survey.changes.drift import Drift, fit_drift
-from auvdetect.survey.changes.observations import Observations
+from auvdetect.survey.changes.observations import CURRENT, Observations
 from auvdetect.survey.changes.pairs import assign_greedily, pairs_within, separation_m
 
 # Two observations may be one object within this many standard deviations of their offset, up to a limit.
@@ -22,6 +24,8 @@ MAX_STRONG_SIGMA_M = 1.2
 # On a bare seabed most weak detections are speckle, and a chance pair of them would pin a wrong offset.
 MAX_WEAK_SIGMA_M = 0.75
 WEAK_GATE_SIGMAS = 2.0
+# With this many strong observations each, two surveys of one seabed should have been aligned.
+ENOUGH_TO_ALIGN = 4
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,27 @@ class Registration:
 
     def distance_m(self, row: int, other: int) -> float:
         return float(abs(self.place[row] - self.place[other]))
+
+    @cached_property
+    def aligned_baselines(self) -> set[int]:
+        """The numbers of the baselines that share correspondences with the current survey."""
+        return set(self.observations.survey[self.correspondences[:, 1]].tolist())
+
+    @cached_property
+    def failed_baselines(self) -> set[int]:
+        """Those that were not aligned, though there were objects enough. So their positions may be far out.
+
+        A bare seabed gives nothing to align on, and no cause to doubt the logged positions.
+        """
+        observations = self.observations
+        is_enough = np.bincount(observations.survey[observations.is_strong], minlength=1) >= ENOUGH_TO_ALIGN
+        if not is_enough[CURRENT]:
+            return set()
+        return set(np.flatnonzero(is_enough).tolist()) - {CURRENT} - self.aligned_baselines
+
+    def is_aligned(self, row: int, other: int) -> bool:
+        """Whether the surveys of two rows, of which one is current, were aligned."""
+        return not self.aligned_baselines.isdisjoint(self.observations.survey[[row, other]].tolist())
 
     def gated_pairs(self, is_eligible: Array, radius_m: float = MAX_GATE_M) -> tuple[Array, Array]:
         """The pairs that may be one object, among the rows for which (N,) `is_eligible` holds.
@@ -70,12 +95,29 @@ def estimate_registration(observations: Observations) -> Registration:
 
     Where the surveys share too few objects, places stay as logged.
     """
-    registration = _fit(observations, initial_correspondences(observations))
+    registration = _fit(observations, _alike(observations, initial_correspondences(observations)))
     if len(registration.correspondences) == 0:
         return registration
     for _ in range(REFINEMENTS):
         registration = _fit(observations, _more_correspondences(registration))
     return registration
+
+
+def _alike(observations: Observations, pairs: Array) -> Array:
+    """The pairs, less those whose strong current observation looks unlike its partner.
+
+    A new mine that is paired with the rock beside it would pull the surveys together there, and so hide itself.
+    """
+    return pairs[_unlikeness_of_looks(observations, pairs) <= likeness.MAX_SAME]
+
+
+def _unlikeness_of_looks(observations: Observations, pairs: Array) -> Array:
+    """(P,) It is 0 where the current observation is weak, as those are too many and too faint to measure."""
+    records, unlikeness = observations.records, np.zeros(len(pairs))
+    for index in np.flatnonzero(observations.is_strong[pairs[:, 0]]):
+        current, earlier = pairs[index]
+        unlikeness[index] = likeness.unlikeness_of_looks(records[current], records[earlier])
+    return unlikeness
 
 
 def _fit(observations: Observations, correspondences: Array) -> Registration:
@@ -92,6 +134,7 @@ def _more_correspondences(registration: Registration) -> Array:
     both_strong = observations.is_strong[pairs].all(axis=1)
     in_weak_gate = separation_m(registration.place, pairs) <= WEAK_GATE_SIGMAS * sigma_m
     accepted = np.where(both_strong, sigma_m <= MAX_STRONG_SIGMA_M, (sigma_m <= MAX_WEAK_SIGMA_M) & in_weak_gate)
+    accepted[accepted] = _unlikeness_of_looks(observations, pairs[accepted]) <= likeness.MAX_SAME
     pairs, sigma_m = pairs[accepted], sigma_m[accepted]
 
     # No new pair costs less than 0, so none can displace a known one.

@@ -1,7 +1,8 @@
 """Whether a survey searched a place well, allowing for the error that remains after registration."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import shapely
@@ -13,6 +14,7 @@ from auvdetect.survey.changes.observations import MAP_RADIUS_M, View
 from auvdetect.survey.changes.pairs import as_points
 from auvdetect.survey.changes.registration import Registration
 from auvdetect.survey.clearance.bands import Bands, corners_of, cross, polygons_of
+from auvdetect.survey.survey import Survey
 
 # A pass searched well if it would have reported a mine at least this often. Weak detections only raise that.
 MIN_PD = 0.5
@@ -25,6 +27,8 @@ BORROWED_DRIFT_SIGMA_M = 1.0
 SEARCH_SLACK_M = 20.0
 # Stands for the Pd at a place that a band does not hold.
 OUTSIDE = -1.0
+# Each band is registered by itself, which opens cracks between them. Widening the bands by this closes those.
+CRACK_M = 0.1
 
 
 class RegisteredCoverage:
@@ -65,6 +69,14 @@ class RegisteredCoverage:
                 view = View(self._survey, record.stream, record.side, round(pings[pair]), float(ranges_m[pair]))
                 views[place_index[pair]] = view
         return searched_well, views
+
+    def registered_corners(self) -> Array:
+        """(bands, 4) complex: the outlines, with the drift removed."""
+        corners = self._bands.corners
+        if len(self._own_rows) == 0 or len(corners) == 0:
+            return corners
+        clock_s, _ = self._passing_times(np.arange(len(corners)), corners.mean(axis=1))
+        return np.asarray(corners - self._registration.drift.at(clock_s)[:, None])
 
     def _bands_near(self, places: Array) -> tuple[Array, Array]:
         """(P,) indices of places and (P,) indices of bands, for all the pairs that drift could bring together."""
@@ -132,6 +144,18 @@ class RegisteredCoverage:
         near_m = np.array([record.near_m or 0.0 for record in self._records], float)[bands]
         far_m = np.array([record.far_m or 0.0 for record in self._records], float)[bands]
         return first_ping + (0.5 + along_share) * pings, near_m + out_share * (far_m - near_m)
+
+
+def searched_seabed(surveys: Mapping[int, Survey], registration: Registration | None, plane: Plane) -> Any:
+    """One shapely shape, in metres, of all that these surveys searched. They are given by number."""
+    outlines = []
+    for number, survey in surveys.items():
+        if registration is None:
+            corners = corners_of(_searched_on_map(survey.coverage, plane), plane)
+        else:
+            corners = RegisteredCoverage(survey.coverage, number, registration, plane).registered_corners()
+        outlines += list(polygons_of(corners))
+    return shapely.union_all(shapely.buffer(outlines, CRACK_M, join_style="bevel"))
 
 
 def _searched_on_map(coverage: Iterable[Coverage], plane: Plane) -> list[Coverage]:

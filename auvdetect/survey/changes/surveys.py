@@ -90,7 +90,8 @@ def ready_to_compare(survey: Survey, loader: SurveyLoader) -> Survey:
             # What the vehicle saw under a raised threshold is no contact, but it is not absent either.
             return replace(survey, threshold=loader.settings.threshold, model_threshold=model_threshold)
         # A journal's threshold may have changed, or be unknown, so its lowest score stands for it.
-        return replace(survey, threshold=min((seen.score for seen in survey.detections), default=0.0))
+        lowest_score = min((seen.score for seen in survey.detections), default=0.0)
+        return replace(survey, threshold=lowest_score, model_threshold=model_threshold)
 
     if not any(record.outline for record in survey.coverage):
         raise InputError(f"{survey.name}: it has no positions, so it cannot be compared with another survey")

@@ -39,6 +39,8 @@ Paths = PathLike | Iterable[PathLike]
 # Gives, for a file's path, the outlets that tap its search.
 OutletsFor = Callable[[str], Outlets]
 Result = TypeVar("Result", bound=FileResult)
+# A candidate further under the threshold than this is mere texture. Such are many, and their pictures large.
+PICTURED_MARGIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class SurveyLoader:
         mission: A number, a name or "last": which of the journals' missions to read. By default all.
         max_age_days: Coverage that is this much older than the newest is left out, though its contacts stay. By default
             none is.
-        chips: Whether the journals' detections keep their pictures.
+        chips: Whether detections keep their pictures. Candidates far under the threshold never do.
         images_in_folders: If false, the `folder_images` are passed over.
         jobs: Files searched at once. None chooses by the work to do. The records are the same for any.
         on_error: Is told of each bad input, and the rest go on. Without it, or if no input is good, that raises
@@ -206,7 +208,8 @@ class SurveyLoader:
         self, kinds: tuple[type, ...], lowest_score: float, outlets_for: OutletsFor | None
     ) -> Iterator[Detection | Coverage]:
         self.tallies = []
-        task = partial(_records_then_tally, self.settings, kinds, lowest_score, outlets_for)
+        lowest_pictured = self.settings.threshold - PICTURED_MARGIN if self._chips else math.inf
+        task = partial(_records_then_tally, self.settings, kinds, lowest_score, lowest_pictured, outlets_for)
         for item in self._read_inputs(task, PARALLEL_BYTES):
             if isinstance(item, FileTally):
                 self.tallies.append(item)
@@ -245,18 +248,20 @@ def _records_then_tally(
     settings: SearchSettings,
     kinds: tuple[type, ...],
     lowest_score: float,
+    lowest_pictured: float,
     outlets_for: OutletsFor | None,
     path: str,
     reading: Reading,
 ) -> Iterator[Detection | Coverage | FileTally]:
-    """The task for one file: its records of these kinds, without chips, and last its counts."""
+    """The task for one file: its records of these kinds, and last its counts."""
     tally = FileTally(path)
     # A stream is of one kind of record, and a survey needs both.
     reading = replace(reading, is_for_survey=len(kinds) > 1)
     detector = settings.detector(lowest_score, outlets_for(path) if outlets_for else None)
     for record in search_file(tally, detector, settings.inputs, swath_pings=settings.swath_pings, reading=reading):
         if isinstance(record, kinds):
-            yield replace(record, chip=None) if isinstance(record, Detection) else record
+            drops_chip = isinstance(record, Detection) and record.score < lowest_pictured
+            yield replace(record, chip=None) if drops_chip else record
     yield tally
 
 

@@ -43,8 +43,7 @@ def with_changes(
         # The operator may confirm and export a weaker contact, so those are registered too.
         contacts=[*changed, *register.assign_in_order(weaker, beside=comparison.changes)],
         changes=ReportedChanges(comparison.changes, pictures, comparison.summary().splitlines()),
-        # Each other note tells why the comparison may not be trusted.
-        problems=[*contents.problems, *(note for note in comparison.notes if not note.startswith("Aligned"))],
+        problems=[*contents.problems, *comparison.warnings],
     )
 
 

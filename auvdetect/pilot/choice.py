@@ -18,6 +18,7 @@ from auvdetect.records import Array, Coverage
 from auvdetect.route import SECOND_LOOK, SURVEY, TRANSIT, Course, Leg
 from auvdetect.survey.clearance.effort import cumulative_pd
 from auvdetect.survey.clearance.running import RunningClearance
+from auvdetect.survey.lane_drift import LaneDrift, measure_drift
 from auvdetect.survey.plans.choice import SearchSoFar, choose_legs
 from auvdetect.survey.plans.sample import sample_places
 from auvdetect.survey.plans.ways import WayFinder
@@ -71,14 +72,37 @@ class Chooser:
         # For each lane that was ordered: its length, and the clearance then.
         self._lanes: list[tuple[float, float]] = []
         self._has_circled = False
+        # The coverage as it came, the drift that it has shown, and how many records had come when that was measured.
+        self._coverage: list[Coverage] = []
+        self._drift: LaneDrift | None = None
+        self._records_judged = 0
 
     def hear(self, event: dict[str, Any]) -> None:
         if event["type"] in ("detection", "contact"):
             self.contacts.hear(event)
-        elif event["type"] == "coverage" and self.running.add(record := Coverage.from_dict(event)):
-            self.performance.add(record)
-            if self.running.has_pd:
-                self.unreported.account_for(record)
+        elif event["type"] == "coverage":
+            stated = Coverage.from_dict(event)
+            record = self._drift.widen(stated) if self._drift else stated
+            if self.running.add(record):
+                self._coverage.append(stated)
+                self.performance.add(record)
+                if self.running.has_pd:
+                    self.unreported.account_for(record)
+
+    def allow_for_drift(self) -> None:
+        """Work the clearance out anew if overlapping passes show more drift than is stated, as `assess` does.
+
+        This looks at the whole dive, so it is done only where the goal is in sight, and at the end.
+        """
+        if self._records_judged == len(self._coverage):
+            return
+        self._records_judged = len(self._coverage)
+        drift = measure_drift(self.contacts.detections, self._coverage)
+        if drift is None and self._drift is None:
+            return
+        self._drift, self.running = drift, RunningClearance(self._task.area)
+        for record in self._coverage:
+            self.running.add(drift.widen(record) if drift else record)
 
     def follow(self, leg: Leg, odometer_m: float) -> None:
         if leg.kind in (SURVEY, SECOND_LOOK):
@@ -95,9 +119,12 @@ class Chooser:
         is_nearly_back: bool,
     ) -> Choice:
         """What to fly after the `kept` legs, in `track_left_m`. The contacts `under_way` are getting their look."""
-        goal, measured = self._task.settings.goal, self.running.clearance
-        unreported = self.unreported.by_side(kept)
+        goal, unreported = self._task.settings.goal, self.unreported.by_side(kept)
         so_far = self._search_so_far(unreported)
+        if so_far.clearance >= goal:
+            self.allow_for_drift()
+            so_far = self._search_so_far(unreported)
+        measured = self.running.clearance
         if is_nearly_back and measured is not None and measured < goal <= so_far.clearance:
             if not self._has_circled:
                 return Choice([self._circle_at(kept[-1].exit)])

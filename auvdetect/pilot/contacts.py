@@ -65,6 +65,10 @@ class ContactList:
             if ended in self.looked_at:
                 self.looked_at[contact.id] = self.looked_at[ended]
 
+    @property
+    def detections(self) -> list[Detection]:
+        return list(self._detections.values())
+
     def status_of(self, contact_id: int) -> str:
         """As of the last `compare_with_baseline`."""
         change = self._changes.get(contact_id)
@@ -81,7 +85,7 @@ class ContactList:
         if self._is_compared or not self._task.baselines or not placed:
             return
         self._is_compared = True
-        detections = list(self._detections.values())
+        detections = self.detections
         # As for a journal, the lowest score stands for the threshold. This dive's coverage would only show what is
         # missing, which does not steer the vehicle.
         threshold = min((seen.score for seen in detections), default=0.0)
@@ -108,7 +112,7 @@ class ContactList:
         settled_places = np.array(list(settled.values()), complex)
         wanting = []
         changes = list(self._changes.values()) if self._task.baselines else None
-        for contact in wanting_a_look(list(self.contacts.values()), list(self._detections.values()), changes):
+        for contact in wanting_a_look(list(self.contacts.values()), self.detections, changes):
             if contact.id in settled or contact.lat is None or contact.lon is None:
                 continue
             if (

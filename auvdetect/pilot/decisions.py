@@ -393,6 +393,7 @@ class Pilot:
 
     def _arrive(self) -> Decision:
         """The goal is claimed only if the coverage that has come shows it."""
+        self.chooser.allow_for_drift()
         clearance, goal = self.clearance, self.task.settings.goal
         outcome = self._returning.outcome if self._returning else GOAL
         if outcome in (*OPEN_OUTCOMES, TIME) and clearance is not None and clearance >= goal:
@@ -409,8 +410,11 @@ class Pilot:
 
     def _tally(self) -> list[Decision]:
         self._tallied_at = self._now
-        # A run that is still reading the journal knows less than the logbook does.
-        if self.clearance is None or self.clearance < (self._tallied or 0.0) + 1e-6:
+        # Until the first health comes, a restarted pilot is still reading the journal, and knows less than its logbook.
+        if self.watch.health is None:
+            return []
+        self.chooser.allow_for_drift()
+        if self.clearance is None or abs(self.clearance - (self._tallied or 0.0)) < 1e-6:
             return []
         return [self._decision(logbook.TALLY, f"With the last coverage, the clearance is {self.clearance:.3f}")]
 

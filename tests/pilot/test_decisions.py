@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import shapely
 
-from auvdetect.pilot import logbook
+from auvdetect.pilot import choice, logbook
 from auvdetect.pilot.decisions import Pilot
 from auvdetect.records import Contact, Coverage, Detection
 from auvdetect.route import SECOND_LOOK, SURVEY, Leg
 from auvdetect.survey.clearance import clearance_of
+from auvdetect.survey.lane_drift import LaneDrift
 from auvdetect.survey.survey import Survey
 from benchmarks.pilot.stand_in import PLANE, Seabed, StandIn, task_over
 
@@ -167,3 +168,13 @@ def test_what_only_a_second_look_has_seen_calls_for_no_other():
             pilot.hear(event, 0.0)
     assert len(pilot.chooser.contacts.contacts) == 2
     assert [sighted.contact.id for sighted in pilot.chooser.contacts.wanting_a_look()] == [1]
+
+
+def test_drift_that_the_passes_show_lowers_the_clearance_and_is_flown_off(monkeypatch):
+    drift = LaneDrift(radius_m=15.0, extra_m={"stand-in": 15.0}, aligned={})
+    monkeypatch.setattr(choice, "measure_drift", lambda detections, coverage: drift)
+    pilot, vehicle, _ = fly(shape=shapely.box(0, 0, 120, 50), goal=0.9)
+    widened = clearance_of(map(drift.widen, vehicle.coverage), pilot.task.area).clearance
+    assert pilot.outcome == "goal"
+    assert pilot.clearance == pytest.approx(widened, abs=0.005)
+    assert widened < clearance_of(vehicle.coverage, pilot.task.area).clearance - 0.01

@@ -115,10 +115,7 @@ class ContactList:
         for contact in wanting_a_look(list(self.contacts.values()), self.detections, changes):
             if contact.id in settled or contact.lat is None or contact.lon is None:
                 continue
-            if (
-                self._seen_while_looking.issuperset(contact.detections)
-                and (getattr(contact, "made", 0) or 0) < MIN_MADE
-            ):
+            if self._seen_while_looking.issuperset(contact.detections) and (contact.made or 0) < MIN_MADE:
                 continue
             status = self.status_of(contact.id)
             place = self._task.area.plane.place(contact.lat, contact.lon)

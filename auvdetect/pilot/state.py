@@ -71,7 +71,7 @@ def _phase_of(pilot: "Pilot") -> str:
 def _contacts_of(pilot: "Pilot") -> list[dict[str, Any]]:
     contacts = pilot.chooser.contacts
     return [
-        {name: getattr(contact, name, None) for name in _CONTACT_FIELDS}
+        {name: getattr(contact, name) for name in _CONTACT_FIELDS}
         | {"status": contacts.status_of(contact.id), "second_look": contact.id in contacts.looked_at}
         for contact in contacts.contacts.values()
     ]

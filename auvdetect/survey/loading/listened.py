@@ -124,7 +124,8 @@ def _event_in(line: str) -> Event | None:
 
 def _as_published(event: Event) -> Event:
     """The reverse of `text.json_line`. Raises `ValueError`, `TypeError` or `KeyError` for what is no record."""
-    record = {"seq": None} | event | {key: _seconds(event[key]) for key in _TIMES if event.get(key) is not None}
+    times = {key: _seconds(event[key]) for key in _TIMES if event.get(key) is not None}
+    record: Event = {"seq": None, **event, **times}
     if chip := record.get("chip"):
         record["chip"] = chip | {"pixels": base64.b64decode(chip["pixels"], validate=True)}
         Chip.from_dict(record["chip"]).to_array()

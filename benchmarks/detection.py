@@ -99,7 +99,7 @@ def cells(outcomes: list[Matches], milco: bool = False, intervals: bool = False)
 def cnn_runs(samples: list[ScannedRecording], model: Model) -> int:
     """How often the CNN ran. The first run's odds are not kept, so the mean of both stands in for them."""
     odds = np.concatenate([sample.scan.features[:, model.recipe.features.index("object")] for sample in samples])
-    low, high = (PLAINLY_NOTHING, np.inf) if model.recipe.version == 1 else IN_DOUBT
+    low, high = {1: (PLAINLY_NOTHING, np.inf), 2: IN_DOUBT}.get(model.recipe.version, (IN_DOUBT[0], np.inf))
     return int(np.sum(odds != 0) + np.sum((odds != 0) & (low < odds) & (odds < high)))
 
 

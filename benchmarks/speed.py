@@ -70,7 +70,8 @@ def opencv_filters(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def filter_stage(swath: Swath) -> tuple[Work, Work]:
     """Our filters and OpenCV's on the same smoothed contrast of one frame."""
     levels, _ = naive.grid([swath.port, swath.starboard], swath.range_m, swath.ping_spacing_m)
-    sides = np.array([naive.smooth(naive.contrast(level, naive.bottom(levels) + 1))[1:-1] for level in levels])
+    first = naive.bottom(levels) + 1
+    sides = np.array([naive.smooth(naive.contrast(level, first, np.ones(len(level))))[1:-1] for level in levels])
     count, columns = sides.shape[1:]
     state, ring = filters.allocate(columns), rows.allocate(columns)
     ring.smooth[:, :, rows.PAD : rows.PAD + columns] = sides[:, : rows.RING]

@@ -7,13 +7,14 @@ import re
 from typing import Any
 
 from auvdetect.detect.detector import warm_up
-from auvdetect.detect.image import blind, bottom, filters, foreground, gain, grid, peaks
+from auvdetect.detect.image import blind, bottom, curve, filters, foreground, gain, grid, peaks
 from auvdetect.detect.scoring import candidates
 
 # Every kernel that takes over 5% of the time in `benchmarks.speed` is here. The CNN is part of the last.
 KERNELS = {
     "grid": grid.resample,
     "bottom": bottom.track,
+    "curve": curve.estimate,
     "gain": gain.level_out,
     "filters": filters.apply,
     "foreground": foreground.extract,

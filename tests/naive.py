@@ -70,7 +70,19 @@ def _window_mean(values, seabed, size):
     return total / np.maximum(ndimage.uniform_filter(seabed * 1.0, size, mode="constant"), 1e-9)
 
 
-def contrast(level, first):
+def exponents(level, first, sample_m):
+    """By row: the power that gives the seabed within reach its usual roughness. Every fourth row counts."""
+    apart = max(2, int(np.ceil(1.5 * sample_m / CELL_M)))
+    near, beyond = level[:, :-apart], level[:, apart:]
+    share = np.abs(near - beyond) / (near + beyond)
+    rows = np.arange(len(level))
+    counted = (np.arange(near.shape[1]) >= first[:, None]) & (share >= 1e-5) & (rows[:, None] % 4 == 0)
+    windows = [np.s_[max(row - 28, 0) : row + 33] for row in rows // 4 * 4]
+    return np.clip([recipe.ROUGHNESS / (4 * share[window][counted[window]].mean()) for window in windows], 0.25, 16)
+
+
+def contrast(level, first, exponent):
+    """`exponent` is by row. The kernel's tables hold it to a quarter of an octave."""
     seabed = np.arange(level.shape[1]) >= first[:, None]
     window, near = (2 * recipe.GAIN_REACH_ROWS + 1, 1), np.arange(recipe.GAIN_NEAR_COLUMNS)
     mean = _window_mean(level, seabed, window)
@@ -79,8 +91,11 @@ def contrast(level, first):
     following = _window_mean(level[rows, np.where(inside, columns, 0)], inside, window)
     share = np.broadcast_to(np.minimum(2 - 2 * near / len(near), 1), inside.shape)[inside]
     mean[rows[inside], columns[inside]] += share * (following[inside] - mean[rows[inside], columns[inside]])
-    ratio = (np.floor(np.minimum(100 * level / np.maximum(mean, 1e-30), 255)) + 0.5) / 100
-    logs = np.rint(STEPS * np.minimum(np.log((ratio**2 + 0.15) / 1.15), 1.6))
+    stretched = 1 + exponent[:, None] * (level / np.maximum(mean, 1e-30) - 1)
+    stretched = (np.floor(np.clip(100 * stretched, 0, 255)) + 0.5) / 100
+    power = 2 ** (np.rint(4 * np.log2(exponent[:, None])) / 4)
+    amplitude = np.maximum(1 + (stretched - 1) / power, 0) ** (2 * power)
+    logs = np.rint(STEPS * np.minimum(np.log((amplitude + 0.15) / 1.15), 1.6))
     stripes = _window_mean(np.clip(logs, -17, 17), seabed, (3, 2 * recipe.STRIPE_REACH_COLUMNS + 1))
     return np.where(seabed, np.maximum(logs - np.rint(stripes), -112), 0).astype(int)
 
@@ -112,7 +127,7 @@ def local_coarse(values):
     )
 
 
-def foreground(blurred, ranges, deviations, coarse, seabed):
+def foreground(blurred, ranges, deviations, coarse, seabed, version):
     """The score, and the three kinds of clutter, which are renewed every fourth row."""
     held, window = np.arange(len(seabed)) // 4 * 4, 2 * recipe.CLUTTER_REACH + 1
     pairs = (ranges, 0.175), (deviations, 0.05), (coarse, 0.04)
@@ -126,6 +141,8 @@ def foreground(blurred, ranges, deviations, coarse, seabed):
 
     short = np.maximum(edge(3, 3, 4, 1), edge(3, 3, 8, 1)) / clutter[1]
     long = np.maximum(edge(5, 4, 14, 0.5), edge(7, 4, 24, 0.5)) / clutter[2]
+    if version >= 3:
+        long = np.maximum(long, 1.8 * edge(7, 4, 9, 0) / clutter[2])
     return (ranges / clutter[0] + deviations / clutter[1] + 0.5 * np.maximum(short, long)) * seabed, clutter
 
 
@@ -190,6 +207,32 @@ def _look(side, row, column):
     }
 
 
+def _bars(side, row, column):
+    smooth, seabed = np.pad(side["smooth"][1:-1], 64), np.pad(side["seabed"], 64)
+    smooth[[63, -64], 64:-64] = side["smooth"][[0, -1]]
+    row, column, angles = row + 64, column + 64, np.pi * np.arange(8) / 8
+    thin_points = [(along, 0) for along in range(-7, 8, 2)]
+    wide_points = [(along, across) for along in np.linspace(-4, 4, 4) for across in (-1.5, 1.5)]
+
+    def means(points, angle, rows, columns):
+        turned = [complex(*point) * np.exp(1j * angle) for point in points]
+        return np.mean([smooth[np.ix_(rows + round(at.real), columns + round(at.imag))] for at in turned], axis=0)
+
+    here = row + np.arange(-6, 7, 3), column + np.arange(-3, 11)
+    around = row + np.array([-32, -26, -20, 20, 26, 32]), column + np.arange(-16, 16)
+    thin, wide = (np.maximum([-means(own, a, *here).min() for a in angles], 0) for own in (thin_points, wide_points))
+    inside = seabed[np.ix_(*around)]
+    spread = np.array([abs(means(thin_points, a, *around))[inside].sum() / max(inside.sum(), 1) for a in angles]) + 1.5
+    return {
+        "thin_bar": np.log1p(thin.max() / spread.mean()),
+        "wide_bar": np.log1p(wide.max() / spread.mean()),
+        "bar_by_direction": np.log1p((thin / spread).max()),
+        "bar_depth": max(thin.max(), wide.max()) / STEPS,
+        "ripples": np.log(spread.max() / spread.mean()),
+        "ripples_across": -np.average(np.cos(2 * angles), weights=spread),
+    }
+
+
 def described(model, side, table, index):
     """The score of one row of the table of peaks, and by name all its features but the grey histogram."""
     row, _, column, strength = table[index]
@@ -207,11 +250,14 @@ def described(model, side, table, index):
     }
     first = model.recipe.version == 1
     named |= _competition(side, table, index) if first else _look(side, row, column)
+    if model.recipe.version >= 3:
+        named |= _bars(side, row, column)
     if gate := model.gate:
         units = special.expit(np.array([named[name] for name in gate.features]) @ gate.weights + gate.bias)
         if (score := units @ gate.output + gate.intercept) < gate.level:
             return score, named
-    odds = _cnn_features(model.cnn, side, row, column, (-2, np.inf) if first else recipe.IN_DOUBT)
+    doubt = {1: (-2, np.inf), 2: (1, 3), 3: (1, np.inf)}[model.recipe.version]
+    odds = _cnn_features(model.cnn, side, row, column, doubt)
     named |= zip(v2.RECIPE.cnn_features, odds, strict=True)
     return network(model, named), named
 
@@ -251,13 +297,14 @@ def survivors(table, scores):
     return ~(overlap & (table[:, None, 1] == table[None, :, 1]) & (scores[None, :] > scores[:, None])).any(axis=1)
 
 
-def side_pictures(level, altitude):
+def side_pictures(level, altitude, sample_m, version):
+    exponent = exponents(level, altitude + 1, sample_m) if version >= 3 else np.ones(len(level))
     seabed = np.arange(level.shape[1]) > altitude[:, None]
-    side = {"altitude": altitude, "seabed": seabed, "contrast": contrast(level, altitude + 1)}
+    side = {"altitude": altitude, "seabed": seabed, "contrast": contrast(level, altitude + 1, exponent)}
     blurred = side["smooth"] = smooth(side["contrast"])
     side["range"] = local_range(blurred)[1:-1]
     side["deviation"], coarse = (np.floor(2 * f(blurred)[1:-1]) / 2 for f in (local_deviation, local_coarse))
-    score, side["clutter"] = foreground(blurred, side["range"], side["deviation"], coarse, seabed)
+    score, side["clutter"] = foreground(blurred, side["range"], side["deviation"], coarse, seabed, version)
     return side | {"foreground": (score * 256).astype(int)}
 
 
@@ -266,7 +313,7 @@ def detect(model, port, starboard, range_m, spacing_m):
     levels, _ = grid([port, starboard], range_m, spacing_m)
     altitude = bottom(levels)
     sonar = {"ping": ((np.arange(len(altitude)) + 0.5) * 0.12 // spacing_m), "sample_m": range_m / port.shape[1]}
-    sides = [side_pictures(level, altitude) | sonar for level in levels]
+    sides = [side_pictures(level, altitude, sonar["sample_m"], model.recipe.version) | sonar for level in levels]
     found = [
         (y, i, x, side["foreground"][y, x])
         for i, side in enumerate(sides)

@@ -89,6 +89,17 @@ class RowBlock:
         """(rows,): the tracked altitude, or NaN where unknown."""
         return self._segment.rows.altitude[self._ring].astype(np.float64) * CELL_M
 
+    def exponents(self) -> Array:
+        """Sides x rows: the power to which the echoes were raised for their contrast; see `image.curve`."""
+        return self._segment.rows.exponent[:, self._ring]
+
+    def compressions(self) -> Array:
+        """Sides x rows: the power that turns the samples into true amplitudes, as far as their speckle shows it.
+
+        It is 1 for amplitudes and for any curve that leaves the speckle skewed to the bright side, as gamma 0.6 does.
+        """
+        return self._segment.rows.compression[:, self._ring]
+
     def first_columns(self) -> Array:
         """Sides x rows: the first column of seabed, or `columns` where the row holds none."""
         return self._segment.rows.first[:, self._ring]

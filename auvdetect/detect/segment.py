@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from auvdetect.amplitude import linear
+from auvdetect.amplitude import linear, negative_decibels_undone
 from auvdetect.detect.image import (
     blind,
     bottom,
+    curve,
     evidence,
     filters,
     foreground,
@@ -38,9 +39,12 @@ BRIEF_ROWS = 128
 _NO_END = 2**62
 
 
-def _readable(echoes: Array, setting: SonarSetting) -> Array:
+def _readable(echoes: Array, setting: SonarSetting, undoes_curve: bool) -> Array:
     """The bytes of linear amplitudes, read-only whatever they came as, so that the kernel compiles once."""
-    view = np.ascontiguousarray(linear(echoes, setting.amplitude)).view(np.uint8)
+    echoes = linear(echoes, setting.amplitude)
+    if undoes_curve and setting.dtype == "f4" and setting.amplitude != "log":
+        echoes = negative_decibels_undone(echoes)
+    view = np.ascontiguousarray(echoes).view(np.uint8)
     view.flags.writeable = False
     return view
 
@@ -56,6 +60,7 @@ class Segment:
     ) -> None:
         self.setting, self.range_m, self._lap = setting, range_m, lap
         self._first_setting = setting
+        self._undoes_curve = mlp.version >= 3
         self._follows_range = range_m > setting.range_m  # the grid was made for a range that keeps changing
         columns = int(range_m / CELL_M + 1e-6)
         nearest = math.ceil(setting.start_m / CELL_M)
@@ -63,11 +68,14 @@ class Segment:
         self.grid = grid.allocate(columns, setting.samples, setting.start_m, setting.range_m)
         self.samples = samples.allocate(setting.amplitude == "log")
         self.signal = signal.allocate(columns)
-        self.evidence = evidence.allocate(columns, setting.slant, setting.amplitude, setting.sample_m / CELL_M, nearest)
+        self.evidence = evidence.allocate(
+            columns, setting.slant, setting.amplitude, setting.sample_m / CELL_M, nearest, self._undoes_curve
+        )
         self.bottom = bottom.allocate(columns, setting.slant, nearest)
+        self.curve = curve.allocate(setting.sample_m / CELL_M)
         self.gain = gain.allocate(columns)
         self.filters = filters.allocate(columns)
-        self.foreground = foreground.allocate(columns)
+        self.foreground = foreground.allocate(columns, mlp.version >= 3)
         self.hidden = hidden.allocate(columns)
         self.peaks = peaks.allocate(columns)
         self.ledger = ledger.allocate(columns)
@@ -75,7 +83,9 @@ class Segment:
         full_scale = 256.0 if setting.dtype == "u1" else 65536.0
         sampling = features.Sampling(full_scale, setting.slant, setting.sample_m, self.grid.centre_ping)
         self.scorer = candidates.Scorer(cnn, mlp, sampling, features.allocate(mlp.version))
+        undoing = [("gain", curve.estimate, self.curve, self.samples, self.rows)] if self._undoes_curve else []
         stages = (
+            *undoing,
             ("gain", gain.level_out, self.gain, self.rows),
             ("filters", filters.apply, self.filters, self.rows),
             ("foreground", foreground.extract, self.foreground, self.rows),
@@ -97,6 +107,7 @@ class Segment:
         rows.clear(self.rows)
         grid.clear(self.grid)
         bottom.clear(self.bottom)
+        curve.clear(self.curve)
         gain.clear(self.gain)
         filters.clear(self.filters)
         foreground.clear(self.foreground)
@@ -173,9 +184,8 @@ class Segment:
         steps_m: (P,), how far along track each of the P pings lies from the one before.
         """
         stop = start + len(steps_m)
-        sides = [
-            _readable(side[start:stop], self.setting) for side in (swath.port, swath.starboard) if side is not None
-        ]
+        given = [side[start:stop] for side in (swath.port, swath.starboard) if side is not None]
+        sides = [_readable(side, self.setting, self._undoes_curve) for side in given]
         self.grid.present[:] = swath.port is not None, swath.starboard is not None
         done = 0
         while done < len(steps_m):

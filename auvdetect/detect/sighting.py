@@ -52,6 +52,7 @@ def sighting(segment: Segment, slot: int, track: Track, stream: str, model: str,
         ping=ping,
         sample=sample,
         score=float(segment.peaks.scores[slot]),
+        made=_probability(float(segment.peaks.made[slot])),
         time=pose.time,
         lat=lat,
         lon=lon,
@@ -65,6 +66,10 @@ def sighting(segment: Segment, slot: int, track: Track, stream: str, model: str,
         heading_deg=None if pose.heading_deg is None else round(pose.heading_deg, 1) % 360.0,
         chip=_chip(segment, int(peak["side"]), row, int(column)) if final else None,
     )
+
+
+def _probability(log_odds: float) -> float | None:
+    return None if math.isnan(log_odds) else round(0.5 + 0.5 * math.tanh(log_odds / 2), 3)
 
 
 def _to_centimetre(metres: float | None) -> float | None:

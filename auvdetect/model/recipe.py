@@ -36,6 +36,14 @@ STRIPE_REACH_COLUMNS = 50
 # Stripes are measured on contrast clipped to this many steps, so that an object does not count as one.
 STRIPE_CLIP = 17
 
+# The display curve, from format 3
+# Roughness is the mean difference in log amplitude between cells this many columns apart, in every so many rows.
+ROUGHNESS_COLUMNS = 2
+ROUGHNESS_EVERY_ROWS = 4
+# Echoes are raised to the power that gives them this roughness, within these bounds.
+ROUGHNESS = 0.32
+LEAST_EXPONENT, MOST_EXPONENT = 0.25, 16.0
+
 # Filters and foreground
 # The windows of the local range and standard deviation.
 FILTER_ROWS = 5
@@ -49,6 +57,8 @@ CLUTTER_REACH = 24
 LEAST_CLUTTER = (0.175 * CONTRAST_STEPS, 0.05 * CONTRAST_STEPS, 0.04 * CONTRAST_STEPS)
 # The foreground score is range + deviation + this times highlight-then-shadow, each over its clutter.
 SHADOW_WEIGHT = 0.5
+# From format 3, a shadow with no highlight may stand in for the last. It is the mean over 7 rows and these columns.
+DULL_COLUMNS, DULL_WEIGHT = 9, 0.9
 # The foreground score is stored as an integer, in this many steps for each unit.
 FOREGROUND_STEPS = 256
 
@@ -86,6 +96,18 @@ LOOK_ROWS, LOOK_COLUMNS = 16, 32
 # Added to the noise, in steps of contrast, so that a picture with none has a logarithm.
 LEAST_NOISE = 0.5
 
+# Bars, from format 3
+# A bar is the mean smoothed contrast at so many points, at each of these angles.
+BAR_POINTS, BAR_ANGLES = 8, 8
+# In cells between the outer points. With the blur, a thin bar is 2.0 x 0.4 m and a wide one 1.3 x 0.7 m.
+THIN_BAR_CELLS, WIDE_BAR_CELLS = 14, (8, 3)
+# The darkest bar is centred in one of these rows from the peak, and between these columns from it.
+BAR_ROWS, BAR_COLUMNS = (-6, -3, 0, 3, 6), (-3, 10)
+# The seabed's own bars are measured in these rows, which lie clear of an object 3 m long.
+BAR_SEABED_ROWS = (-32, -26, -20, 20, 26, 32)
+# Added to their mean size, in steps of contrast.
+LEAST_BAR_SPREAD = 1.5
+
 # The CNN
 # Its input is a patch of contrast around a peak, with this many of the columns on the sonar's side of it.
 PATCH_ROWS = 32
@@ -96,6 +118,7 @@ PATCH_GAIN, PATCH_CLUTTER = 0.6, 0.2 * CONTRAST_STEPS
 # Altitude as a share of the range, where it is not known.
 USUAL_ALTITUDE = 0.12
 # Only between these log odds of an object is the patch run a second time, flipped along track.
+# From format 3 there is no upper bound, as the second run makes `made` surer.
 IN_DOUBT = (1.0, 3.0)
 # What it tells from plain seabed, and the units of its last hidden layer.
 CNN_CLASSES = ("pebble", "rock", "made")

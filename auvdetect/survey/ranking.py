@@ -16,7 +16,7 @@ BEST_LOOK_WEIGHT = 0.7
 # off gives another contact.
 MISS_COST = 0.08
 # What each unit of log odds that the object is made, and no rock, adds to the score.
-MADE_WEIGHT = 0.2
+MADE_WEIGHT = 0.4
 
 
 def ranked(

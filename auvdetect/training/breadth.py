@@ -17,20 +17,25 @@ from auvdetect.files import check_writable, write_atomic
 from auvdetect.model import LATEST, archive, shipped
 from auvdetect.model.archive import Arrays
 from auvdetect.model.recipe import NEAR_M
-from auvdetect.training.cnn.seabed import MADE
+from auvdetect.training.cnn.seabed import MADE, ROCK
 from auvdetect.training.examples import FEATURES, Examples, leading
 from auvdetect.training.scan import scanner
 
 # Far from the seeds of the pictures that trained the CNN, on which it would be too sure.
 FIRST_SEED = 500_000
+# Neighbouring seeds share seabeds, so stepping over some gives more kinds of seabed.
+SEED_STEP = 2
 # The share of pictures that are drawn as a display would show them.
 DISPLAYED = 0.35
 # The weights below are beside a total of 1 for the labelled recordings.
 # Up to NEAR_M, real labels teach better than these pictures do. Beyond it they are mostly all there is.
-NEAR_WEIGHT, GROWTH = 0.02, 0.7
+NEAR_WEIGHT, GROWTH = 0.03, 0.7
 # The coarser the picture, the less a mine can be told from a pit or a stain. Objects gain weight faster than their
-# look-alikes, up to MAX_OBJECT_GAIN times, so that one threshold keeps finding them.
-OBJECT_SHARE, OBJECT_GROWTH, MAX_OBJECT_GAIN = 0.2, 4.0, 20.0
+# look-alikes, so that one threshold keeps finding them.
+OBJECT_SHARE, OBJECT_GROWTH = 0.3, 1.3
+# Labels seldom cover strong ripples, where an object stands out little and only its shape tells. Between these values
+# of the `ripples` feature, objects and their look-alikes gain up to these factors in weight.
+RIPPLES, RIPPLE_OBJECT_GAIN, RIPPLE_GAIN = (0.2, 0.4), 25.0, 8.0
 # Where labels are few, the pictures of every range make up for them with this much weight.
 FILL_WEIGHT = 0.08
 
@@ -75,25 +80,29 @@ def _stored() -> Arrays:
 def simulated_examples(shortage: float = 0.0) -> Examples:
     """The shipped examples, weighted. `shortage` runs from 0 beside plenty of labelled objects to 1 beside none."""
     arrays = _stored()
-    is_object = arrays["classes"] == MADE
+    # A rock of a mine's size is neither to be found nor to be hidden; `made` puts it lower in the list.
+    kept = arrays["classes"] != ROCK
+    is_object = arrays["classes"][kept] == MADE
     low, step = arrays["scaling"]
     features = np.zeros((len(is_object), len(FEATURES)), np.float32)
-    features[:, _KEPT] = low + step * arrays["steps"].T
+    features[:, _KEPT] = low + step * arrays["steps"].T[kept]
 
     balanced = Examples(features, is_object, np.ones(len(is_object))).weighing(OBJECT_SHARE, 1 - OBJECT_SHARE)
-    range_ratio = np.maximum(arrays["ranges_m"] / NEAR_M, 1)
-    object_gain = np.where(is_object, np.minimum(range_ratio**OBJECT_GROWTH, MAX_OBJECT_GAIN), 1)
+    range_ratio = np.maximum(arrays["ranges_m"][kept] / NEAR_M, 1)
+    object_gain = np.where(is_object, range_ratio**OBJECT_GROWTH, 1)
+    rippled = np.interp(features[:, FEATURES.index("ripples")], RIPPLES, (0, 1))
+    ripple_gain = 1 + rippled * np.where(is_object, RIPPLE_OBJECT_GAIN, RIPPLE_GAIN)
     range_weight = NEAR_WEIGHT * range_ratio**GROWTH + FILL_WEIGHT * shortage / range_ratio
-    return Examples(features, is_object, balanced.weights * object_gain * range_weight)
+    return Examples(features, is_object, balanced.weights * object_gain * range_weight * ripple_gain)
 
 
 @click.command()
 @click.option("-o", "--output", required=True, help="The .npz to write.")
-@click.option("--pictures", type=click.IntRange(10, 1000), default=400, show_default=True)
+@click.option("--pictures", type=click.IntRange(10, 1000), default=500, show_default=True)
 def main(output: str, pictures: int) -> None:
     """Make the simulated examples that join every training."""
     check_writable(output)
-    write_atomic(output, archive.pack(simulate(range(FIRST_SEED, FIRST_SEED + pictures))))
+    write_atomic(output, archive.pack(simulate(range(FIRST_SEED, FIRST_SEED + SEED_STEP * pictures, SEED_STEP))))
 
 
 if __name__ == "__main__":

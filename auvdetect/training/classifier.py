@@ -19,7 +19,7 @@ LEARNERS = (*EXPORTABLE, "kernel-elm", "dbmk-elm")
 # Of the full set of features. A weight of 1 in the examples counts as ROWS rows against the ridge.
 UNITS, RIDGE, ROWS, INIT_SCALE, CYCLES = 64, 3.0, 300.0, 0.15, 8
 # Added to the output, so that models of every format have their usual threshold near 0.534. It changes no ranking.
-SHIFT = 0.18
+SHIFT = -0.10
 KERNEL_ROWS = 900
 
 

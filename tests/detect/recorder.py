@@ -27,6 +27,7 @@ class Recorder:
         by_side = {
             name: block.picture(name) for name in ("level", "range", "deviation", "coarse", "contrast", "smooth")
         } | {"foreground": block.picture("foreground"), "first": block.first_columns(), "clutter": block.clutter()}
+        by_side["exponent"] = block.exponents()
         by_row = {"altitude": np.round(block.altitudes_m() / 0.12, 4), "ping": block.pings(), "peaks": block.peaks()}
         for name, values in ({name: values.swapaxes(0, 1) for name, values in by_side.items()} | by_row).items():
             self._rows[name].append(values)

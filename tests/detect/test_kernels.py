@@ -75,9 +75,16 @@ def test_bottom_is_the_best_path(scene):
     assert (error == 0).mean() > 0.95
 
 
-def test_contrast_is_the_log_ratio_less_stripes(scene):
-    for side in sides_of(scene[1]):
-        error = np.abs(side["contrast"] - naive.contrast(side["level"], side["first"]))
+def test_the_exponent_gives_the_usual_roughness_from_version_3(swath, scored):
+    model, run = scored
+    for side in sides_of(run):
+        expected = naive.exponents(side["level"], side["first"], swath.range_m / swath.samples)
+        np.testing.assert_allclose(side["exponent"], expected if model.recipe.version >= 3 else 1, rtol=1e-4)
+
+
+def test_contrast_is_the_log_ratio_less_stripes(scored):
+    for side in sides_of(scored[1]):
+        error = np.abs(side["contrast"] - naive.contrast(side["level"], side["first"], side["exponent"]))
         assert error.max() <= 2
         assert (error == 0).mean() > 0.995
 
@@ -93,10 +100,11 @@ def test_smoothing_and_filters_are_exact(scene):
             assert short_by.max() < 0.55
 
 
-def test_foreground_is_each_filter_over_its_clutter(scene):
-    for side in sides_of(scene[1]):
+def test_foreground_is_each_filter_over_its_clutter(scored):
+    model, run = scored
+    for side in sides_of(run):
         score, clutter = naive.foreground(
-            *(side[name] for name in ("smooth", "range", "deviation", "coarse", "seabed"))
+            *(side[name] for name in ("smooth", "range", "deviation", "coarse", "seabed")), model.recipe.version
         )
         np.testing.assert_allclose(side["foreground"] / 256, score, atol=0.005)
         np.testing.assert_allclose(side["clutter"][:, side["seabed"]], np.array(clutter)[:, side["seabed"]], rtol=1e-5)

@@ -135,3 +135,13 @@ def test_ripples_shorter_than_a_patch_are_not_taken_for_noise(bearing_deg):
         sonar.measure(amplitudes, 0.06, (67, 67))
         shares.append(sonar.noise_share(25.0, 5000.0))
     assert shares[0] < 0.05 and shares[1] > 0.7
+
+
+def test_only_mines_are_drawn_dull_and_only_on_request():
+    random = np.random.default_rng(0)
+
+    def dull(kind, share):
+        return np.mean([draw(kind, random, share).reflectivity < 0.25 for _ in range(200)])
+
+    assert dull("cylinder", 0.4) == pytest.approx(0.4, abs=0.1)
+    assert dull("cylinder", 0.0) == dull("rock", 1.0) == 0

@@ -58,3 +58,28 @@ def test_the_look_does_not_depend_on_how_pings_are_cut():
     assert np.exp(look["along"]) * 0.12 == pytest.approx(1.5 / 6, rel=0.15)
     assert np.exp(look["across"]) * 0.12 == pytest.approx(120 / 512)
     assert 100 < np.exp(look["distance"].max()) * 30 <= 120
+
+
+def test_dull_mines_are_found_among_ripples_from_high_above():
+    dull = {"dull_share": 1, "long_share": 1, "range_m": 50, "altitude_m": 12, "samples": 500}
+    ripples = {"seabed": "rippled", "ripple_length_m": 1, "ripple_steepness": 0.07}
+    mission = simulate(seed=45, pattern="line", minutes=1.5, mines_per_km2=6000, **dull, **ripples)
+    model = load_model()
+    outcome = one_pass(mission, mission.swaths(256), model, model.threshold)
+    assert len(outcome.mines) > 30
+    assert outcome.pd(model.threshold) >= 0.8
+    assert len(outcome.alarms) <= 3
+
+
+def test_mines_look_more_made_than_rocks_do_and_older_models_do_not_say():
+    def made(model, **objects):
+        mission = simulate(seed=46, pattern="line", minutes=1, **objects)
+        return [found.made for found in run(mission.swaths(256), detector=Detector(model))[0]]
+
+    mines, rocks = (
+        made(load_model(), mines_per_km2=5000),
+        made(load_model(), seabed="rocky", rocks_per_km2=40_000, mines_per_km2=0),
+    )
+    assert min(len(mines), len(rocks)) >= 8
+    assert np.mean(np.greater.outer(mines, rocks)) > 0.85
+    assert set(made(load_model(MODELS[2]), mines_per_km2=5000)) == {None}

@@ -7,8 +7,9 @@ import pytest
 
 import auvdetect
 import firmware_sim
-from auvdetect import Detector
+from auvdetect import Detector, load_model
 from tests.detect.pictures import cut, everything, reasons_at, run, seabed, swath_of
+from tests.golden import MODELS
 
 
 @functools.cache
@@ -103,19 +104,22 @@ def decibels(echoes):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "amplitude", "reason"),
+    ("spoil", "amplitude", "version", "reason"),
     [
-        (lambda e, n, r, p: decibels(e) * 65535 / 96, "linear", "decibels as linear"),
+        (lambda e, n, r, p: decibels(e) * 65535 / 96, "linear", 2, "decibels as linear"),
         (
             lambda e, n, r, p: 65535 * (d := decibels(e) - decibels(e).min(1)[:, None]) / d.max(1)[:, None],
             "linear",
+            2,
             "decibels as linear",
         ),
-        (lambda e, n, r, p: e, "log", "linear as decibels"),
+        (lambda e, n, r, p: e, "log", 2, "linear as decibels"),
+        (lambda e, n, r, p: e, "log", 3, "linear as decibels"),
     ],
 )
-def test_samples_on_another_scale_than_described_claim_no_search(spoil, amplitude, reason):
-    _, coverage = run([spoiled(line(), spoil, BOTH, amplitude=amplitude)])
+def test_samples_on_a_scale_that_the_model_cannot_undo_claim_no_search(spoil, amplitude, version, reason):
+    detector = Detector(load_model(MODELS[version]))
+    _, coverage = run([spoiled(line(), spoil, BOTH, amplitude=amplitude)], detector=detector)
     assert searched_m2(coverage).sum() == 0
     assert main_reason(coverage) == reason
 

@@ -5,6 +5,7 @@ from auvdetect.detect.outlets import OFF_SEABED
 from auvdetect.model import load_model
 from auvdetect.model.recipe import PATCH_CLUTTER, PATCH_GAIN
 from auvdetect.training.cnn.patches import JITTER, cut_patches
+from auvdetect.training.cnn.picture import picture
 from auvdetect.training.cnn.seabed import MADE, SEABED
 from auvdetect.training.scan import scanner
 from tests import naive
@@ -13,7 +14,7 @@ from tests.golden import MODELS
 
 @pytest.fixture(scope="module")
 def unseen():
-    return cut_patches(range(10**6, 10**6 + 12))
+    return cut_patches(map(picture, range(1_200_000, 1_200_008)))
 
 
 def accuracy(filters, patches, places, labels):
@@ -36,9 +37,9 @@ def accuracy(filters, patches, places, labels):
 @pytest.mark.slow
 def test_the_shipped_cnn_knows_objects_on_seabeds_it_never_saw(unseen):
     assert set(unseen[2]) == {0, 1, 2, 3}
-    # Far out, a wide beam leaves too little of many objects to tell.
-    shipped, first = (accuracy(cnn, *unseen) for cnn in (scanner().cnn, load_model(MODELS[1]).cnn))
-    assert shipped > max(first, 0.85)
+    # A wide beam, steep ripples or a dull casing leave too little of many objects to tell.
+    shipped, older = (accuracy(cnn, *unseen) for cnn in (scanner().cnn, load_model(MODELS[2]).cnn))
+    assert shipped > max(older + 0.03, 0.8)
 
 
 @pytest.mark.slow

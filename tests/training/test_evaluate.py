@@ -195,7 +195,7 @@ def unseen_surveys(data):
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=True, reason="format 2 falls short of format 1 on this split; see the model card")
+@pytest.mark.xfail(strict=True, reason="later formats fall short of format 1 on this split; see the model card")
 def test_the_peer_split_is_as_good_as_with_version_1(unseen_surveys):
     peer, _ = unseen_surveys
     assert peer.pd(1) >= 0.78
@@ -203,10 +203,18 @@ def test_the_peer_split_is_as_good_as_with_version_1(unseen_surveys):
 
 
 @pytest.mark.slow
-def test_real_surveys_that_were_not_trained_on(unseen_surveys):
+@pytest.mark.xfail(strict=True, reason="format 3 takes more dark patches for dull objects; see the model card")
+def test_real_surveys_do_as_well_as_with_version_2(unseen_surveys):
     peer, pooled = unseen_surveys
     assert peer.pd(1) >= 0.73
-    assert pooled.frames == 248
     assert pooled.pd(1) >= 0.90
     assert pooled.pd(0.25) >= 0.80
     assert pooled.pd(0.1) >= 0.73
+
+
+@pytest.mark.slow
+def test_real_surveys_that_were_not_trained_on_give_the_figures_of_the_model_card(unseen_surveys):
+    peer, pooled = unseen_surveys
+    assert pooled.frames == 248
+    assert [pooled.pd(rate) for rate in (0.1, 0.25, 1, 4)] == pytest.approx([0.70, 0.78, 0.90, 0.93], abs=0.02)
+    assert [peer.pd(rate) for rate in (1, 4)] == pytest.approx([0.69, 0.82], abs=0.03)

@@ -131,11 +131,11 @@ def test_calibration_refuses_a_rate_that_is_none(cli, surveys, tmp_path, rate):
 @pytest.mark.slow
 def test_the_shipped_model_is_what_its_command_gives(data):
     model, shipped = auvdetect.train(data / "gavia", incomplete=["2015"]), auvdetect.load_model()
-    assert model.threshold == pytest.approx(shipped.threshold, abs=0.02)
-    # The fit moves a little with any change to planting or to the bottom tracker.
+    assert model.threshold == pytest.approx(shipped.threshold, abs=1e-3)
+    # Another processor rounds differently. Any more than that means that the model should be trained again.
     frames = collect(data / "gavia" / "2021", shipped), collect(data / "gavia" / "2021", model)
     before, after = (np.concatenate([sample.scan.scores for sample in own]) for own in frames)
-    np.testing.assert_allclose(after[before > 0], before[before > 0], atol=0.03)
+    np.testing.assert_allclose(after[before > 0], before[before > 0], atol=2e-3)
 
 
 @pytest.mark.parametrize("command", [("train",), ("calibrate", "--alarms-per-km2", 9), ("detect", "--format", "csv")])

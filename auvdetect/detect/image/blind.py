@@ -154,7 +154,8 @@ def _judge_tiles(evidence: Evidence, signal: Signal, side: int, out: Array) -> N
     faint_seabed = peak < DECIBEL_BOTTOM * slab.water
     skewed_to_dark = state.skew < (DECIBEL_SKEW * state.spread if state.spread < DECIBEL_SPREAD else -LINEAR_SKEW)
     compressed = faint_seabed and state.spread < DECIBEL_SPREAD
-    looks_like_decibels = state.windows > 0 and (compressed or (evidence.linear and skewed_to_dark))
+    undeclared = evidence.linear and skewed_to_dark and not evidence.undoes_curve
+    looks_like_decibels = state.windows > 0 and (compressed or undeclared)
     for t in range(near, far):
         if has_ceiling and tiles[t].amplitude > limit:
             out[t] = CLIPPED

@@ -23,6 +23,7 @@ class Evidence(Struct):
     slant: bool
     linear: bool  # the samples were described as linear amplitudes
     decibels: bool  # they were described as decibels
+    undoes_curve: bool  # the detector finds objects in decibels that were not described as such
     sample_cells: float  # the width of a sample
     nearest: int  # the first column that holds samples
     profile: Array  # scratch space for `onset`
@@ -35,12 +36,15 @@ class Evidence(Struct):
     sides: Array
 
 
-def allocate(columns: int, slant: bool, amplitude: str, sample_cells: float, nearest: int) -> Evidence:
+def allocate(
+    columns: int, slant: bool, amplitude: str, sample_cells: float, nearest: int, undoes_curve: bool
+) -> Evidence:
     tiles = width_of(columns) // TILE
     return Evidence(
         slant=slant,
         linear=amplitude == "linear",
         decibels=amplitude == "log",
+        undoes_curve=undoes_curve,
         sample_cells=sample_cells,
         nearest=nearest,
         profile=np.zeros(tiles * TILE, np.float32),

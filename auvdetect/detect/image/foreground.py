@@ -21,6 +21,8 @@ from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, 
 from auvdetect.model.recipe import (
     CLUTTER_REACH,
     COARSE_COLUMNS,
+    DULL_COLUMNS,
+    DULL_WEIGHT,
     FILTER_ROWS,
     FOREGROUND_STEPS,
     LEAST_CLUTTER,
@@ -37,6 +39,7 @@ assert_held(FOREGROUND_LAG + CLUTTER_REACH + 1)
 
 
 class Foreground(Struct):
+    dull: bool  # whether a shadow with no highlight counts
     sums: Array  # by side: range, deviation, coarse and the count of seabed cells, down each column of the window
     running: Array  # the same, summed across track
     lines: Array  # by side and recent row: running sums across track of `smooth`
@@ -44,9 +47,10 @@ class Foreground(Struct):
     weights: Array  # by side: one over each kind of clutter, in the score's units
 
 
-def allocate(columns: int) -> Foreground:
+def allocate(columns: int, dull: bool) -> Foreground:
     width = width_of(columns)
     return Foreground(
+        dull=dull,
         sums=zeros((2, 4, width), np.int16),
         running=zeros((4, width + 2 * PAD), np.int32),
         lines=zeros((2, LINES_MASK + 1, width + 2 * PAD), np.int16),
@@ -150,7 +154,9 @@ def _mean(running: Array, c: int, rows: int, near: int, far: int, share: float) 
 
 
 @step
-def _score(bands: Array, weights: Array, ranges: Array, deviations: Array, first: int, end: int, out: Array) -> None:
+def _score(
+    bands: Array, weights: Array, ranges: Array, deviations: Array, first: int, end: int, dull: bool, out: Array
+) -> None:
     """An edge is a highlight that ends at the cell, less one of four sizes of shadow that starts behind it."""
     low, middle, high = bands[0], bands[1], bands[2]
     for c in range(0, first // N * N, N):
@@ -163,6 +169,8 @@ def _score(bands: Array, weights: Array, ranges: Array, deviations: Array, first
             _mean(middle, c, 5, -3, 0, 0.5) - _mean(middle, c, 5, 1, 14, 1.0),
             _mean(high, c, 7, -3, 0, 0.5) - _mean(high, c, 7, 1, 24, 1.0),
         )
+        if dull:
+            long = greater(long, _mean(high, c, 7, 1, DULL_COLUMNS, -DULL_WEIGHT / SHADOW_WEIGHT))
         by_deviation = load(weights[1], c, N)
         score = cast(load(ranges, c, N), np.float32) * load(weights[0], c, N)
         score = score + 0.5 * cast(load(deviations, c, N), np.float32) * by_deviation
@@ -187,6 +195,6 @@ def extract(foreground: Foreground, rows: Rows, start: int, stop: int) -> None:
                 _clutter(sums, foreground.running, rows.clutter[side, (row // GROUP) & GROUP_MASK], weights)
             out, ranges, deviations = rows.foreground[side, r], rows.range[side, r], rows.deviation[side, r]
             if firsts[r] < columns:
-                _score(bands[r & KEPT_MASK], weights, ranges, deviations, firsts[r], rows.far[r], out)
+                _score(bands[r & KEPT_MASK], weights, ranges, deviations, firsts[r], rows.far[r], foreground.dull, out)
             else:
                 wipe(out)

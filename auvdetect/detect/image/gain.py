@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from auvdetect.detect.image.curve import LOG_TABLES, table_for
 from auvdetect.detect.image.rows import (
     CONTRAST_LAG,
     MASK,
@@ -19,14 +20,11 @@ from auvdetect.detect.image.rows import (
 from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, load, rint, running_sum, store
 from auvdetect.model.recipe import (
-    CONTRAST_STEPS,
     DARKEST,
     GAIN_NEAR_COLUMNS,
     GAIN_REACH_ROWS,
-    MAX_CONTRAST,
     RATIO_STEPS,
     RESUM_ROWS,
-    SHADOW_FLOOR,
     STRIPE_CLIP,
     STRIPE_REACH_COLUMNS,
 )
@@ -34,16 +32,11 @@ from auvdetect.records import Array
 
 assert_held(RATIO_LAG + GAIN_REACH_ROWS + 1)
 
-# From a level's ratio to the mean, in RATIO_STEPS, to contrast. Squaring turns levels into amplitudes.
-_RATIOS = ((np.arange(256) + 0.5) / RATIO_STEPS) ** 2
-LOG_TABLE = np.rint(CONTRAST_STEPS * np.minimum(np.log((_RATIOS + SHADOW_FLOOR) / (1 + SHADOW_FLOOR)), MAX_CONTRAST))
-LOG_TABLE = LOG_TABLE.astype(np.int8)
-
 
 class Gain(Struct):
     sums: Array  # (2, 4, width) float32: sum and count of levels down each column, then along the bottom line
     mean: Array  # (width,) float32: the seabed's mean level around the row at hand
-    entries: Array  # (width,) uint8: that row's indices into LOG_TABLE
+    entries: Array  # (width,) uint8: that row's indices into one of LOG_TABLES
     ratio: Array  # (2, 4 recent rows, width) int8: contrast before the stripes are removed
     running: Array  # (padded,) int16: running sums across track, for the stripes
     blur: Array  # (padded,) int16: sums down three rows, for the blur
@@ -88,21 +81,22 @@ def _count(sums: Array, level: Array, first: int, columns: int, sign: float) -> 
 
 
 @step
-def _ratio(mean: Array, entries: Array, sums: Array, level: Array, first: int, columns: int, out: Array) -> None:
+def _ratio(gain: Gain, sums: Array, level: Array, exponent: float, first: int, columns: int, out: Array) -> None:
     """Fill `out` with a row's contrast. Near the first return, the mean is blended with that along the bottom line."""
-    total, count = sums[0], sums[1]
+    mean, entries, total, count = gain.mean, gain.entries, sums[0], sums[1]
     for c in range(first // N * N, len(level), N):
         store(mean, c, load(total, c, N) / load(count, c, N))
     near, total, count = mean[first : min(first + GAIN_NEAR_COLUMNS, columns)], sums[2], sums[3]
     for c in range(len(near)):
         share = min(np.float32(2) - np.float32(np.int32(c)) * np.float32(2 / GAIN_NEAR_COLUMNS), np.float32(1))
         near[c] += share * (total[c] / count[c] - near[c])
+    scale, offset = np.float32(RATIO_STEPS * exponent), np.float32(RATIO_STEPS * (1.0 - exponent))
     for c in range(first // N * N, len(level), N):
-        steps = RATIO_STEPS * load(level, c, N) / load(mean, c, N)
+        steps = load(level, c, N) * scale / load(mean, c, N) + offset
         store(entries, c, cast(lesser(greater(steps, 0), 255), np.int32))
-    seabed, entries = out[first:columns], entries[first:columns]
+    seabed, entries, table = out[first:columns], entries[first:columns], LOG_TABLES[table_for(exponent)]
     for c in range(len(seabed)):
-        seabed[c] = LOG_TABLE[entries[c]]
+        seabed[c] = table[entries[c]]
 
 
 @inline
@@ -164,7 +158,8 @@ def level_out(gain: Gain, rows: Rows, start: int, stop: int) -> None:
             ratio = gain.ratio[side, row & 3]
             wipe(ratio)
             if firsts[row & MASK] < columns:
-                _ratio(gain.mean, gain.entries, sums, level[row & MASK], firsts[row & MASK], columns, ratio)
+                exponent = np.float64(rows.exponent[side, row & MASK])
+                _ratio(gain, sums, level[row & MASK], exponent, firsts[row & MASK], columns, ratio)
 
             row = newest - CONTRAST_LAG
             out = contrast[row & MASK, PAD : PAD + width]

@@ -3,6 +3,8 @@
 Gain and foreground both adapt to their surroundings, so without this they would pass over a wreck in silence.
 """
 
+import math
+
 import numpy as np
 
 from auvdetect.detect.image.rows import (
@@ -77,13 +79,19 @@ def _mark_group(hidden: Hidden, rows: Rows, side: int, row: int, floor: float) -
         level[tile], hidden.beyond[tile] = (total / (2 * TILE)) ** 2, brightest
         brightest = max(brightest, level[tile])
     wipe(usual[:near])
-    brightest = 0.0
+    # A display curve makes shadows look shallower than they are.
+    root = 1.0 / rows.compression[side, row & MASK]
+    shadow_share, around_share, brightest = SHADOW_SHARE**root, 0.6**root, 0.0
+    # The limits are of true contrast, which `curve` may have stretched. Where it has flattened the contrast of rough
+    # seabed, objects stand out better than they did, but not in proportion.
+    stretch = rows.exponent[side, row & MASK] * root
+    stretch = max(stretch, math.sqrt(stretch))
     for tile in range(near, far):
         # A bright echo farther out, such as the sea surface, must not make the seabed before it look dark.
-        around = 0.6 * min(brightest, hidden.beyond[tile])
-        dark = level[tile] < max(SHADOW_SHARE * max(usual[tile], around), FAINT * floor)
-        cluttered = fine[tile * TILE] > FINE_LIMIT or coarse[tile * TILE] > COARSE_LIMIT
-        out[tile] = DARK * dark + CLUTTERED * cluttered + UNEVEN * (coarse[tile * TILE] > UNEVEN_LIMIT)
+        around = around_share * min(brightest, hidden.beyond[tile])
+        dark = level[tile] < max(shadow_share * max(usual[tile], around), FAINT * floor)
+        cluttered = fine[tile * TILE] > stretch * FINE_LIMIT or coarse[tile * TILE] > stretch * COARSE_LIMIT
+        out[tile] = DARK * dark + CLUTTERED * cluttered + UNEVEN * (coarse[tile * TILE] > stretch * UNEVEN_LIMIT)
         if usual[tile] > 0.0:
             # The usual amplitude follows a shadow only slowly, so that a long one stays dark.
             rate = 0.004 if dark else 0.08

@@ -52,6 +52,7 @@ class Peaks(Struct):
 
     table: Array  # of PEAK
     scores: Array  # NaN for a peak that is no candidate
+    made: Array  # the log odds of a made object against a stone; NaN where the model did not say
     counts: Array  # one record: how many peaks were `found`, `scored` and `reported`
 
 
@@ -65,7 +66,7 @@ def allocate(columns: int) -> Peaks:
     # Two peaks cannot lie within reach of each other, which bounds their number.
     most = 2 * ((HISTORY_ROWS + RING) // (PEAK_REACH_ROWS + 1) + 1) * (columns // (PEAK_REACH_COLUMNS + 1) + 1)
     size = 1 << most.bit_length()
-    return Peaks(np.zeros(size, PEAK), np.zeros(size), _counts(0))
+    return Peaks(np.zeros(size, PEAK), np.zeros(size), np.zeros(size), _counts(0))
 
 
 @inline
@@ -199,5 +200,5 @@ def survivors(table: Array, scores: Array) -> Array:
     padded[:count] = np.reshape(table, (-1, 4))
     padded_scores = np.pad(np.asarray(scores, np.float64), (0, spare))
     kept = np.zeros(count, np.bool_)
-    _mark_survivors(Peaks(padded.view(PEAK)[:, 0], padded_scores, _counts(count)), kept)
+    _mark_survivors(Peaks(padded.view(PEAK)[:, 0], padded_scores, np.zeros(0), _counts(count)), kept)
     return kept

@@ -1,8 +1,8 @@
 """The ring buffers of grid rows that the stages share.
 
 A row is `recipe.CELL_M` of track, and a column is as much slant range. The stages run in this order: `grid`, `bottom`,
-`gain`, `filters`, `foreground`, `hidden`, `peaks` and `blind`. Each has a `Struct` for its state, `allocate` and
-`clear` to make and reset that, and one kernel, which is told that the rows from `start` to `stop` are new.
+`curve`, `gain`, `filters`, `foreground`, `hidden`, `peaks` and `blind`. Each has a `Struct` for its state, `allocate`
+and `clear` to make and reset that, and one kernel, which is told that the rows from `start` to `stop` are new.
 
 Row `r` of a segment lives at `r & MASK`. Each stage trails the newest row by a fixed lag and works through the rows one
 by one, so no result depends on how many rows a call brings. Rows before the first and after the last are blank.
@@ -70,6 +70,8 @@ class Rows(Struct):
     overlap: Array  # (RING,) float32: the correlation of its noise with the row before, through a shared ping
     far: Array  # (RING,) int32: the column after the last one that the pings reached
     altitude: Array  # (RING,) float32, in cells; NaN where unknown
+    exponent: Array  # (2, RING) float32: the power to which the echoes are raised for their contrast
+    compression: Array  # (2, RING) float32: the power that would turn them into amplitudes, as far as is evident
     contrast: Array  # (2, RING, padded) int8; 0 off the seabed
     smooth: Array  # (2, RING, padded) int8: contrast after a 3 x 3 blur
     range: Array  # (2, RING, width) uint8: the local maximum less the local minimum of `smooth`
@@ -116,6 +118,8 @@ def allocate(columns: int) -> Rows:
         overlap=zeros(RING, np.float32),
         far=zeros(RING, np.int32),
         altitude=zeros(RING, np.float32),
+        exponent=np.ones((2, RING), np.float32),
+        compression=np.ones((2, RING), np.float32),
         contrast=zeros(padded, np.int8),
         smooth=zeros(padded, np.int8),
         range=zeros(plain, np.uint8),

@@ -39,6 +39,7 @@ def allocate(decibels: bool) -> Samples:
 def clear(samples: Samples) -> None:
     samples.seen.fill(0)
     samples.stale_m.fill(0)
+    samples.rows.fill(0)
 
 
 @inline

@@ -216,6 +216,23 @@ def measure(signal: Signal, samples: Samples, rows: Rows, grid: Grid, side: int,
         tile.adjacent = _total(sums[_ADJACENT], c) - slab.overlap * tile.power
         tile.variance = _total(sums[_VARIANCE], c) / cells
         tile.ties = _total(sums[_TIES], c) / levelled
+    _expand(slab, signal.tiles[side], np.float64(rows.compression[side, (start + SLAB // 2) & MASK]))
+
+
+@step
+def _expand(slab: Record, tiles: Array, power: float) -> None:
+    """Turn the levels that were measured through a display curve into amplitudes, with the same ceiling."""
+    if power == 1.0:
+        return
+    top = slab.ceiling
+    for index in range(len(tiles)):
+        tiles[index].amplitude = top * (tiles[index].amplitude / top) ** power
+    slab.water = top * (slab.water / top) ** power
+    slab.before = top * (slab.before / top) ** power
+    slab.noise = top * (slab.noise / top) ** power
+    slab.noise_slope *= power
+    slab.knee *= power
+    slab.edge *= power
 
 
 @inline

@@ -67,8 +67,8 @@ class Planter:
     """Makes `copies` of one stream, each with other objects in it, one every `every_m` of track on each side.
 
     Give each swath to `hold` before it is pushed to a detector whose `rows` outlet is `see`, and call `take` after.
-    Objects are drawn from `kinds`, unless `shapes` gives them in turn. With `fringes`, some lie in the nadir band
-    and the far margin.
+    Objects are drawn from `kinds`, with a `dull_share` of the mines dull, unless `shapes` gives them in turn. With
+    `fringes`, some lie in the nadir band and the far margin.
     The swaths given are never written to, and the result does not depend on how they are cut.
     """
 
@@ -77,6 +77,7 @@ class Planter:
         *,
         seed: int = 0,
         kinds: Sequence[str] = MINES,
+        dull_share: float = 0.0,
         every_m: float = EVERY_M,
         copies: int = 1,
         shapes: Iterator[Shape] | None = None,
@@ -87,7 +88,7 @@ class Planter:
         self._every_m = every_m
         self._fringes = fringes
         random = np.random.default_rng(seed)
-        self._shapes = shapes or _random_shapes(kinds, random)
+        self._shapes = shapes or _random_shapes(kinds, dull_share, random)
         self._held: deque[Swath] = deque()
         # (2, rows): the ping and the altitude of each row. First those in no stretch yet, then the waiting stretches.
         self._rows = np.zeros((2, 0))
@@ -222,9 +223,9 @@ class Planter:
         )
 
 
-def _random_shapes(kinds: Sequence[str], random: np.random.Generator) -> Iterator[Shape]:
+def _random_shapes(kinds: Sequence[str], dull_share: float, random: np.random.Generator) -> Iterator[Shape]:
     while True:
-        yield draw(kinds[int(random.integers(len(kinds)))], random)
+        yield draw(kinds[int(random.integers(len(kinds)))], random, dull_share)
 
 
 def _with_samples(swaths: Sequence[Swath], samples: dict[str, Array]) -> Iterator[Swath]:

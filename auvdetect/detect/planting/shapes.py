@@ -18,6 +18,8 @@ SIZE_SPREAD = 0.1
 SETTLED = 0.15
 # Scattering strength over that of the seabed around, from a clean casing to a fouled one.
 REFLECTIVITY = (0.35, 1.4)
+# That of a dull mine, which shows by little but its shadow.
+DULL_REFLECTIVITY = (0.01, 0.2)
 # The least and the greatest length of each decoy in metres, and the most that its height is of its width.
 _DECOY_LENGTHS_M = {"pit": (0.5, 2.5), "stain": (0.6, 3.0), "pebble": (0.12, 0.35), "rock": (0.4, 1.8)}
 _DECOY_HEIGHTS = {"pit": -0.3, "stain": 0.0, "pebble": 0.6, "rock": 0.6}
@@ -74,14 +76,16 @@ class Shape:
         return dome if self.kind == "pit" else np.sqrt(dome)
 
 
-def draw(kind: str, random: np.random.Generator) -> Shape:
-    """One object of this kind, at any aspect."""
+def draw(kind: str, random: np.random.Generator, dull_share: float = 0.0) -> Shape:
+    """One object of this kind, at any aspect. A mine is dull with the chance `dull_share`."""
     reflectivity = _log_uniform(random, *REFLECTIVITY)
     settled_m = 0.0
     if kind in MINES:
         scale = random.uniform(1 - SIZE_SPREAD, 1 + SIZE_SPREAD)
         length_m, width_m, height_m = (scale * size for size in _REFERENCE[kind])
         settled_m = random.uniform(0, SETTLED) * height_m
+        if dull_share and random.random() < dull_share:
+            reflectivity = _log_uniform(random, *DULL_REFLECTIVITY)
     elif kind in DECOYS:
         length_m = _log_uniform(random, *_DECOY_LENGTHS_M[kind])
         width_m = length_m * random.uniform(0.5, 1.0)

@@ -41,8 +41,10 @@ def _inside_stronger(peaks: Peaks, index: int) -> bool:
 
 @step
 def _score(scorer: Scorer, peaks: Peaks, rows: Rows, index: int, floor: float) -> float:
-    """The model's score for a peak, or the gate's if that spares it the CNN."""
+    """The model's score for a peak, or the gate's if that spares it the CNN. Sets its `made` too."""
     net, described, peak = scorer.mlp, scorer.features, at(peaks, index)
+    slot = index & (len(peaks.table) - 1)
+    peaks.made[slot] = math.nan
     features.describe(rows, peaks, index, net.version, scorer.sampling, floor, described)
     if len(net.networks) > mlp.GATE:
         first = mlp.score(net, np.int64(mlp.GATE), described.computed)
@@ -50,6 +52,8 @@ def _score(scorer: Scorer, peaks: Peaks, rows: Rows, index: int, floor: float) -
             return first
     if len(scorer.cnn.layers):
         features.classify(rows, peak, net.version, scorer.sampling.slant, scorer.cnn, described)
+        if net.version >= 3:
+            peaks.made[slot] = features.made_odds(described)
     return mlp.score(net, np.int64(mlp.FINAL), described.computed)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from auvdetect.detect.image.peaks import Peak, Peaks, at, clutter_at, first_from
 from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, SCORE_LAG, Rows, assert_held, wipe
+from auvdetect.detect.scoring import bars
 from auvdetect.detect.scoring.cnn import PackedCNN, convolve
 from auvdetect.jit import Struct, step
 from auvdetect.model import RECIPES
@@ -211,11 +212,12 @@ def _either(a: float, b: float) -> float:
 def classify(rows: Rows, peak: Peak, version: int, slant: bool, cnn: PackedCNN, features: Features) -> None:
     """Add the CNN's log odds and its last hidden layer. In doubt, each is the mean over both directions of travel."""
     out = features.named[0]
-    flip_between = (PLAINLY_NOTHING, math.inf) if version == 1 else IN_DOUBT
+    flip_from = PLAINLY_NOTHING if version == 1 else IN_DOUBT[0]
+    flip_to = IN_DOUBT[1] if version == 2 else math.inf
     codes, odds = cnn.images[cnn.layers[-2].target :], cnn.images[cnn.layers[-1].target :]
     for flip in range(2):
         # Each pass adds half of its outputs. Without a second run, those of the first are added twice.
-        if flip == 0 or flip_between[0] < 2 * out.object < flip_between[1]:
+        if flip == 0 or flip_from < 2 * out.object < flip_to:
             _lay_patch(rows, peak, slant, flip == 1, cnn.images)
             convolve(cnn)
         pebble, rock, made = odds[1] - odds[0], odds[2] - odds[0], odds[3] - odds[0]
@@ -227,6 +229,13 @@ def classify(rows: Rows, peak: Peak, version: int, slant: bool, cnn: PackedCNN, 
         out.made += 0.5 * made
         for k in range(CNN_CODES):
             out.code[k] += 0.5 * codes[k]
+
+
+@step
+def made_odds(features: Features) -> float:
+    """The log odds of a made object against a rock or a pebble, once `classify` has run."""
+    out = features.named[0]
+    return out.made - _either(np.float64(out.rock), np.float64(out.pebble))
 
 
 @step
@@ -242,6 +251,8 @@ def describe(
         _competition(peaks, index, rows.columns, out)
     else:
         _look(rows, peak, sampling, out)
+    if version >= 3:
+        bars.describe(rows, peak, out)
 
 
 @step

@@ -15,6 +15,7 @@ from auvdetect.model import archive, load_model
 def main(output: str, pictures: int, steps: int, seed: int, start: str | None) -> None:
     """Train the CNN on simulated pictures. Needs PyTorch."""
     from auvdetect.training.cnn.patches import cut_patches
+    from auvdetect.training.cnn.picture import picture
     from auvdetect.training.cnn.train import train_cnn
 
     def report(done: int, loss: float) -> None:
@@ -26,7 +27,7 @@ def main(output: str, pictures: int, steps: int, seed: int, start: str | None) -
     if start and not cnn:
         raise click.BadParameter(f"{start} holds no CNN", param_hint="--start")
     click.echo(f"drawing {pictures} pictures", err=True)
-    patches = cut_patches(range(seed * pictures, (seed + 1) * pictures))
+    patches = cut_patches(map(picture, range(seed * pictures, (seed + 1) * pictures)), seed)
     write_atomic(output, archive.pack(train_cnn(*patches, steps, seed, report, cnn).arrays))
 
 

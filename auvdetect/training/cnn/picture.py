@@ -15,7 +15,9 @@ from auvdetect.training.cnn.seabed import MADE, wide_seabed
 
 RANGES_M = (20.0, 150.0)
 # This share of the pictures are screen images at 30 m, as labelled data mostly is. The rest are pings as logged.
-DISPLAYED = 0.7
+DISPLAYED = 0.5
+# This many pictures in a row view the same seabeds, from other altitudes and through other sonars.
+FAMILY = 12
 
 
 class Picture(NamedTuple):
@@ -89,11 +91,27 @@ def _surface(random: Generator, slant_m: Array) -> Array:
     return echo
 
 
+def _second_path(random: Generator, power: Array) -> None:
+    """Sound that has bounced off the surface brings a late, blurred copy of the seabed, which fills the shadows."""
+    late = int(random.integers(15, 200))
+    copy = ndimage.uniform_filter(power[:, :-late], int(random.integers(2, 12)))
+    power[:, late:] += spread(random, 0.03, 0.4) * copy
+
+
+def _curved(random: Generator, amplitude: Array, usual: tuple[float, float]) -> Array:
+    """The echoes in decibels, through a gamma, or raised to a power within the `usual` bounds."""
+    chance = random.random()
+    if chance < 0.1:
+        typical = float(np.median(amplitude[::4, amplitude.shape[1] // 3 :: 4]))
+        return np.maximum(20 * np.log10(amplitude / typical + 1e-6) + random.uniform(18, 45), 0)
+    return amplitude ** (spread(random, 0.25, 1.5) if chance < 0.35 else spread(random, *usual))
+
+
 def _displayed(random: Generator, power: Array) -> Array:
     """Speckle, the display's curve and saturation, coarse sampling and compression."""
     grain = 0.3 if random.random() < 0.6 else 0.7
     speckle = (field(random, grain) ** 2 + field(random, grain) ** 2) / 2
-    grey = np.maximum(power * (1 + (speckle - 1) / spread(random, 1, 3.5)), 0) ** spread(random, 0.35, 0.85)
+    grey = _curved(random, np.sqrt(np.maximum(power * (1 + (speckle - 1) / spread(random, 1, 3.5)), 0)), (0.7, 1.7))
     grey *= spread(random, 25, 110) / float(np.median(grey[::4, 160::4]))
     image = Image.fromarray(np.minimum(grey, 255).astype(np.uint8))
     if random.random() < 0.5:
@@ -114,7 +132,7 @@ def _resized(values: Array, columns: int, how: Image.Resampling) -> Array:
 def _logged(random: Generator, power: Array, range_m: float) -> tuple[Array, float]:
     """Pings and their spacing. The beam widens with range, and the echo's return limits the rate of pings."""
     spacing_m = min(random.uniform(1, 2.2) / (min(750 / range_m, 25) * random.uniform(0.75, 1)), 0.45)
-    samples = int(random.choice([count for count in (256, 512, 1024, 1024, 2048) if range_m / count <= 0.45]))
+    samples = int(random.choice([count for count in (256, 512, 512, 1024, 1024, 2048) if range_m / count <= 0.45]))
     power = _resized(power, min(samples, power.shape[1]), Image.Resampling.BOX)
     opening, aperture_m = np.radians(spread(random, 0.15, 0.6)), spread(random, 0.04, 0.2)
     pings = np.arange(int(RANGE_M / spacing_m))
@@ -130,7 +148,8 @@ def _logged(random: Generator, power: Array, range_m: float) -> tuple[Array, flo
     if random.random() < 0.4:
         waves = ndimage.gaussian_filter(waves, (0, *grain), truncate=2)
     speckle = (waves**2).sum(axis=0)
-    amplitude = np.maximum(power * (1 + (speckle / speckle.mean() - 1) / looks**0.5), 0) ** random.uniform(0.42, 0.62)
+    amplitude = np.sqrt(np.maximum(power * (1 + (speckle / speckle.mean() - 1) / looks**0.5), 0))
+    amplitude = _curved(random, amplitude, (0.85, 1.2))
     amplitude *= 3000 / float(np.median(amplitude[::4, samples // 3 :: 4]))
     return np.minimum(amplitude, 65535).astype(np.uint16), spacing_m
 
@@ -139,15 +158,24 @@ def picture(seed: int, share_displayed: float = DISPLAYED) -> Picture:
     """30 m of track."""
     random = np.random.default_rng(seed)
     displayed = random.random() < share_displayed
-    columns = SIZE if displayed else round(spread(random, *RANGES_M) / PIXEL_M)
-    bed, range_m = wide_seabed(random, columns), columns * PIXEL_M
+    columns = (
+        SIZE
+        if displayed
+        else round(RANGES_M[0] * (RANGES_M[1] / RANGES_M[0]) ** random.triangular(0, 0.3, 1.2) / PIXEL_M)
+    )
+    columns = min(columns, round(RANGES_M[1] / PIXEL_M))
+    bed, range_m = wide_seabed(random, seed // FAMILY, columns), columns * PIXEL_M
     slant_m, scale = np.arange(columns, dtype=np.float32) * np.float32(PIXEL_M), columns / SIZE
-    altitude = scale * spread(random, 2.2, 7) + spread(random, 0.02, 0.3) * wobble(random, 30)
+    altitude = scale * spread(random, 2.2, 11 if random.random() < 0.6 else 6) + spread(random, 0.02, 0.3) * wobble(
+        random, 30
+    )
     altitude = np.maximum(altitude + spread(random, 0.01, 0.1) * wobble(random, random.uniform(3, 9)), 1.5)
     power, seen = _trace(bed.height, bed.reflectivity, bed.label, altitude[:, 0].copy(), random.uniform(0, 0.7))
     if random.random() < 0.25:
         _ring(random, power, seen)
     power *= _resized(_beam(random, altitude / scale), columns, Image.Resampling.BILINEAR)
+    if random.random() < 0.15:
+        _second_path(random, power)
     if random.random() < 0.3:
         power += _surface(random, slant_m)
     if random.random() < 0.4:

@@ -4,6 +4,7 @@ The ranges are far wider than any one site's. What stays the same across all of 
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.random import Generator
@@ -13,10 +14,16 @@ from auvdetect.training.cnn.noise import PIXEL_M, SIZE, X, Y, bell, field, sprea
 
 SEABED, PEBBLE, ROCK, MADE = range(4)
 KINDS = {
-    "cylinder": 6, "rod": 1, "pipe": 0.6, "cone": 2.5, "ball": 0.5, "ring": 1, "box": 1, "wedge": 2, "frame": 1,
-    "rock": 4, "pit": 2, "stain": 5,
+    "cylinder": 8, "rod": 1, "pipe": 0.6, "cone": 2.5, "ball": 0.5, "ring": 1, "box": 1, "wedge": 2, "frame": 1,
+    "rock": 6, "pit": 2, "stain": 5,
 }  # fmt: skip
 BOULDER_FIELDS = 0.2
+RIPPLED, BLOTCHED = 0.6, 0.4
+# Drawing a seabed takes longer than viewing it, so a family of pictures shares this many square ones.
+TILES = 6
+# A smooth casing mirrors the sound away, and shows only by its shadow. These shares scatter less than the seabed.
+DULL = {MADE: 0.45, ROCK: 0.05, PEBBLE: 0.0}
+DULL_REFLECTIVITY = (0.02, 0.5)
 
 
 @dataclass
@@ -31,14 +38,19 @@ def _relief(random: Generator) -> Array:
     height = spread(random, 0.001, 0.025) * grains
     if random.random() < 0.4:
         height *= np.exp(0.5 * field(random, random.choice((8, 25))))
-    if random.random() < 0.35:
-        wavelength, turn = spread(random, 0.3, 1.8), random.uniform(0, np.pi)
-        phase = (X * float(np.cos(turn)) + Y * float(np.sin(turn))) * (2 * np.pi / wavelength)
-        phase += random.uniform(0.5, 3) * field(random, 8 if random.random() < 0.3 else 25)
-        phase += 0.5 * random.random() * field(random, 4)
-        patchy = np.clip(1 + random.random() * field(random, 25), 0, 1.5)
-        height += wavelength * spread(random, 0.012, 0.1) * np.sin(phase) * patchy
     return height + random.random() * (0.06 * field(random, 25) + 0.02 * field(random, 8))
+
+
+def _ripple(random: Generator, height: Array, level: Array) -> None:
+    """Sand ripples. Waves sort the grains, so crests and troughs may differ in reflectivity too."""
+    wavelength, turn = random.triangular(0.3, 0.8, 2.0), random.uniform(0, np.pi)
+    phase = (X * float(np.cos(turn)) + Y * float(np.sin(turn))) * (2 * np.pi / wavelength)
+    phase += random.uniform(0.5, 3) * field(random, 8 if random.random() < 0.4 else 25)
+    phase += 0.5 * random.random() * field(random, 4)
+    wave = np.sin(phase) * np.clip(1 + random.random() * field(random, 25), 0, 1.5)
+    height += wavelength * spread(random, 0.012, 0.11) * wave
+    if random.random() < 0.35:
+        level += random.uniform(-1.2, 1.2) * wave
 
 
 def _texture(random: Generator) -> Array:
@@ -55,6 +67,13 @@ def _texture(random: Generator) -> Array:
     return level
 
 
+def _blotch(random: Generator, level: Array) -> None:
+    """Scattered patches of mud or weed, as dark and as large as a shadow, but with ragged outlines."""
+    grain = field(random, random.choice((4, 8)), random.choice((4, 8, 8)))
+    edge = grain + random.uniform(0.15, 0.4) * field(random, 2.5) + 0.15 * field(random, 1.5)
+    level -= random.uniform(2, 5) * np.clip((edge - random.uniform(2.1, 2.8)) * random.uniform(3, 10), 0, 1)
+
+
 def _scour(random: Generator, height: Array, level: Array) -> None:
     """A trawl mark, or now and then a cable."""
     turn = random.uniform(0, np.pi)
@@ -67,13 +86,15 @@ def _scour(random: Generator, height: Array, level: Array) -> None:
     height += (
         spread(random, 0.02, 0.15) * float(random.choice((1, 1, 1, -1))) * (random.random() * off * off - 1) * depth
     )
-    level -= random.uniform(-0.3, 1.5) * depth
+    level -= random.uniform(-0.3, 2.5) * depth
 
 
 def _made(random: Generator, kind: str, u: Array, v: Array, lumps: Array) -> Array:
     r = np.hypot(u, v)
     if kind in ("cylinder", "rod", "pipe"):
-        length = random.uniform(2.8, 5.5) if kind == "pipe" else spread(random, 0.65, 2.8)
+        length = random.uniform(1.6, 3.0) if random.random() < 0.5 else spread(random, 0.65, 2.8)
+        if kind == "pipe":
+            length = random.uniform(2.8, 5.5)
         radius = float(np.clip(min(length, 1.8) * spread(random, 0.07, 0.1 if kind == "rod" else 0.2), 0.08, 0.3))
         inside = (np.abs(u) < length / 2) & (np.abs(v) < radius)
         return inside * (radius * random.random() + np.sqrt(np.maximum(radius**2 - v * v, 0)))
@@ -107,7 +128,7 @@ def _dome(random: Generator, radius: float, u: Array, v: Array, lumps: Array) ->
 
 
 def _plant(random: Generator, bed: Seabed, kind: str, y: int, x: int, glint: float, lumps: Array) -> None:
-    half = {"pebble": 8, "pipe": 50}.get(kind, 28)
+    half = {"pebble": 8, "pipe": 50}.get(kind, 30)
     if not (0 <= y < SIZE and 0 <= x < SIZE):
         return
     near = np.s_[max(y - half, 0) : y + half + 1, max(x - half, 0) : x + half + 1]
@@ -116,14 +137,13 @@ def _plant(random: Generator, bed: Seabed, kind: str, y: int, x: int, glint: flo
     dy, dx = Y[near] - (y + random.random()) * PIXEL_M, X[near] - (x + random.random()) * PIXEL_M
     u, v = dx * np.cos(turn) + dy * np.sin(turn), dy * np.cos(turn) - dx * np.sin(turn)
     if kind in ("pit", "stain"):
-        radius = spread(random, 0.2, 1.1)
+        radius = spread(random, 0.25, 1.3)
         dome = _dome(random, radius, u, v * (1 if kind == "pit" else random.uniform(1, 2.5)), lumps)
         if kind == "pit":
             bed.height[near] -= radius * random.uniform(0.1, 0.4) * dome
         else:
-            bed.reflectivity[near] *= np.exp(
-                random.choice((-1, -1, -1, 0.4)) * random.uniform(1, 4) * np.minimum(3 * dome, 1)
-            )
+            inside = np.minimum(random.uniform(1, 4) * dome, 1)
+            bed.reflectivity[near] *= np.exp(random.choice((-1, -1, -1, 0.5)) * random.uniform(1, 4.5) * inside)
         return
     label = {"pebble": PEBBLE, "rock": ROCK}.get(kind, MADE)
     if label == MADE:
@@ -136,14 +156,24 @@ def _plant(random: Generator, bed: Seabed, kind: str, y: int, x: int, glint: flo
         )
     on = (relief > 0.02) & (bed.label[near] <= label)
     grain = random.uniform(0, 0.7) if label == MADE else random.uniform(0.1, 1)
+    is_dull = random.random() < DULL[label]
+    reflectivity = spread(random, *DULL_REFLECTIVITY) if is_dull else glint * spread(random, 0.5, 2.2)
+    if label != PEBBLE and on.any():
+        # It rests on the crests, and does not take on the shape of the ripples.
+        under = bed.height[near][on]
+        bed.height[near][on] = under.mean() + 0.5 * under.std()
     bed.height[near] += relief
-    bed.reflectivity[near][on] = glint * spread(random, 0.5, 2.2) * np.exp(grain * lumps[::-1][on])
+    bed.reflectivity[near][on] = reflectivity * np.exp(grain * lumps[::-1][on])
     bed.label[near][on] = label
 
 
 def random_seabed(random: Generator) -> Seabed:
     height, level = _relief(random), _texture(random)
-    for _ in range(random.poisson(0.8)):
+    if random.random() < RIPPLED:
+        _ripple(random, height, level)
+    if random.random() < BLOTCHED:
+        _blotch(random, level)
+    for _ in range(random.poisson(1.1)):
         _scour(random, height, level)
     bed = Seabed(height.astype(np.float32), np.exp(level), np.zeros((SIZE, SIZE), np.uint8))
     glint, lumps = spread(random, 0.4, 3.5), field(random, 1.5)
@@ -159,8 +189,9 @@ def random_seabed(random: Generator) -> Seabed:
     shares = np.array(list(KINDS.values())) / sum(KINDS.values())
     for row in range(random.integers(0, 50), SIZE, 52):
         # Some crowd toward nadir, so that enough of them break the first return.
-        for x in (random.integers(5, 200 if random.random() < 0.8 else 50), random.integers(250, SIZE - 20)):
-            if random.random() < 0.85:
+        nearest = random.integers(5, 150 if random.random() < 0.8 else 50)
+        for x in (nearest, random.integers(180, 310), random.integers(350, SIZE - 20)):
+            if random.random() < 0.75:
                 _plant(
                     random,
                     bed,
@@ -173,8 +204,15 @@ def random_seabed(random: Generator) -> Seabed:
     return bed
 
 
-def wide_seabed(random: Generator, columns: int) -> Seabed:
-    """Unrelated square seabeds side by side. A seam looks like the edge of a bank."""
-    tiles = [random_seabed(random) for _ in range(-(-columns // SIZE))]
-    layers = zip(*((tile.height, tile.reflectivity, tile.label) for tile in tiles), strict=True)
-    return Seabed(*(np.ascontiguousarray(np.hstack(layer)[:, :columns]) for layer in layers))
+@lru_cache(maxsize=TILES)
+def _tile(family: int, number: int) -> Seabed:
+    return random_seabed(np.random.default_rng([family, number, TILES]))
+
+
+def wide_seabed(random: Generator, family: int, columns: int) -> Seabed:
+    """Square seabeds of one family side by side, each facing either way. A seam looks like the edge of a bank."""
+    tiles = []
+    for number in random.permutation(TILES)[: -(-columns // SIZE)]:
+        tile, facing = _tile(family, int(number)), random.choice((1, 1, -1))
+        tiles.append([layer[:, ::facing] for layer in (tile.height, tile.reflectivity, tile.label)])
+    return Seabed(*(np.ascontiguousarray(np.hstack(layer)[:, :columns]) for layer in zip(*tiles, strict=True)))

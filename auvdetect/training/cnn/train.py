@@ -1,5 +1,6 @@
 """Fit the CNN with PyTorch, which nothing else in the product needs, and export it."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -21,11 +22,14 @@ from auvdetect.model.recipe import (
 )
 from auvdetect.records import Array
 from auvdetect.training.cnn.patches import JITTER
+from auvdetect.training.cnn.seabed import SEABED
 
 # Each convolution's channels, kernel and stride.
 LAYERS = ((16, 4, 2), (32, 3, 2), (48, 3, 2), (48, 3, 1))
 LAST_IMAGE = (PATCH_ROWS // 8, PATCH_COLUMNS // 8)
 BATCH = 128
+# These shares of a batch get another patch's seabed laid over them, and lie at the end of a picture.
+OVERLAID, CUT_OFF = 0.3, 0.15
 
 
 def has_bfloat16() -> bool:
@@ -44,18 +48,38 @@ def _network() -> nn.Sequential:
     return nn.Sequential(*layers).to(memory_format=torch.channels_last)
 
 
-def _batch(random: np.random.Generator, patches: Array, places: Array) -> torch.Tensor:
-    """The two channels that the detector lays out, shifted, flipped and rescaled at random."""
+def _cut_off(random: np.random.Generator, cut: Array) -> None:
+    """End some patches early, along track or in range."""
+    for i in np.flatnonzero(random.random(BATCH) < CUT_OFF):
+        if random.random() < 0.6:
+            cut[i, : random.integers(1, PATCH_ROWS // 2 - 2)] = OFF_SEABED
+        else:
+            cut[i, :, random.integers(PATCH_NEAR_COLUMNS + 6, PATCH_COLUMNS) :] = OFF_SEABED
+
+
+def _overlay(random: np.random.Generator, contrast: Array, seabeds: Array) -> None:
+    """Contrast is a logarithm, so adding another seabed's gives an object new speckle and ripples."""
+    for i in np.flatnonzero(random.random(BATCH) < OVERLAID):
+        other = seabeds[i, :PATCH_ROWS, -PATCH_COLUMNS:]
+        share = random.uniform(0.2, 0.6)
+        contrast[i] = (contrast[i] + share * other * (other != OFF_SEABED)) / math.hypot(1, share)
+
+
+def _batch(random: np.random.Generator, patches: Array, places: Array, seabeds: Array) -> torch.Tensor:
+    """The two channels that the detector lays out, varied at random. `seabeds` are patches with no object."""
     windows = np.lib.stride_tricks.sliding_window_view(patches, (PATCH_ROWS, PATCH_COLUMNS), (1, 2))
     down, out = random.integers(1, 2 * JITTER + 1, BATCH), random.integers(0, 2 * JITTER + 1, BATCH)
     cut = windows[np.arange(BATCH), down, out]
+    _cut_off(random, cut)
     cut[: BATCH // 2] = cut[: BATCH // 2, ::-1].copy()
     column, altitude, clutter = places.T
     scale = PATCH_GAIN / (clutter + PATCH_CLUTTER) * np.exp(random.normal(0, 0.15, BATCH))
     across = (column + out - JITTER)[:, None] + np.arange(PATCH_COLUMNS) - PATCH_NEAR_COLUMNS
     grazing = np.minimum(altitude[:, None] / np.maximum(across, 1), 1).astype(np.float32)
     seabed, image = cut != OFF_SEABED, np.empty((*cut.shape, 2), np.float32)
-    image[..., 0] = cut * seabed * scale.astype(np.float32)[:, None, None]
+    contrast = cut.astype(np.float32)
+    _overlay(random, contrast, seabeds)
+    image[..., 0] = contrast * seabed * scale.astype(np.float32)[:, None, None]
     image[..., 1] = np.where(seabed, grazing[:, None, :], np.float32(-1))
     return torch.from_numpy(image).permute(0, 3, 1, 2)
 
@@ -114,16 +138,20 @@ def train_cnn(
     """`report` is given the step and the recent loss. With `start`, training goes on from its weights."""
     torch.manual_seed(seed)
     random, network, recent = np.random.default_rng(seed), _network(), 1.0
+    plain = np.flatnonzero(labels == SEABED)
+
+    def images_of(chosen: Array) -> torch.Tensor:
+        return _batch(random, patches[chosen], places[chosen], patches[random.choice(plain, BATCH)])
+
     if start:
-        chosen = random.integers(0, len(labels), (8, BATCH))
-        _resume(network, start, torch.cat([_batch(random, patches[part], places[part]) for part in chosen]))
+        _resume(network, start, torch.cat([images_of(part) for part in random.integers(0, len(labels), (8, BATCH))]))
     bfloat16 = has_bfloat16()
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3 if start else 8e-3, total_steps=steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3 if start else 8e-3, total_steps=steps, pct_start=0.1)
     for done in range(1, steps + 1):
         chosen = random.integers(0, len(labels), BATCH)
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-            odds = network(_batch(random, patches[chosen], places[chosen]))
+            odds = network(images_of(chosen))
         loss = nn.functional.cross_entropy(odds.float(), torch.from_numpy(labels[chosen]), label_smoothing=0.02)
         optimiser.zero_grad()
         loss.backward()

@@ -72,7 +72,8 @@ class ModemView:
             told, track, state = list(self._ship.contacts.values()), self._ship.track, self._ship.state
         told.sort(key=lambda one: (one["status"] != modem.NEW, one["refuted"], -(one["score"] or 0.0)))
         contents = self._contents_of(told, track, state)
-        data = page_data(contents) | {"from_modem": True}
+        data = page_data(contents)
+        data["from_modem"] = True
         any_told = any(one["status"] != modem.UNKNOWN for one in told)
         for row, one in zip(data["contacts"], told, strict=True):
             row |= with_change(CHANGE_OF_STATUS[one["status"]] if any_told else None) | {"remark": _remark_on(one)}

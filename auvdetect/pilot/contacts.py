@@ -112,7 +112,10 @@ class ContactList:
         settled_places = np.array(list(settled.values()), complex)
         wanting = []
         changes = list(self._changes.values()) if self._task.baselines else None
-        for contact in wanting_a_look(list(self.contacts.values()), self.detections, changes):
+        wanted = {one.id: one for one in wanting_a_look(list(self.contacts.values()), self.detections, changes)}
+        # A transit may happen to show a new contact from a second side. It still gets a look at the sonar's best range.
+        wanted |= {change.id: change for change in changes or () if change.change == "new"}
+        for contact in wanted.values():
             if contact.id in settled or contact.lat is None or contact.lon is None:
                 continue
             if self._seen_while_looking.issuperset(contact.detections) and (contact.made or 0) < MIN_MADE:

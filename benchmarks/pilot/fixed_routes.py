@@ -41,6 +41,7 @@ def fly(scenario: Scenario, legs: list[Leg], dive: int = 0) -> tuple[list[Covera
         while not vehicle.state.is_stopped:
             if (swath := vehicle.step()) is not None:
                 events += service.handle(wire.encode(swath), time.monotonic())
+            events += service.settle(vehicle.state.time)
         events += service.finish()
     coverage = [Coverage.from_dict(wire.unpack_event(body)) for topic, body in events if topic == "coverage"]
     return coverage, vehicle.track_m

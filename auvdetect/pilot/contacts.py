@@ -19,7 +19,8 @@ _STATUS_OF_CHANGE = {"new": NEW, "unchanged": KNOWN}
 # Under drift a second look may give a contact of its own beside the first. One this near has had its look.
 SAME_OBJECT_M = 4.0
 # A new aspect shows rocks that no lane reported, so among rocks each look would call for more. A contact that only
-# second looks have seen therefore gets none itself, unless it looks this much like a made object.
+# second looks have seen therefore gets none itself, unless it looks this much like a made object and, given a baseline,
+# is new.
 MIN_MADE = 0.5
 
 # A contact that a second look is for: its id, latitude and longitude.
@@ -118,9 +119,10 @@ class ContactList:
         for contact in wanted.values():
             if contact.id in settled or contact.lat is None or contact.lon is None:
                 continue
-            if self._seen_while_looking.issuperset(contact.detections) and (contact.made or 0) < MIN_MADE:
-                continue
             status = self.status_of(contact.id)
+            is_suspect = (contact.made or 0) >= MIN_MADE and (status == NEW or not self._task.baselines)
+            if self._seen_while_looking.issuperset(contact.detections) and not is_suspect:
+                continue
             place = self._task.area.plane.place(contact.lat, contact.lon)
             error_m = contact.position_error_m or DRIFT_M
             is_in_area = shapely.dwithin(self._task.area.shape, shapely.Point(place.real, place.imag), error_m)

@@ -69,7 +69,7 @@ def one_route(seed: int, picture: Path | None) -> Counter[str]:
 
 @click.command(help=__doc__)
 @click.option("--development", is_flag=True, help="Use the development seeds.")
-@click.option("--routes", type=click.IntRange(1), default=4)
+@click.option("--routes", type=click.IntRange(1), default=3)
 @click.option("--pictures", type=click.Path(file_okay=False, exists=True, path_type=Path), help="Draw each track here.")
 def main(development: bool, routes: int, pictures: Path | None) -> None:
     first, total = DEVELOPMENT_SEED if development else REPORTING_SEED, Counter[str]()

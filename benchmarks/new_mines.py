@@ -139,7 +139,7 @@ def print_tally(title: str, tally: Counter[str]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--routes", type=int, default=12)
+    parser.add_argument("--routes", type=int, default=8)
     parser.add_argument("--first-seed", type=int, default=2000)
     options = parser.parse_args()
     tallies: dict[str, Counter[str]] = defaultdict(Counter)

@@ -18,7 +18,8 @@ import numpy as np
 
 import firmware_sim
 from auvdetect.detect.coverage import in_searched, totals
-from auvdetect.detect.detector import Detector, search_all
+from auvdetect.detect.detector import search_all
+from auvdetect.detect.searcher import Searcher
 from auvdetect.model import Model, load_model
 from auvdetect.records import Array, Swath
 
@@ -59,7 +60,7 @@ def pooled(outcomes: Sequence[Outcome]) -> Outcome:
 def one_pass(
     mission: firmware_sim.Mission, swaths: Iterable[Swath], model: Model, threshold: float = -math.inf
 ) -> Outcome:
-    found, coverage = search_all(Detector(model, threshold=threshold), swaths)
+    found, coverage = search_all(Searcher(model, threshold=threshold), swaths)
     settings, mines, finders = mission.settings, [], set()
     steps_m = settings.speed_mps / settings.ping_rate_hz, settings.range_m / settings.samples
     places = np.array([(item.ping, item.sample) for item in found]).reshape(-1, 2)

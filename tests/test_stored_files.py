@@ -12,6 +12,8 @@ import pytest
 import auvdetect
 import firmware_sim
 from auvdetect.bridges import main as bridge
+from auvdetect.detect.detector import search_all
+from auvdetect.model.pd import predict
 from auvdetect.onboard import main as daemon
 from auvdetect.survey.changes import load_baselines
 from tests.bridges.test_sources import follow
@@ -43,7 +45,7 @@ def dive(tmp_path_factory):
     ("name", "content_hash", "threshold", "pd"),
     [("calibrated", "ffcfba6ae4988033", 1.569305, 0.799), ("trained", "b50d77006cacae9b", 0.96824, 0.785)],
 )
-def test_a_calibrated_model_loses_nothing_and_states_the_pd_that_it_did(
+def test_a_calibrated_model_loses_nothing_and_expects_the_pd_that_it_did(
     name, content_hash, threshold, pd, dive, tmp_path
 ):
     path = FIXTURES / f"model-v2-{name}.npz"
@@ -53,12 +55,10 @@ def test_a_calibrated_model_loses_nothing_and_states_the_pd_that_it_did(
     model.save(tmp_path / "again.npz")
     assert arrays_in(tmp_path / "again.npz") == arrays_in(path)
 
-    detector = auvdetect.Detector(model)
-    for swath in auvdetect.read(dive):
-        detector.push(swath)
-    detector.flush()
-    claims = [record.pd for record in detector.take_coverage() if record.searched]
-    assert np.mean(claims) == pytest.approx(pd, abs=0.02)
+    bases = []
+    search_all(auvdetect.Detector(model, on_basis=lambda _, basis: bases.append(basis)), auvdetect.read(dive))
+    expected = [predict(one.evidence.expectation.predictor, one.conditions, model.threshold).mean() for one in bases]
+    assert np.mean(expected) == pytest.approx(pd, abs=0.02)
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "csv", "geojson", "kml", "gpx"])

@@ -156,8 +156,9 @@ def _off_course_deg(lat: Array, lon: Array, heading_deg: Array) -> list[float]:
 
 def _tracked_m(swaths: list[Swath], side: str, backwards: bool = False) -> NDArray[np.float64]:
     """The detector's bottom at each ping, from one side's echoes alone; NaN where it found none."""
-    from auvdetect.detect.detector import Detector, search_all
+    from auvdetect.detect.detector import search_all
     from auvdetect.detect.outlets import Outlets, RowBlock
+    from auvdetect.detect.searcher import Searcher
 
     tracked, first_ping, bare = np.full(sum(map(len, swaths)), np.nan), 0, []
     for swath in swaths:
@@ -171,7 +172,7 @@ def _tracked_m(swaths: list[Swath], side: str, backwards: bool = False) -> NDArr
     def keep(block: RowBlock) -> None:
         tracked[block.pings()] = block.altitudes_m()
 
-    search_all(Detector(outlets=Outlets(rows=keep)), bare)
+    search_all(Searcher(outlets=Outlets(rows=keep)), bare)
     return tracked
 
 

@@ -47,8 +47,8 @@ def command(
     """Say how likely a mine was to be found.
 
     Each INPUT is a log, a waterfall image, a folder of them, or a daemon's journal. Reference mines are planted in a
-    copy of the pings and counted, as a check on the Pd that the coverage claims. With --area, gives its clearance:
-    the chance that a mine anywhere in it was reported.
+    copy of the pings and counted, as a larger trial of the Pd that the coverage claims. With --area, gives its
+    clearance: the chance that a mine anywhere in it was reported.
     """
     if goal is not None and area is None:
         raise click.UsageError("--goal needs --area")
@@ -82,7 +82,7 @@ def command(
         dives = load_planted(loader)
         result, dates = assess(dives, task_area), dives.survey.dates
         if output is not None:
-            write(result.clearance or clearance_of(result.trusted), output)
+            write(result.clearance or clearance_of(dives.survey.coverage), output)
     if as_json:
         click.echo(json.dumps(as_dict(result) | dates.as_dict(), indent=2))
     else:

@@ -31,7 +31,7 @@ def command(
 ) -> None:
     """Set the threshold for a site from unlabelled recordings.
 
-    Give --pd or --alarms-per-km2. A model that you trained also learns here what Pd to claim on its coverage.
+    Give --pd or --alarms-per-km2.
     """
     from auvdetect.model import load_model
     from auvdetect.training.calibration import NotCalibratedError, calibrate, change_of

@@ -83,10 +83,9 @@ def command(
     from auvdetect.formats.gis.areas import read_area, read_keep_out
     from auvdetect.formats.gis.routes import formatter_for, write_route
     from auvdetect.model import load_model
-    from auvdetect.survey.assessment import assess
     from auvdetect.survey.changes import compare, load_baselines, load_survey
     from auvdetect.survey.loading.loader import SurveyLoader
-    from auvdetect.survey.loading.planting import load_planted
+    from auvdetect.survey.loading.planting import load_unplanted
     from auvdetect.survey.plans import USUAL_SPEED_MPS, LateralRangeCurve, SafeWater, make_plan, summary
     from auvdetect.survey.plans.second_looks import wanting_a_look
 
@@ -114,12 +113,12 @@ def command(
             on_error=failures,
             on_progress=bar,
         )
-        dives = load_planted(loader)
-        flown = assess(dives).trusted
+        dives = load_unplanted(loader)
+        flown = dives.survey.coverage
         # The example shows what one more pass will find, and how fast it is flown.
         if like:
-            example = load_planted(SurveyLoader(like, chosen, threshold, inputs, on_progress=bar))
-            curve = LateralRangeCurve.of(assess(example).trusted)
+            example = load_unplanted(SurveyLoader(like, chosen, threshold, inputs, on_progress=bar))
+            curve = LateralRangeCurve.of(example.survey.coverage)
         elif paths:
             example, curve = dives, LateralRangeCurve.of(flown)
         else:
@@ -130,7 +129,7 @@ def command(
 
         survey, changes = dives.survey, None
         if baseline and second_look is not False:
-            # A comparison needs the weak candidates too, which a search with planting does not keep.
+            # A comparison needs the weak candidates too, which that search does not keep.
             survey = load_survey(paths, chosen, threshold, inputs, mission=mission, on_error=failures, on_progress=bar)
             earlier = load_baselines(baseline, chosen, threshold, inputs, on_error=failures, on_progress=bar)
             changes = compare(survey, earlier).changes

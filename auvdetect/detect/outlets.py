@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.coverage.predictor import ConditionsOutlet
+from auvdetect.detect.coverage.meter import ConditionsOutlet
 from auvdetect.detect.image.peaks import survivors
 from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, REPORT_LAG, RING, SCORE_LAG
 from auvdetect.detect.segment import Segment
@@ -20,7 +20,7 @@ from auvdetect.model.recipe import CELL_M
 from auvdetect.navigation.track import Track
 from auvdetect.records import Array, Detection
 
-__all__ = ["OFF_SEABED", "Candidate", "Outlets", "RowBlock", "TrackPose", "survivors"]
+__all__ = ["OFF_SEABED", "Candidate", "Outlets", "RowBlock", "TrackPose", "finished_rows", "survivors"]
 
 OFF_SEABED = -128
 # About a metre of track.
@@ -127,6 +127,11 @@ class RowBlock:
         table = held[(held["row"] >= self._start) & (held["row"] < self._start + len(self))]
         return np.sort(table).view(np.int64).reshape(-1, 4) + np.array([self._segment.origin, 0, 0, 0])
 
+    def pose_indices(self) -> list[int]:
+        """The block's rows that the `poses` outlet is told of."""
+        is_due = (self._rows % POSE_EVERY_ROWS == 0) | (self._rows == self._segment.end - 1)
+        return np.flatnonzero(is_due).tolist()
+
     def pose(self, index: int) -> TrackPose:
         """Of the block's row `index`. It is the pose that a detection in that row would get."""
         segment, row = self._segment, self._start + index
@@ -140,7 +145,7 @@ class Outlets:
     """Whom to tell. `poses` is called about once a metre and at both ends of each segment.
 
     `lap` is called with a stage's name as that stage ends. The detector has no clock; whoever times it brings one.
-    `conditions` is told what the Pd of each searched band is predicted from; see `coverage.predictor`.
+    `conditions` is told what the Pd of each searched band is predicted from; see `coverage.meter`.
     """
 
     candidates: Callable[[Candidate], None] | None = None
@@ -149,15 +154,18 @@ class Outlets:
     lap: Callable[[str], None] | None = None
     conditions: ConditionsOutlet | None = None
 
-    def hand_out_rows(self, segment: Segment, track: Track) -> None:
-        """Pass on the rows that the last stage has finished since the last call."""
-        start, stop = segment.handed_out, min(segment.count - REPORT_LAG - 1, segment.end)
-        if stop <= start:
-            return
-        segment.handed_out, block = stop, RowBlock(segment, start, stop, track)
+    def hand_out(self, block: RowBlock) -> None:
         if self.rows:
             self.rows(block)
         if self.poses:
-            for row in range(start, stop):
-                if row % POSE_EVERY_ROWS == 0 or row == segment.end - 1:
-                    self.poses(block.pose(row - start))
+            for index in block.pose_indices():
+                self.poses(block.pose(index))
+
+
+def finished_rows(segment: Segment, track: Track) -> RowBlock | None:
+    """The rows that the last stage has finished since the last call, if there are any."""
+    start, stop = segment.handed_out, min(segment.count - REPORT_LAG - 1, segment.end)
+    if stop <= start:
+        return None
+    segment.handed_out = stop
+    return RowBlock(segment, start, stop, track)

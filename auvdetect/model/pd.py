@@ -1,7 +1,7 @@
 """The predictor of a model's Pd: a small network fitted to planted mines, as arrays with no training code.
 
 It belongs to a model's weights and not to its threshold, and is no part of its hash. Those of the released models
-lie in `models/pd.json`; any other travels in its model's provenance.
+lie in `models/pd.json`; a model that was calibrated by an earlier release has one in its provenance.
 """
 
 import base64
@@ -69,7 +69,7 @@ class Predictor:
 
     @classmethod
     def from_json(cls, stored: Any, model: Model) -> "Predictor | None":
-        """None unless it is whole, of this version, and for these weights. The kernel checks no bounds."""
+        """None unless it is whole, of this version, and for these weights."""
         try:
             if (stored["version"], stored["weights"]) != (VERSION, weights_hash(model)):
                 return None
@@ -83,12 +83,19 @@ class Predictor:
 
 
 def predict(predictor: Predictor, conditions: Array, threshold: float) -> Array:
-    """The (N,) Pd for (N, CONDITIONS) conditions: what the detector's kernel works out, but without its limits."""
+    """The (N,) Pd for (N, CONDITIONS) conditions, before any check."""
     units = np.clip(conditions, *predictor.bounds) @ predictor.hidden[:-1] + predictor.hidden[-1]
     candidate, location, scale = predictor.output[:, :-1] @ (units / (1 + abs(units))).T + predictor.output[:, -1:]
     with np.errstate(over="ignore"):
         odds_of_low_score = np.exp(np.exp(scale) * predictor.rank(threshold) - location)
         return 1 / ((1 + np.exp(-candidate)) * (1 + odds_of_low_score))
+
+
+def is_familiar(predictor: Predictor, conditions: Array) -> bool:
+    """Whether all of the (N, CONDITIONS) conditions are like some that the predictor was fitted to."""
+    least, greatest = predictor.bounds[:, :BOUNDED]
+    bounded = conditions[:, :BOUNDED]
+    return bool(((bounded >= least - BOUND_MARGIN) & (bounded <= greatest + BOUND_MARGIN)).all())
 
 
 def weights_hash(model: Model) -> str:
@@ -98,7 +105,7 @@ def weights_hash(model: Model) -> str:
 
 @lru_cache(maxsize=16)
 def predictor_of(model: Model) -> Predictor | None:
-    """None for a model on which no mines were planted; its Pd is unknown."""
+    """None for a model that was neither released nor stored with a predictor."""
     own = Predictor.from_json(model.provenance.get(KEY), model)
     return own or Predictor.from_json(released().get(weights_hash(model)), model)
 

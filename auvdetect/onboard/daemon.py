@@ -85,12 +85,14 @@ class Daemon:
                 self._take_settings()
             if (now := time.monotonic()) >= self._tick_at:
                 self._tick(now)
-            wait_ms = 0 if self._queue else int((self._tick_at - now) * 1000) + 1
+            wait_ms = 0 if self._queue or self._service.has_work else int((self._tick_at - now) * 1000) + 1
             ready = [item for item, _ in zmq.zmq_poll(watched, wait_ms)]
             if sockets.swaths in ready:
                 self._receive()
             if self._queue:
                 self._handle_next()
+            else:
+                self._service.work()
             if sockets.queries in ready:
                 self._answer()
             if sockets.events in ready:
@@ -166,7 +168,7 @@ class Daemon:
     def _tick(self, now: float) -> None:
         self._tick_at = now + TICK_S
         service = self._service
-        self._publish(service.settle(now))
+        self._publish(service.settle(now, wait=False))
         # A daemon that was held up has not met silence: the swaths are waiting for it.
         if not self._queue and not self._sockets.swaths.get(_EVENTS) & _POLLIN:
             self._sockets.reconnect_if_dropped()

@@ -186,8 +186,19 @@ class Service:
         if notes:
             self.journal.append([], notes)
 
-    def settle(self, now: float = 0.0) -> list[Event]:
-        """Store the coverage that is waiting."""
+    @property
+    def has_work(self) -> bool:
+        """Whether coverage waits for the detector's check of itself."""
+        return self._streams.has_work
+
+    def work(self) -> None:
+        """Do a few milliseconds of that check. It is for when no swath waits, and is no part of any one's latency."""
+        self._streams.work()
+
+    def settle(self, now: float = 0.0, *, wait: bool = True) -> list[Event]:
+        """Store the coverage that is waiting. Without `wait`, only that which `work` has finished."""
+        while wait and self.has_work:
+            self.work()
         events = self._commit()
         if now > self._faults_at:
             self._faults_at = now + _FAULTS_EVERY_S

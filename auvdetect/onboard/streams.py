@@ -69,6 +69,11 @@ def _watch_heading(sonar: _Sonar, stream: str) -> None:
         log.warning("stream %r: %s", stream, fault.advice)
 
 
+def _work(detector: "Detector") -> list[Detection]:
+    detector.work()
+    return []
+
+
 class Streams:
     """Has no clock, socket or file: times are passed in, and results wait for `take`."""
 
@@ -194,11 +199,24 @@ class Streams:
                 self._run(sonar, sonar.detector.skip, swath.stream, swath.first_ping + start, left, "overload")
                 return "dropped", "overload"
             part = swath if swath.pings <= step else swath.part(start, start + step)
-            if not self._run(sonar, sonar.detector.push, part):
+            if not self._run(sonar, sonar.detector.push, part, wait=False):
                 return "rejected", "the detector failed"
             _watch_sides(sonar, account.name)
             _watch_heading(sonar, account.name)
         return "done", None
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a detector has yet to check itself on pings that it has searched."""
+        return any(sonar.account and sonar.detector.has_work for sonar in self._sonars.values())
+
+    def work(self) -> None:
+        """Do a few milliseconds of that."""
+        for sonar in self._sonars.values():
+            if sonar.account and sonar.detector.has_work:
+                self._changed[sonar.account] = None
+                self._run(sonar, _work, sonar.detector, wait=False)
+                return
 
     def end(self, end: wire.End) -> None:
         for account in list(self._accounts.values()):
@@ -293,11 +311,12 @@ class Streams:
             self._set_state(account, "closed")
             sonar.account, sonar.blind = None, {}
 
-    def _run(self, sonar: _Sonar, call: Callable[..., list[Detection]], *args: Any) -> bool:
+    def _run(self, sonar: _Sonar, call: Callable[..., list[Detection]], *args: Any, wait: bool = True) -> bool:
+        """Without `wait`, the detector's check of itself is left to `work`, and so is the coverage that needs it."""
         account = sonar.account
         assert account is not None
         try:
-            detections, coverage = call(*args), sonar.detector.take_coverage()
+            detections, coverage = call(*args), sonar.detector.take_coverage(wait=wait)
         except Exception:
             # Whatever one swath did to a detector, the rest of the dive must still be searched.
             log.exception("stream %r: the detector failed before ping %d", account.name, account.next_ping)

@@ -5,8 +5,9 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from auvdetect.detect.detector import Detector, search
+from auvdetect.detect.detector import search
 from auvdetect.detect.outlets import Outlets
+from auvdetect.detect.searcher import Searcher
 from auvdetect.model import Model
 from auvdetect.onboard import measure
 from auvdetect.onboard.config import Config
@@ -32,7 +33,7 @@ def time_stages(streams: Sequence[Iterable[Swath]], model: Model) -> dict[str, f
             yield swath
             lap("other")
 
-    detector = Detector(model, outlets=Outlets(lap=lap))
+    detector = Searcher(model, outlets=Outlets(lap=lap))
     for swaths in streams:
         for _ in search(detector, untimed(swaths)):
             pass

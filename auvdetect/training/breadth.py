@@ -11,8 +11,9 @@ from functools import cache
 import click
 import numpy as np
 
-from auvdetect.detect.detector import Detector, search_all
+from auvdetect.detect.detector import search_all
 from auvdetect.detect.outlets import Candidate, Outlets
+from auvdetect.detect.searcher import Searcher
 from auvdetect.files import check_writable, write_atomic
 from auvdetect.model import LATEST, archive, shipped
 from auvdetect.model.archive import Arrays
@@ -56,7 +57,7 @@ def simulate(seeds: Iterable[int]) -> Arrays:
         classes.append(class_at(candidate, drawn))
         ranges_m.append(drawn.swath.range_m)
 
-    detector = Detector(scanner(), threshold=math.inf, outlets=Outlets(candidates=keep))
+    detector = Searcher(scanner(), threshold=math.inf, outlets=Outlets(candidates=keep))
     for seed in seeds:
         drawn = picture(seed, DISPLAYED)
         search_all(detector, [drawn.swath])

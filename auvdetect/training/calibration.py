@@ -3,19 +3,22 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from auvdetect.detect.planting.trial import Outcome
+from auvdetect.detect.searcher import Searcher
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, find_inputs
 from auvdetect.model import Model
 from auvdetect.records import Array
 from auvdetect.survey.assessment.counts import MineCount
-from auvdetect.survey.loading.runner import OnProgress, ignore
-from auvdetect.training.pd.site import plant_site, with_predictor
+from auvdetect.survey.loading.loader import SearchSettings
+from auvdetect.survey.loading.planting import PlantedFile, plant_file, sonar_bytes
+from auvdetect.survey.loading.runner import OnProgress, ignore, run_files
 from auvdetect.words import count
 
 # With fewer alarms than this, their rate is uncertain by more than a third.
@@ -58,7 +61,7 @@ def calibrate(
     if pd is not None and not 0 < pd < 1:
         raise InputError("the Pd must lie between 0 and 1, such as 0.9")
     files = find_inputs(paths)
-    planted, samples = plant_site(files, model, inputs or InputOptions(), on_error, progress or ignore)
+    planted = _planted_files(files, model, inputs or InputOptions(), on_error, progress or ignore)
     outside = {(tally.path, number) for tally in planted for number in tally.outside}
     scores = np.sort(
         [seen.score for file in planted for seen in file.detections if (seen.stream, seen.id) not in outside]
@@ -91,7 +94,25 @@ def calibrate(
         )
     if (lost := before["alarms"] - after["alarms"]) > 0:
         _warn(f"the threshold rises, which hides {count(lost, 'detection')} here; real objects may be among them")
-    return with_predictor(model, samples).with_threshold(threshold, calibration=record)
+    return model.with_threshold(threshold, calibration=record)
+
+
+def _planted_files(
+    files: Sequence[str],
+    model: Model,
+    inputs: InputOptions,
+    on_error: Callable[[str], None] | None,
+    on_progress: OnProgress,
+) -> list[PlantedFile]:
+    """Every candidate of the recordings as a detection, and each planted mine's score whatever it is."""
+
+    def failed(message: str) -> None:
+        if on_error is None or len(files) == 1:
+            raise InputError(message)
+        on_error(message)
+
+    task = partial(plant_file, SearchSettings(model, -math.inf, inputs), files, sonar_bytes(files), Searcher)
+    return list(run_files(task, files, jobs=None, on_error=failed, on_progress=on_progress))
 
 
 def change_of(record: dict[str, Any]) -> str:

@@ -21,7 +21,7 @@ RECORDINGS_A_SURVEY, MAX_PINGS = 12, 4096
 
 def planted_examples(swaths: Iterable[Swath], model: Model, seed: int) -> Examples:
     """The candidates on objects planted in the start of one recording. Its other candidates are left out."""
-    planter, pings = Planter(seed=seed, kinds=KINDS, dull_share=DULL_SHARE, every_m=EVERY_M), 0
+    planter, pings = Planter(seed=seed, kinds=KINDS, dull_share=DULL_SHARE, every_m=EVERY_M, clear=True), 0
 
     def is_wanted(swath: Swath) -> bool:
         nonlocal pings

@@ -9,8 +9,9 @@ import numpy as np
 
 from auvdetect.detect.coverage import Totals, in_searched, totals
 from auvdetect.detect.coverage.index import PlaceIndex
-from auvdetect.detect.detector import Detector, search_all
+from auvdetect.detect.detector import search_all
 from auvdetect.detect.outlets import Candidate, Outlets, TrackPose
+from auvdetect.detect.searcher import Searcher
 from auvdetect.geometry import Plane, ground_range, offset_m
 from auvdetect.model import LATEST, Model, archive, shipped
 from auvdetect.model.reading import read_cnn
@@ -94,7 +95,7 @@ def scan(swaths: Iterable[Swath], model: Model) -> Scan:
             has_scale = has_scale or logs_motion(swath)
             yield swath
 
-    detector = Detector(model, threshold=math.inf, outlets=Outlets(candidates=keep, poses=track.append))
+    detector = Searcher(model, threshold=math.inf, outlets=Outlets(candidates=keep, poses=track.append))
     _, coverage = search_all(detector, watched())
     inside = set(map(id, in_searched(found, coverage)))
     searched = [record for record in coverage if record.searched and record.area_m2 and record.far_m]

@@ -6,7 +6,6 @@ python -m benchmarks.clearance.closed_loop
 import json
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import click
@@ -16,8 +15,7 @@ from pyproj import Geod
 from scipy.spatial import KDTree
 
 import firmware_sim
-from auvdetect.detect.detector import search
-from auvdetect.detect.planting.trial import Trial, planter_for
+from auvdetect.detect.detector import Detector, search_all
 from auvdetect.formats.gis.routes import formatter_for
 from auvdetect.model import Model, load_model
 from auvdetect.polygons import unproject
@@ -51,11 +49,10 @@ def lossy(mission: Any, stream: str) -> Iterator[Swath]:
 
 
 def dive(mission: Any, stream: str, model: Model) -> PlantedSurvey:
-    """What `load_planted` would give of its log."""
-    trial = Trial(model, model.threshold, partial(planter_for, model, mission.pings * 4 * mission.settings.samples, 0))
-    result = trial.finish(search(trial.detector, (trial.hold(swath) or swath for swath in lossy(mission, stream))))
-    survey = Survey(threshold=model.threshold, detections=result.detections, coverage=result.coverage)
-    return PlantedSurvey(survey, result.outcomes, {stream})
+    """What `load_planted` would give of its log, but for the planted mines."""
+    detections, coverage = search_all(Detector(model), lossy(mission, stream))
+    survey = Survey(threshold=model.threshold, detections=detections, coverage=coverage)
+    return PlantedSurvey(survey)
 
 
 def share_found(mines: list[Any], area: TaskArea, dives: PlantedSurvey) -> tuple[int, float]:
@@ -88,14 +85,12 @@ def one_area(seed: int, model: Model) -> dict[str, Any]:
 
     dives = dive(first, "first", model)
     before, (count, found_before) = assess(dives, area), share_found(mines, area, dives)
-    curve = LateralRangeCurve.of(before.trusted)
-    plan = make_plan(area, curve, before.trusted, goal=GOAL)
+    curve = LateralRangeCurve.of(dives.survey.coverage)
+    plan = make_plan(area, curve, dives.survey.coverage, goal=GOAL)
     route = json.loads(formatter_for("next.geojson")(plan.route))
     second = dive(firmware_sim.simulate(seed=seed + 500, route=route, **shared), "second", model)
     dives.survey.detections += second.survey.detections
     dives.survey.coverage += second.survey.coverage
-    dives.outcomes += second.outcomes
-    dives.planted_streams |= second.planted_streams
     return {
         "Area": f"{seabed}, {range_m} m, lanes {spacing_m:.0f} m apart",
         "Mines": count,

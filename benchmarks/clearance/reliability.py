@@ -65,16 +65,22 @@ def threshold_for(model: Model, seed: int) -> float:
 
 
 def measure(setting: dict[str, Any], swaths: list[Swath], looks: list[Any], model: Model) -> Result:
-    """Over the mines that lie in searched seabed, as Pd is 0 elsewhere by definition."""
     threshold = threshold_for(model, setting["seed"])
+    return Result(setting, threshold, *count_found(swaths, looks, model, threshold, TRACK_M / sum(map(len, swaths))))
+
+
+def count_found(
+    swaths: list[Swath], looks: list[Any], model: Model, threshold: float | None, ping_m: float
+) -> tuple[MineCount, list[float], list[bool]]:
+    """The count, and each mine's claim and fate. Only mines in searched seabed count, as Pd is 0 elsewhere."""
     detections, coverage = search_all(Detector(model, threshold=threshold), swaths)
-    ping_m, sample_m = TRACK_M / sum(map(len, swaths)), setting["range_m"] / setting["samples"]
+    sample_m = swaths[0].range_m / swaths[0].samples
     claims, found = [], []
     for look in looks:
         for record in coverage:
             beside = record.side == look.side and 0 <= look.ping - record.first_ping < record.pings
             if beside and record.searched and record.near_m <= look.ground_range_m < record.far_m:
-                claims.append(claim_at(record, look.ground_range_m))
+                claims.append(claim_at(record, look.ground_range_m) or 0.0)
                 found.append(
                     any(
                         seen.side == look.side
@@ -83,7 +89,7 @@ def measure(setting: dict[str, Any], swaths: list[Swath], looks: list[Any], mode
                         for seen in detections
                     )
                 )
-    return Result(setting, threshold, MineCount(len(found), sum(found), float(np.mean(claims or [0.0]))), claims, found)
+    return MineCount(len(found), sum(found), float(np.mean(claims or [0.0]))), claims, found
 
 
 def plot(results: list[Result], path: str) -> None:

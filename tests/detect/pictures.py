@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from auvdetect import Detector, Swath
+from auvdetect import Swath
+from auvdetect.detect.searcher import Searcher
 
 RANGE_M = 30.0
 SPACING_M = 0.08
@@ -40,8 +41,8 @@ def cut(swath, pings):
 
 
 def run(swaths, threshold=None, detector=None):
-    """The detections and the coverage of one stream."""
-    detector = detector or Detector(threshold=threshold)
+    """The detections and the coverage of one stream. That states no Pd, unless a `Detector` is given."""
+    detector = detector or Searcher(threshold=threshold)
     found = [detection for swath in swaths for detection in detector.push(swath)] + detector.flush()
     return found, detector.take_coverage()
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from auvdetect import Detector
 from auvdetect.detect.detector import search_all
 from auvdetect.detect.outlets import Outlets
+from auvdetect.detect.searcher import Searcher
 
 
 class Recorder:
@@ -16,7 +16,7 @@ class Recorder:
     def __init__(self, swaths, model=None):
         self._rows, candidates = defaultdict(list), []
         outlets = Outlets(candidates=candidates.append, rows=self._keep)
-        self.detections, self.coverage = search_all(Detector(model, threshold=-math.inf, outlets=outlets), swaths)
+        self.detections, self.coverage = search_all(Searcher(model, threshold=-math.inf, outlets=outlets), swaths)
         self.pictures = {name: np.concatenate(blocks) for name, blocks in self._rows.items()}
         self.table = self.pictures.pop("peaks")
         index = {tuple(peak): i for i, peak in enumerate(self.table.tolist())}

@@ -10,6 +10,7 @@ import pytest
 
 import firmware_sim
 from auvdetect import Detector, InputError, Swath
+from auvdetect.detect.check import rater
 from auvdetect.detect.detector import warm_up
 from tests.detect.pictures import (
     SPACING_M,
@@ -99,10 +100,13 @@ def test_a_detection_comes_within_13_m_and_before_its_coverage():
 def test_a_flushed_detector_is_as_good_as_new(mission):
     detector = Detector(threshold=-math.inf)
     run([mission.part(300, 777)], detector=detector)
-    assert run([mission], detector=detector) == everything([mission])
+    assert run([mission], detector=detector) == run([mission], detector=Detector(threshold=-math.inf))
 
 
-def test_memory_does_not_grow(mission):
+def test_memory_does_not_grow(mission, monkeypatch):
+    # So that the check's evidence reaches its bounds within the first laps.
+    monkeypatch.setattr(rater, "KEPT_CHECKS", 2)
+    monkeypatch.setattr(rater, "KEPT_BANDS", 4)
     detector, used = Detector(), []
     tracemalloc.start()
     for lap in range(8):

@@ -6,12 +6,13 @@ from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
 import firmware_sim
 from auvdetect import InputError, load_model
-from auvdetect.detect.detector import Detector, search_all
+from auvdetect.detect.detector import search_all
 from auvdetect.detect.planting import DECOYS, MINES, Planter, Shape, plant
 from auvdetect.detect.planting.echo import View, render
 from auvdetect.detect.planting.shapes import draw
 from auvdetect.detect.planting.sonar import SonarEstimate
 from auvdetect.detect.planting.trial import run_trial
+from auvdetect.detect.searcher import Searcher
 
 
 def line(**settings):
@@ -68,7 +69,7 @@ def test_planting_does_not_depend_on_swath_size(sand, swath_pings):
 def test_a_trial_gives_the_records_of_a_plain_search_and_no_planted_object(sand):
     model = load_model()
     trial = run_trial([sand], model, model.threshold, Planter())
-    detections, coverage = search_all(Detector(model), [sand])
+    detections, coverage = search_all(Searcher(model), [sand])
     assert [seen.id for seen in trial.detections] == [seen.id for seen in detections]
     assert trial.coverage == coverage
     assert sum(outcome.found(model.threshold) for outcome in trial.outcomes) > len(detections) + 10
@@ -84,7 +85,7 @@ def test_no_mine_shows_where_the_echo_is_only_noise(sand):
 
 def test_a_shadow_is_no_darker_than_the_noise_in_the_water_column(sand):
     def noise_shares(swath):
-        return np.median([item.noise_share for item in planted(swath)[1]])
+        return np.median([item.noise_share for item in planted(swath, clear=True)[1]])
 
     hiss = np.random.default_rng(0).rayleigh(3000 / math.sqrt(2), sand.port.shape)
     noisy = sand.replace(port=np.hypot(sand.port, hiss), starboard=np.hypot(sand.starboard, hiss))
@@ -131,8 +132,8 @@ def test_ripples_shorter_than_a_patch_are_not_taken_for_noise(bearing_deg):
     echoes = (random.rayleigh(50, along.shape) * (across > 4)).astype(np.float32)
     shares = []
     for amplitudes in (echoes * (1 + 0.6 * crests), echoes):
-        sonar = SonarEstimate(0.0, 30.72, 512)
-        sonar.measure(amplitudes, 0.06, (67, 67))
+        sonar = SonarEstimate(0.0, 30.72, 512, clear=True)
+        list(sonar.measure(amplitudes, 0.06, (67, 67)))
         shares.append(sonar.noise_share(25.0, 5000.0))
     assert shares[0] < 0.05 and shares[1] > 0.7
 

@@ -98,7 +98,12 @@ class Bench:
     def send(self, *messages):
         """Gives the receipts."""
         frames = [one if isinstance(one, bytes) else wire.encode(one) for one in messages]
-        return [self.hear(self.service.handle(frame, 0.0))[-1] for frame in frames]
+        receipts = []
+        for frame in frames:
+            receipts.append(self.hear(self.service.handle(frame, 0.0))[-1])
+            while self.service.has_work:
+                self.service.work()
+        return receipts
 
     def crash(self):
         self.service.journal.close()

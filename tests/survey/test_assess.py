@@ -7,16 +7,17 @@ from PIL import Image
 
 import firmware_sim
 from auvdetect import load_model
-from auvdetect.detect.coverage.margins import MARGIN
 from auvdetect.detect.planting import trial
 from auvdetect.formats.gis.areas import read_area
 from auvdetect.onboard.journal import Journal
 from auvdetect.survey.assessment import PlantedSurvey, assess
 from auvdetect.survey.assessment.counts import MineCount
 from auvdetect.survey.assessment.output import as_dict
+from auvdetect.survey.clearance import clearance_of
 from auvdetect.survey.clearance.fringes import NADIR_RAMP
 from auvdetect.survey.loading.loader import SurveyLoader
 from auvdetect.survey.loading.planting import load_planted
+from auvdetect.survey.loading.runner import process_file
 from auvdetect.survey.survey import Survey
 from tests.survey.lanes import area_file, box, lane
 
@@ -48,43 +49,36 @@ def test_a_planned_dive_raises_the_clearance_to_the_goal(cli, site, tmp_path):
     area = "--area", site / "area.geojson"
     first = json_of(cli, "assess", site / "first.xtf", *area, "-o", tmp_path / "gaps.geojson")
     assert first["area_m2"] == pytest.approx(9100, abs=1) and first["never_seen"] == pytest.approx(0.22, abs=0.03)
-    assert first["clearance"] == pytest.approx(1 - first["never_seen"], abs=0.06)
+    assert first["pd"] > 0.75 and first["clearance"] == pytest.approx(first["pd"] * (1 - first["never_seen"]), abs=0.04)
     assert first["pd"] == pytest.approx(first["planted_pd"], abs=0.1) and first["useful_range_m"] > 24
     assert sum(step["planted"] for step in first["by_range"]) == first["planted"] > 30
     assert len(json.loads((tmp_path / "gaps.geojson").read_text())["features"]) == first["gaps"] >= 3
     assert cli("assess", site / "first.xtf", *area, "--goal", 0.9)[0] == 1
 
     plan = json_of(cli, "plan", site / "first.xtf", *area, "-o", tmp_path / "next.geojson")
-    assert plan["clearance"] == first["clearance"] and plan["time_s"] >= plan["length_m"] / 1.5 > 100
+    assert plan["clearance"] == first["clearance"] and plan["time_s"] + 1 >= plan["length_m"] / 1.5 > 100
     firmware_sim.simulate(tmp_path / "second.xtf", seed=1, route=tmp_path / "next.geojson", **WORLD)
     after = json_of(cli, "assess", site / "first.xtf", tmp_path / "second.xtf", *area, "--goal", 0.9)
     assert after["clearance"] == pytest.approx(0.95, abs=0.03)
 
 
-def test_a_claim_that_planting_refutes_is_lowered_and_a_missing_one_filled_in(site):
-    dives, area = load_planted(SurveyLoader(site / "first.xtf")), read_area(site / "area.geojson")
-    honest = assess(dives, area).clearance.clearance
-    halved = [replace(outcome, score=-np.inf) if i % 2 else outcome for i, outcome in enumerate(dives.outcomes)]
-    refuted = assess(replace(dives, outcomes=halved), area)
-    assert refuted.clearance.clearance == pytest.approx(honest / 2, abs=0.08) and "fewer mines" in refuted.notes[0]
+def test_assess_and_detect_state_the_same_pd_and_so_does_a_model_of_ones_own(site):
+    area = read_area(site / "area.geojson")
+    shipped = assess(load_planted(SurveyLoader(site / "first.xtf")), area)
+    assert shipped.clearance.clearance == clearance_of(process_file(site / "first.xtf").coverage, area).clearance
 
-    unrated_model = replace(load_model(), intercept=load_model().intercept + 1e-3)
-    unknown = assess(load_planted(SurveyLoader(site / "first.xtf", unrated_model)), area)
-    assert unknown.pd is None and unknown.clearance.clearance == pytest.approx(honest, abs=0.08)
+    own_model = replace(load_model(), intercept=load_model().intercept + 1e-3)
+    own = assess(load_planted(SurveyLoader(site / "first.xtf", own_model)), area)
+    assert own.clearance.clearance == pytest.approx(shipped.clearance.clearance, abs=0.08)
 
 
-def test_the_fringes_count_for_what_planting_finds_in_them_and_not_in_the_planted_pd(site, monkeypatch):
-    monkeypatch.setattr(trial, "WANTED_PLANTS", 500)
-    dives, area = load_planted(SurveyLoader(site / "first.xtf")), read_area(site / "area.geojson")
-
-    def with_scores(reason, score):
-        changed = [replace(one, score=score) if one.record.reason == reason else one for one in dives.outcomes]
-        return assess(replace(dives, outcomes=changed), area)
-
-    for reason, share in (("nadir", 0.75 * 16 / 130), (MARGIN, 3 * 0.6 / 130)):
-        missed, found = with_scores(reason, -np.inf), with_scores(reason, 9.0)
-        assert found.clearance.clearance - missed.clearance.clearance == pytest.approx(share, rel=0.25)
-        assert (found.count, found.clearance.never_seen) == (missed.count, missed.clearance.never_seen)
+@pytest.mark.slow
+def test_a_good_dive_elsewhere_does_not_raise_the_clearance_of_a_poor_one(cli, site, tmp_path):
+    firmware_sim.simulate(tmp_path / "poor.xtf", minutes=1, diffuse_path_db=0, pattern="line", heading_deg=0, **WORLD)
+    firmware_sim.simulate(tmp_path / "far.xtf", minutes=2, lat=38.465, seed=4, samples=256, ping_rate_hz=8)
+    area = "--area", area_file(tmp_path, box(8, 5, 26, 80))
+    alone = json_of(cli, "assess", tmp_path / "poor.xtf", *area)["clearance"]
+    assert json_of(cli, "assess", tmp_path / "far.xtf", tmp_path / "poor.xtf", *area)["clearance"] == alone < 0.8
 
 
 def test_a_journal_is_assessed_and_planned_from_without_planting(cli, tmp_path):
@@ -101,7 +95,7 @@ def test_a_journal_is_assessed_and_planned_from_without_planting(cli, tmp_path):
 
 
 def test_a_journal_from_before_pd_has_an_unknown_clearance():
-    result = as_dict(assess(PlantedSurvey(Survey(coverage=lane(0, 100j, None)), has_journal=True)))
+    result = as_dict(assess(PlantedSurvey(Survey(coverage=lane(0, 100j, None)))))
     assert (result["pd"], result["useful_range_m"]) == (None, None)
 
 

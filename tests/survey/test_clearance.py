@@ -9,7 +9,6 @@ import shapely
 from scipy.stats import norm
 
 from auvdetect import InputError
-from auvdetect.detect.coverage.margins import margins_of
 from auvdetect.formats.gis.areas import read_area
 from auvdetect.shore.clearance_files import write_gaps, write_map
 from auvdetect.survey.clearance import BETWEEN_LANES, clearance_of, raster, regions_of
@@ -58,18 +57,9 @@ def test_nadir_counts_for_nothing_beside_seabed_that_was_not_searched_or_where_i
 
 
 @pytest.mark.parametrize("west", [-32, 30])
-@pytest.mark.parametrize(("planted", "pd"), [(0.5, 0.5), (1.0, 0.8)])
-def test_a_far_margin_counts_for_its_planted_pd_up_to_that_beside_it_and_stays_a_gap(area, west, planted, pd):
-    records, beyond = lane(0, 100j), area(west, 0, west + 2, 100)
-    margins = [replace(one, pd_by_range=(planted,)) for one in margins_of(records)]
-    result = clearance_of(records + margins, beyond)
-    assert result.clearance == pytest.approx(pd * 0.6 / 2, abs=0.045) and result.never_seen > 0.99
-    assert clearance_of(records + margins_of(records), beyond).clearance == 0
-
-
-def test_there_is_no_margin_beyond_a_band_that_was_not_searched():
-    near, far = lane(0, 40j, far_m=20), lane(0, 40j, near_m=20)[1::2]
-    assert margins_of(near + [replace(one, searched=False, reason="beyond reach") for one in far]) == []
+def test_a_far_margin_counts_for_nothing_and_stays_a_gap(area, west):
+    result = clearance_of(lane(0, 100j), area(west, 0, west + 2, 100))
+    assert result.clearance == 0 and result.never_seen > 0.99
 
 
 def test_no_further_pass_lowers_the_chance():

@@ -7,10 +7,10 @@ The detector makes coverage records in these steps:
 2. `builder` adds what only navigation knows: `turns`, skipped track and, from `progress`, pings that swept nothing new.
 3. `strip` merges similar blocks into a *strip* of up to 40 m. Each band of a strip becomes one `Coverage` record,
    with its corners from `outline`.
-4. `predictor` predicts the Pd of each searched band from its `conditions`.
+4. `meter` gives the `conditions` of each searched band, from which `detect.check` works out its Pd.
 
 The other modules read finished records: `areas` sums them, `reasons` explains them, `profile` gives their Pd by range,
-`margins` adds the far margin, `index` looks them up, and `chances` counts the passes that missed a contact.
+`index` looks them up, and `chances` counts the passes that missed a contact.
 
 Throughout, `stop_ping` is the ping after the last one of a run. `horizon` is the last ping whose navigation may be
 used: it is set by the picture and not by what has arrived, so that results do not depend on how pings are cut.

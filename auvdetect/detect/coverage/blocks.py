@@ -9,8 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from auvdetect.detect.coverage.builder import CoverageBuilder
-from auvdetect.detect.coverage.margins import FAR_MARGIN_M
-from auvdetect.detect.coverage.predictor import PdPredictor
+from auvdetect.detect.coverage.meter import ConditionsMeter
 from auvdetect.detect.coverage.strip import Band
 from auvdetect.detect.image import ledger
 from auvdetect.detect.image.ledger import BLOCK_LAG, BLOCK_ROWS, WAITING_BLOCKS
@@ -23,6 +22,8 @@ from auvdetect.records import SIDES, Coverage
 
 # The nadir band reaches this many altitudes from the track: steeper than 45 degrees, a shadow is too short.
 NADIR_ALTITUDES = 1.0
+# An object this near the end of the range has no room for its shadow. That margin has no record.
+FAR_MARGIN_M = 0.6
 # A shorter segment shows too little seabed to tell an object from it.
 MIN_SEGMENT_ROWS = 24
 # With pings or samples farther apart than this, a mine may get only one.
@@ -54,11 +55,11 @@ class _Gap(NamedTuple):
 class SegmentCoverage:
     """Accounts for every ping of one segment, on both sides. `far_m` is the outer edge of the latest bands."""
 
-    def __init__(self, segment: Segment, builder: CoverageBuilder, predictor: PdPredictor, first_ping: int) -> None:
+    def __init__(self, segment: Segment, builder: CoverageBuilder, meter: ConditionsMeter, first_ping: int) -> None:
         self.far_m: float | None = None
         self._segment = segment
         self._builder = builder
-        self._predictor = predictor
+        self._meter = meter
         segment.ledger.place[0] = 0, first_ping, 0  # row, ping, and count of runs
         self._run_count = segment.ledger.place["runs"]  # a view, which the kernel updates
         self._next_block_row = 0
@@ -85,7 +86,7 @@ class SegmentCoverage:
         new_blocks, self._next_block_row = ledger.enter(
             segment.ledger, segment.hidden, segment.rows, segment.grid.last_ping, segment.count, segment.end, stop_ping
         )
-        self._predictor.measure(segment, segment.ledger.blocks[:new_blocks])
+        self._meter.measure(segment, segment.ledger.blocks[:new_blocks])
         self._waiting_blocks += new_blocks
         return self.drain() if self._waiting_blocks >= WAITING_BLOCKS else []
 

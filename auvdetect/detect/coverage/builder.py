@@ -10,7 +10,7 @@ from auvdetect.detect.coverage.areas import SIDEWAYS
 from auvdetect.detect.coverage.border import Border
 from auvdetect.detect.coverage.heading import HeadingMonitor
 from auvdetect.detect.coverage.progress import ProgressMonitor, Span
-from auvdetect.detect.coverage.strip import NO_CHANCE, Band, PredictPd, Strip, layout_of
+from auvdetect.detect.coverage.strip import Band, Strip, layout_of
 from auvdetect.geometry import Pose, turn_deg
 from auvdetect.navigation.track import Track
 from auvdetect.records import SIDES, Coverage
@@ -53,13 +53,12 @@ class CoverageBuilder:
     track, and where the vehicle made no progress.
 
     Each call gives the records that it finished. `horizon` is the last ping whose navigation may be used.
-    Without `predict_pd`, the Pd of searched bands is unknown.
+    The Pd of searched bands is left unknown.
     """
 
-    def __init__(self, stream: str, track: Track, predict_pd: PredictPd | None = None) -> None:
+    def __init__(self, stream: str, track: Track) -> None:
         self.stream = stream
         self._track = track
-        self._predict_pd = predict_pd
         self._open_strips: dict[str, Strip] = {}  # by side
         self._earliest_ping = math.inf
         # By ping. Neighbouring blocks and the two sides share a border, so their outlines meet exactly.
@@ -124,7 +123,7 @@ class CoverageBuilder:
 
     def _close(self, side: str) -> list[Coverage]:
         strip = self._open_strips.pop(side, None)
-        return strip.records(self.stream, self._predict_pd) if strip else []
+        return strip.records(self.stream) if strip else []
 
     def _unmeasured_gap(self, side: str, first_ping: int, pings: int, reason: str, far_m: float | None) -> Coverage:
         return Coverage(
@@ -138,8 +137,8 @@ class CoverageBuilder:
             area_m2=None,
             searched=False,
             reason=reason,
-            pd=NO_CHANCE.mean,
-            pd_by_range=NO_CHANCE.by_range,
+            pd=0.0,
+            pd_by_range=(0.0,),
         )
 
     def _border(self, ping: int, horizon: int) -> Border:

@@ -30,6 +30,13 @@ def steps_of(record: Coverage) -> Sequence[float]:
     return () if record.pd is None else (record.pd,)
 
 
+def step_at(record: Coverage, ground_range_m: float, steps: int) -> int:
+    """Which of so many equal steps across a record holds this range."""
+    near_m, far_m = record.near_m or 0.0, record.far_m or 0.0
+    share_across = (ground_range_m - near_m) / max(far_m - near_m, 1e-9)
+    return min(max(int(share_across * steps), 0), steps - 1)
+
+
 @dataclass(frozen=True)
 class RangeProfile:
     """Areas by step of ground range. Each array is (steps,) in m², and leaves outages out."""

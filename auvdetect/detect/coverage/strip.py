@@ -1,6 +1,5 @@
 """A strip: consecutive blocks of one side that are alike enough to share their coverage records."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,19 +20,6 @@ class Band(NamedTuple):
     near_m: float
     far_m: float
     reason: str | None
-
-
-class BandPd(NamedTuple):
-    """A band's Pd as a whole, and in equal steps of range. Both are None if it is unknown."""
-
-    mean: float | None
-    by_range: tuple[float, ...] | None
-
-
-NO_CHANCE = BandPd(0.0, (0.0,))
-UNKNOWN_PD = BandPd(None, None)
-# Takes a searched band's side, first ping, count of pings, `near_m` and `far_m`.
-PredictPd = Callable[[str, int, int, float, float], BandPd]
 
 
 class BandLayout(NamedTuple):
@@ -112,16 +98,11 @@ class Strip:
         self.length_m += float(length_m)
         return True
 
-    def records(self, stream: str, predict_pd: PredictPd | None = None) -> list[Coverage]:
-        """One record for each band."""
+    def records(self, stream: str) -> list[Coverage]:
+        """One record for each band. The Pd of a searched one is not known yet."""
         records = []
         for band in self._bands():
-            if band.reason is not None:
-                pd = NO_CHANCE
-            elif predict_pd is None:
-                pd = UNKNOWN_PD
-            else:
-                pd = predict_pd(self.side, self.first_ping, self.pings, band.near_m, band.far_m)
+            searched = band.reason is None
             record = Coverage(
                 stream=stream,
                 side=self.side,
@@ -131,10 +112,10 @@ class Strip:
                 far_m=band.far_m,
                 outline=self._outline(band),
                 area_m2=(band.far_m - band.near_m) * self.length_m,
-                searched=band.reason is None,
+                searched=searched,
                 reason=band.reason,
-                pd=pd.mean,
-                pd_by_range=pd.by_range,
+                pd=None if searched else 0.0,
+                pd_by_range=None if searched else (0.0,),
                 position_error_m=round(self._position_error_m, 2) if self._plane else None,
             )
             records.append(record)

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auvdetect.detect.detector import Detector
 from auvdetect.detect.outlets import Outlets, RowBlock
-from auvdetect.detect.planting.echo import reach_m
-from auvdetect.detect.planting.shapes import MINES, Shape, draw
+from auvdetect.detect.planting.echo import View, reach_m
+from auvdetect.detect.planting.shapes import DULL_SHARE, MINES, Shape, draw
 from auvdetect.detect.planting.sonar import SonarEstimate
-from auvdetect.detect.planting.stretch import Stretch, runs_of_one_setting
+from auvdetect.detect.planting.stretch import Stretch, rows_of, runs_of_one_setting
+from auvdetect.detect.searcher import Searcher
 from auvdetect.model import Model
-from auvdetect.records import SIDES, Array, Swath
+from auvdetect.records import SIDES, Array, Detection, Swath
 
 # Objects are planted in this many rows of the picture at a time: about 60 m of track.
 STRETCH_ROWS = 512
@@ -26,12 +26,7 @@ MAX_HELD_SAMPLES = 1 << 25
 HIT_ALONG_M = 1.8
 HIT_BEFORE_M = 2.0
 HIT_BEHIND_M = 2.5
-# Nearer the track than this share of the altitude, nothing is found, and so nothing is planted.
-NADIR_FROM = 0.25
-# With fringes, these shares of the objects lie in the nadir band and in the far margin.
-NADIR_SHARE = 0.2
-MARGIN_SHARE = 0.05
-_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +62,8 @@ class Planter:
     """Makes `copies` of one stream, each with other objects in it, one every `every_m` of track on each side.
 
     Give each swath to `hold` before it is pushed to a detector whose `rows` outlet is `see`, and call `take` after.
-    Objects are drawn from `kinds`, with a `dull_share` of the mines dull, unless `shapes` gives them in turn. With
-    `fringes`, some lie in the nadir band and the far margin.
+    Objects are drawn from `kinds`, with a `dull_share` of the mines dull, unless `shapes` gives them in turn.
+    `clear` objects are examples to learn from: they take no account of multipath or of a display curve.
     The swaths given are never written to, and the result does not depend on how they are cut.
     """
 
@@ -77,21 +72,21 @@ class Planter:
         *,
         seed: int = 0,
         kinds: Sequence[str] = MINES,
-        dull_share: float = 0.0,
+        dull_share: float = DULL_SHARE,
         every_m: float = EVERY_M,
         copies: int = 1,
         shapes: Iterator[Shape] | None = None,
-        fringes: bool = False,
+        clear: bool = False,
     ) -> None:
         self.plants: list[Plant] = []
         self.copies = copies
         self._every_m = every_m
-        self._fringes = fringes
+        self._clear = clear
         random = np.random.default_rng(seed)
         self._shapes = shapes or _random_shapes(kinds, dull_share, random)
         self._held: deque[Swath] = deque()
-        # (2, rows): the ping and the altitude of each row. First those in no stretch yet, then the waiting stretches.
-        self._rows = np.zeros((2, 0))
+        # As `rows_of` gives them: first the rows in no stretch yet, then the waiting stretches.
+        self._rows = np.zeros((4, 0))
         self._stretches: deque[Array] = deque()
         self._sonars: dict[str, SonarEstimate] = {}  # by side
         self._setting: tuple[int, ...] = ()
@@ -106,7 +101,7 @@ class Planter:
 
     def see(self, block: RowBlock) -> None:
         """Take in the detector's rows, and cut them into stretches."""
-        self._rows = np.hstack([self._rows, [block.pings(), block.altitudes_m()]])
+        self._rows = np.hstack([self._rows, rows_of(block)])
         while self._rows.shape[1] >= STRETCH_ROWS or (block.ends and self._rows.size):
             self._stretches.append(self._rows[:, :STRETCH_ROWS])
             self._rows = self._rows[:, STRETCH_ROWS:]
@@ -114,13 +109,16 @@ class Planter:
     def take(self, *, last: bool = False) -> Iterator[tuple[int, Swath]]:
         """The swaths that are ready, each after the number of its copy. Give `last` once the detector is flushed."""
         while self._stretches:
-            pings, altitudes_m = self._stretches.popleft()
+            rows = self._stretches.popleft()
+            if self._clear:
+                rows[2:] = 1  # the compressions
+            pings = rows[0]
             yield from self._unplanted(self._release(int(pings[0])))
             # The detector's picture runs on where the range steps or a side drops out, but an object needs one setting.
             for swaths in runs_of_one_setting(self._release(int(pings[-1]) + 1)):
                 own = (pings >= swaths[0].first_ping) & (pings < swaths[-1].first_ping + swaths[-1].pings)
                 if own.sum() > 1:
-                    yield from self._planted(Stretch(swaths, pings[own], altitudes_m[own]))
+                    yield from self._planted(Stretch(swaths, rows[:, own]))
                 else:
                     yield from self._unplanted(swaths)
         if last or sum(swath.pings * swath.samples for swath in self._held) > MAX_HELD_SAMPLES:
@@ -157,8 +155,9 @@ class Planter:
                     continue
                 samples[side] = stretch.samples(side)
                 if side not in amplitudes:
-                    amplitudes[side] = stretch.amplitudes(samples[side])
-                    stretch.measure(self._sonars[side], amplitudes[side])
+                    amplitudes[side] = stretch.amplitudes(side)
+                    for _ in stretch.measure(self._sonars[side], amplitudes[side]):
+                        pass
                 for along_m in places_m:
                     self._plant_one(stretch, samples[side], amplitudes[side], copy, side, along_m)
             for swath in _with_samples(stretch.swaths, samples):
@@ -169,7 +168,9 @@ class Planter:
         setting = round(swath.start_m), round(swath.range_m), swath.samples
         if setting != self._setting:
             self._setting = setting
-            self._sonars = {side: SonarEstimate(swath.start_m, swath.range_m, swath.samples) for side in SIDES}
+            self._sonars = {
+                side: SonarEstimate(swath.start_m, swath.range_m, swath.samples, self._clear) for side in SIDES
+            }
 
     def _next_places_m(self, copy: int, side: str, length_m: float) -> list[float]:
         """Where objects are due along the next stretch, which is `length_m` long."""
@@ -182,11 +183,8 @@ class Planter:
         """Where the next object lies across track, as `Stretch.view` takes it."""
         at = copy, SIDES.index(side)
         # Steps of the golden ratio spread the objects evenly over range, and neighbours far apart.
-        self._range_shares[at] = (self._range_shares[at] + _GOLDEN_RATIO) % 1
-        share = float(self._range_shares[at])
-        if not self._fringes:
-            return share
-        return float(np.interp(share, (0, NADIR_SHARE, 1 - MARGIN_SHARE, 1), (NADIR_FROM - 1, 0, 1, 2)))
+        self._range_shares[at] = (self._range_shares[at] + GOLDEN_RATIO) % 1
+        return float(self._range_shares[at])
 
     def _plant_one(self, stretch: Stretch, out: Array, amplitudes: Array, copy: int, side: str, along_m: float) -> None:
         """Write the next object into `out` and list it, if the bottom is known and the stretch has room."""
@@ -194,33 +192,51 @@ class Planter:
         view = stretch.view(sonar, along_m, self._next_across(copy, side))
         if view is None:
             return
-        shape = next(self._shapes)
-        margin_m = reach_m(shape, view.beam_m)
-        if stretch.length_m < 2 * margin_m:
-            return
-        along_m = min(max(along_m, margin_m), stretch.length_m - margin_m)
-        noise_share = stretch.lay(out, amplitudes, sonar, shape, view, along_m)
+        self.plants += lay_plant(stretch, out, amplitudes, sonar, next(self._shapes), view, along_m, copy, side)
 
-        hit_along_m = along_m + np.array([-HIT_ALONG_M, 0, HIT_ALONG_M])
-        first_ping, ping, last_ping = np.rint(np.interp(hit_along_m, stretch.along_m, stretch.pings))
-        hit_across_m = view.ground_range_m + np.array([-HIT_BEFORE_M, 0, HIT_BEHIND_M])
-        first_sample, sample, last_sample = view.sample_of(np.maximum(hit_across_m, 0))
-        self.plants.append(
-            Plant(
-                shape=shape,
-                copy=copy,
-                stream=stretch.first.stream,
-                side=side,
-                ping=int(ping),
-                sample=min(int(sample), view.samples - 1),
-                pings=(int(first_ping), int(last_ping)),
-                samples=(int(first_sample), int(last_sample)),
-                ground_range_m=view.ground_range_m,
-                altitude_m=view.altitude_m,
-                beam_deg=sonar.beam_deg,
-                noise_share=noise_share,
-            )
-        )
+
+def lay_plant(
+    stretch: Stretch,
+    out: Array,
+    amplitudes: Array,
+    sonar: SonarEstimate,
+    shape: Shape,
+    view: View,
+    along_m: float,
+    copy: int,
+    side: str,
+) -> list[Plant]:
+    """Write an object into `out`, as `Stretch.lay` does. Gives its `Plant`, or none if the stretch has no room."""
+    margin_m = reach_m(shape, view.beam_m)
+    if stretch.length_m < 2 * margin_m:
+        return []
+    along_m = min(max(along_m, margin_m), stretch.length_m - margin_m)
+    noise_share = stretch.lay(side, out, amplitudes, sonar, shape, view, along_m)
+
+    hit_along_m = along_m + np.array([-HIT_ALONG_M, 0, HIT_ALONG_M])
+    first_ping, ping, last_ping = np.rint(np.interp(hit_along_m, stretch.along_m, stretch.pings))
+    hit_across_m = view.ground_range_m + np.array([-HIT_BEFORE_M, 0, HIT_BEHIND_M])
+    first_sample, sample, last_sample = view.sample_of(np.maximum(hit_across_m, 0))
+    plant = Plant(
+        shape=shape,
+        copy=copy,
+        stream=stretch.first.stream,
+        side=side,
+        ping=int(ping),
+        sample=min(int(sample), view.samples - 1),
+        pings=(int(first_ping), int(last_ping)),
+        samples=(int(first_sample), int(last_sample)),
+        ground_range_m=view.ground_range_m,
+        altitude_m=view.altitude_m,
+        beam_deg=sonar.beam_deg,
+        noise_share=noise_share,
+    )
+    return [plant]
+
+
+def best_score(plant: Plant, detections: Iterable[Detection]) -> float:
+    """The best score of the detections that count as this plant's; -inf if there is none."""
+    return max((seen.score for seen in detections if plant.holds(seen.side, seen.ping, seen.sample)), default=-math.inf)
 
 
 def _random_shapes(kinds: Sequence[str], dull_share: float, random: np.random.Generator) -> Iterator[Shape]:
@@ -239,7 +255,7 @@ def _with_samples(swaths: Sequence[Swath], samples: dict[str, Array]) -> Iterato
 
 def plant(swaths: Iterable[Swath], planter: Planter, model: Model | None = None) -> Iterator[Swath]:
     """One stream with objects in it, from a planter of one copy. They are listed in `planter.plants`."""
-    detector = Detector(model, threshold=math.inf, outlets=Outlets(rows=planter.see))
+    detector = Searcher(model, threshold=math.inf, outlets=Outlets(rows=planter.see))
     for swath in swaths:
         planter.hold(swath)
         detector.push(swath)

@@ -20,6 +20,8 @@ SETTLED = 0.15
 REFLECTIVITY = (0.35, 1.4)
 # That of a dull mine, which shows by little but its shadow.
 DULL_REFLECTIVITY = (0.01, 0.2)
+# This share of the reference mines is dull.
+DULL_SHARE = 1 / 3
 # The least and the greatest length of each decoy in metres, and the most that its height is of its width.
 _DECOY_LENGTHS_M = {"pit": (0.5, 2.5), "stain": (0.6, 3.0), "pebble": (0.12, 0.35), "rock": (0.4, 1.8)}
 _DECOY_HEIGHTS = {"pit": -0.3, "stain": 0.0, "pebble": 0.6, "rock": 0.6}

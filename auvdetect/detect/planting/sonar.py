@@ -5,11 +5,14 @@ leaves no mark. Seabed is told from noise by its texture: neighbouring patches o
 """
 
 import math
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from auvdetect.detect.planting.echo import FWHM_SIGMAS
+from auvdetect.detect.planting.shadows import ShadowEvidence, evidence_in, shadow_fill
+from auvdetect.detect.planting.smoothing import block_means
 from auvdetect.records import Array
 
 # Sums over earlier stretches of track fade by this factor with each new one.
@@ -17,12 +20,19 @@ FORGETTING = 0.9
 # Where this share of the samples has the very greatest value, the sonar clips there.
 CLIPPED_SHARE = 2e-4
 
-# Sound that arrives by other paths fills every shadow to this share of the seabed's power (-17 dB).
+# Sound that arrives by other paths fills every shadow to at least this share of the seabed's power (-17 dB).
 MULTIPATH_SHARE = 0.02
+# Shadows are sought beyond this share of the seabed in sight, as other paths may not reach nearer. One serves as proof
+# for this many stretches.
+SHADOWS_FROM = 0.5
+PROOF_STRETCHES = 3
 # Noise is judged in this many equal bands of range.
 BANDS = 8
 # The correlation of neighbouring patches that shows an echo to be all seabed.
 SEABED_CORRELATION = 0.05
+# The covariance of neighbouring patches of smooth sand, which must be this many standard errors to be sure to show.
+SAND_COVARIANCE = 0.003
+DECISIVE_SIGMAS = 4.0
 # No band vouches for the farthest one, so with fewer patches than this it is judged together with its neighbour.
 ENOUGH_PATCHES = 2500
 
@@ -42,16 +52,22 @@ NARROWEST_BEAM_M = 0.08
 
 
 class SonarEstimate:
-    """Running estimates for one side at one range setting. `ceiling` is the amplitude at which it clips, or inf."""
+    """Running estimates for one side at one range setting. `ceiling` is the amplitude at which it clips, or inf.
 
-    def __init__(self, start_m: float, range_m: float, samples: int) -> None:
+    If it is taken to be `clear`, shadows need no proof of their depth.
+    """
+
+    def __init__(self, start_m: float, range_m: float, samples: int, clear: bool = False) -> None:
         self.beam_deg = USUAL_BEAM_DEG
         self.ceiling = math.inf
+        self._clear = clear
         self._start_m = start_m
         self._range_m = range_m
         self._sample_m = (range_m - start_m) / samples
         self._water_power = 0.0
         self._seabed_share = np.ones(BANDS)
+        self._shadows: deque[ShadowEvidence] = deque(maxlen=PROOF_STRETCHES)
+        self._shadow_fill = shadow_fill(self._shadows, range_m)
         self._broad = _PatchCorrelation(patch_m=0.5, offsets=[(1, 0), (2, 0)], signs=(1, -1), sigmas=2.0)
         # Broad patches average short ripples away. Small ones are alike in smoothed noise too, but never opposite.
         diagonals = [(2, shift) for shift in range(-3, 4)]
@@ -60,8 +76,8 @@ class SonarEstimate:
         self._fine_products = np.zeros((len(PING_LAGS) + 1, SPECTRUM_PARTS))
         self._fine_cells = 0.0
 
-    def measure(self, amplitudes: Array, ping_m: float, first_return: tuple[int, int]) -> None:
-        """Take in a stretch of track.
+    def measure(self, amplitudes: Array, ping_m: float, first_return: tuple[int, int]) -> Iterator[None]:
+        """Take in a stretch of track, and yield after each step of the work.
 
         amplitudes: (pings, samples) linear, of pings `ping_m` apart.
         first_return: the nearest and the farthest sample at which the seabed starts.
@@ -70,6 +86,9 @@ class SonarEstimate:
         self._water_power = _noise_power(amplitudes[:, nearest * 3 // 10 : nearest * 8 // 10])
         self.ceiling = _clipping_level(amplitudes[::4, farthest:])
         self._measure_seabed_share(amplitudes, ping_m, farthest)
+        yield
+        self._measure_shadows(amplitudes, ping_m, farthest)
+        yield
         self._measure_beam(amplitudes[:, max(amplitudes.shape[1] // 2, farthest) :], ping_m)
 
     def noise_share(self, range_m: float, power: float) -> float:
@@ -78,10 +97,10 @@ class SonarEstimate:
             return 1.0
         band = (range_m - self._start_m) / (self._range_m - self._start_m) * BANDS - 0.5
         seabed_share = float(np.interp(band, np.arange(BANDS), self._seabed_share))
-        darkest_share = float(np.interp(band, np.arange(BANDS), self._broad.darkest))
+        darkest_here = float(np.interp(band, np.arange(BANDS), self._broad.darkest))
         # The water column may hold echoes of its own. The darkest seabed in sight shows that noise is no stronger.
-        by_water_column = min(self._water_power / power, darkest_share) + MULTIPATH_SHARE
-        return min(max(by_water_column, 1 - seabed_share), 1.0)
+        by_water_column = min(self._water_power / power, darkest_here) + MULTIPATH_SHARE
+        return min(max(by_water_column, 1 - seabed_share, 0.0 if self._clear else self._shadow_fill), 1.0)
 
     def beam_m(self, range_m: float) -> float:
         """The beam's width along track at half power."""
@@ -91,16 +110,26 @@ class SonarEstimate:
         self._broad.measure(amplitudes, ping_m, self._sample_m, first_sample)
         self._small.measure(amplitudes, ping_m, self._sample_m, first_sample)
         correlation = np.maximum(self._broad.correlations(), self._small.correlations())
+        # Too few patches of too coarse a sonar cannot tell sand from noise. There the shadows' evidence decides.
+        correlation[self._broad.is_undecided()] = SEABED_CORRELATION
         # Noise takes over from the far end, so texture at one range vouches for those before it.
         best_from_here_out = np.maximum.accumulate(correlation[::-1])[::-1]
         self._seabed_share = np.clip(best_from_here_out / SEABED_CORRELATION, 0, 1)
+
+    def _measure_shadows(self, amplitudes: Array, ping_m: float, first_sample: int) -> None:
+        bands_in_sight = np.count_nonzero(self._seabed_share > 0.5) or BANDS
+        stop = amplitudes.shape[1] * bands_in_sight // BANDS
+        start = max(int(SHADOWS_FROM * stop), first_sample * 13 // 10)
+        if evidence := evidence_in(amplitudes[:, start:stop], ping_m, self._sample_m):
+            self._shadows.append(evidence)
+            self._shadow_fill = shadow_fill(self._shadows, self._range_m)
 
     def _measure_beam(self, far_half: Array, ping_m: float) -> None:
         """The finest texture across track is as fine along it, so its length along track is the beam's doing."""
         columns = max(round(FINE_CELL_M / self._sample_m), 1)
         if len(far_half) < 4 * len(PING_LAGS) or far_half.shape[1] < 4 * SPECTRUM_PARTS * columns:
             return
-        texture = _texture(_block_means(far_half, 1, columns))
+        texture = _texture(block_means(far_half, 1, columns))
         if _is_rippled(texture):
             return
         spectra = np.fft.rfft(texture, axis=1)
@@ -147,7 +176,7 @@ class _PatchCorrelation:
         pings, samples = amplitudes.shape
         if pings < 4 * rows or samples - first_sample < 4 * columns:
             return
-        patches = _block_means(amplitudes[:, first_sample:], rows, columns)
+        patches = block_means(amplitudes[:, first_sample:], rows, columns)
         band_of_column = (first_sample + (np.arange(patches.shape[1]) + 0.5) * columns) * BANDS // samples
         self._sums *= FORGETTING
         for band in np.unique(band_of_column).astype(int):
@@ -158,6 +187,11 @@ class _PatchCorrelation:
             texture -= texture.mean(axis=1, keepdims=True)
             products = [np.vdot(texture[lag:], np.roll(texture[:-lag], shift, axis=1)) for lag, shift in self._offsets]
             self._sums[:, band] += np.array([*products, np.vdot(texture, texture), texture.size - len(texture)])
+
+    def is_undecided(self) -> Array:
+        """(BANDS,) bool: whether a band holds patches, but so few and so grainy that sand would not show."""
+        squares, counts = self._sums[-2:]
+        return (squares > 0) & (SAND_COVARIANCE * counts**1.5 < DECISIVE_SIGMAS * squares)
 
     def correlations(self) -> Array:
         """(BANDS,) the strongest correlation at any offset, less what chance could give."""
@@ -187,16 +221,6 @@ def _is_rippled(texture: Array) -> bool:
     fine = np.diff(texture, n=2, axis=1)
     repeated = max(abs(np.vdot(fine[1:, shift:], fine[:-1, :-shift])) for shift in RIPPLE_SHIFTS)
     return bool(repeated > RIPPLE_SHARE * np.vdot(fine[1:], fine[:-1]))
-
-
-def _block_means(values: Array, rows: int, columns: int) -> Array:
-    """The means of blocks of this size. A remainder at the end of either axis is left out."""
-    height = len(values) // rows
-    width = values.shape[1] // columns
-    summed = values[: height * rows, : width * columns]
-    if rows > 1:
-        summed = summed.reshape(height, rows, -1).sum(axis=1)
-    return summed.reshape(height, width, columns) @ np.full(columns, 1 / (rows * columns), np.float32)
 
 
 def _texture(cells: Array) -> Array:

@@ -1,12 +1,12 @@
 """A stretch of recorded pings, and the writing of an object's echo into a copy of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from auvdetect.amplitude import DECIBELS_A_COUNT, linear
-from auvdetect.detect.coverage.margins import FAR_MARGIN_M
+from auvdetect.amplitude import DECIBELS_A_COUNT, linear, negative_decibels_undone
+from auvdetect.detect.outlets import RowBlock
 from auvdetect.detect.planting.echo import View, reach_m, render
 from auvdetect.detect.planting.shapes import Shape
 from auvdetect.detect.planting.smoothing import uniform_filter
@@ -21,6 +21,12 @@ LEVEL_ALONG_M = 5.0
 LEVEL_ACROSS_M = 0.7
 # Speckle is what varies within this many pings and samples.
 SPECKLE_WINDOW = (3, 7)
+
+
+def rows_of(block: RowBlock) -> Array:
+    """(4, rows): the ping at the middle of each row, its altitude in metres or NaN, and for port and starboard the
+    power that turns the samples into true amplitudes."""
+    return np.vstack([block.pings(), block.altitudes_m(), block.compressions()])
 
 
 def runs_of_one_setting(swaths: Sequence[Swath]) -> list[list[Swath]]:
@@ -40,18 +46,18 @@ def _are_alike(first: Swath, other: Swath) -> bool:
 
 
 class Stretch:
-    """Swaths of one setting, placed along track by the rows that the detector made of them.
+    """Swaths of one setting, placed along track by the rows that the detector made of them. See `rows_of`."""
 
-    row_pings: (rows,) the ping at the middle of each row.
-    altitudes_m: (rows,) NaN where unknown.
-    """
-
-    def __init__(self, swaths: Sequence[Swath], row_pings: Array, altitudes_m: Array) -> None:
+    def __init__(self, swaths: Sequence[Swath], rows: Array) -> None:
+        row_pings, altitudes_m, compressions = rows[0], rows[1], rows[2:]
         self.swaths = swaths
         self.first = swaths[0]
         self.slant = self.first.geometry == "slant"
         self.sample_m = (self.first.range_m - self.first.start_m) / self.first.samples
         self.pings = np.concatenate([swath.first_ping + np.arange(swath.pings) for swath in swaths])
+        self._compressions = dict(zip(SIDES, np.maximum(np.median(compressions, axis=1), 1).tolist(), strict=True))
+        self._in_decibels: set[str] = set()  # the sides that hold decibels, though the swath does not say so
+        self._scales: dict[str, float] = {}  # by side: what `amplitudes` has divided by
 
         self._rows_m = np.arange(len(row_pings)) * CELL_M
         self.length_m = float(self._rows_m[-1])
@@ -68,28 +74,33 @@ class Stretch:
         """A new (pings, samples) array of one side, as recorded."""
         return np.concatenate([getattr(swath, side) for swath in self.swaths])
 
-    def amplitudes(self, samples: Array) -> Array:
-        """Recorded samples as finite, linear float32 amplitudes."""
-        values = linear(samples, self.first.amplitude).astype(np.float32)
-        if self.first.dtype != "f4":
-            return values
-        return np.nan_to_num(abs(values), copy=False, posinf=0.0).clip(max=1e15)
+    def amplitudes(self, side: str) -> Array:
+        """One side's (pings, samples) as finite, linear float32 amplitudes, with any display curve undone."""
+        values = linear(self.samples(side), self.first.amplitude).astype(np.float32, copy=False)
+        if self.first.dtype == "f4":
+            if np.count_nonzero(values < 0) > 0.8 * values.size:
+                self._in_decibels.add(side)
+                values = negative_decibels_undone(values)
+            values = np.nan_to_num(abs(values), copy=False, posinf=0.0).clip(max=1e15)
+        if (compression := self._compressions[side]) > 1:
+            self._scales[side] = float(values.max()) or 1.0
+            values = (values / np.float32(self._scales[side])) ** np.float32(compression)
+        return values
 
-    def measure(self, sonar: SonarEstimate, amplitudes: Array) -> None:
-        """Update the estimate of the sonar from one side's amplitudes, unless the bottom is unknown throughout."""
+    def measure(self, sonar: SonarEstimate, amplitudes: Array) -> Iterator[None]:
+        """Update the estimate of the sonar from one side, in steps, unless the bottom is unknown throughout."""
         known_m = self._altitudes_m[np.isfinite(self._altitudes_m)]
         if not len(known_m):
             return
         first_return_m = np.quantile(known_m, (0.05, 0.95)) if self.slant else np.zeros(2)
         first_return = (first_return_m - self.first.start_m) / self.sample_m
         nearest, farthest = np.clip(first_return, 0, self.first.samples).astype(int).tolist()
-        sonar.measure(amplitudes, self.length_m / len(self.pings), (nearest, farthest))
+        yield from sonar.measure(amplitudes, self.length_m / len(self.pings), (nearest, farthest))
 
     def view(self, sonar: SonarEstimate, along_m: float, across: float) -> View | None:
         """How the sonar sees a place; None where the bottom is unknown.
 
-        `across` runs from -1 to 0 over the nadir band, from 0 to 1 between there and the end of the range, and from
-        1 to 2 over the far margin alone.
+        `across` runs from -1 to 0 over the nadir band, and from 0 to 1 between there and the end of the range.
         """
         altitude_m = float(np.median(self._altitudes_m[abs(self._rows_m - along_m) < 0.5]))
         below_m = altitude_m if self.slant else 0.0
@@ -97,12 +108,12 @@ class Stretch:
         far_m = ground_range(self.first.range_m, below_m)
         if math.isnan(altitude_m) or far_m <= near_m:
             return None
-        ground_m = float(np.interp(across, (-1, 0, 1, 1, 2), (0, near_m, far_m, far_m - FAR_MARGIN_M, far_m)))
+        ground_m = float(np.interp(across, (-1, 0, 1), (0, near_m, far_m)))
         beam_m = sonar.beam_m(math.hypot(ground_m, altitude_m))
         return View(ground_m, altitude_m, beam_m, self.first.start_m, self.sample_m, self.first.samples, self.slant)
 
     def lay(
-        self, out: Array, amplitudes: Array, sonar: SonarEstimate, shape: Shape, view: View, along_m: float
+        self, side: str, out: Array, amplitudes: Array, sonar: SonarEstimate, shape: Shape, view: View, along_m: float
     ) -> float:
         """Write an object into one side's samples, and give the share of noise in the echo around it.
 
@@ -124,7 +135,8 @@ class Stretch:
         noise_and_echo = echo.hidden * noise_share + echo.power * (1 - noise_share)
         after = (1 - echo.hidden) * before + speckle * seabed_power * noise_and_echo
         changed = (echo.hidden + echo.power > 1e-3) & (before > 0)
-        out[rows, columns][changed] = self._as_recorded(np.minimum(np.sqrt(after[changed]), sonar.ceiling), out.dtype)
+        planted = np.minimum(np.sqrt(after[changed]), sonar.ceiling)
+        out[rows, columns][changed] = self._as_recorded(side, planted, out.dtype)
         return noise_share
 
     def _pings_within(self, distance_m: float, along_m: float) -> slice:
@@ -136,9 +148,11 @@ class Stretch:
         around = amplitudes[self._pings_within(LEVEL_ALONG_M, along_m), max(sample - half, 0) : sample + half]
         return float(np.mean(around * around, dtype=np.float64)) if around.size else 0.0
 
-    def _as_recorded(self, amplitudes: Array, dtype: np.dtype) -> Array:
+    def _as_recorded(self, side: str, amplitudes: Array, dtype: np.dtype) -> Array:
         """Amplitudes on the scale and within the limits of the recorded samples."""
-        if self.first.amplitude == "log":
+        if (compression := self._compressions[side]) > 1:
+            amplitudes = self._scales[side] * amplitudes ** (1 / compression)
+        if self.first.amplitude == "log" or side in self._in_decibels:
             amplitudes = 20 * np.log10(np.maximum(amplitudes, 1e-15)) / DECIBELS_A_COUNT[self.first.dtype]
         if dtype.kind == "f":
             return amplitudes

@@ -3,23 +3,22 @@
 import math
 import weakref
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from auvdetect.detect.coverage.index import PingIndex
-from auvdetect.detect.coverage.margins import margins_of
-from auvdetect.detect.detector import Detector, search
 from auvdetect.detect.outlets import Outlets
-from auvdetect.detect.planting.planter import EVERY_M, Plant, Planter
+from auvdetect.detect.planting.planter import EVERY_M, Plant, Planter, best_score
+from auvdetect.detect.searcher import Searcher
 from auvdetect.model import Model
 from auvdetect.records import Coverage, Detection, Swath
 
 # A model with the `rivals` feature scores an object lower for any other in the last 50 m, on either side.
 RIVALS_EVERY_M = 110.0
-# 400 mines give a Pd to within 0.05, and the fringes take some more.
+# 400 mines give a Pd to within 0.05.
 # A short input is searched in several copies, and a long one planted thinly.
-WANTED_PLANTS = 540
-MOST_PLANTS = 1080
+WANTED_PLANTS = 420
+MOST_PLANTS = 840
 MAX_COPIES = 16
 USUAL_PING_M = 0.1
 
@@ -74,25 +73,31 @@ def planter_for(model: Model, input_bytes: int, seed: int, first: Swath) -> Plan
     track_m = input_bytes / ping_bytes * (first.ping_spacing_m or USUAL_PING_M)
     every_m = max(spacing_m(model), len(sides) * track_m / MOST_PLANTS)
     copies = round(WANTED_PLANTS * every_m / max(len(sides) * track_m, 1.0))
-    return Planter(seed=seed, every_m=every_m, copies=min(max(copies, 1), MAX_COPIES), fringes=True)
+    return Planter(seed=seed, every_m=every_m, copies=min(max(copies, 1), MAX_COPIES))
 
 
 class Trial:
     """Give each swath of one stream to `hold` and then to `detector`, flush that, and `finish` with its records.
 
-    The outcomes hold for `threshold` and for any higher one. `outlets` tap the search of the untouched pings.
+    The outcomes hold for `threshold` and for any higher one. `outlets` tap the search of the untouched pings,
+    whose coverage states a Pd if `kind` is `Detector`.
     """
 
     def __init__(
-        self, model: Model, threshold: float, planter: Callable[[Swath], Planter], outlets: Outlets | None = None
+        self,
+        model: Model,
+        threshold: float,
+        planter: Callable[[Swath], Planter],
+        outlets: Outlets | None = None,
+        kind: type[Searcher] = Searcher,
     ) -> None:
         self._make_planter = planter
         self._planter = Planter()  # a stand-in until the first swath
         # A strong reference would be a cycle, and keep every detector's memory until the next full collection.
         trial = weakref.proxy(self)
         outlets = replace(outlets or Outlets(), rows=lambda block: trial._planter.see(block))
-        self.detector = Detector(model, threshold=threshold, outlets=outlets)
-        self._copy_detectors: list[Detector] = []
+        self.detector = kind(model, threshold=threshold, outlets=outlets)
+        self._copy_detectors: list[Searcher] = []
         self._copy_detections: list[list[Detection]] = []
 
     def hold(self, swath: Swath) -> None:
@@ -116,7 +121,7 @@ class Trial:
             _Scores(detections + detector.flush())
             for detections, detector in zip(self._copy_detections, self._copy_detectors, strict=True)
         ]
-        coverage = PingIndex(result.coverage + margins_of(result.coverage))
+        coverage = PingIndex(result.coverage)
         for plant in self._planter.plants:
             band = _band_under(plant, coverage)
             if band is not None:
@@ -128,7 +133,7 @@ class Trial:
     def _start(self, first: Swath) -> None:
         self._planter = self._make_planter(first)
         for _ in range(self._planter.copies):
-            self._copy_detectors.append(Detector(self.detector.model, threshold=self.detector.threshold))
+            self._copy_detectors.append(Searcher(self.detector.model, threshold=self.detector.threshold))
             self._copy_detections.append([])
 
     def _search_copies(self, last: bool) -> None:
@@ -143,13 +148,12 @@ def run_trial(
 ) -> TrialResult:
     """The trial of one stream that is not in a file."""
     trial = Trial(model, threshold, lambda _: planter, outlets)
-
-    def held() -> Iterator[Swath]:
-        for swath in swaths:
-            trial.hold(swath)
-            yield swath
-
-    return trial.finish(search(trial.detector, held()))
+    detections = []
+    for swath in swaths:
+        trial.hold(swath)
+        detections += trial.detector.push(swath)
+    detections += trial.detector.flush()
+    return trial.finish([*detections, *trial.detector.take_coverage()])
 
 
 def _without_chip(detection: Detection) -> Detection:
@@ -175,4 +179,4 @@ class _Scores:
         """The best score of the detections that count as this plant's; -inf if there is none."""
         first_ping, last_ping = plant.pings
         near = self._detections[bisect_left(self._pings, first_ping) : bisect_right(self._pings, last_ping)]
-        return max((seen.score for seen in near if plant.holds(seen.side, seen.ping, seen.sample)), default=-math.inf)
+        return best_score(plant, near)

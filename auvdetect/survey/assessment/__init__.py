@@ -1,8 +1,7 @@
 """`auvdetect assess`: the Pd that coverage claims beside the Pd that planting measures, and an area's clearance.
 
 counts   how many planted mines were found, with the interval of that Pd
-checks   lowers the claims that planting refutes
-figures  puts both together as an `Assessment`
+figures  puts that beside the claim in an `Assessment`
 output   gives that as JSON and as text
 """
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.stats import binomtest
 
-from auvdetect.detect.coverage.profile import RangeProfile, steps_of
+from auvdetect.detect.coverage.profile import RangeProfile, step_at, steps_of
 from auvdetect.detect.planting.trial import Outcome
 from auvdetect.records import Array, Coverage
 from auvdetect.survey.survey import Survey
@@ -23,9 +23,7 @@ class PlantedSurvey:
     """A survey, and what became of the mines planted in copies of its pings. No planted mine is among its records.
 
     Attributes:
-        planted_streams: The streams whose pings were at hand. The outcomes say nothing of the others.
         speeds_mps: A sample of the logged speeds, for planning.
-        has_journal: Whether some records came from a journal.
         files_of_assumed_scale: How many files logged neither position nor speed.
         scale_notes: What to say of the images that state no Pd, as their scale is unknown.
         unread_files: How many inputs could not be read.
@@ -33,9 +31,7 @@ class PlantedSurvey:
 
     survey: Survey
     outcomes: list[Outcome] = field(default_factory=list)
-    planted_streams: set[str] = field(default_factory=set)
     speeds_mps: list[float] = field(default_factory=list)
-    has_journal: bool = False
     files_of_assumed_scale: int = 0
     scale_notes: list[str] = field(default_factory=list)
     unread_files: int = 0
@@ -105,13 +101,6 @@ def claim_at(record: Coverage, ground_range_m: float) -> float | None:
     """The Pd that a record claims at this range, if it claims any."""
     claims = steps_of(record)
     return claims[step_at(record, ground_range_m, len(claims))] if claims else None
-
-
-def step_at(record: Coverage, ground_range_m: float, steps: int) -> int:
-    """Which of so many equal steps across a record holds this range."""
-    near_m, far_m = record.near_m or 0.0, record.far_m or 0.0
-    share_across = (ground_range_m - near_m) / max(far_m - near_m, 1e-9)
-    return min(max(int(share_across * steps), 0), steps - 1)
 
 
 def _none_for_nan(value: float) -> float | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from auvdetect import words
 from auvdetect.detect.coverage import totals
 from auvdetect.detect.coverage.profile import USEFUL_STEPS, RangeProfile, useful_range_m
 from auvdetect.records import Coverage
-from auvdetect.survey.assessment.checks import check_claims, with_planted_fringes
 from auvdetect.survey.assessment.counts import MineCount, PlantedSurvey, RangeStep, count_by_range, range_edges_m
 from auvdetect.survey.clearance import Clearance, clearance_of
 from auvdetect.task_area import TaskArea
@@ -26,8 +25,6 @@ class Assessment:
         pd: The mean Pd that the coverage claims over the searched seabed.
         count: The planted mines, over all ranges.
         steps: The claim and the count in each step of ground range.
-        trusted: The coverage with each claim lowered where planting refutes it, and filled in where it has none. Its
-            nadir bands and far margins carry their planted Pd. The useful range and the clearance rest on it.
     """
 
     threshold: float | None
@@ -37,30 +34,26 @@ class Assessment:
     steps: list[RangeStep]
     useful_range_m: float | None
     notes: list[str]
-    trusted: list[Coverage] = field(repr=False)
     clearance: Clearance | None
 
 
 def assess(planted: PlantedSurvey, area: TaskArea | None = None) -> Assessment:
-    """Check the survey's claims against its planted mines, and give the clearance of `area` if there is one."""
+    """Put the survey's claims beside its planted mines, and give the clearance of `area` if there is one."""
     survey = planted.survey
     edges_m = range_edges_m(survey.coverage)
     profile = RangeProfile.of(survey.coverage, edges_m)
     steps = count_by_range(planted, edges_m, profile)
     overall = MineCount.of(planted.outcomes, survey.threshold)
 
-    checked, notes = check_claims(planted, steps, overall)
-    trusted = with_planted_fringes(checked, planted)
-    clearance = clearance_of(trusted, area) if area else None
+    clearance = clearance_of(survey.coverage, area) if area else None
     return Assessment(
         threshold=survey.threshold if math.isfinite(survey.threshold) else None,
         searched_m2=totals(survey.coverage).searched_m2,
         pd=profile.mean_pd,
         count=overall,
         steps=steps,
-        useful_range_m=_useful_range_m(trusted, float(edges_m[-1])),
-        notes=[*notes, *_caveats(planted, clearance), SCOPE],
-        trusted=trusted,
+        useful_range_m=_useful_range_m(survey.coverage, float(edges_m[-1])),
+        notes=[*_caveats(planted, clearance), SCOPE],
         clearance=clearance,
     )
 
@@ -73,8 +66,6 @@ def _useful_range_m(coverage: Sequence[Coverage], far_m: float) -> float | None:
 def _caveats(planted: PlantedSurvey, clearance: Clearance | None) -> list[str]:
     coverage = planted.survey.coverage
     notes = [f"{note}." for note in planted.scale_notes]
-    if planted.has_journal:
-        notes.append("A journal holds no pings, so its claims are not checked by planting.")
     unrated_m2 = totals([record for record in coverage if record.pd is None]).searched_m2
     if unrated_m2 and any(record.searched and record.pd is not None for record in coverage):
         notes.append(f"The claimed Pd does not hold for {words.area(unrated_m2)} of that seabed, which state none.")

@@ -2,7 +2,7 @@
 
 It takes coverage records and shapes, and opens no file. The steps, in order:
 
-1. `fringes` gives the nadir band and the far margin a low Pd, since mines are sometimes reported there.
+1. `fringes` gives the nadir band a low Pd, since mines are sometimes reported there.
 2. `bands` lays the records on the area's plane.
 3. `raster` paints each pass's Pd on a `grid`, blurred by the error of its navigation.
 4. `effort` combines the passes, which are not independent.

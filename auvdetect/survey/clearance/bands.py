@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import shapely
 
-from auvdetect.detect.coverage.margins import WIDTH_TOLERANCE_M
 from auvdetect.detect.passes import number_passes
 from auvdetect.geometry import DRIFT_M, Plane
 from auvdetect.polygons import coordinates_of
 from auvdetect.records import Array, Coverage
+
+# An outline's ends have a record's stated width if they differ from it by less than this.
+WIDTH_TOLERANCE_M = 0.05
 
 
 def corners_of(records: Sequence[Coverage], plane: Plane) -> Array:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import shapely
 
-from auvdetect.detect.coverage.margins import MARGIN
 from auvdetect.errors import InputError
 from auvdetect.geometry import distance_m
 from auvdetect.polygons import polygons_in, unproject
@@ -106,7 +105,7 @@ def clearance_of(coverage: Iterable[Coverage], area: TaskArea | None = None) -> 
     if not placed:
         raise InputError(f"{records[0].stream}: {_NO_POSITIONS}" if records else _NO_POSITIONS)
     if area is None:
-        area = _swept_area([record for record in placed if record.reason != MARGIN])
+        area = _swept_area(placed)
     nearby = _records_near(area, placed)
     searched = [record for record in nearby if record.searched]
     with_pd = [record for record in with_fringes_credited(nearby) if record.searched and record.pd is not None]

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
-from auvdetect.detect.detector import Detector
+from auvdetect.detect.detector import BasisOutlet, Detector
 from auvdetect.detect.outlets import Outlets
 from auvdetect.detect.repeats import without_repeats
+from auvdetect.detect.searcher import Searcher
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions, find_inputs, is_image
@@ -52,9 +53,11 @@ class SearchSettings:
     inputs: InputOptions
     swath_pings: int = SWATH_PINGS
 
-    def detector(self, lowest_score: float, outlets: Outlets | None = None) -> Detector:
+    def detector(
+        self, lowest_score: float, outlets: Outlets | None = None, on_basis: BasisOutlet | None = None
+    ) -> Detector:
         """One that gives candidates down to `lowest_score`. Nobody need look at those, so Pd stays the threshold's."""
-        detector = Detector(self.model, threshold=lowest_score, outlets=outlets)
+        detector = Detector(self.model, threshold=lowest_score, outlets=outlets, on_basis=on_basis)
         detector.rate_at(self.threshold)
         return detector
 
@@ -257,9 +260,13 @@ def _records_then_tally(
     tally = FileTally(path)
     # A stream is of one kind of record, and a survey needs both.
     reading = replace(reading, is_for_survey=len(kinds) > 1)
-    detector = settings.detector(lowest_score, outlets_for(path) if outlets_for else None)
+    outlets = outlets_for(path) if outlets_for else None
+    if Coverage in kinds:
+        detector: Searcher = settings.detector(lowest_score, outlets)
+    else:
+        detector = Searcher(settings.model, threshold=lowest_score, outlets=outlets)
     for record in search_file(tally, detector, settings.inputs, swath_pings=settings.swath_pings, reading=reading):
-        if isinstance(record, kinds):
+        if type(record) in kinds:
             drops_chip = isinstance(record, Detection) and record.score < lowest_pictured
             yield replace(record, chip=None) if drops_chip else record
     yield tally

@@ -14,6 +14,7 @@ import numpy as np
 from auvdetect.detect.coverage import Totals, in_searched
 from auvdetect.detect.coverage.reasons import advice_for
 from auvdetect.detect.detector import Detector, search
+from auvdetect.detect.searcher import Searcher
 from auvdetect.detect.speckle import Mark, marks_of
 from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
@@ -115,7 +116,7 @@ def process_file(
 
 def search_file(
     tally: FileTally,
-    detector: Detector,
+    detector: Searcher,
     inputs: InputOptions,
     *,
     swath_pings: int = SWATH_PINGS,
@@ -129,6 +130,8 @@ def search_file(
     reading = reading or Reading()
     source = open_input(tally.path, inputs)
     tally.guessed_scale = is_image(tally.path) and inputs.given_range_m is None and inputs.ping_spacing_m is None
+    if tally.guessed_scale:
+        detector.states_pd = False
 
     def counted(swaths: Iterable[Swath]) -> Iterator[Swath]:
         for swath in swaths:
@@ -149,7 +152,7 @@ def search_file(
                 tally.areas.add(record)
                 tally.outside.difference_update(seen.id for seen in in_searched(waiting, [record]))
                 waiting = [seen for seen in waiting if seen.side != record.side or seen.ping >= record.first_ping]
-                yield replace(record, pd=None, pd_by_range=None) if tally.guessed_scale and record.searched else record
+                yield record
             else:
                 tally.alarms += 1
                 tally.outside.add(record.id)

@@ -14,8 +14,8 @@ import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from auvdetect import __version__
-from auvdetect.detect.detector import Detector
 from auvdetect.detect.outlets import Outlets
+from auvdetect.detect.searcher import Searcher
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike, atomic_writer, check_writable
 from auvdetect.formats import InputOptions, find_inputs, is_image
@@ -148,7 +148,7 @@ class _Painter:
         drawn_before = self._sheets_drawn
         cutter = SheetCutter(self._draw)
         lowest_score = self._model.threshold - WEAK_SCORE_MARGIN
-        detector = Detector(self._model, threshold=lowest_score, outlets=Outlets(rows=cutter.add_rows))
+        detector = Searcher(self._model, threshold=lowest_score, outlets=Outlets(rows=cutter.add_rows))
         for record in search_file(FileTally(path), detector, self._inputs, reading=reading):
             if isinstance(record, Detection):
                 cutter.add_detection(record, weak=record.score < self._model.threshold)

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from auvdetect.detect.detector import Detector, search_all
+from auvdetect.detect.detector import search_all
 from auvdetect.detect.outlets import Candidate, Outlets
+from auvdetect.detect.searcher import Searcher
 from auvdetect.model import LATEST
 from auvdetect.model.recipe import CELL_M, PATCH_COLUMNS, PATCH_NEAR_COLUMNS, PATCH_ROWS
 from auvdetect.model.weights import foreground_model
@@ -46,7 +47,7 @@ def cut_patches(pictures: Iterable[Picture], seed: int = 0) -> tuple[Array, Arra
             labels.append(class_at(candidate, drawn, (along, across)))
 
     random = np.random.default_rng(seed)
-    detector = Detector(foreground_model(LATEST), threshold=math.inf, outlets=Outlets(candidates=cut))
+    detector = Searcher(foreground_model(LATEST), threshold=math.inf, outlets=Outlets(candidates=cut))
     for drawn in pictures:
         swath = drawn.swath
         assert swath.ping_spacing_m

@@ -10,14 +10,13 @@ from auvdetect.training.pd.samples import PlantedMines
 
 # The thresholds that are fitted, as ranks among the planted scores. The lowest stands for "any candidate".
 FITTED_RANKS = np.array([-6.0, -4.2, -3.0, -2.4, -1.8, -1.2, -0.6, 0.0, 0.6, 1.2, 2.4, 3.6], np.float32)
-# Against the summed loss, so that it weighs more the fewer the mines. The first was the best of 3, 8 and 20 on
-# simulated lines held out of the fit. The second is for the output layer alone, which has little room to overfit.
-RIDGE, OUTPUT_RIDGE = 8.0, 1.0
+# Against the summed loss, so that it weighs more the fewer the mines. It was the best of 3, 8 and 20 on
+# simulated lines held out of the fit.
+RIDGE = 8.0
 ITERATIONS = 300
 
 
-def fit(samples: PlantedMines, weights: Array | None = None, like: Predictor | None = None) -> Predictor:
-    """With `like`, keep that predictor's hidden layer and fit only the output, which a few hundred mines can do."""
+def fit(samples: PlantedMines, weights: Array | None = None) -> Predictor:
     x, seen = samples.conditions, samples.scores[np.isfinite(samples.scores)]
     scores = np.quantile(seen, expit(RANKS)).astype(np.float32)
     bounds = np.quantile(x, (0.001, 0.999), axis=0).astype(np.float32)
@@ -31,13 +30,10 @@ def fit(samples: PlantedMines, weights: Array | None = None, like: Predictor | N
     # The hidden layer is fitted on standard scores and stored for the conditions as they are.
     standardise = np.diag(np.append(1 / spread, 1))
     standardise[:-1, -1] = -centre / spread
-    if like:
-        hidden, output = np.linalg.solve(standardise.T, like.hidden), like.output.astype(np.float64)
-    else:
-        hidden = np.random.default_rng(0).normal(0, 0.25, (inputs.shape[1], HIDDEN))
-        output = np.zeros((OUTPUTS, HIDDEN + 1))
-        output[0, -1] = 4.0
-    loss = _Loss(inputs, found, counts.astype(np.float32), hidden, output, free_hidden=like is None)
+    hidden = np.random.default_rng(0).normal(0, 0.25, (inputs.shape[1], HIDDEN))
+    output = np.zeros((OUTPUTS, HIDDEN + 1))
+    output[0, -1] = 4.0
+    loss = _Loss(inputs, found, counts.astype(np.float32), hidden, output)
     best = minimize(
         loss, np.zeros(hidden.size + output.size), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}
     )
@@ -48,11 +44,9 @@ def fit(samples: PlantedMines, weights: Array | None = None, like: Predictor | N
 class _Loss:
     """Cross-entropy and its gradient, for a step away from the starting layers."""
 
-    def __init__(
-        self, inputs: Array, found: Array, counts: Array, hidden: Array, output: Array, free_hidden: bool
-    ) -> None:
+    def __init__(self, inputs: Array, found: Array, counts: Array, hidden: Array, output: Array) -> None:
         self._inputs, self._found, self._counts = inputs, found, counts
-        self._hidden, self._output, self._free_hidden = hidden, output, free_hidden
+        self._hidden, self._output = hidden, output
 
     def layers(self, step: Array) -> tuple[Array, Array]:
         hidden, output = np.split(step, [self._hidden.size])
@@ -77,7 +71,6 @@ class _Loss:
         by_output = np.array(
             [by_log_pd.sum(1) * (1 - raised[:, 0]), by_location.sum(1), -(by_location * stretched).sum(1)]
         )
-        by_hidden = self._inputs.T @ ((by_output.T @ output[:, :-1]) * shrink**2) * self._free_hidden
+        by_hidden = self._inputs.T @ ((by_output.T @ output[:, :-1]) * shrink**2)
         gradient = np.append(by_hidden, by_output @ units)
-        ridge = RIDGE if self._free_hidden else OUTPUT_RIDGE
-        return float(loss + ridge / 2 * step @ step), gradient + ridge * step
+        return float(loss + RIDGE / 2 * step @ step), gradient + RIDGE * step

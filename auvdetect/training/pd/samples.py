@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from auvdetect.detect.coverage.profile import step_at
 from auvdetect.detect.outlets import Outlets
 from auvdetect.detect.planting import Planter
 from auvdetect.detect.planting.trial import Outcome, run_trial, spacing_m
 from auvdetect.model import Model
 from auvdetect.model.pd import CONDITIONS
-from auvdetect.records import Array, Swath
-from auvdetect.survey.assessment.counts import step_at
+from auvdetect.records import Array, Coverage, Swath
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Collector:
         self._heard: dict[tuple[str, int, float | None], Array] = {}
         self.outlets = Outlets(conditions=self._hear)
 
-    def _hear(self, side: str, first_ping: int, near_m: float, conditions: Array) -> None:
-        self._heard[side, first_ping, near_m] = conditions
+    def _hear(self, record: Coverage, conditions: Array) -> None:
+        self._heard[record.side, record.first_ping, record.near_m] = conditions
 
     def samples(self, outcomes: Iterable[Outcome]) -> PlantedMines:
         rows = []

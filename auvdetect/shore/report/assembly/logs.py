@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from auvdetect.detect.check.estimate import PdBasis
 from auvdetect.detect.outlets import Outlets, RowBlock, TrackPose
 from auvdetect.errors import InputError
 from auvdetect.formats import InputOptions, is_image
 from auvdetect.formats.images import pixel_of, size_of
 from auvdetect.geometry import position
-from auvdetect.model.pd import predictor_of
-from auvdetect.records import SIDES, Array, Coverage, Swath
+from auvdetect.records import SIDES, Coverage, Swath
 from auvdetect.review import fingerprint
 from auvdetect.shore.report.assembly.change_pictures import ImagerySpool
 from auvdetect.shore.report.assembly.dropouts import DropoutFinder, with_edges
 from auvdetect.shore.report.assembly.journals import facts_of, problems_of, recordings_of_streams
-from auvdetect.shore.report.assembly.thresholds import BandKey, PdSource
+from auvdetect.shore.report.assembly.thresholds import BandKey, PdSource, key_of
 from auvdetect.shore.report.contents import (
     MAX_DETECTIONS,
     Dropout,
@@ -55,7 +55,7 @@ class PicturedFile(FileResult):
     waterfall: Waterfall = field(default_factory=lambda: Waterfall(()))
     track: list[TrackPoint] = field(default_factory=list)
     dropouts: list[Dropout] = field(default_factory=list)
-    conditions: dict[BandKey, Array] = field(default_factory=dict)
+    pd_bases: dict[BandKey, PdBasis] = field(default_factory=dict)
     preview: Preview = field(default_factory=Preview)
     fingerprint: str | None = None
     columns: dict[str, tuple[int, int]] | None = None
@@ -99,8 +99,8 @@ def contents_of_files(survey: Survey, files: Sequence[PicturedFile], loader: Sur
 
 
 def pd_source_of(files: Sequence[PicturedFile], settings: SearchSettings) -> PdSource:
-    conditions = {band: steps for file in files for band, steps in file.conditions.items()}
-    return PdSource(threshold=settings.threshold, predictor=predictor_of(settings.model), conditions=conditions)
+    bases = {band: basis for file in files for band, basis in file.pd_bases.items()}
+    return PdSource(threshold=settings.threshold, bases=bases)
 
 
 def _search_file(
@@ -124,12 +124,12 @@ def _search_file(
         waterfall.push(swath)
         dropouts.push(swath)
 
-    def on_conditions(side: str, first_ping: int, near_m: float, conditions: Array) -> None:
-        file.conditions[path, side, first_ping, near_m] = conditions
+    def on_basis(record: Coverage, basis: PdBasis) -> None:
+        file.pd_bases[key_of(record)] = basis
 
-    outlets = Outlets(poses=poses.append, rows=on_rows, conditions=on_conditions)
+    outlets = Outlets(poses=poses.append, rows=on_rows)
     lowest_shown = settings.threshold - SCORE_MARGIN
-    detector = settings.detector(-math.inf if spool else lowest_shown, outlets)
+    detector = settings.detector(-math.inf if spool else lowest_shown, outlets, on_basis)
     for record in search_file(file, detector, settings.inputs, on_swath=on_swath, reading=reading):
         if isinstance(record, Coverage):
             file.preview.add_coverage(record)

@@ -7,11 +7,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from auvdetect.detect.coverage.profile import MAX_PD
-from auvdetect.model.pd import Predictor, predict
-from auvdetect.records import Array, Coverage
+from auvdetect.detect.check.estimate import PdBasis
+from auvdetect.records import Coverage
 from auvdetect.shore.report.contents import ClearanceStep
 from auvdetect.survey.clearance import clearance_of
 from auvdetect.task_area import TaskArea
@@ -23,19 +20,22 @@ STEP, MAX_STEPS = 0.25, 16
 BandKey = tuple[str, str, int, float | None]
 
 
+def key_of(record: Coverage) -> BandKey:
+    return record.stream, record.side, record.first_ping, record.near_m
+
+
 @dataclass(frozen=True, kw_only=True)
 class PdSource:
     """What the Pd of a survey's records rests on.
 
     Attributes:
         threshold: That at which the logs were searched.
-        conditions: For each searched record of the logs, the (steps, CONDITIONS) inputs of the `predictor`.
+        bases: For each searched record of the logs, its conditions and the mines that were planted up to then.
         threshold_aboard: The highest at which the Pd of any other record, which is a journal's, holds.
     """
 
     threshold: float = math.nan
-    predictor: Predictor | None = None
-    conditions: Mapping[BandKey, Array] = field(default_factory=dict)
+    bases: Mapping[BandKey, PdBasis] = field(default_factory=dict)
     threshold_aboard: float = -math.inf
 
     def coverage_at(self, coverage: Sequence[Coverage], threshold: float) -> list[Coverage]:
@@ -45,13 +45,10 @@ class PdSource:
     def _record_at(self, record: Coverage, threshold: float) -> Coverage:
         if not record.searched:
             return record
-        conditions = self.conditions.get((record.stream, record.side, record.first_ping, record.near_m))
-        if conditions is None or self.predictor is None:
+        basis = self.bases.get(key_of(record))
+        if basis is None:
             return record if threshold <= self.threshold_aboard else replace(record, pd=None, pd_by_range=None)
-        if threshold == self.threshold:
-            return record
-        pd = np.minimum(predict(self.predictor, conditions, threshold), MAX_PD)
-        return replace(record, pd=float(pd.mean()), pd_by_range=tuple(pd.tolist()))
+        return record if threshold == self.threshold else basis.rated(record, threshold)
 
 
 def clearance_by_threshold(

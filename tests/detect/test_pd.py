@@ -8,10 +8,13 @@ import pytest
 
 import firmware_sim
 from auvdetect import load_model
+from auvdetect.detect.check.estimate import Evidence
 from auvdetect.detect.coverage.profile import MAX_PD, RecentPd
 from auvdetect.detect.detector import Detector, search_all
-from auvdetect.detect.outlets import Outlets
+from auvdetect.detect.searcher import Searcher
 from auvdetect.model.pd import KEY, predict, predictor_of
+from auvdetect.records import SIDES
+from benchmarks.clearance.reliability import count_found
 from tests.survey.lanes import lane
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "model-v1.npz"
@@ -32,7 +35,7 @@ def coverage_of(swath, model=None, **options):
 
 
 def mean_pd(swath, model=None, **options):
-    searched = [record for record in coverage_of(swath, model, **options) if record.searched]
+    searched = [one for one in coverage_of(swath, model, **options) if one.searched and one.pd is not None]
     return np.average([record.pd for record in searched], weights=[record.area_m2 for record in searched])
 
 
@@ -52,17 +55,86 @@ def test_pd_does_not_depend_on_swath_size_or_on_an_earlier_stream(sand, swath_pi
     assert [record for record in records if record.stream == sand.stream] == coverage_of(sand)
 
 
-def test_the_kernel_gives_what_the_fitted_predictor_does(sand):
-    heard, model = {}, load_model()
-    outlets = Outlets(
-        conditions=lambda side, ping, near_m, conditions: heard.update({(side, ping, near_m): conditions})
+def test_pd_does_not_depend_on_when_the_work_is_done_or_on_a_reused_buffer(sand):
+    detector, records = Detector(), []
+    buffer = np.empty((2, 50, sand.samples), sand.port.dtype)
+    for start in range(0, sand.pings, 50):
+        part = sand.part(start, start + 50)
+        buffer[:] = part.port, part.starboard
+        detector.push(part.replace(port=buffer[0], starboard=buffer[1]))
+        detector.work()
+        records += detector.take_coverage(wait=False)
+    assert detector.has_work and len(records) < len(coverage_of(sand))
+    detector.flush()
+    assert records + detector.take_coverage() == coverage_of(sand)
+
+
+def test_what_a_pd_rests_on_gives_that_of_a_search_at_another_threshold(sand):
+    heard = []
+    records = coverage_of(sand, threshold=-1.0, on_basis=lambda *pair: heard.append(pair))
+    assert [record for record, _ in heard] == [record for record in records if record.searched]
+    at_one = [record for record in coverage_of(sand, threshold=1.0) if record.searched]
+    assert [basis.rated(record, 1.0) for record, basis in heard] == at_one
+
+
+def test_the_check_changes_nothing_but_the_pd():
+    mined = line(samples=512, mines_per_km2=2000)
+    found, records = search_all(Detector(), [mined])
+    unrated = [replace(record, pd=None, pd_by_range=None) if record.searched else record for record in records]
+    assert found and (found, unrated) == search_all(Searcher(), [mined])
+
+
+def test_a_stream_too_short_to_plant_in_states_no_pd_whatever_came_before(sand):
+    records = search_all(Detector(), [sand, sand.part(0, 70).replace(stream="short")])[1]
+    assert {record.pd for record in records if record.searched and record.stream == "short"} == {None}
+
+
+def filled(samples, decibels):
+    """With diffuse multipath, which fills every shadow."""
+    power = samples.astype(float) ** 2
+    late = np.clip(np.arange(samples.shape[1]) / samples.shape[1] * 7.5 - 1.3, 0, 1)
+    other_paths = 10 ** (decibels / 10) * late * power.mean(axis=0)
+    return 0.4 * np.sqrt(power + np.random.default_rng(0).exponential(other_paths, samples.shape))
+
+
+def test_each_side_is_checked_by_itself(sand):
+    records = coverage_of(sand.replace(port=filled(sand.port, 2), starboard=filled(sand.starboard, -99)))
+    port, starboard = ([one.pd for one in records if one.searched and one.side == side] for side in SIDES)
+    assert max(port) < 0.6 and min(starboard) > 0.8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("settings", "most_under"),
+    [
+        ({}, 0.08),
+        ({"diffuse_path_db": 0}, 0.35),
+        ({"second_path_db": -3}, 0.25),
+        ({"gamma": 0.25, "seabed": "rippled"}, 0.2),
+        ({"dull_share": 1}, 0.2),
+    ],
+)
+def test_the_stated_pd_is_near_the_share_of_real_mines_found_and_not_far_above_it(settings, most_under):
+    mission = firmware_sim.simulate(
+        pattern="line", minutes=4, samples=512, ping_rate_hz=15, mines_per_km2=6000, seed=11, **settings
     )
-    threshold = float(predictor_of(model).scores[11])
-    searched = [record for record in coverage_of(sand, threshold=threshold, outlets=outlets) if record.searched]
-    assert len(searched) == len(heard) > 2
-    for record in searched:
-        expected = predict(predictor_of(model), heard[record.side, record.first_ping, record.near_m], threshold)
-        assert record.pd_by_range == pytest.approx(np.minimum(expected, MAX_PD), abs=1e-3)
+    looks = [look for look in mission.looks if look.planted.mine_like]
+    count = count_found(list(mission.swaths(1024)), looks, load_model(), None, ping_m=0.1)[0]
+    assert count.planted > 60 and -most_under < count.claimed - count.pd < 0.1
+
+
+def test_one_poor_check_outweighs_many_good_ones_before_it(sand):
+    heard = []
+    coverage_of(sand, on_basis=lambda *pair: heard.append(pair))
+    record, basis = heard[-1]
+    check = basis.evidence.checks[-1]
+    good, poor = (check._replace(scores=np.full(len(check.scores), score)) for score in (9.0, -math.inf))
+
+    def pd_after(*checks):
+        evidence = Evidence(basis.evidence.expectation, checks)
+        return basis._replace(evidence=evidence).rated(record, load_model().threshold).pd
+
+    assert pd_after(*[good] * 11, poor) < 0.2 and 0.8 < pd_after(good) < pd_after(*[good] * 12)
 
 
 @pytest.mark.parametrize("path", [None, VERSION_1])
@@ -86,19 +158,24 @@ def test_pd_falls_with_coarse_samples_at_long_range_and_with_noise(sand):
     assert mean_pd(noisy, threshold=threshold) < good - 0.03
 
 
-def test_a_model_on_which_nothing_was_planted_claims_no_pd(sand):
+def test_a_model_of_ones_own_states_the_pd_that_its_planted_mines_show(sand):
     shipped = load_model()
-    # Not even when it carries the predictor of the model that it was made from.
-    other = replace(shipped, intercept=shipped.intercept - 1, provenance={KEY: predictor_of(shipped).to_json(shipped)})
-    assert {(record.searched, record.pd) for record in coverage_of(sand, other)} == {(True, None), (False, 0.0)}
+    high = float(predictor_of(shipped).scores[11])
+    # This one finds what the shipped model finds at that threshold.
+    own = replace(shipped, intercept=shipped.intercept + shipped.threshold - high)
+    assert predictor_of(own) is None
+    assert mean_pd(sand, own) == pytest.approx(mean_pd(sand, threshold=high), abs=0.15)
+    assert mean_pd(sand, replace(own, intercept=own.intercept - 50)) < 0.05
 
 
-def test_a_stored_predictor_of_version_1_gives_the_pd_that_it_gave_then(sand):
+def test_a_stored_predictor_of_version_1_expects_the_pd_that_it_did(sand):
     fixture = json.loads(VERSION_1.with_name("pd-predictor-v1.json").read_text())
     model = load_model(VERSION_1.with_name("model-v2.npz"))
     own = replace(model, intercept=model.intercept + 0.25, provenance={KEY: fixture["stored"]})
-    first = next(record for record in coverage_of(sand, own, threshold=fixture["threshold"]) if record.searched)
-    assert first.pd_by_range == pytest.approx(fixture["pd_by_range"], abs=0.005)
+    bases = []
+    coverage_of(sand, own, on_basis=lambda _, basis: bases.append(basis))
+    expected = predict(bases[0].evidence.expectation.predictor, bases[0].conditions, fixture["threshold"])
+    assert np.minimum(expected, MAX_PD) == pytest.approx(fixture["pd_by_range"], abs=0.005)
 
 
 @pytest.mark.parametrize("damage", [{"numbers": "AAAA"}, {"numbers": 5}, {"version": 2}, {"mines": None}])

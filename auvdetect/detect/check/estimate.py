@@ -1,0 +1,164 @@
+"""A band's Pd: what the model's predictor expects there, corrected by what became of the planted mines.
+
+The correction is a shift of the log odds, with a tilt across the range. Bayes' rule weighs a grid of corrections, on
+the prior that the predictor is either about right or wrong by any amount. Between two checks the conditions may have
+changed, so a little of the prior returns each time, and one poor check outweighs many good ones before it.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from auvdetect.detect.coverage.profile import MAX_PD
+from auvdetect.model import Model, load_model
+from auvdetect.model.pd import Predictor, is_familiar, predict, predictor_of
+from auvdetect.records import Array, Coverage
+
+# With fewer mines than this that count, the Pd is unknown.
+MIN_MINES = 5
+# The stated Pd lies this many standard deviations under the mean that the mines leave likely.
+CAUTION = 0.4
+# The chance that the predictor is about right, and that the conditions have changed since the last check.
+RIGHT_CHANCE = 0.6
+CHANGE_CHANCE = 0.05
+# The standard deviations of the shift and the tilt if it is right, and of the tilt if it is not, in log odds.
+RIGHT_SHIFT_SPREAD = 0.6
+RIGHT_TILT_SPREAD = 1.0
+WRONG_TILT_SPREAD = 3.0
+
+_SHIFTS = np.arange(-11.0, 4.1, 0.5)
+# The change in log odds from the track to the end of the range.
+_TILTS = np.arange(-8.0, 4.1, 2.0)
+_LEAST_PD = 1e-5
+
+
+def _normal(values: Array, spread: float) -> Array:
+    weights = np.exp(-0.5 * (values / spread) ** 2)
+    return weights / weights.sum()
+
+
+# Each is (shifts, tilts), and sums to 1.
+_RIGHT = np.outer(_normal(_SHIFTS, RIGHT_SHIFT_SPREAD), _normal(_TILTS, RIGHT_TILT_SPREAD))
+_WRONG = np.outer(np.full(len(_SHIFTS), 1 / len(_SHIFTS)), _normal(_TILTS, WRONG_TILT_SPREAD))
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What a model is expected to find before any check.
+
+    A model with no predictor borrows the shipped one, at `borrowed_threshold`. That only tells easy seabed from hard.
+    """
+
+    predictor: Predictor
+    borrowed_threshold: float | None = None
+
+    def log_odds(self, conditions: Array, threshold: float) -> Array:
+        """(N,) of detection, for (N, CONDITIONS) conditions."""
+        if self.borrowed_threshold is not None:
+            threshold = self.borrowed_threshold
+        pd = np.clip(predict(self.predictor, conditions, threshold), _LEAST_PD, MAX_PD)
+        return np.log(pd / (1 - pd))
+
+    @property
+    def prior(self) -> Array:
+        """(shifts, tilts): the chance of each correction."""
+        return _WRONG if self.borrowed_threshold is not None else RIGHT_CHANCE * _RIGHT + (1 - RIGHT_CHANCE) * _WRONG
+
+
+@lru_cache(maxsize=16)
+def expectation_of(model: Model) -> Expectation:
+    if predictor := predictor_of(model):
+        return Expectation(predictor)
+    shipped = load_model()
+    predictor = predictor_of(shipped)
+    assert predictor is not None
+    return Expectation(predictor, shipped.threshold)
+
+
+class Check(NamedTuple):
+    """The N mines of one excerpt that lay in one side's searched seabed. A score of -inf means no detection."""
+
+    conditions: Array  # (N, CONDITIONS)
+    ground_ranges_m: Array  # (N,)
+    scores: Array  # (N,)
+    scores_before: Array  # (N,) at the same places in the untouched pings
+
+
+class Correction(NamedTuple):
+    """What is added to the log odds: `at_track`, and `per_m` for each metre of ground range."""
+
+    at_track: float
+    per_m: float
+
+
+class Evidence:
+    """The latest checks of one side, oldest first."""
+
+    def __init__(self, expectation: Expectation, checks: Sequence[Check] = ()) -> None:
+        self.expectation = expectation
+        self.checks = tuple(checks)
+        self.mines = sum(len(check.scores) for check in checks)
+        self._corrections: dict[float, Correction | None] = {}
+
+    def correction(self, threshold: float) -> Correction | None:
+        """None if too few mines count at this threshold."""
+        if threshold not in self._corrections:
+            self._corrections[threshold] = self._fit(threshold) if self.mines else None
+        return self._corrections[threshold]
+
+    def _fit(self, threshold: float) -> Correction | None:
+        conditions, ranges_m, scores, scores_before = map(np.concatenate, zip(*self.checks, strict=True))
+        # Where the seabed is reported anyway, a detection says nothing about the mine.
+        counts = ~_reach(scores_before, threshold)
+        if np.count_nonzero(counts) < MIN_MINES:
+            return None
+        expected = self.expectation.log_odds(conditions, threshold)
+        middle_m, far_m = ranges_m.mean(), ranges_m.max()
+        across = (ranges_m - middle_m) / far_m
+        pd = _probability(expected + _SHIFTS[:, None, None] + _TILTS[:, None] * across)  # (shifts, tilts, mines)
+        likelihoods = np.where(counts, np.where(_reach(scores, threshold), pd, 1 - pd), 1.0)
+
+        weights = prior = self.expectation.prior
+        starts = np.cumsum([0, *(len(check.scores) for check in self.checks[:-1])])
+        for likelihood in np.moveaxis(np.multiply.reduceat(likelihoods, starts, axis=2), 2, 0):
+            weights = ((1 - CHANGE_CHANCE) * weights + CHANGE_CHANCE * prior) * (likelihood + 1e-300)
+            weights /= weights.sum()
+
+        mean_pd = pd.mean(axis=2)
+        likely_pd = (weights * mean_pd).sum()
+        cautious_pd = likely_pd - CAUTION * math.sqrt((weights * (mean_pd - likely_pd) ** 2).sum())
+        # With the likely tilt, the shift that gives the mines that Pd on average.
+        tilt = weights.sum(axis=0) @ _TILTS
+        pd_by_shift = _probability(expected + _SHIFTS[:, None] + tilt * across).mean(axis=1)
+        shift = np.interp(cautious_pd, pd_by_shift, _SHIFTS)
+        return Correction(float(shift - tilt * middle_m / far_m), float(tilt / far_m))
+
+
+class PdBasis(NamedTuple):
+    """All that the Pd of one searched record rests on. `conditions` are (steps, CONDITIONS)."""
+
+    conditions: Array
+    evidence: Evidence
+
+    def rated(self, record: Coverage, threshold: float) -> Coverage:
+        """The record with its Pd at this threshold, which must be no lower than that of the search."""
+        expectation, correction = self.evidence.expectation, self.evidence.correction(threshold)
+        if correction is None or not is_familiar(expectation.predictor, self.conditions):
+            return replace(record, pd=None, pd_by_range=None)
+        near_m, far_m, steps = record.near_m or 0.0, record.far_m or 0.0, len(self.conditions)
+        ranges_m = near_m + (np.arange(steps) + 0.5) / steps * (far_m - near_m)
+        log_odds = expectation.log_odds(self.conditions, threshold) + correction.at_track + correction.per_m * ranges_m
+        pd = np.minimum(_probability(log_odds), MAX_PD).round(3)
+        return replace(record, pd=round(float(pd.mean()), 3), pd_by_range=tuple(pd.tolist()))
+
+
+def _reach(scores: Array, threshold: float) -> Array:
+    return (scores >= threshold) & np.isfinite(scores)
+
+
+def _probability(log_odds: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)

@@ -1,0 +1,154 @@
+"""Copies of the pings that the detector is to check itself on: all of a stream's first stretches, then a few."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from auvdetect.detect.outlets import RowBlock
+from auvdetect.detect.planting.stretch import Stretch, rows_of
+from auvdetect.detect.setting import SonarSetting
+from auvdetect.model.recipe import CELL_M
+from auvdetect.records import SIDES, Array, Swath
+
+# A stretch is about 30 m of track. One under 6 m, at the end of a segment, has no room for a mine.
+STRETCH_ROWS = 256
+MIN_ROWS = 50
+# These stretches are checked, counting from 0, and later every so many. That bounds the cost on a long dive.
+FIRST_CHECKED = (0, 1, 3, 6)
+CHECKED_EVERY = 12
+# A range that changes by more than this factor makes another sonar of it, which is checked afresh.
+NEW_RANGE_FACTOR = 1.4
+# A vehicle that stands still completes no stretch. Past this many samples a side, its oldest pings are let go.
+MAX_HELD_SAMPLES = 1 << 24
+
+
+class Pings(NamedTuple):
+    """Consecutive pings. `sides` holds the (pings, samples) of each side that there is."""
+
+    first_ping: int
+    stop_ping: int
+    setting: SonarSetting
+    sides: dict[str, Array]
+
+    @property
+    def samples(self) -> int:
+        return (self.stop_ping - self.first_ping) * self.setting.samples
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Stretch `number` since the sonar's range was set. `rows` are as `rows_of` gives them."""
+
+    number: int
+    rows: Array
+    pings: Sequence[Pings]
+
+    @property
+    def first_ping(self) -> int:
+        return int(self.rows[0, 0])
+
+    @property
+    def stop_ping(self) -> int:
+        return int(self.rows[0, -1]) + 1
+
+    def stretch(self) -> Stretch:
+        """The pings as one swath, at their shortest range, and with the track and the bottom that the detector saw."""
+        setting = min(part.setting for part in self.pings)
+        wanted = np.arange(max(self.first_ping, self.pings[0].first_ping), self.stop_ping)
+        held = np.concatenate([np.arange(part.first_ping, part.stop_ping) for part in self.pings])
+        # The picture runs on across a few lost pings, so the next one stands in for each.
+        indices = np.searchsorted(held, wanted).clip(max=len(held) - 1)
+        sides = {
+            side: np.concatenate([_samples_at(setting, part, side) for part in self.pings])[indices]
+            for side in SIDES
+            if any(side in part.sides for part in self.pings)
+        }
+        rows = self.rows[:, self.rows[0] >= wanted[0]]
+        row_pings, altitudes_m = rows[:2]
+        swath = Swath(
+            port=sides.get("port"),
+            starboard=sides.get("starboard"),
+            first_ping=int(wanted[0]),
+            range_m=setting.range_m,
+            start_m=setting.start_m,
+            amplitude=setting.amplitude,
+            geometry="slant" if setting.slant else "ground",
+            ping_spacing_m=float(np.clip(len(row_pings) * CELL_M / len(wanted), 0.001, 5.0)),
+            altitude_m=np.interp(wanted, row_pings, altitudes_m),
+        )
+        return Stretch([swath], rows)
+
+
+def _samples_at(setting: SonarSetting, part: Pings, side: str) -> Array:
+    """One side's (pings, samples) as they would be at a setting of no longer range. A missing side is blank."""
+    if side not in part.sides:
+        return np.zeros((part.stop_ping - part.first_ping, setting.samples), setting.dtype)
+    if part.setting.matches(setting):
+        return part.sides[side]
+    ranges_m = setting.start_m + (np.arange(setting.samples) + 0.5) * setting.sample_m
+    columns = ((ranges_m - part.setting.start_m) / part.setting.sample_m).astype(int)
+    return part.sides[side][:, columns.clip(0, part.setting.samples - 1)]
+
+
+class ExcerptCutter:
+    """Cuts one stream. It must `hold` pings before it can `see` the rows that the detector made of them.
+
+    Attributes:
+        excerpts: Those that are complete, oldest first, for the caller to take.
+        range_changes: The first ping at each new range, likewise.
+    """
+
+    def __init__(self) -> None:
+        self.excerpts: deque[Excerpt] = deque()
+        self.range_changes: deque[int] = deque()
+        self._held: deque[Pings] = deque()
+        self._held_samples = 0
+        self._rows = np.zeros((4, 0))
+        self._number = 0
+        self._range_m: float | None = None
+
+    @property
+    def oldest_ping(self) -> int:
+        """No excerpt that is still to be taken begins before this ping."""
+        if self.excerpts:
+            return self.excerpts[0].first_ping
+        return self._held[0].first_ping if self._held else 0
+
+    def hold(self, swath: Swath, start: int, stop: int) -> None:
+        """Keep rows `start` to `stop` of a swath. They are copied, as the caller may fill its arrays again."""
+        sides = {side: samples[start:stop].copy() for side in SIDES if (samples := getattr(swath, side)) is not None}
+        while self._held_samples > MAX_HELD_SAMPLES:
+            self._held_samples -= self._held.popleft().samples
+        self._held.append(Pings(swath.first_ping + start, swath.first_ping + stop, SonarSetting.of(swath), sides))
+        self._held_samples += self._held[-1].samples
+
+    def see(self, block: RowBlock) -> None:
+        if block.starts:
+            self._follow_range(block)
+        self._rows = np.hstack([self._rows, rows_of(block)])
+        while self._rows.shape[1] >= STRETCH_ROWS or (block.ends and self._rows.size):
+            self._cut(self._rows[:, :STRETCH_ROWS])
+            self._rows = self._rows[:, STRETCH_ROWS:]
+
+    def _follow_range(self, block: RowBlock) -> None:
+        if self._range_m is None:
+            self._range_m = block.range_m
+        elif not 1 / NEW_RANGE_FACTOR < block.range_m / self._range_m < NEW_RANGE_FACTOR:
+            self._range_m = block.range_m
+            self._number = 0
+            self.range_changes.append(int(block.pings()[0]))
+
+    def _cut(self, rows: Array) -> None:
+        first_ping, last_ping = rows[0, 0], rows[0, -1]
+        pings = [part for part in self._held if part.stop_ping > first_ping and part.first_ping <= last_ping]
+        # A coarse ping may lie in the next stretch too.
+        while self._held and self._held[0].stop_ping <= last_ping:
+            self._held_samples -= self._held.popleft().samples
+        if not pings or np.count_nonzero(rows[0] >= pings[0].first_ping) < MIN_ROWS:
+            return
+        if self._number in FIRST_CHECKED or self._number % CHECKED_EVERY == 0:
+            self.excerpts.append(Excerpt(self._number, rows, pings))
+        self._number += 1

@@ -1,6 +1,6 @@
 """Claimed Pd against the share of the simulator's own mines found, over many settings. Exits 1 if a target is missed.
 
-python -m benchmarks.clearance.reliability --plot docs/reliability.png
+python -m benchmarks.clearance.reliability --plot reliability.png
 """
 
 import math

@@ -266,9 +266,10 @@ def _records_then_tally(
     else:
         detector = Searcher(settings.model, threshold=lowest_score, outlets=outlets)
     for record in search_file(tally, detector, settings.inputs, swath_pings=settings.swath_pings, reading=reading):
+        if isinstance(record, Detection) and record.score < lowest_pictured:
+            record = replace(record, chip=None)
         if type(record) in kinds:
-            drops_chip = isinstance(record, Detection) and record.score < lowest_pictured
-            yield replace(record, chip=None) if drops_chip else record
+            yield record
     yield tally
 
 

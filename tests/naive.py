@@ -78,7 +78,8 @@ def exponents(level, first, sample_m):
     rows = np.arange(len(level))
     counted = (np.arange(near.shape[1]) >= first[:, None]) & (share >= 1e-5) & (rows[:, None] % 4 == 0)
     windows = [np.s_[max(row - 28, 0) : row + 33] for row in rows // 4 * 4]
-    return np.clip([recipe.ROUGHNESS / (4 * share[window][counted[window]].mean()) for window in windows], 0.25, 16)
+    shares = [share[window][counted[window]] for window in windows]
+    return np.clip([recipe.ROUGHNESS / (4 * own.mean()) if own.size else 1 for own in shares], 0.25, 16)
 
 
 def contrast(level, first, exponent):

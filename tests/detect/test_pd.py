@@ -97,6 +97,13 @@ def filled(samples, decibels):
     return 0.4 * np.sqrt(power + np.random.default_rng(0).exponential(other_paths, samples.shape))
 
 
+def test_an_echo_that_comes_twice_lowers_the_pd(sand):
+    again = np.pad(sand.port, ((0, 0), (50, 0)))[:, : sand.samples]
+    phases = np.exp(2j * np.pi * np.random.default_rng(0).random(again.shape))
+    twice = sand.replace(port=abs(sand.port + again * phases), starboard=None)
+    assert mean_pd(twice) < 0.5
+
+
 def test_each_side_is_checked_by_itself(sand):
     records = coverage_of(sand.replace(port=filled(sand.port, 2), starboard=filled(sand.starboard, -99)))
     port, starboard = ([one.pd for one in records if one.searched and one.side == side] for side in SIDES)

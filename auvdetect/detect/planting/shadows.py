@@ -32,6 +32,12 @@ SHARP_RANGE_M = 30.0
 # Contrast counts as too low only by more than its standard error, and by twice that if the error of its square is this.
 # Otherwise a coarse sonar's first stretch would often seem veiled by chance.
 LARGE_ERROR = 0.0025
+# A second path with the share f of the power repeats the echo, with the correlation f (1 - f) at its delay. It also
+# repeats a mine, which confuses the detector further. So the fill for each correlation, in the second row, is above f.
+REPEAT_AND_FILL = ((0.07, 0.1, 0.16, 0.21, 0.24), (0.0, 0.15, 0.25, 0.45, 0.7))
+# Texture and image compression correlate nearer samples.
+NEAREST_REPEAT_M = 1.5
+NEAREST_REPEAT_SAMPLES = 18
 
 
 class ShadowEvidence(NamedTuple):
@@ -41,6 +47,7 @@ class ShadowEvidence(NamedTuple):
     darkest_large: float
     lasting_variance: float  # of the large patches' shares
     variance_error: float  # its standard error
+    repeat: float  # the correlation of the echo with itself at one delay
 
 
 def evidence_in(amplitudes: Array, ping_m: float, sample_m: float) -> ShadowEvidence | None:
@@ -61,7 +68,7 @@ def evidence_in(amplitudes: Array, ping_m: float, sample_m: float) -> ShadowEvid
         darkest.append(_darkest(even.ravel(), odd.ravel(), max(round(samples / (rows * columns)), 1)))
     products = _fine_texture(even) * _fine_texture(odd)
     error = float(products.std()) / math.sqrt(products.size)
-    return ShadowEvidence(darkest[0], darkest[1], float(products.mean()), error)
+    return ShadowEvidence(darkest[0], darkest[1], float(products.mean()), error, _repeat(power, sample_m))
 
 
 def shadow_fill(stretches: Sequence[ShadowEvidence], range_m: float) -> float:
@@ -73,7 +80,7 @@ def shadow_fill(stretches: Sequence[ShadowEvidence], range_m: float) -> float:
     if not stretches:
         return 1.0
     darkest_small, darkest_large, *_ = np.min(stretches, axis=0).tolist()
-    _, _, variance, error = np.mean(stretches, axis=0).tolist()
+    _, _, variance, error, repeat = np.mean(stretches, axis=0).tolist()
     darkest = min(darkest_small, darkest_large, 1.0)
     fill = darkest * min(darkest / BLURRED_SHARE, 1.0)
     if darkest_large >= SHADOW_SHARE and variance <= RELIEF_CONTRAST**2:
@@ -81,7 +88,19 @@ def shadow_fill(stretches: Sequence[ShadowEvidence], range_m: float) -> float:
         most_variance = variance + error * (1 + error / LARGE_ERROR)
         sand_variance = SAND_CONTRAST**2 * math.sqrt(min(SHARP_RANGE_M / range_m, 1.0))
         fill = min(fill, max(1 - most_variance / sand_variance, 0.0))
-    return fill
+    return max(fill, float(np.interp(repeat, *REPEAT_AND_FILL)))
+
+
+def _repeat(power: Array, sample_m: float) -> float:
+    """The sharpest peak of the correlation along range, of (pings, samples) power with a mean of 1."""
+    samples = power.shape[1]
+    lags = np.arange(max(round(NEAREST_REPEAT_M / sample_m), NEAREST_REPEAT_SAMPLES), samples * 2 // 3)
+    if len(lags) < 1:
+        return 0.0
+    spectra = np.fft.rfft(np.minimum(power[::2], 6) - 1, 2 * samples)
+    covariance = np.fft.irfft((abs(spectra) ** 2).sum(axis=0))[:samples] / (samples - np.arange(samples))
+    peaks = covariance[lags] - np.maximum(covariance[lags - 3], covariance[lags + 3])
+    return float(peaks.max() / covariance[0]) if covariance[0] > 0 else 0.0
 
 
 def _darkest(even: Array, odd: Array, count: int) -> float:

@@ -4,6 +4,7 @@ import bisect
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -84,7 +85,7 @@ class Segment:
         sampling = features.Sampling(full_scale, setting.slant, setting.sample_m, self.grid.centre_ping)
         self.scorer = candidates.Scorer(cnn, mlp, sampling, features.allocate(mlp.version))
         undoing = [("gain", curve.estimate, self.curve, self.samples, self.rows)] if self._undoes_curve else []
-        stages = (
+        stages: tuple[tuple[Any, ...], ...] = (
             *undoing,
             ("gain", gain.level_out, self.gain, self.rows),
             ("filters", filters.apply, self.filters, self.rows),

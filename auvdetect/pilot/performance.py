@@ -104,7 +104,7 @@ class SonarPerformance:
             return
         self._recent_curve = curve = _curve_of(records, has_pd=any((record.pd or 0.0) >= MIN_PD for record in searched))
         factors = np.geomspace(1, 1 / QUALITIES[0], len(QUALITIES))
-        factor = np.interp(HOPED_PD, _mean_pd_by_factor(curve, factors).max(axis=0), factors)
+        factor = float(np.interp(HOPED_PD, _mean_pd_by_factor(curve, factors).max(axis=0), factors))
         # Where part of the swath is blind, no factor gives the hoped mean. The rest is not raised past it for that.
         best_pd = min(curve.pd.max(), MAX_PD)
         factor = max(min(factor, np.log1p(-HOPED_BEST_PD) / min(np.log1p(-best_pd), -1e-6)), 1.0)

@@ -157,7 +157,8 @@ def _drift_at_site(detections: Sequence[Detection], searched: Sequence[Coverage]
     observations = overlaps.observations
     neighbours = pairs_within(observations.place, observations.place, MAX_OFFSET_M)
 
-    worst_m, extra_m = 0.0, {}
+    worst_m = 0.0
+    extra_m: dict[str, float] = {}
     for in_dive in _dives(observations):
         streams = {stream for (_, stream), rows in observations.tracks.items() if stream and in_dive[rows].any()}
         errors_m = [record.position_error_m or DRIFT_M for record in searched if record.stream in streams]

@@ -36,9 +36,11 @@ RUNS = {
     "listen": ["--topic health --count 1 --events {events}", "--no-follow --queries {queries}"],
     "bench": [""],
     "assess": ["a.xtf --area area.geojson -o pd.tif"],
-    "plan": ["--area area.geojson -o next.gpx"],
+    "plan": ["--area area.geojson --margin-m 40 -o next.gpx"],
     "mosaic": ["a.xtf -o a.tif"],
     "changes": ["a.xtf --baseline a.xtf"],
+    "rehearse": ["task.toml -o rehearsal --samples 256 --ping-rate-hz 10"],
+    "watch": ["--modem heard.hex --port 0"],
 }
 _RUN_ALL = """
 import importlib, json, pkgutil, sys, traceback
@@ -46,8 +48,18 @@ import auvdetect, firmware_sim
 from auvdetect.cli import run
 from auvdetect.onboard import measure
 from auvdetect.shore import demo
+from auvdetect.shore.live.watch import Watch
 
 demo.MINUTES, measure.CHECK_SWATHS = 0.5, 40  # a short run takes the same paths
+
+start_watching = Watch.__enter__
+
+def start_and_stop(watch):
+    started = start_watching(watch)
+    watch.stopping.set()
+    return started
+
+Watch.__enter__ = start_and_stop
 
 def status(call, argument):
     try:
@@ -77,6 +89,8 @@ def results(tmp_path_factory):
     first = next(iter(mission.swaths()))
     corners = [[first.lon[0] + 4e-4 * x, first.lat[0] + 4e-4 * y] for x, y in ((-1, -1), (1, -1), (1, 1), (-1, -1))]
     (folder / "area.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": [corners]}))
+    (folder / "task.toml").write_text('area = "area.geojson"\nmargin_m = 40\ngoal = 0.3\nsecond_look = false\n')
+    (folder / "heard.hex").touch()
     environment = environment_without(folder, UNIX_MODULES, UNIX_NAMES)
     with running_daemon() as daemon:
         places = vars(daemon) | {"journal": JOURNAL}

@@ -267,7 +267,7 @@ def _records_then_tally(
         detector = Searcher(settings.model, threshold=lowest_score, outlets=outlets)
     for record in search_file(tally, detector, settings.inputs, swath_pings=settings.swath_pings, reading=reading):
         if isinstance(record, Detection) and record.score < lowest_pictured:
-            record = replace(record, chip=None)
+            record = _without_chip(record)
         if type(record) in kinds:
             yield record
     yield tally
@@ -275,3 +275,7 @@ def _records_then_tally(
 
 def _each_once(detections: Iterable[Detection]) -> list[Detection]:
     return list({(seen.stream, seen.id, seen.time): seen for seen in detections}.values())
+
+
+def _without_chip(detection: Detection) -> Detection:
+    return replace(detection, chip=None)

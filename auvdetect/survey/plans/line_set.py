@@ -115,8 +115,8 @@ class LineSet:
         along_m, gains = line.lanes.gains_along(line, self.effort)
         options = [line]
         if gains.sum() > spare_gain > 0:
-            start_m = along_m[min(np.searchsorted(np.cumsum(gains), spare_gain), len(gains) - 1)]
-            stop_m = along_m[-1 - min(np.searchsorted(np.cumsum(gains[::-1]), spare_gain), len(gains) - 1)] + 1e-3
+            start_m = along_m[min(int(np.searchsorted(np.cumsum(gains), spare_gain)), len(gains) - 1)]
+            stop_m = along_m[-1 - min(int(np.searchsorted(np.cumsum(gains[::-1]), spare_gain)), len(gains) - 1)] + 1e-3
             cuts = line._replace(start_m=start_m - 1e-3), line._replace(stop_m=stop_m)
             options += [fitted for cut in cuts if (fitted := line.lanes.moved(cut, line.row))]
         self._count_in(min(options, key=lambda option: option.length_m))

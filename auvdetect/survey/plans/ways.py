@@ -190,7 +190,9 @@ class WayFinder:
             is_wanted = is_narrow & (is_headland | np.roll(is_headland, -1))
             places += [corners[is_wanted], ends[is_wanted]]
             headings += [after[is_wanted], after[is_wanted]]
-        return Course(np.concatenate(places * 2), np.concatenate([*headings, *(-part for part in headings)]))
+        gate_places: Any = np.concatenate(places * 2)
+        gate_headings: Any = np.concatenate([*headings, *(-part for part in headings)])
+        return Course(gate_places, gate_headings)
 
     def _is_in_sight(self, starts: Array | complex, ends: Array) -> Array:
         """Whether the straight line from each start to its end keeps the standoff."""

@@ -204,7 +204,9 @@ def _find_overlaps(detections: Sequence[Detection], searched: Sequence[Coverage]
     chances = np.column_stack([inside, bands.passes[band]])[bands.passes[band] != passes[inside]]
     if len(chances) == 0:
         return None
-    return _Overlaps(observations, passes, np.unique(chances, axis=0), len(observations) / area_m2)
+    # Objects are detected in turns and margins too, which are no part of that area.
+    in_own_pass = len(np.unique(inside[bands.passes[band] == passes[inside]]))
+    return _Overlaps(observations, passes, np.unique(chances, axis=0), max(in_own_pass, 1) / area_m2)
 
 
 def _dives(observations: Observations) -> list[Array]:

@@ -35,8 +35,11 @@ VEHICLES = {
 
 
 @pytest.fixture(scope="module")
-def daemon():
-    with running_daemon(threshold=THRESHOLD) as daemon:
+def daemon(tmp_path_factory):
+    """It stays in one mission, though the tests send it dives of different days."""
+    config = tmp_path_factory.mktemp("daemon") / "auvdetectd.toml"
+    config.write_text("mission_gap_s = 1e8")
+    with running_daemon(threshold=THRESHOLD, config=config) as daemon:
         yield daemon
 
 

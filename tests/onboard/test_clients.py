@@ -25,8 +25,11 @@ from tests.onboard.helpers import assert_accounted, essence, of_type, peer_of, p
 
 
 @pytest.fixture(scope="module")
-def daemon():
-    with running_daemon() as daemon:
+def daemon(tmp_path_factory):
+    """It stays in one mission, though the tests send it dives of different days."""
+    config = tmp_path_factory.mktemp("daemon") / "auvdetectd.toml"
+    config.write_text("mission_gap_s = 1e8")
+    with running_daemon(config=config) as daemon:
         yield daemon
 
 

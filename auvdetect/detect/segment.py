@@ -94,9 +94,7 @@ class Segment:
             ("peaks", peaks.find, self.peaks, self.rows),
         )
         # Each is bound to its state, and is then called with the first new row and the row after the last.
-        self._stages: list[tuple[Any, Callable[[int, int], None]]] = [
-            (name, partial(entry_point(kernel, *state, 0, 0), *state)) for name, kernel, *state in stages
-        ]
+        self._stages = [(name, partial(entry_point(kernel, *state, 0, 0), *state)) for name, kernel, *state in stages]
         # These take the grid, which another of the same type may replace.
         self._track = entry_point(bottom.track, self.bottom, self.grid, self.rows, 0, 0, 0)
         self._check = entry_point(blind.check, self.evidence, self.signal, self.samples, self.rows, self.grid, 0, 0, 0)

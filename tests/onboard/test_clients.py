@@ -34,13 +34,6 @@ def daemon(tmp_path_factory):
 
 
 @pytest.fixture
-def new_daemon():
-    """One with a single mission. The shared one starts another whenever a test plays a later date."""
-    with running_daemon() as daemon:
-        yield daemon
-
-
-@pytest.fixture
 def to(daemon):
     return "--swaths", daemon.swaths, "--events", daemon.events
 
@@ -155,8 +148,7 @@ def test_a_daemon_that_dies_for_good_is_one_line():
         play(daemon, sonar(), timeout_s=2, on_event=lambda topic, _: topic == "receipt" and daemon.kill())
 
 
-def test_listen_prints_the_journal_and_then_what_is_live(cli, new_daemon):
-    daemon = new_daemon
+def test_listen_prints_the_journal_and_then_what_is_live(cli, daemon):
     result = play(daemon, sonar())
     stored = list(read_journal(daemon.journal))
     sockets = "--events", daemon.events, "--queries", daemon.queries

@@ -54,6 +54,12 @@ class _Side:
                 checks = *self.evidence.checks, Check(*map(np.array, zip(*rows, strict=True)))
                 self.evidence = Evidence(self.evidence.expectation, checks[-KEPT_CHECKS:])
 
+    def drop_bands_before(self, oldest_ping: float) -> None:
+        """Forget the bands that end before this ping, where later excerpts start, and before every waiting mine."""
+        needed_from = min([oldest_ping, *(mine.plant.ping for mines in self.waiting for mine in mines)])
+        while self.bands and self.bands[0].record.first_ping + self.bands[0].record.pings <= needed_from:
+            self.bands.popleft()
+
     def _row_of(self, mine: Planted) -> list[tuple[Array, float, float, float]]:
         """Its fields of a `Check`; none unless it lay in searched seabed."""
         ping, range_m = mine.plant.ping, mine.plant.ground_range_m
@@ -98,7 +104,7 @@ class Rater:
             while changes and changes[0] < stop_ping:
                 changes.popleft()
                 has_new_range = True
-            jobs.append(partial(self._take_strip, strip, has_new_range, on_record))
+            jobs.append(partial(self._take_strip, strip, has_new_range, self.cutter.oldest_ping, on_record))
         return jobs
 
     def release(self, threshold: float) -> list[Job]:
@@ -120,7 +126,9 @@ class Rater:
             if own := [mine for mine in planted if mine.plant.side == name]:
                 side.waiting.append(own)
 
-    def _take_strip(self, strip: Sequence[Measured], has_new_range: bool, on_record: OnRecord) -> Iterator[None]:
+    def _take_strip(
+        self, strip: Sequence[Measured], has_new_range: bool, oldest_ping: float, on_record: OnRecord
+    ) -> Iterator[None]:
         first = strip[0].record
         side = self._sides[first.side]
         if has_new_range:
@@ -129,6 +137,7 @@ class Rater:
             self._sides[first.side] = side
         side.bands += [band for band in strip if band.conditions is not None]
         side.count_mines(first.first_ping + first.pings)
+        side.drop_bands_before(oldest_ping)
         self._held += [(band, side, on_record) for band in strip]
         while self._held and (len(self._held) > MAX_HELD_RECORDS or not self._must_wait(*self._held[0][:2])):
             self._pass_on()

@@ -9,6 +9,7 @@ from auvdetect import InputError, load_model
 from auvdetect.detect.detector import search_all
 from auvdetect.detect.planting import DECOYS, MINES, Planter, Shape, plant
 from auvdetect.detect.planting.echo import View, render
+from auvdetect.detect.planting.second_path import SurfacePath, fixed_delay_fill
 from auvdetect.detect.planting.shapes import draw
 from auvdetect.detect.planting.sonar import SonarEstimate
 from auvdetect.detect.planting.trial import run_trial
@@ -146,3 +147,20 @@ def test_only_mines_are_drawn_dull_and_only_on_request():
 
     assert dull("cylinder", 0.4) == pytest.approx(0.4, abs=0.1)
     assert dull("cylinder", 0.0) == dull("rock", 1.0) == 0
+
+
+@pytest.mark.parametrize("delay", [20, 90, 260])
+@pytest.mark.parametrize(("gain", "least", "most"), [(0, 0, 0), (0.2, 0, 0), (1, 0.5, 0.75), (3, 0.75, 1)])
+def test_a_strong_copy_of_the_echo_fills_shadows_at_any_delay_and_a_stronger_one_more(delay, gain, least, most):
+    random = np.random.default_rng(delay)
+    direct = random.rayleigh(100, (256, 512)) * np.where(np.arange(512) < 70, 0.05, 1)
+    again = gain * np.pad(direct, ((0, 0), (delay, 0)))[:, :512] * np.exp(2j * np.pi * random.random(direct.shape))
+    assert least <= fixed_delay_fill(abs(direct + again), 0.06) <= most
+
+
+@pytest.mark.parametrize(("settings", "is_proved"), [({"second_path_db": 0}, True), ({"seabed": "rippled"}, False)])
+def test_a_path_by_way_of_the_surface_is_proved_and_ripples_are_not_taken_for_one(settings, is_proved):
+    mission = firmware_sim.simulate(pattern="line", minutes=0.9, samples=512, ping_rate_hz=15, seed=8, **settings)
+    path = SurfacePath(0.0, 30 / 512, 512)
+    fills = [path.measure(swath.port.astype(np.float32), 0.1, 80) for swath in mission.swaths(270)]
+    assert max(fills) > 0.3 if is_proved else max(fills) == 0

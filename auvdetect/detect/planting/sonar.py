@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from auvdetect.detect.planting.echo import FWHM_SIGMAS
+from auvdetect.detect.planting.second_path import SurfacePath, fixed_delay_fill
 from auvdetect.detect.planting.shadows import ShadowEvidence, evidence_in, shadow_fill
 from auvdetect.detect.planting.smoothing import block_means
 from auvdetect.records import Array
@@ -68,6 +69,8 @@ class SonarEstimate:
         self._seabed_share = np.ones(BANDS)
         self._shadows: deque[ShadowEvidence] = deque(maxlen=PROOF_STRETCHES)
         self._shadow_fill = shadow_fill(self._shadows, range_m)
+        self._surface_path = SurfacePath(start_m, self._sample_m, samples)
+        self._second_path_fills = deque([0.0], maxlen=PROOF_STRETCHES)
         self._broad = _PatchCorrelation(patch_m=0.5, offsets=[(1, 0), (2, 0)], signs=(1, -1), sigmas=2.0)
         # Broad patches average short ripples away. Small ones are alike in smoothed noise too, but never opposite.
         diagonals = [(2, shift) for shift in range(-3, 4)]
@@ -89,6 +92,10 @@ class SonarEstimate:
         yield
         self._measure_shadows(amplitudes, ping_m, farthest)
         yield
+        if not self._clear:
+            by_surface = self._surface_path.measure(amplitudes, ping_m, farthest)
+            self._second_path_fills.append(max(by_surface, fixed_delay_fill(amplitudes, self._sample_m)))
+            yield
         self._measure_beam(amplitudes[:, max(amplitudes.shape[1] // 2, farthest) :], ping_m)
 
     def noise_share(self, range_m: float, power: float) -> float:
@@ -100,7 +107,8 @@ class SonarEstimate:
         darkest_here = float(np.interp(band, np.arange(BANDS), self._broad.darkest))
         # The water column may hold echoes of its own. The darkest seabed in sight shows that noise is no stronger.
         by_water_column = min(self._water_power / power, darkest_here) + MULTIPATH_SHARE
-        return min(max(by_water_column, 1 - seabed_share, 0.0 if self._clear else self._shadow_fill), 1.0)
+        fill = 0.0 if self._clear else max(self._shadow_fill, *self._second_path_fills)
+        return min(max(by_water_column, 1 - seabed_share, fill), 1.0)
 
     def beam_m(self, range_m: float) -> float:
         """The beam's width along track at half power."""

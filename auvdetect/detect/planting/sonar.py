@@ -118,8 +118,10 @@ class SonarEstimate:
         self._broad.measure(amplitudes, ping_m, self._sample_m, first_sample)
         self._small.measure(amplitudes, ping_m, self._sample_m, first_sample)
         correlation = np.maximum(self._broad.correlations(), self._small.correlations())
-        # Too few patches of too coarse a sonar cannot tell sand from noise. There the shadows' evidence decides.
-        correlation[self._broad.is_undecided()] = SEABED_CORRELATION
+        # Too few patches of too coarse a sonar cannot tell sand from noise. There the shadows' evidence decides,
+        # except for clear examples, which ignore that evidence.
+        if not self._clear:
+            correlation[self._broad.is_undecided()] = SEABED_CORRELATION
         # Noise takes over from the far end, so texture at one range vouches for those before it.
         best_from_here_out = np.maximum.accumulate(correlation[::-1])[::-1]
         self._seabed_share = np.clip(best_from_here_out / SEABED_CORRELATION, 0, 1)

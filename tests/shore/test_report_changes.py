@@ -47,11 +47,8 @@ def test_the_report_shows_what_changed_before_and_after(cli, surveys, open_page,
     assert tab.rows()[0][0] == str(first["id"]) and len(tab.rows()) < len(data["contacts"])
     tab.wait("[$('before'), $('after')].every((canvas) => canvas.width === canvas.clientWidth)")
     before, after = (tab.picture(part) for part in ("#before", "#after"))
-    # The seabed fills the same part of each, so they have one scale and one extent.
-    before_box, after_box = (
-        np.ptp(np.argwhere(image[..., 0] > image[..., 2] + 40), axis=0) for image in (before, after)
-    )
-    assert before_box == pytest.approx(after_box, abs=2)
+    # The sonar's picture fills the same part of each, so they have one scale and one extent.
+    assert extent(before) == pytest.approx(extent(after), abs=2)
     assert shadow(tab, "#after") > 3 * shadow(tab, "#before") + 20
     assert tab.of("#problems", "it.hidden")
 
@@ -77,6 +74,12 @@ def test_a_baseline_of_another_place_is_a_banner_and_leaves_every_contact_unknow
     assert has_colour(tab.picture("#map"), [201, 162, 255]).any()
     tab.run("void app.markMissed(sightingAt(DATA.recordings[0], 'port', 5, 0))")
     assert "only contacts at the starting threshold were compared" in tab.text("#change")
+
+
+def extent(image):
+    """The height and width of the sonar's picture: copper seabed, and black where it holds the water column."""
+    is_seabed, is_water = image[..., 0] > image[..., 2] + 40, image.sum(axis=-1) == 0
+    return np.ptp(np.argwhere(is_seabed | is_water), axis=0)
 
 
 def shadow(tab, selector):

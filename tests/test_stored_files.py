@@ -16,7 +16,9 @@ from auvdetect.detect.detector import search_all
 from auvdetect.model.pd import predict
 from auvdetect.onboard import main as daemon
 from auvdetect.survey.changes import load_baselines
+from auvdetect.survey.loading.journals import load_journal
 from tests.bridges.test_sources import follow
+from tests.onboard.helpers import Bench
 
 FIXTURES = Path(__file__).with_name("fixtures")
 LISTS, SETTINGS = FIXTURES / "lists-v1", FIXTURES / "settings-v1"
@@ -102,6 +104,18 @@ def test_a_register_keeps_its_ids_with_their_objects(cli, dive, tmp_path):
     assert found and 1 not in {row["id"] for row in found}
     assert [row["lat"] for row in found] == pytest.approx([stored[row["id"]]["lat"] for row in found], abs=1e-5)
     assert {row["id"] for row in json_lines(tmp_path / "ids.jsonl")} == set(stored)
+
+
+@pytest.mark.filterwarnings("error::auvdetect.errors.InputWarning")
+def test_a_journal_with_marks_opens_whole_ashore_and_is_carried_on_aboard(tmp_path):
+    contents = load_journal(shutil.copy(FIXTURES / "journal-v2-marks.auvj", tmp_path / "journal.auvj"))
+    marks = contents.marks["synthetic"]
+    assert [ping for ping, _ in marks] == [4, 21, 24, 45, 54, 86, 221, 249] and marks[0][1] == 12682203859127291928
+    assert [(seen.side, seen.ping) for seen in contents.detections] == [("port", 157)]
+    assert [record.pings for record in contents.coverage] == [256] * 4 and not contents.problems
+    bench = Bench(tmp_path)
+    with bench.service:
+        assert bench.health().items() >= {"contacts": 1, "last_seq": 6}.items()
 
 
 def test_a_planned_route_gives_the_simulator_each_leg():

@@ -73,7 +73,7 @@ class DaemonView:
         # When the oldest event came that no assessment has been begun on, and the same for the one under way.
         self._unassessed_since: float | None = None
         self._assessing_since: float | None = None
-        self._is_shown = False
+        self._is_shown = self._is_catching_up = False
         self.link_fault: str | None = None
 
     def hear(self, body: Event, now: float) -> None:
@@ -89,11 +89,13 @@ class DaemonView:
                 return
             if mission.add(body):
                 self._note_change(now)
+            self._is_catching_up |= self._health is None or now - self._heard_at > SILENT_S
             self._heard_at, self.link_fault = now, None
             if body["type"] == "health":
-                self._health = body
+                self._health, self._is_catching_up = body, False
             elif body["type"] == "coverage":
-                self._track_at = now
+                # Coverage has no time of its own, and what is fetched late may be hours old.
+                self._track_at = -math.inf if self._is_catching_up else now
 
     def hear_pilot(self, state: Event, now: float) -> None:
         """Takes a `state`. One of another mission than the daemon's is passed over."""
@@ -175,7 +177,8 @@ class DaemonView:
             if self._track_end is not None and not is_pilot_fresher:
                 # Coverage is published some tens of metres behind the vehicle.
                 lat, lon = self._track_end
-                status.vehicle = VehicleMark(lat=lat, lon=lon, age=f"searched to here {ago(now - self._track_at)}")
+                when = f" {ago(now - self._track_at)}" if math.isfinite(self._track_at) else ", at an unknown time"
+                status.vehicle = VehicleMark(lat=lat, lon=lon, age=f"searched to here{when}")
             behind_since = self._assessing_since or self._unassessed_since
             if behind_since is not None and now - behind_since > LAGGING_S:
                 status.facts.insert(1, ("Clearance and ranks", f"as of {ago(now - behind_since)}"))

@@ -54,11 +54,13 @@ class ModemView:
     def __init__(self, path: str, area: TaskArea | None, silent_s: float) -> None:
         self._path, self._area, self._silent_s = path, area, silent_s
         self._lock, self._ship = threading.Lock(), ShipView()
+        self._first_message = b""
         self._is_shown = False
 
     def hear_line(self, line: bytes, now: float) -> None:
         with self._lock:
             if self._ship.hear_line(line.decode("ascii", "replace"), now):
+                self._first_message = self._first_message or line.strip().lower()
                 self._is_shown = False
 
     def assess(self) -> None:
@@ -70,8 +72,9 @@ class ModemView:
                 return None
             self._is_shown = True
             told, track, state = list(self._ship.contacts.values()), self._ship.track, self._ship.state
+            name = self._dive_name()
         told.sort(key=lambda one: (one["status"] != modem.NEW, one["refuted"], -(one["score"] or 0.0)))
-        contents = self._contents_of(told, track, state)
+        contents = self._contents_of(name, told, track, state)
         data = page_data(contents)
         data["from_modem"] = True
         any_told = any(one["status"] != modem.UNKNOWN for one in told)
@@ -83,25 +86,28 @@ class ModemView:
             "facts": [("Input", f"modem messages from {'standard input' if self._path == '-' else self._path}")],
             "task": [("Source", "the pilot's own figure")] if state else [],
             "not_searched": "unknown",
-            **{name: [] for name in ("headline", "areas", "recordings", "gaps")},
+            **{part: [] for part in ("headline", "areas", "recordings", "gaps")},
         }
         return Showing(contents.title, data)
 
+    def _dive_name(self) -> str:
+        """Verdicts are kept under it. A path may serve many dives, and their first messages tell them apart."""
+        source = "-" if self._path == "-" else os.path.abspath(self._path)
+        return f"modem-{hashlib.sha256(os.fsencode(source) + self._first_message).hexdigest()[:8]}"
+
     def _contents_of(
-        self, told: list[dict[str, Any]], track: list[tuple[float, float]], state: dict[str, Any] | None
+        self, name: str, told: list[dict[str, Any]], track: list[tuple[float, float]], state: dict[str, Any] | None
     ) -> ReportContents:
         lowest_score = min((one["score"] for one in told if one["score"] is not None), default=0.0)
         contacts, sightings = [], []
         for rank, one in enumerate(told, 1):
-            known = {"score": lowest_score, "looks": 1} | {name: one[name] for name in one if one[name] is not None}
+            known = {"score": lowest_score, "looks": 1} | {key: one[key] for key in one if one[key] is not None}
             values = one | known
             contacts.append(Contact.from_dict(values | {"detections": [one["id"]], "rank": rank}))
             place = {"stream": STREAM, "side": SIDES[0], "ping": one["id"], "sample": 0, "model": ""}
             sightings.append(Detection.from_dict(values | place))
         points = [TrackPoint(ping=index, lat=lat, lon=lon) for index, (lat, lon) in enumerate(track)]
         seabed = unsearched(self._area) if self._area else SeabedSearch()
-        source = "-" if self._path == "-" else os.path.abspath(self._path)
-        name = f"modem-{hashlib.sha256(os.fsencode(source)).hexdigest()[:8]}"
         return ReportContents(
             title="Dive by modem",
             stem=name,

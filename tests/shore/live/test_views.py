@@ -84,6 +84,21 @@ def test_a_blind_side_and_a_silent_link_raise_plain_alarms():
     assert view.status(403).alarms == ["The sonar is sending no pings"]
 
 
+def test_coverage_that_was_fetched_late_does_not_look_fresh():
+    view = DaemonView()
+
+    def age_at(now):
+        view.show()
+        return view.status(now).vehicle.age
+
+    tell(view, *strip(0), health(), now=100)
+    assert age_at(101) == "searched to here, at an unknown time"
+    tell(view, *strip(1), now=101)
+    assert age_at(103) == "searched to here 2 s ago"
+    tell(view, *strip(2), health(), now=4000)
+    assert age_at(4001) == "searched to here, at an unknown time"
+
+
 def test_an_update_needs_only_the_pieces_that_changed():
     view = DaemonView()
     for number in range(1, 61):
@@ -157,3 +172,16 @@ def test_a_modem_file_is_followed_as_it_grows_and_when_it_is_replaced(tmp_path):
         path.rename(tmp_path / "old.hex")
         path.write_text(f"{line(3)}\n")
         until(lambda: counts(view) == "3 sound, 0 damaged")
+
+
+def test_each_dive_by_modem_has_its_own_verdicts_though_the_file_has_the_same_name():
+    def names_after(*lines):
+        view = ModemView("-", None, 180)
+        for text in lines:
+            view.hear_line(text.encode(), 0)
+        data = view.show().data
+        return {data["stem"], data["key"]}
+
+    first_dive = names_after(line(1))
+    assert names_after("NO CARRIER", line(1).upper(), line(2)) == first_dive
+    assert names_after(line(2), line(1)).isdisjoint(first_dive)

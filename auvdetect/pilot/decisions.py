@@ -175,6 +175,8 @@ class Pilot:
         fault = self.watch.navigation_fault(report, self._now) or self.watch.daemon_fault(self._now)
         if fault is not None:
             self.waiting_for = fault.reason
+        elif None in (report.lat, report.lon, report.heading_deg):
+            self.waiting_for = "The vehicle's latest report has no position and heading"
         elif route := self._route_still_followed(report):
             self.route, self.waiting_for = route, None
             self.watch.note_start(self._now)

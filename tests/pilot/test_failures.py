@@ -136,6 +136,15 @@ def test_it_does_not_steer_before_a_hand_over_in_safe_water(changes, waiting_for
     assert any(decision.kind == logbook.LANE for decision in fly_on(pilot, vehicle, steps=4))
 
 
+@pytest.mark.parametrize("missing", ["lat", "heading_deg"])
+def test_one_report_without_a_fix_at_the_hand_over_only_delays_the_start(missing):
+    pilot, vehicle = Pilot(TASK), StandIn(TASK)
+    fly_on(pilot, vehicle, lambda report: replace(report, handed_over=False), steps=3)
+    assert not pilot.step(vehicle.now, replace(vehicle.report(), **{missing: None}))
+    assert "no position and heading" in pilot.waiting_for
+    assert any(decision.kind == logbook.LANE for decision in fly_on(pilot, vehicle, steps=4))
+
+
 def restarted(decisions, vehicle):
     pilot = Pilot(TASK, decisions)
     for event in vehicle.events:

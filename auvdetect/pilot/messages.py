@@ -69,4 +69,7 @@ def _believable(value: Any, name: str) -> float | None:
     if type(value) not in (int, float):
         raise InputError(f"{name} must be a number or nil")
     low, high = _BELIEVABLE[name]
+    if name == "nav_error_m":
+        # A vehicle that is lost may state a boundless error. Taken as unknown, that would pass for sound navigation.
+        value = min(value, high)
     return float(value) if low <= value <= high else None

@@ -29,6 +29,11 @@ def test_an_impossible_position_is_unknown(lat):
     assert messages.decode_report(msgpack.packb(REPORT | {"lat": lat})).lat is None
 
 
+@pytest.mark.parametrize("error_m", [1e9, float("inf")])
+def test_a_boundless_navigation_error_is_large_and_not_unknown(error_m):
+    assert messages.decode_report(msgpack.packb(REPORT | {"nav_error_m": error_m})).nav_error_m == 1e6
+
+
 @pytest.mark.parametrize(
     "changes",
     [{"v": 2}, {"type": "swath"}, {"time": None}, {"handed_over": "no"}, {"route": -1}, {"lat": "38.4"}],

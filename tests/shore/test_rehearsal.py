@@ -18,6 +18,7 @@ from auvdetect.geometry import Plane
 from auvdetect.onboard import listener, wire
 from auvdetect.pilot.task import read_task
 from auvdetect.polygons import project, unproject
+from auvdetect.shore.rehearsal.dive import Dive
 from auvdetect.shore.rehearsal.folder import MARK, rehearse
 from auvdetect.shore.rehearsal.scenario import scenario_for
 from firmware_sim.replay_daemon import free_ports
@@ -138,3 +139,13 @@ def test_a_larger_drift_gets_more_room_unless_the_task_has_its_own(task):
     task.write_text(task.read_text() + "nav_error_m = 4\n")
     with pytest.warns(InputWarning, match="may leave safe water"):
         assert scenario_for(read_task(task), drift_m=3).task.water.nav_error_m == 4
+
+
+def test_a_start_outside_safe_water_is_refused_within_a_simulated_minute_or_so(task, tmp_path):
+    with Dive(scenario_for(read_task(task), lat=38.43, lon=-9.12), tmp_path / "state") as dive:
+
+        def keep_time():
+            assert dive.vehicle.seconds < 90
+
+        with pytest.raises(InputError, match=r"will not start.*inside the operating area"):
+            dive.fly(keep_time)

@@ -19,7 +19,7 @@ from auvdetect.records import Coverage, Detection, Swath
 from auvdetect.shore.rehearsal.scenario import Scenario
 from firmware_sim.world.steered import SteeredVehicle
 
-# A pilot that has given no order after this long never will, as nothing about the vehicle changes.
+# A pilot that has not started after this long never will, as nothing about the vehicle changes.
 PATIENCE_S = 60.0
 OUT_OF_POWER = "the simulated vehicle's endurance ran out"
 
@@ -104,7 +104,7 @@ class Dive:
         if order := self._flight.step(self.now, report):
             self._order = order
             self.vehicle.follow([(lon, lat) for lat, lon in order.waypoints])
-        if self._order is None and self.vehicle.seconds > PATIENCE_S:
+        if self.pilot.home is None and self.vehicle.seconds > PATIENCE_S:
             raise InputError(f"the pilot will not start: {self.pilot.waiting_for}")
 
     def _publish(self, events: list[Event]) -> None:

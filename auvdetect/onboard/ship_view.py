@@ -4,12 +4,15 @@ from bisect import insort
 from typing import Any
 
 from auvdetect.errors import InputError
+from auvdetect.geometry import distance_m
 from auvdetect.onboard import modem
 
 # A message whose number is up to this far behind the newest came late. Any other number is ahead, or of a new journal.
 LATE_MESSAGES = 256
 # About a week of messages at the usual rate.
 MAX_TRACK_POINTS = 20_000
+# No second look moves a contact this far. A new journal has given its id to another object.
+ANOTHER_OBJECT_M = 100.0
 _NUMBERS = 2**modem.NUMBER_BITS
 # What a message of version 1 does not tell of a contact.
 _UNTOLD = {"status": modem.UNKNOWN, "made": None, "refuted": False, "earlier_mission": False}
@@ -94,6 +97,7 @@ class ShipView:
     def _take_unnumbered(self, contacts: list[dict[str, Any]], now: float) -> None:
         """Version 1 has no numbers. But a contact's looks only grow, so they tell an older version from a newer."""
         for contact in contacts:
+            self._forget_if_another_object(contact)
             held = self.contacts.get(contact["id"], _UNTOLD)
             more_looks = (contact["looks"] or 0) - (held.get("looks") or 0)
             is_newer = more_looks > 0 or (more_looks == 0 and contact["id"] not in self._contact_orders)
@@ -106,11 +110,20 @@ class ShipView:
                 self.merged[ended["id"]] = ended["into"]
                 self.contacts.pop(ended["id"], None)
         for contact in message.contacts:
+            self._forget_if_another_object(contact)
             if self._is_newest_of(contact["id"], order):
                 self.merged.pop(contact["id"], None)
                 self.contacts[contact["id"]] = contact | {"heard": now}
         if message.state is not None:
             self._take_state(message.state, order, now)
+
+    def _forget_if_another_object(self, contact: dict[str, Any]) -> None:
+        held = self.contacts.get(contact["id"])
+        if held is None or held["lat"] is None or contact["lat"] is None:
+            return
+        if distance_m(held["lat"], held["lon"], contact["lat"], contact["lon"]) > ANOTHER_OBJECT_M:
+            del self.contacts[contact["id"]]
+            self._contact_orders.pop(contact["id"], None)
 
     def _is_newest_of(self, contact_id: int, order: int) -> bool:
         self._contact_orders[contact_id] = max(order, self._contact_orders.get(contact_id, order))

@@ -1,6 +1,7 @@
 """The modem with a pilot: its messages, their order, and what the ship makes of them."""
 
 import random
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -146,9 +147,9 @@ def test_a_late_message_or_a_copy_does_not_make_the_state_look_fresh():
 
 def test_of_version_1_the_ship_keeps_the_contact_with_most_looks():
     ship = ShipView()
-    for one in (contact(looks=2, lat=51.0), contact(looks=1)):
+    for one in (contact(looks=2, lat=50.0003), contact(looks=1)):
         ship.hear(modem.encode([one]), 0.0)
-    assert (round(ship.contacts[1]["lat"]), ship.contacts[1]["status"], ship.state) == (51, "unknown", None)
+    assert (round(ship.contacts[1]["lat"], 4), ship.contacts[1]["status"], ship.state) == (50.0003, "unknown", None)
 
 
 def test_a_new_contact_that_looks_made_goes_first_and_again_before_known_rocks_while_the_state_keeps_coming():
@@ -252,3 +253,12 @@ def test_a_stored_mission_that_took_over_an_outbox_and_had_a_pilot_is_carried_on
         assert bench.health().items() >= {"mission": 2, "modem_unsent": 3, "modem_unacknowledged": 4}.items()
         (first,) = modem.decode(msgpack.unpackb(bench.service.modem_message(0.0)[0][1])["payload"])
     assert (first["id"], first["status"], first["earlier_mission"]) == (1, "new", True)
+
+
+def test_the_ship_takes_a_far_contact_whose_id_a_new_journal_has_used_again():
+    ship, first = ShipView(), replace(contact(1), looks=3)
+    ship.hear(modem.encode([first]), 0.0)
+    ship.hear(modem.encode([replace(first, looks=1, lat=first.lat + 1e-5)]), 1.0)  # an older version, come late
+    assert ship.contacts[1]["looks"] == 3
+    ship.hear(modem.encode([replace(first, looks=1, lat=first.lat + 0.01)]), 2.0)
+    assert (ship.contacts[1]["looks"], ship.contacts[1]["lat"]) == (1, pytest.approx(first.lat + 0.01, abs=1e-5))

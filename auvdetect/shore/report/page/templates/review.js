@@ -25,6 +25,9 @@ const notCompared = () => (DATA.changes ? { change: "unknown", reason: "not comp
 const hasChanges = () => review.contacts.some((entry) => entry.change);
 const unreviewed = () => ({ verdict: null, note: "", elsewhere: [] });
 
+// A modem names an object by its id alone, and a new journal gives that id to another object.
+const isFarFrom = (old, contact) => isPlaced(old) && isPlaced(contact) && distanceM(old, contact) > 100;
+
 // Makes the contacts those of DATA. One that is still the same object stays the same entry, with its verdict.
 // Gives the reviewed entries that are there no more.
 function takeContacts() {
@@ -36,7 +39,7 @@ function takeContacts() {
   const held = new Map(review.contacts.map((entry) => [entry.id, entry]));
   review.contacts = DATA.contacts.map((contact) => {
     const old = held.get(contact.id);
-    const isSame = old?.sightings.some((seen) => contact.sightings.map(spot).includes(spot(seen)));
+    const isSame = old && !isFarFrom(old, contact) && old.sightings.some((seen) => contact.sightings.map(spot).includes(spot(seen)));
     if (isSame) held.delete(contact.id);
     return Object.assign(isSame ? old : { name: `${contact.id}`, ...unreviewed() }, notCompared(), contact);
   });

@@ -14,6 +14,7 @@ from auvdetect.records import Array
 MAX_CORNERS = 50_000
 MAX_SPAN_M = 50_000.0
 MIN_AREA_M2 = 4.0
+MIN_ZONE_M2 = 0.01
 # A polygon lies inside others if this share of it does, as a reef may reach over the outline, and they are larger by
 # this factor.
 NESTED_SHARE, LARGER_BY = 0.5, 1.05
@@ -49,10 +50,11 @@ class TaskArea:
         return unproject(self.shape, self.plane)
 
 
-def area_of(polygons: Sequence[Rings], name: str, *, may_nest: bool = False) -> TaskArea:
+def area_of(polygons: Sequence[Rings], name: str, *, may_nest: bool = False, is_hazard: bool = False) -> TaskArea:
     """The union of these polygons. Raises ValueError unless they make an area of a sensible size on the globe.
 
-    A polygon inside another may be meant as a hazard, which the union would hide. It is refused unless `may_nest`.
+    A polygon inside another may be meant as a hazard, which the union would hide, as it would a hole that another
+    polygon covers. Both are refused unless `may_nest`. With `is_hazard`, no polygon is passed over, however small.
     """
     if not polygons:
         raise ValueError("it holds no polygon; an area cannot be given as points or lines")
@@ -71,8 +73,11 @@ def area_of(polygons: Sequence[Rings], name: str, *, may_nest: bool = False) -> 
         # An invalid polygon too small to matter, such as a slip of the mouse, is passed over.
         if shape.convex_hull.area >= MIN_AREA_M2 and not shape.is_valid:
             raise ValueError(_why_invalid(shape, plane))
+        if is_hazard and (not shape.is_valid or shape.area < MIN_ZONE_M2):
+            raise ValueError(f"the zone at {_where(shape.exterior, plane)} has no width; draw it around the hazard")
     valid = np.array([shape for shape in shapes if shape.is_valid], object)
     if not may_nest:
+        _check_holes_open(valid, plane)
         _check_none_nested(valid, plane)
     whole = shapely.union_all(valid)
     if whole.area < MIN_AREA_M2:
@@ -100,11 +105,30 @@ def _check_none_nested(shapes: Array, plane: Plane) -> None:
         if area_m2 < MIN_AREA_M2 or not len(larger):
             continue
         if shape.intersection(shapely.union_all(shapes[larger])).area > NESTED_SHARE * area_m2:
-            lon, lat = plane.to_lon_lat(*shape.point_on_surface().coords[0])
             raise ValueError(
-                f"the polygon at longitude {float(lon):.6f}, latitude {float(lat):.6f} lies inside another; if it is "
+                f"the polygon at {_where(shape, plane)} lies inside another; if it is "
                 "a hazard, make it a hole or move it to a keep-out file, and if not, delete it or merge the two"
             )
+
+
+def _check_holes_open(shapes: Array, plane: Plane) -> None:
+    """Refuse a polygon that reaches over the edge of another's hole. One wholly inside, such as a lagoon, is fine."""
+    tree = shapely.STRtree(shapes)
+    for index, shape in enumerate(shapes):
+        for hole in map(shapely.Polygon, shape.interiors):
+            for other in (shapes[number] for number in tree.query(hole) if number != index):
+                covered = hole.intersection(other)
+                is_lagoon = hole.contains_properly(other) and other.area * LARGER_BY < hole.area
+                if covered.area > min(MIN_AREA_M2, hole.area / 2) and not is_lagoon:
+                    raise ValueError(
+                        f"a polygon covers a hole of another at {_where(covered, plane)}; if that is an island, "
+                        "cut it out of both, and if not, delete the hole"
+                    )
+
+
+def _where(shape: Any, plane: Plane) -> str:
+    lon, lat = plane.to_lon_lat(*shape.point_on_surface().coords[0])
+    return f"longitude {float(lon):.6f}, latitude {float(lat):.6f}"
 
 
 def _why_invalid(shape: Any, plane: Plane) -> str:

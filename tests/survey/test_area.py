@@ -6,7 +6,7 @@ import pytest
 from pyproj import Transformer
 
 from auvdetect import InputError
-from auvdetect.formats.gis.areas import read_area
+from auvdetect.formats.gis.areas import read_area, read_keep_out
 from tests.survey.lanes import area_file, box
 
 OUTLINE, HOLE = box(0, 0, 200, 100), box(20, 20, 40, 70)
@@ -106,3 +106,26 @@ def test_a_damaged_area_is_read_or_refused_and_never_crashes(tmp_path):
         except InputError:
             refused += 1
     assert 100 < refused < 300
+
+
+def polygons_file(folder, *polygons):
+    (folder / "area").write_text(json.dumps({"type": "MultiPolygon", "coordinates": polygons}))
+    return folder / "area"
+
+
+@pytest.mark.parametrize("other", [HOLE, box(30, 30, 300, 150)])
+def test_a_polygon_that_fills_in_an_island_is_refused(tmp_path, other):
+    with pytest.raises(InputError, match="covers a hole"):
+        read_area(polygons_file(tmp_path, [OUTLINE, HOLE], [other]))
+
+
+def test_a_lagoon_inside_an_island_is_kept(tmp_path):
+    area = read_area(polygons_file(tmp_path, [OUTLINE, HOLE], [box(25, 30, 35, 40)]))
+    assert area.area_m2 == pytest.approx(19_100, abs=1)
+
+
+def test_a_keep_out_zone_with_no_width_is_refused(tmp_path):
+    lon, lat = OUTLINE[0]
+    fence = [[lon, lat], [lon, lat - 0.001], [lon, lat - 0.002], [lon, lat - 0.001], [lon, lat]]
+    with pytest.raises(InputError, match="no width"):
+        read_keep_out(polygons_file(tmp_path, [HOLE], [fence]))

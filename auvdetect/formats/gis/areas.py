@@ -45,7 +45,7 @@ def read_keep_out(*paths: PathLike) -> TaskArea:
             zones += polygons
     names = ", ".join(os.fspath(path) for path in paths)
     with _blaming(names):
-        return area_of(zones, names, may_nest=True)
+        return area_of(zones, names, may_nest=True, is_hazard=True)
 
 
 @contextmanager

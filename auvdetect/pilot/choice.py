@@ -18,7 +18,7 @@ from auvdetect.records import Array, Coverage
 from auvdetect.route import SECOND_LOOK, SURVEY, TRANSIT, Course, Leg
 from auvdetect.survey.clearance.effort import cumulative_pd
 from auvdetect.survey.clearance.running import RunningClearance
-from auvdetect.survey.lane_drift import LaneDrift, measure_drift
+from auvdetect.survey.lane_drift import LaneDrift, drift_surely_exceeds, measure_drift
 from auvdetect.survey.plans.choice import SearchSoFar, choose_legs
 from auvdetect.survey.plans.sample import sample_places
 from auvdetect.survey.plans.ways import WayFinder
@@ -37,6 +37,8 @@ TURN_RADII = 2.5
 LOOK_M = 100.0
 # A lane shorter than this many ranges waits for the long ones. Their transits search too, and often make it needless.
 SHORT_LANE_RANGES = 1.7
+# Drift is weighed against the task's allowance each time that the coverage has grown by this factor.
+DRIFT_CHECK_GROWTH = 1.05
 
 
 class Step(NamedTuple):
@@ -75,7 +77,7 @@ class Chooser:
         # The coverage as it came, the drift that it has shown, and how many records had come when that was measured.
         self._coverage: list[Coverage] = []
         self._drift: LaneDrift | None = None
-        self._records_judged = 0
+        self._records_judged = self._records_checked = 0
 
     def hear(self, event: dict[str, Any]) -> None:
         if event["type"] in ("detection", "contact"):
@@ -103,6 +105,15 @@ class Chooser:
         self._drift, self.running = drift, RunningClearance(self._task.area)
         for record in self._coverage:
             self.running.add(drift.widen(record) if drift else record)
+
+    def drift_fault(self) -> Fault | None:
+        """Whether overlapping passes clearly show more drift than the routes leave room for."""
+        if len(self._coverage) <= DRIFT_CHECK_GROWTH * self._records_checked:
+            return None
+        self._records_checked, allowed_m = len(self._coverage), self._task.water.nav_error_m
+        if not drift_surely_exceeds(allowed_m, self.contacts.detections, self._coverage):
+            return None
+        return Fault("poor navigation", f"The passes show far more drift than the {allowed_m:g} m of nav_error_m")
 
     def follow(self, leg: Leg, odometer_m: float) -> None:
         if leg.kind in (SURVEY, SECOND_LOOK):

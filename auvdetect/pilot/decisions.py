@@ -8,6 +8,7 @@ next step which joins the first of them to the route, from a fresh position.
 import logging
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -36,6 +37,7 @@ TALLY_S = 30.0
 COMPARE_S, COMPARE_S_PER_CONTACT, MAX_COMPARE_S = 10.0, 0.05, 60.0
 # If no safe way leads to a leg, this many of the next are tried.
 MAX_TRIES = 8
+PILOT_FAULT = "pilot fault"
 
 log = logging.getLogger(__name__)
 
@@ -102,8 +104,9 @@ class Pilot:
 
     def hear(self, event: dict[str, Any], now: float) -> None:
         """Take any event of the daemon's, with its `type`."""
-        self.watch.hear(event, now)
-        self.chooser.hear(event)
+        with self.recalling_on_error("Reading an event"):
+            self.watch.hear(event, now)
+            self.chooser.hear(event)
 
     def step(self, now: float, report: Report | None) -> list[Decision]:
         """What was decided or noted at this moment. `report` is the vehicle's latest."""
@@ -112,14 +115,26 @@ class Pilot:
         pause_s = min(COMPARE_S + COMPARE_S_PER_CONTACT * len(self.chooser.contacts.contacts), MAX_COMPARE_S)
         if now >= self._compared_at + pause_s:
             self._compared_at = now
-            self.chooser.contacts.compare_with_baseline()
-        if self.outcome is not None:
-            decisions = self._tally() if now >= self._tallied_at + TALLY_S else []
-        elif self.route is None:
-            decisions = list(self._wait(report))
-        else:
-            assert previous is not None
-            decisions = list(self._steer(self.route, report or previous, previous))
+            with self.recalling_on_error("Comparing with the baseline"):
+                self.chooser.contacts.compare_with_baseline()
+        decisions: list[Decision] = []
+        try:
+            if self.outcome is not None:
+                decisions += self._tally() if now >= self._tallied_at + TALLY_S else []
+            elif self.route is None:
+                decisions += self._wait(report)
+            else:
+                assert previous is not None
+                decisions += self._steer(self.route, report or previous, previous)
+        except Exception as error:
+            # The route may be half changed, so the vehicle can no longer be watched on it.
+            log.exception("a step failed")
+            if self.outcome is None:
+                # Nothing that may have failed is asked again, such as the clearance.
+                order = self._router.order_for([], 0.0, f"Steering failed: {error}", now)
+                decisions.append(
+                    Decision(time=now, kind=logbook.HAND_BACK, reason=order.reason, order=order, outcome=PILOT_FAULT)
+                )
         for decision in decisions:
             self._recall(decision)
         return decisions
@@ -139,6 +154,15 @@ class Pilot:
     def state(self, now: float | None) -> dict[str, Any]:
         """All that a listener needs, whenever it joins: the fields of the wire's `state` message."""
         return state_of(self, now)
+
+    @contextmanager
+    def recalling_on_error(self, work: str) -> Iterator[None]:
+        """An error here leaves the route sound, so the dive ends by the way back."""
+        try:
+            yield
+        except Exception as error:
+            log.exception("%s failed", work)
+            self.recall_to_home(PILOT_FAULT, f"{work} failed: {error}")
 
     def _recall(self, decision: Decision) -> None:
         """Keep what must outlast a crash. This sees each decision, whether it is new or from the logbook."""
@@ -247,7 +271,7 @@ class Pilot:
             yield self._arrive()
         elif self._now >= self.deadline:
             yield self._hand_back(TIME, "The time allowed ran out before the vehicle was back")
-        elif fault := self.watch.steering_fault(route, report, self._place, self._now):
+        elif fault := self.watch.steering_fault(route, report, self._place, self._now) or self.chooser.drift_fault():
             yield self._hand_back(*fault)
         elif has_route:
             yield from self._decide(route)
@@ -313,6 +337,8 @@ class Pilot:
         """What to do once the `kept` legs are flown."""
         if self._returning is not None and self._is_return_final:
             return Choice(ending=self._returning)
+        if self._recalled is not None:
+            return Choice(ending=self._recalled)
         route = self.route
         if self.home is None:
             track_left_m = 60 * (self.task.settings.minutes or math.inf) * self.task.settings.speed_mps
@@ -325,7 +351,7 @@ class Pilot:
         except Exception as error:
             # Whatever went wrong in planning, the vehicle must still be watched on its way back.
             log.exception("planning failed")
-            return Choice(ending=Fault("pilot fault", f"Planning failed: {error}"))
+            return Choice(ending=Fault(PILOT_FAULT, f"Planning failed: {error}"))
 
     # From a choice to an order.
 

@@ -86,6 +86,17 @@ def read_logbook(path: PathLike) -> tuple[dict[str, Any], list[Decision]]:
     return header, decisions
 
 
+def dive_under_way(state_folder: PathLike) -> tuple[str, int] | None:
+    """The journal and mission of the latest logbook, if its last order is a route, which the vehicle may still hold."""
+    try:
+        latest = max(Path(state_folder, FOLDER).glob("*.jsonl"), key=os.path.getmtime)
+        header, decisions = read_logbook(latest)
+    except (ValueError, OSError, InputError):
+        return None
+    orders = [decision.order for decision in decisions if decision.order]
+    return (header["journal"], header["mission"]) if orders and orders[-1].waypoints else None
+
+
 def _decision_of(values: dict[str, Any]) -> Decision:
     known = {item.name: _with_tuples(values[item.name]) for item in fields(Decision)}
     if order := known["order"]:

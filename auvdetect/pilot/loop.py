@@ -19,6 +19,7 @@ from auvdetect.onboard import listener, wire
 from auvdetect.onboard.sockets import ClientKeys
 from auvdetect.pilot.briefing import Briefer, briefing_of
 from auvdetect.pilot.flight import Flight
+from auvdetect.pilot.logbook import dive_under_way
 from auvdetect.pilot.task import Task
 from auvdetect.pilot.vehicle import Order, Report, Vehicle
 
@@ -41,8 +42,12 @@ class DaemonLink:
 
     def current_mission(self) -> tuple[str, dict[str, Any]]:
         """The journal's id, and the listing of its current mission. Raises `NoAnswer` if no daemon is there."""
+        journal, missions = self.missions()
+        return journal, missions[-1]
+
+    def missions(self) -> tuple[str, list[dict[str, Any]]]:
         answer = listener.ask(self.queries[0], "missions", keys=self.queries[1])
-        return answer["journal"], answer["missions"][-1]
+        return answer["journal"], answer["missions"]
 
     def follow(self, since: int) -> Iterator[Event]:
         """The stored records above `since`, and then what happens. The first `health` comes only after those."""
@@ -60,6 +65,8 @@ class Loop:
         self._vehicle, self._publish = vehicle, publish
         self._events: queue.Queue[Event] = queue.Queue(MAX_WAITING_EVENTS)
         self._briefer = Briefer(*daemon.queries)
+        # A dive that a crash broke off is taken up first, even if the daemon has begun another mission since.
+        self._broken_off = dive_under_way(state_folder)
         self._flight: Flight | None = None
         # Events of a later mission than the flight's, which wait until the vehicle has taken control back.
         self._of_next_mission: list[Event] = []
@@ -119,7 +126,8 @@ class Loop:
     def _seq_before_mission(self) -> int:
         while True:
             try:
-                _, mission = self._daemon.current_mission()
+                journal, missions = self._daemon.missions()
+                mission = next((one for one in missions if (journal, one["number"]) == self._broken_off), missions[-1])
                 return int((mission["first_seq"] or mission["last_seq"] + 1) - 1)
             except listener.NoAnswer as error:
                 log.warning("%s; still trying", error)
@@ -134,19 +142,23 @@ class Loop:
         if order is None and time.monotonic() < self._state_at:
             return None, None
         self._state_at = time.monotonic() + STATE_EVERY_S
-        state = self._flight.state(now)
-        self._briefer.offer(briefing_of(state, self._flight.pilot))
-        return order, wire.pack("state", state)
+        packed = None
+        with self._flight.pilot.recalling_on_error("Publishing the state"):
+            state = self._flight.state(now)
+            self._briefer.offer(briefing_of(state, self._flight.pilot))
+            packed = wire.pack("state", state)
+        return order, packed
 
     def _hear_events(self, now: float, report: Report | None = None) -> None:
         for event in (self._events.get() for _ in range(self._events.qsize())):
             mission = (event["journal"], event["mission"]) if "mission" in event else None
             if self._flight is None and mission is not None:
-                self._flight = Flight(self._task, self._state_folder, *mission)
+                self._flight = Flight(self._task, self._state_folder, *(self._broken_off or mission))
             if self._flight is None:
                 continue
             if mission not in (None, (self._flight.journal, self._flight.mission)):
                 self._of_next_mission.append(event)
+                self._flight.pilot.watch.hear(event, now)
             else:
                 self._flight.pilot.hear(event, now)
         if self._flight is not None and self._of_next_mission:

@@ -85,7 +85,7 @@ class MoosVehicle:
         if not all(name in self._mail for name in NAVIGATION):
             return None
         return Report(
-            time=min(self._mail[name].time for name in POSITIONS),
+            time=min(self._mail[name].time for name in (*POSITIONS, "NAV_HEADING")),
             lat=self._number("NAV_LAT"),
             lon=self._number("NAV_LONG"),
             heading_deg=self._number("NAV_HEADING"),

@@ -1,17 +1,22 @@
 """Whether the steering, the navigation, the sonar and the daemon are sound, and how fast the vehicle really goes."""
 
+import math
 from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
+from auvdetect.geometry import DRIFT_M
 from auvdetect.pilot.progress import RouteProgress
 from auvdetect.pilot.task import Task
 from auvdetect.pilot.vehicle import Report
 from auvdetect.records import SIDES
 
 STALE_NAVIGATION_S = 5.0
+# Coverage's radius also holds the scatter of the fixes and the sonar's mounting, for which this much is allowed in
+# quadrature. A gap in the fixes widens it for a moment, so this many records in a row must exceed that.
+BESIDES_DRIFT_M, STATED_RECORDS = 2.0, 6
 # A vehicle that has not taken a route in this time has refused it.
 TAKE_UP_S = 10.0
 # Farther than this many turn radii from its leg, and this many metres, the vehicle is not following the route.
@@ -49,6 +54,7 @@ class Watch:
         self.slow_speed_mps = task.settings.speed_mps
         self._daemon_heard_at = self._sonar_sound_at = self._fix_heard_at = -np.inf
         self._fix_time: float | None = None
+        self._stated_errors_m = deque([0.0], maxlen=STATED_RECORDS)
         self._unsearched_m = 0.0
         self._spell_m = self._spell_s = 0.0
         self._speeds_mps: deque[float] = deque(maxlen=SPEED_SPELLS)
@@ -58,6 +64,7 @@ class Watch:
         if event["type"] == "health":
             self.health = event
         elif event["type"] == "coverage" and event["searched"] and event["outline"]:
+            self._stated_errors_m.append(event.get("position_error_m") or 0.0)
             self._unsearched_m = 0.0
 
     def note(self, report: Report | None, now: float) -> None:
@@ -96,6 +103,10 @@ class Watch:
         allowed_m = self._task.water.nav_error_m
         if report.nav_error_m is not None and report.nav_error_m > allowed_m:
             reason = f"The position may be {report.nav_error_m:.1f} m out, and nav_error_m allows for {allowed_m:g} m"
+            return Fault("poor navigation", reason)
+        # A daemon that was told nothing states DRIFT_M, which is no evidence against a task that allows less.
+        if (stated_m := min(self._stated_errors_m)) > math.hypot(max(allowed_m, DRIFT_M), BESIDES_DRIFT_M):
+            reason = f"The coverage may be {stated_m:.1f} m out, and nav_error_m allows for {allowed_m:g} m"
             return Fault("poor navigation", reason)
         return None
 

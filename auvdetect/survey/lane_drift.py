@@ -49,6 +49,8 @@ DIVE_GAP_S = 3600.0
 SIGMAS_M = np.geomspace(0.25, 12.0, 24)
 EXCESS_PRIOR = 0.3
 MIN_EXCESS_POSTERIOR = 0.5
+# The pairs of one lane share one sample of the drift, so it is beyond doubt only at this multiple and this chance.
+SURE_EXCESS, SURE_POSTERIOR = 2.0, 0.99
 # The share of detections that another pass makes again is unknown: false alarms seldom repeat, and mines mostly do.
 REDETECTION_SHARES = np.array([0.05, 0.3, 0.6, 0.85])
 REDETECTION_PRIOR = np.array([0.02, 0.18, 0.4, 0.4])
@@ -127,6 +129,22 @@ def measure_drift(detections: Sequence[Detection], coverage: Sequence[Coverage])
         return None
     aligned = {number: seen for drift in drifts for number, seen in drift.aligned.items()}
     return LaneDrift(max(drift.radius_m for drift in drifts), extra_m, aligned)
+
+
+def drift_surely_exceeds(radius_m: float, detections: Sequence[Detection], coverage: Sequence[Coverage]) -> bool:
+    """Whether the passes of one dive leave no doubt that the 95% radius of its drift is larger than this."""
+    searched = [record for record in coverage if record.searched and record.outline]
+    if not searched or len(detections) < 2:
+        return False
+    plane = plane_at(searched[-1])
+    here = [record for record, at_site in zip(searched, is_at_site(searched, plane), strict=True) if at_site]
+    overlaps = _find_overlaps(detections, here, plane)
+    if overlaps is None:
+        return False
+    places = overlaps.observations.place
+    neighbours, in_dive = pairs_within(places, places, MAX_OFFSET_M), np.ones(len(places), bool)
+    least_sigma_m = SURE_EXCESS * radius_m / RADIUS_95
+    return _sigma_from_neighbours_m(overlaps, neighbours, in_dive, least_sigma_m, SURE_POSTERIOR) > 0
 
 
 class _Overlaps(NamedTuple):
@@ -253,7 +271,13 @@ def _offset_variance(observations: Observations, pairs: Array) -> tuple[Array, A
     return 2 * (1 - correlation), observations.sigma_m[first] ** 2 + observations.sigma_m[second] ** 2
 
 
-def _sigma_from_neighbours_m(overlaps: _Overlaps, neighbours: Array, in_dive: Array, least_sigma_m: float) -> float:
+def _sigma_from_neighbours_m(
+    overlaps: _Overlaps,
+    neighbours: Array,
+    in_dive: Array,
+    least_sigma_m: float,
+    min_posterior: float = MIN_EXCESS_POSTERIOR,
+) -> float:
     """The likely standard deviation of a dive's drift, or 0 unless it is likely to exceed `least_sigma_m`.
 
     `neighbours` is (P, 2), all the ordered pairs of rows that lie close, and `in_dive` is (N,) bool.
@@ -287,7 +311,7 @@ def _sigma_from_neighbours_m(overlaps: _Overlaps, neighbours: Array, in_dive: Ar
 
     prior = np.where(is_excess, EXCESS_PRIOR / is_excess.sum(), (1 - EXCESS_PRIOR) / (~is_excess).sum())
     posterior = prior * np.exp(log_likelihood - log_likelihood.max())
-    if posterior[is_excess].sum() < MIN_EXCESS_POSTERIOR * posterior.sum():
+    if posterior[is_excess].sum() < min_posterior * posterior.sum():
         return 0.0
     return math.sqrt(np.average(SIGMAS_M[is_excess] ** 2, weights=posterior[is_excess]))
 

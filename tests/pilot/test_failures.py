@@ -3,13 +3,21 @@
 import copy
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import shapely
 
+from auvdetect.geometry import direction
+from auvdetect.onboard import listener
 from auvdetect.pilot import logbook
+from auvdetect.pilot.choice import Chooser
+from auvdetect.pilot.contacts import ContactList
 from auvdetect.pilot.decisions import Pilot
+from auvdetect.pilot.flight import Flight
+from auvdetect.pilot.loop import DaemonLink, Loop
+from auvdetect.pilot.routes import Router
 from auvdetect.survey.plans.water import SafeWater
-from benchmarks.pilot.stand_in import PLANE, StandIn, task_over
+from benchmarks.pilot.stand_in import PLANE, Seabed, StandIn, task_over
 
 TASK = task_over(shapely.box(0, 0, 200, 70), margin_m=40.0, goal=0.9, minutes=60.0)
 
@@ -189,3 +197,63 @@ def test_a_pilot_that_is_stopped_hands_back_and_may_resume(under_way):
     [last] = pilot.stop(vehicle.now)
     assert (last.order.waypoints, last.outcome) == ((), None)
     assert vehicle.fly(restarted([*decisions, last], vehicle))[-1].outcome == "goal"
+
+
+def stating(error_m):
+    return lambda events: [one | {"position_error_m": error_m} if one["type"] == "coverage" else one for one in events]
+
+
+@pytest.mark.parametrize(("error_m", "outcome"), [(3.0, "goal"), (6.0, "poor navigation")])
+def test_coverage_that_states_more_error_than_the_task_allows_ends_the_dive(under_way, error_m, outcome):
+    pilot, vehicle, _ = under_way
+    assert fly_on(pilot, vehicle, events=stating(error_m))[-1].outcome == outcome
+
+
+@pytest.mark.parametrize(("offset_m", "outcome"), [(1.0, "goal"), (5.0, "poor navigation")])
+def test_passes_that_clearly_show_more_drift_than_the_task_allows_end_the_dive(offset_m, outcome):
+    task = task_over(shapely.box(0, 0, 200, 110), margin_m=40.0, goal=0.97, second_look=False)
+    rocks = [complex(x, y) for x, y in np.random.default_rng(1).uniform((5, 5), (195, 105), (30, 2))]
+    pilot, vehicle = Pilot(task), StandIn(task, Seabed(objects=rocks))
+
+    def drifted(event):
+        if event["type"] != "detection":
+            return event
+        lat, lon = PLANE.lat_lon(PLANE.place(event["lat"], event["lon"]) + offset_m * direction(event["heading_deg"]))
+        return event | {"lat": lat, "lon": lon}
+
+    assert fly_on(pilot, vehicle, events=lambda events: map(drifted, events), steps=3000)[-1].outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "comes_back"),
+    [(ContactList, "compare_with_baseline", True), (Chooser, "hear", True), (Router, "routes_over", False)],
+)
+def test_an_error_elsewhere_ends_in_a_hand_back_too(under_way, monkeypatch, owner, name, comes_back):
+    pilot, vehicle, _ = under_way
+    monkeypatch.setattr(owner, name, lambda *_: 1 / 0)
+    *_, last = fly_on(pilot, vehicle)
+    assert (last.outcome, last.order.waypoints) == ("pilot fault", ())
+    assert (abs(vehicle.place - pilot.home) < 3) == comes_back
+
+
+@pytest.mark.parametrize("keeps_its_route", [True, False])
+def test_a_restart_in_a_new_mission_ends_the_dive_of_the_old_one(under_way, tmp_path, monkeypatch, keeps_its_route):
+    first, vehicle, decisions = under_way
+    with Flight(TASK, tmp_path, "j", 1) as flight:
+        flight.logbook.append(decisions)
+    if not keeps_its_route:
+        vehicle.order = None
+    listing = [{"number": 1, "first_seq": 5, "last_seq": 9}, {"number": 2, "first_seq": None, "last_seq": 9}]
+    monkeypatch.setattr(listener, "ask", lambda *_, **__: {"journal": "j", "missions": listing})
+    loop = Loop(TASK, tmp_path, DaemonLink(("", None), ("", None)), vehicle, print)
+    since = loop._seq_before_mission()
+    for _ in range(300):
+        for event in vehicle.step():
+            loop._events.put(event | {"journal": "j", "mission": 2})
+        if order := loop._step(vehicle.now, vehicle.report())[0]:
+            vehicle.obey([replace(decisions[-1], order=order)])
+            if not order.waypoints:
+                break
+    loop._flight.logbook.close()
+    assert (loop._flight.pilot.outcome, since) == ("new mission", 4)
+    assert abs(vehicle.place - first.home) < 3

@@ -160,3 +160,11 @@ def test_a_bad_mission_file_is_refused(tmp_path, text, message):
     (tmp_path / "a.moos").write_text(text)
     with pytest.raises(InputError, match=message):
         read_community(tmp_path / "a.moos")
+
+
+def test_a_report_is_as_old_as_its_heading(steered, helm):
+    helm.now = 20.0
+    helm.post(NAV_LAT=LAT, NAV_LONG=LON, NAV_X=0.0, NAV_Y=0.0)
+    assert steered.poll().time == 0.0
+    helm.post(NAV_HEADING=0.0)
+    assert steered.poll().time == 20.0

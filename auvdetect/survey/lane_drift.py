@@ -41,6 +41,8 @@ MAX_DETECTIONS_PER_M2 = 0.006
 MIN_EXCESS = 1.3
 # Two passes are aligned only by at least this many objects.
 MIN_CORRESPONDENCES = 3
+# With fewer chances to see an object again, a miss beside some other rock looks just like a large drift.
+MIN_CHANCES = 2 * MIN_CORRESPONDENCES
 # A pause this long ends a dive. Each dive has a drift of its own.
 DIVE_GAP_S = 3600.0
 
@@ -283,7 +285,7 @@ def _sigma_from_neighbours_m(
     `neighbours` is (P, 2), all the ordered pairs of rows that lie close, and `in_dive` is (N,) bool.
     """
     observations, is_excess = overlaps.observations, least_sigma_m < SIGMAS_M
-    if is_excess.all() or not is_excess.any():
+    if is_excess.all() or not is_excess.any() or in_dive[overlaps.chances[:, 0]].sum() < MIN_CHANCES:
         return 0.0
     first, second = neighbours.T
     apart_m = separation_m(observations.place, neighbours)

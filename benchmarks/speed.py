@@ -25,6 +25,7 @@ import firmware_sim
 from auvdetect import Detector, Swath
 from auvdetect.detect.detector import search_all
 from auvdetect.detect.image import filters, rows
+from auvdetect.detect.searcher import Searcher
 from auvdetect.formats.images import load_grey, size_of, swaths_of_image
 from auvdetect.model import recipe
 from auvdetect.shore.bench import time_stages
@@ -48,8 +49,8 @@ def race(contenders: dict[str, Work], rounds: int) -> dict[str, float]:
     return best
 
 
-def detecting(streams: list[list[Swath]]) -> Work:
-    detector = Detector()
+def detecting(streams: list[list[Swath]], *, checks_pd: bool = False) -> Work:
+    detector = Detector() if checks_pd else Searcher()
 
     def work() -> None:
         for swaths in streams:
@@ -116,6 +117,7 @@ def peers(paths: list[Path], rounds: int) -> None:
     copy = np.empty_like(frames[0])
     contenders: dict[str, Work] = {
         "auvdetect, pings to detections and coverage": detecting(streams),
+        "The same, with Pd checked by planting in each frame": detecting(streams, checks_pd=True),
         f"YOLOv8n-shaped network ({weights / 1e6:.1f} M weights)": lambda: [network.run(None, x) for x in inputs],
         "The same pipeline in scipy and scikit-image": lambda: [
             naive.detect(model, s.port, s.starboard, s.range_m, s.ping_spacing_m) for (s,) in streams

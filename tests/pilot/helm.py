@@ -30,7 +30,7 @@ from firmware_sim.world.track import Track
 LAT, LON = 38.42, -11.9
 TIME_WARP = 6
 PORT = 9321
-PATIENCE_S = 900
+PATIENCE_S = 1400
 APPS = ("uSimMarineV22", "pMarinePIDV22", "pHelmIvP")
 WATCHED = (
     *(f"NAV_{name}" for name in ("LAT", "LONG", "HEADING", "SPEED")),

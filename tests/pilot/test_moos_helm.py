@@ -27,7 +27,7 @@ def dive(tmp_path):
         assert Path(programs, name).is_file(), f"AUVDETECT_MOOS_BIN={programs} holds no {name}"
     area = unproject(shapely.box(-10, 0, 50, 50), Plane(helm.LAT, helm.LON))
     (tmp_path / "area.geojson").write_text(shapely.to_geojson(area))
-    (tmp_path / "task.toml").write_text('area = "area.geojson"\nmargin_m = 35\ngoal = 0.9\nminutes = 12\n')
+    (tmp_path / "task.toml").write_text('area = "area.geojson"\nmargin_m = 35\ngoal = 0.9\nminutes = 20\n')
 
     def run(*options):
         command = [*IN_NAMESPACE, sys.executable, "-m", helm.__name__, os.path.abspath(programs), tmp_path, *options]

@@ -73,11 +73,36 @@ class Dive:
     def fly(self, after_step: Callable[[], Any] = lambda: None) -> None:
         """To the end. Raises `InputError` if the pilot will not start."""
         while self.ended is None:
-            self._sense()
-            self._steer()
+            self.step()
             after_step()
         self._publish(self.service.finish())
         self._flight.stop(self.now)
+
+    def step(self) -> None:
+        """One swath's time: the vehicle moves, the daemon searches, and the pilot decides."""
+        self._sense()
+        if order := self._flight.step(self.now, self.report()):
+            self.obey(order)
+        if self.pilot.home is None and self.vehicle.seconds > PATIENCE_S:
+            raise InputError(f"the pilot will not start: {self.pilot.waiting_for}")
+
+    def report(self) -> Report:
+        """What the vehicle tells the pilot."""
+        state = self.vehicle.state
+        return Report(
+            time=state.time,
+            lat=state.lat,
+            lon=state.lon,
+            heading_deg=state.heading_deg,
+            speed_mps=state.speed_mps,
+            handed_over=True,
+            route=self._order.id if self._order else None,
+            reached=state.reached,
+        )
+
+    def obey(self, order: Order) -> None:
+        self._order = order
+        self.vehicle.follow([(lon, lat) for lat, lon in order.waypoints])
 
     def _sense(self) -> None:
         service = self.service
@@ -88,24 +113,6 @@ class Dive:
         elif self.now - self._pinged_at >= service.config.silence_s:
             self._publish(service.pause_silent(math.inf))
         self._publish([*service.settle(self.now), service.health(time.monotonic(), 0)])
-
-    def _steer(self) -> None:
-        state = self.vehicle.state
-        report = Report(
-            time=state.time,
-            lat=state.lat,
-            lon=state.lon,
-            heading_deg=state.heading_deg,
-            speed_mps=state.speed_mps,
-            handed_over=True,
-            route=self._order.id if self._order else None,
-            reached=state.reached,
-        )
-        if order := self._flight.step(self.now, report):
-            self._order = order
-            self.vehicle.follow([(lon, lat) for lat, lon in order.waypoints])
-        if self.pilot.home is None and self.vehicle.seconds > PATIENCE_S:
-            raise InputError(f"the pilot will not start: {self.pilot.waiting_for}")
 
     def _publish(self, events: list[Event]) -> None:
         for topic, frame in events:

@@ -1,82 +1,30 @@
 """Change detection and ranking on simulated rocky routes, each flown twice on opposite headings with drift.
 
-    python -m benchmarks.changes [--routes N] [--first-seed S] [--drift-m D] [--baseline logs|contacts|strong]
+    python -m benchmarks.changes [--routes N] [--first-seed S] [--drift-m D] [--baseline logs|journal|contacts]
 
 Half of the routes are one line of 700 m, and half are four lanes of 170 m. Between the flights mines are added and
-removed. A detection belongs to the object within 1.2 m of where the vehicle's true track puts it. Seeds under 1000 were
-used in development.
+removed. Seeds under 1000 were used in development.
 """
 
 import argparse
-import math
 import sys
-import tempfile
 from collections import Counter
-from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
+from functools import partial
 
-import numpy as np
-from pyproj import Geod
-from scipy.spatial import KDTree
-
-import firmware_sim
 from auvdetect.detect.fusion import fuse
 from auvdetect.records import Contact, Detection
-from auvdetect.survey.changes import compare, load_survey
+from auvdetect.survey.changes import compare
 from auvdetect.survey.ranking import ranked
-from auvdetect.survey.survey import Survey
-from firmware_sim.world.track import Track
+from benchmarks.flights import Flight, Objects, Route, as_baseline, fly_over_rocks, place_on_route, strong
 
-GEOD = Geod(ellps="WGS84")
-MATCH_M = 1.2
 LEAST_NEW, MOST_STAYED_NEW, FIRST = 0.85, 0.03, 20
-Objects = dict[int, firmware_sim.PlantedObject]
 
 
-class Flight(NamedTuple):
-    """A survey, the object of each of its detections that has one, and all the objects that were there."""
-
-    survey: Survey
-    objects: Objects
-    truth: list[firmware_sim.PlantedObject]
-
-
-def route(seed: int) -> list[list[tuple[float, float]]]:
-    def at(across: float, along: float) -> tuple[float, float]:
-        bearing = math.degrees(math.atan2(across, along)) + 47 * seed
-        return GEOD.fwd(-9.12, 38.42, bearing, math.hypot(across, along))[:2]
-
+def route(seed: int) -> Route:
+    at = partial(place_on_route, seed)
     if seed % 2:
         return [[at(20 * lane, 0), at(20 * lane, 170)][:: (-1) ** lane] for lane in range(4)]
     return [[at(0, 0), at(0, 700)]]
-
-
-def fly(log: Path, **settings: object) -> Flight:
-    mission = firmware_sim.simulate(log, seabed="rocky", navigation="noisy", **settings)
-    survey, track = load_survey(log), Track(mission.settings)
-    log.unlink()
-    found = survey.candidates
-    poses = track.poses(np.array([seen.ping for seen in found]) / mission.settings.ping_rate_hz)
-    across = np.array([(seen.ground_range_m or 0) * (1 if seen.side == "starboard" else -1) for seen in found])
-    places = np.column_stack([poses.x + across * np.cos(poses.yaw), poses.y - across * np.sin(poses.yaw)])
-    truth = track.frame.place(*np.array([(item.lat, item.lon) for item in mission.truth]).T)
-    apart_m, nearest = KDTree(np.column_stack(truth)).query(places)
-    objects = {seen.id: mission.truth[i] for seen, m, i in zip(found, apart_m, nearest, strict=True) if m <= MATCH_M}
-    return Flight(survey, objects, mission.truth)
-
-
-def strong(*surveys: Survey) -> list[Detection]:
-    return [seen for survey in surveys for seen in survey.candidates if seen.score >= survey.threshold]
-
-
-def as_baseline(survey: Survey, form: str) -> Survey:
-    """The survey as its `logs` give it, as a journal does (`strong`), or as a list of `contacts` with its coverage."""
-    if form == "strong":
-        return replace(survey, candidates=strong(survey), weak=False)
-    if form == "contacts":
-        return replace(survey, candidates=[], threshold=-math.inf, weak=False)
-    return survey
 
 
 def mines_in(contacts: list[Contact], detections: list[Detection], objects: Objects) -> int:
@@ -122,19 +70,10 @@ def measure(flights: list[Flight], baseline: str) -> Counter[str]:
 
 
 def flights_of(seed: int, drift_m: float) -> list[Flight]:
-    lines, common = route(seed), {"world_seed": seed, "drift_m": drift_m}
+    lines, fly = route(seed), partial(fly_over_rocks, states_pd=True, world_seed=seed, drift_m=drift_m)
     changed = {"added_per_km2": 800, "removed_share": 0.2, "date": "2025-07-01"}
-    with tempfile.TemporaryDirectory() as folder:
-        return [
-            fly(Path(folder, "before.xtf"), seed=2 * seed, route=lines, **common),
-            fly(
-                Path(folder, "after.xtf"),
-                seed=2 * seed + 1,
-                route=[line[::-1] for line in lines[::-1]],
-                **common,
-                **changed,
-            ),
-        ]
+    backward = [line[::-1] for line in lines[::-1]]
+    return [fly(seed=2 * seed, route=lines), fly(seed=2 * seed + 1, route=backward, **changed)]
 
 
 def main() -> int:
@@ -142,7 +81,7 @@ def main() -> int:
     parser.add_argument("--routes", type=int, default=16)
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--drift-m", type=float, default=3.0)
-    parser.add_argument("--baseline", choices=("logs", "strong", "contacts"), nargs="+", default=["logs"])
+    parser.add_argument("--baseline", choices=("logs", "journal", "contacts"), nargs="+", default=["logs"])
     options = parser.parse_args()
     tallies = {(baseline, kind): Counter[str]() for baseline in options.baseline for kind in ("line", "lanes")}
     for seed in range(options.first_seed, options.first_seed + options.routes):

@@ -7,20 +7,16 @@ lanes that are crossed at right angles. Exits 1 on a missed target. Seeds under 
 """
 
 import argparse
-import math
 import sys
-import tempfile
 from collections import Counter, defaultdict
-from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from auvdetect.geometry import distance_m
 from auvdetect.survey.changes import compare
-from auvdetect.survey.survey import Survey
-from benchmarks.changes import GEOD, Flight, as_baseline, fly, strong
+from benchmarks.flights import GEOD, Flight, Route, as_baseline, as_journal, fly_over_rocks, place_on_route, strong
 from firmware_sim import PlantedObject
 
 SONAR = {"samples": 512, "ping_rate_hz": 12, "drift_m": 3.0, "mines_per_km2": 0}
@@ -30,8 +26,6 @@ MINES_APART_M = 14.0
 # Every so-manieth mine takes the place of its rock.
 REPLACING_EVERY = 5
 MOST_UNCHANGED, MOST_STAYED_NEW, LEAST_PASSED_OVER = 0.02, 0.03, 0.9
-
-Route = list[list[tuple[float, float]]]
 
 
 class Laid(NamedTuple):
@@ -50,11 +44,7 @@ def is_crossed(seed: int) -> bool:
 
 def routes(seed: int) -> tuple[Route, Route]:
     """The lines of the first flight, and those of the second."""
-
-    def at(across_m: float, along_m: float) -> tuple[float, float]:
-        bearing_deg = math.degrees(math.atan2(across_m, along_m)) + 47 * seed
-        return GEOD.fwd(-9.12, 38.42, bearing_deg, math.hypot(across_m, along_m))[:2]
-
+    at = partial(place_on_route, seed)
     if seed % 2 == 0:
         return [[at(0, 0), at(0, 700)]], [[at(8, 700), at(8, 0)]]
     lanes = [[at(35 * lane, -15), at(35 * lane, 120)][:: (-1) ** lane] for lane in range(4)]
@@ -83,26 +73,18 @@ def known_rocks(flight: Flight) -> dict[str | None, PlantedObject]:
 
 def flights_of(seed: int) -> tuple[Flight, Flight, list[Laid]]:
     first, second = routes(seed)
-    with tempfile.TemporaryDirectory() as folder:
-        before = fly(Path(folder, "before.xtf"), world_seed=seed, seed=2 * seed, route=first, **SONAR)
-        laid = mines_to_lay(before, seed)
-        changed = {
-            "add": [(mine.lat, mine.lon, mine.kind) for mine in laid],
-            "remove": [(mine.lat, mine.lon) for mine in laid if mine.apart_m == 0],
-            "date": "2025-07-01",
-        }
-        after = fly(Path(folder, "after.xtf"), world_seed=seed, seed=2 * seed + 1, route=second, **SONAR, **changed)
-    return before, after, laid
-
-
-def as_aboard(survey: Survey) -> Survey:
-    """As the pilot has it: no weak candidates."""
-    return replace(survey, candidates=strong(survey), weak=False)
+    fly = partial(fly_over_rocks, states_pd=False, world_seed=seed, **SONAR)
+    before = fly(seed=2 * seed, route=first)
+    laid = mines_to_lay(before, seed)
+    added = [(mine.lat, mine.lon, mine.kind) for mine in laid]
+    removed = [(mine.lat, mine.lon) for mine in laid if mine.apart_m == 0]
+    return before, fly(seed=2 * seed + 1, route=second, add=added, remove=removed, date="2025-07-01"), laid
 
 
 def measure(before: Flight, after: Flight, laid: list[Laid], baseline: str) -> Counter[str]:
     """What each detected object was called. An object with several contacts counts under the most alarming."""
-    survey = as_aboard(after.survey) if baseline == "strong" else after.survey
+    # With a journal for a baseline, the survey too is as the pilot has it.
+    survey = as_journal(after.survey) if baseline == "journal" else after.survey
     called: dict[str | None, set[str]] = {}
     for change in compare(survey, [as_baseline(before.survey, baseline)]).changes:
         if change.seen_in == "baseline":
@@ -145,7 +127,7 @@ def main() -> int:
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for seed in range(options.first_seed, options.first_seed + options.routes):
         flights = flights_of(seed)
-        for baseline in ("logs", "strong", "contacts"):
+        for baseline in ("logs", "journal", "contacts"):
             tallies[baseline + ", crossed" * is_crossed(seed)].update(measure(*flights, baseline))
     for name, tally in tallies.items():
         print_tally(f"Baseline: {name}", tally)

@@ -31,6 +31,7 @@ class Swath:
     The offsets lead from the point whose position is logged to the transducers; `layback_m` trails along the track.
     `nav_error_m` is the 95% radius of the navigation's own error, where the user knows it.
     `depth_m` is that of the transducers below the surface, for each ping; it stays None if it is not given.
+    With `assumed_scale`, the range or the spacing of the pings is a guess, so their search states no Pd.
     """
 
     time: NDArray[np.float64]
@@ -67,6 +68,7 @@ class Swath:
         layback_m: float = 0.0,
         nav_error_m: float | None = None,
         depth_m: Any = None,
+        assumed_scale: bool = False,
     ) -> None:
         self.port = _echoes("port", port, dtype)
         self.starboard = _echoes("starboard", starboard, dtype)
@@ -93,6 +95,9 @@ class Swath:
         self.offset_starboard_m = settings.OFFSET_STARBOARD_M.check(offset_starboard_m, "offset_starboard_m")
         self.layback_m = settings.LAYBACK_M.check(layback_m, "layback_m")
         self.nav_error_m = _unless_unknown(settings.NAV_ERROR_M, nav_error_m, "nav_error_m")
+        if not isinstance(assumed_scale, bool):
+            raise InputError("assumed_scale must be true or false")
+        self.assumed_scale = assumed_scale
         for name, values in zip(PER_PING, (time, lat, lon, heading_deg, altitude_m, speed_mps), strict=True):
             setattr(self, name, _per_ping(name, values, self.pings))
         self.depth_m = None if depth_m is None else _per_ping("depth_m", depth_m, self.pings)

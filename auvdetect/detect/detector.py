@@ -44,6 +44,7 @@ class Detector(Searcher):
     ) -> None:
         super().__init__(model, threshold=threshold, outlets=outlets)
         self.states_pd = True
+        self._is_scale_assumed = False
         self._on_basis = on_basis
         self._copy_searcher = Searcher(self.model)
         self._jobs: deque[Job] = deque()
@@ -52,7 +53,14 @@ class Detector(Searcher):
         self._rated_at: tuple[float, float] | None = None  # a threshold of the search, and the one to state Pd for
 
     def push(self, swath: Swath) -> list[Detection]:
-        found = super().push(swath)
+        found = []
+        if swath.assumed_scale != self._is_scale_assumed:
+            # At a guessed scale a mine may have any size, so planted ones would prove nothing.
+            found = self.pause()
+            self._rater = None
+            self._is_scale_assumed = swath.assumed_scale
+            self.states_pd = not swath.assumed_scale
+        found += super().push(swath)
         while len(self._jobs) > MAX_WAITING_JOBS:
             self.work()
         return found

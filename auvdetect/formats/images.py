@@ -25,6 +25,9 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 _GEO_KEYS = 34735
 _PLAIN = ReadOptions()
 _NADIRS = {None: "middle", "port": "right", "starboard": "left"}
+# A sonar pings about as soon as the farthest echo is back, so its range and its ping spacing together imply a speed.
+_SOUND_SPEED_MPS = 1500.0
+_SLOWEST_SURVEY_MPS, _FASTEST_SURVEY_MPS = 0.7, 3.0
 
 
 @contextmanager
@@ -104,6 +107,7 @@ class WaterfallImage:
         self.path, self.offset = path, 0
         self._options, self._width, self._bytes = options, grey.shape[1], os.path.getsize(path)
         self._whole = _swath_of(grey, path, options)
+        self._whole.assumed_scale = not _is_scale_believable(self._whole, options)
         if not options.amplitude and self._whole.amplitude == "linear":
             self._whole = _with_decibels_recognised(self._whole)
 
@@ -119,6 +123,19 @@ class WaterfallImage:
     def facts(self) -> dict[str, Any]:
         with open_image(self.path) as image:
             return {"format": image.format, "width": image.width, "height": image.height, "mode": image.mode}
+
+
+def _is_scale_believable(image: Swath, options: ReadOptions) -> bool:
+    """Whether the user gave the range and the ping spacing, or gave one that agrees with the default for the other."""
+    missing = options.missing_scale_flags()
+    if len(missing) != 1:
+        return not missing
+    assert image.ping_spacing_m is not None
+    speed_mps = image.ping_spacing_m * _SOUND_SPEED_MPS / (2 * image.range_m)
+    if options.ping_spacing_m is None:
+        # Square pixels also imply a high speed in an image that was merely scaled down.
+        return speed_mps >= _SLOWEST_SURVEY_MPS
+    return _SLOWEST_SURVEY_MPS <= speed_mps <= _FASTEST_SURVEY_MPS
 
 
 def _with_decibels_recognised(image: Swath) -> Swath:

@@ -77,6 +77,10 @@ class ReadOptions:
         """`range_m` if the user gave it."""
         return self.range_m if self._is_given("range_m") else None
 
+    def missing_scale_flags(self) -> list[str]:
+        """Of the two flags that give an image its scale, those that were not given."""
+        return [flag_of(name) for name in ("range_m", "ping_spacing_m") if not self._is_given(name)]
+
     def ignored_by(self, kind: str, takes_range: bool = False) -> list[str]:
         """The flags that were given, but mean nothing for an input of this kind: "log" or "image"."""
         names: tuple[str, ...] = _ONLY_FOR_IMAGES if kind == "log" else _ONLY_FOR_LOGS

@@ -186,6 +186,8 @@ def _swath(body: dict[str, Any], defaults: Mapping[str, float]) -> Swath:
                 raise InputError(f"{key} must not be true or false")
             fields[key] = value
     fields.setdefault("range_m", None)
+    if (assumed_scale := body.get("assumed_scale")) is not None:
+        fields["assumed_scale"] = assumed_scale
     fields.update(zip(_ARRAYS, _navigation(body, pings), strict=True))
     if body.get("depth_m") is None:
         del fields["depth_m"]
@@ -260,7 +262,7 @@ def encode(message: Swath | End | Navigation) -> bytes:
         return pack(kind, {key: value for key, value in message._asdict().items() if value is not None})
     fields = {key: getattr(message, key) for key in ("stream", "first_ping", "samples", "dtype", "range_m")}
     fields["type"] = "swath"
-    fields |= {key: value for key in ("source", *_OPTIONS) if (value := getattr(message, key))}
+    fields |= {key: value for key in ("source", "assumed_scale", *_OPTIONS) if (value := getattr(message, key))}
     for key in _ARRAYS:
         if (array := getattr(message, key)) is None:
             continue

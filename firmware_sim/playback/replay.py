@@ -5,12 +5,13 @@ import math
 import os
 import secrets
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from auvdetect.errors import InputError
+from auvdetect.errors import InputError, InputWarning
 from auvdetect.onboard import budget, wire
 from auvdetect.onboard.sockets import ClientKeys
 from auvdetect.records import Swath
@@ -94,6 +95,7 @@ def read_inputs(inputs: Any, swath_pings: int, options: "InputOptions | None", r
                     if not suffix:
                         uses[swath.stream] += 1
                         suffix = result.suffix + (f"-{uses[swath.stream]}" if uses[swath.stream] > 1 else "")
+                        _warn_of_assumed_scale(swath, options)
                     yield _renamed(swath, suffix)
             except InputError as error:
                 result.errors.append(str(error))
@@ -105,6 +107,15 @@ def _readers(item: Any, options: "InputOptions | None") -> list[Callable[[int], 
     from auvdetect.formats import InputOptions, find_inputs
 
     return [partial((options or InputOptions()).read, path) for path in find_inputs([item])]
+
+
+def _warn_of_assumed_scale(swath: Swath, options: "InputOptions | None") -> None:
+    if swath.assumed_scale:
+        from auvdetect.formats import InputOptions
+
+        flags = " and ".join((options or InputOptions()).missing_scale_flags())
+        message = f"{swath.stream}: its scale is unknown, so the daemon will state no Pd; give {flags}"
+        warnings.warn(message, InputWarning, stacklevel=2)
 
 
 def _renamed(swath: Swath, suffix: str) -> Swath:

@@ -111,6 +111,23 @@ def test_an_image_states_a_pd_only_if_its_scale_is_given(cli, tmp_path):
     assert json_of(cli, "assess", image, "--range-m", 30, "--ping-spacing-m", 0.075)["pd"] > 0.7
 
 
+@pytest.mark.parametrize(
+    ("samples", "given", "missing"),
+    [
+        (512, ("--range-m", 30), None),
+        (2048, ("--range-m", 30), "--ping-spacing-m"),
+        (256, ("--ping-spacing-m", 0.075), None),
+        (256, ("--ping-spacing-m", 0.2), "--range-m"),
+    ],
+)
+def test_half_a_scale_gives_a_pd_only_if_the_assumed_half_is_believable(cli, tmp_path, samples, given, missing):
+    swath = next(firmware_sim.simulate(minutes=0.4, samples=samples).swaths(999))
+    Image.fromarray(np.hstack([swath.port[:, ::-1], swath.starboard])).save(image := tmp_path / "frame.tif")
+    result = json_of(cli, "assess", image, *given)
+    assert (result["pd"] is None) == bool(missing)
+    assert not missing or result["notes"][0].endswith(f"give {missing}.")
+
+
 def test_bad_input_gets_one_line_and_replaces_nothing(cli, site, tmp_path):
     swath = next(firmware_sim.simulate(minutes=0.3, samples=256).swaths(999))
     Image.fromarray(np.hstack([swath.port[:, ::-1], swath.starboard])).save(tmp_path / "frame.tif")

@@ -59,7 +59,7 @@ def _load(loader: SurveyLoader, task: Task[PlantedFile]) -> PlantedSurvey:
         outcomes=[outcome for file in scaled if file.path in streams for outcome in file.outcomes],
         speeds_mps=[speed_mps for file in files for speed_mps in file.speeds_mps],
         files_of_assumed_scale=sum(file.assumed_scale for file in scaled),
-        scale_notes=guessed_scale_notes(files),
+        scale_notes=guessed_scale_notes(files, loader.settings.inputs),
         unread_files=loader.failures,
     )
 

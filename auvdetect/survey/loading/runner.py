@@ -47,8 +47,7 @@ class FileTally:
     Attributes:
         areas: The seabed that was searched, and that which was not.
         assumed_scale: Whether those areas rest on no logged position or speed.
-        guessed_scale: Whether it is an image for which neither range nor ping spacing was given. Its Pd is unknown,
-            as a mine in it may have any size.
+        guessed_scale: Whether it is an image whose scale is a mere guess, so that its Pd is unknown.
         outside: The ids of the `alarms` that lie in seabed that was not searched.
         stamps: The time of one ping of each swath, which dates the coverage.
         marks: Those of its speckle, by which a journal of the same dive is recognised.
@@ -129,13 +128,11 @@ def search_file(
     """
     reading = reading or Reading()
     source = open_input(tally.path, inputs)
-    tally.guessed_scale = is_image(tally.path) and inputs.given_range_m is None and inputs.ping_spacing_m is None
-    if tally.guessed_scale:
-        detector.states_pd = False
 
     def counted(swaths: Iterable[Swath]) -> Iterator[Swath]:
         for swath in swaths:
             tally.pings += swath.pings
+            tally.guessed_scale = swath.assumed_scale
             if tally.assumed_scale and (inputs.ping_spacing_m or logs_motion(swath)):
                 tally.assumed_scale = False
             if reading.is_for_survey:
@@ -170,10 +167,11 @@ def search_file(
         warnings.warn(f"{tally.path}: {advice}", InputWarning, stacklevel=2)
 
 
-def guessed_scale_notes(tallies: Iterable[FileTally]) -> list[str]:
+def guessed_scale_notes(tallies: Iterable[FileTally], inputs: InputOptions) -> list[str]:
     """One sentence if any of these files states no Pd for want of a scale."""
     if images := sum(tally.guessed_scale for tally in tallies):
-        return [f"Pd is unknown for {count(images, 'image')} of unknown scale; give --range-m and --ping-spacing-m"]
+        flags = " and ".join(inputs.missing_scale_flags())
+        return [f"Pd is unknown for {count(images, 'image')} of unknown scale; give {flags}"]
     return []
 
 

@@ -19,7 +19,7 @@ def summarise(loader: SurveyLoader, survey: Survey | None = None) -> str:
 
     if assumed := sum(tally.assumed_scale for tally in loader.tallies):
         lines.append(f"Areas are assumed for {count(assumed, 'file')} with no position or speed")
-    lines += guessed_scale_notes(loader.tallies)
+    lines += guessed_scale_notes(loader.tallies, loader.settings.inputs)
     if survey is not None and (unplaced := sum(seen.lat is None for seen in survey.detections)):
         lines.append(f"Not fused, for want of a position: {count(unplaced, 'detection')}")
     if not loader.journal_paths and (repeated := len(loader.files) - len(loader.tallies) - loader.failures):

@@ -3,7 +3,9 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import auvdetect
 from auvdetect.detect.repeats import without_repeats
@@ -15,6 +17,7 @@ from auvdetect.survey.dates import recent_passes, times_of
 from auvdetect.survey.loading.journals import load_journal
 from auvdetect.survey.loading.loader import SurveyLoader
 from firmware_sim import simulate
+from firmware_sim.playback.replay import ReplayResult, read_inputs
 from tests.onboard.helpers import Bench
 
 SETTINGS = {"world_seed": 7, "pattern": "line", "heading_deg": 0, "samples": 400, "ping_rate_hz": 15}
@@ -113,6 +116,16 @@ def test_an_old_log_clears_nothing(site):
     with pytest.warns(InputWarning, match="older passes"):
         survey = SurveyLoader([site / "april.xtf", site / "march.xtf"], max_age_days=7).load()
     assert {record.stream for record in survey.coverage} == {str(site / "april.xtf")}
+
+
+def test_an_image_of_unknown_scale_states_no_pd_aboard_and_the_log_after_it_does(site, tmp_path):
+    log, other = pings_of(site / "april.xtf"), pings_of(site / "march.xtf").part(0, 300)
+    Image.fromarray(np.hstack([other.port[:, ::-1], other.starboard])).save(path := tmp_path / "frame.tif")
+    with pytest.warns(InputWarning, match="give --range-m and --ping-spacing-m"):
+        [image] = read_inputs(path, 10**6, None, ReplayResult(suffix=""))
+    coverage = load_journal(journal_of(tmp_path / "state", image, log)).coverage
+    rated = {(record.stream, record.pd is not None) for record in coverage if record.searched}
+    assert rated == {(image.stream, False), (log.stream, True)}
 
 
 def altered(swath):

@@ -8,11 +8,14 @@ import warnings
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.ndimage import zoom
 
 import auvdetect
 from auvdetect.errors import InputWarning
+from auvdetect.records import SIDES
 from auvdetect.survey.loading.duplicates import DuplicateFilter, SearchedFiles, fingerprints_of
 from auvdetect.survey.loading.loader import SurveyLoader
+from auvdetect.survey.loading.resampled import CoarseHasher
 from firmware_sim import simulate
 
 SETTINGS = {"seed": 1, "minutes": 1, "pattern": "line", "samples": 400, "ping_rate_hz": 15, "mines_per_km2": 2500}
@@ -75,10 +78,37 @@ def test_the_same_path_twice_and_a_copy_of_an_image_count_once(folder, dive, tmp
     assert sum("the same file" in str(item.message) for item in caught) == 1
 
 
-def new_pings(first, second):
+def new_pings(first, second, swath_pings=10**6):
     searched = SearchedFiles()
-    searched.add("first", [fingerprints_of(first)])
-    return sum(len(swath) for _, swath in DuplicateFilter(searched, remember=False).new_pings([second]))
+    searched.add("first", [fingerprints_of(first, CoarseHasher())])
+    swaths = [second.part(start, start + swath_pings) for start in range(0, second.pings, swath_pings)]
+    return sum(len(swath) for _, swath in DuplicateFilter(searched, remember=False).new_pings(swaths))
+
+
+RESAMPLINGS = {
+    "averaged": lambda echoes: echoes.reshape(len(echoes), -1, 2).mean(axis=2),
+    "thinned": lambda echoes: echoes[:, ::2],
+    "peaks": lambda echoes: echoes.reshape(len(echoes), -1, 2).max(axis=2),
+    "interpolated": lambda echoes: zoom(echoes.astype(float), (1, 1.37), order=1),
+    "8 bits": lambda echoes: (np.sqrt(zoom(echoes / echoes.max(), (1, 0.64), order=1)) * 255).astype("u1"),
+}
+
+
+@pytest.mark.parametrize("resample", RESAMPLINGS.values(), ids=RESAMPLINGS)
+def test_a_resampled_copy_is_known_whatever_its_clock_and_positions(dive, resample):
+    sides = {"port": resample(dive.port), "starboard": resample(dive.starboard)}
+    copy = dive.replace(time=dive.time + 600, lon=dive.lon + 1e-4, **sides)
+    assert new_pings(dive, copy.part(123, 900), 7) == new_pings(copy, dive, 256) == 0
+    assert new_pings(dive.part(200, 600), copy, 256) == 500
+
+
+@pytest.mark.parametrize(("length_m", "crests_deg"), [(0.7, 45), (1.0, 30)])
+def test_a_second_pass_along_the_same_line_over_steep_ripples_is_no_copy(length_m, crests_deg):
+    ripples = {"ripple_steepness": 0.17, "ripple_length_m": length_m, "ripple_crests_deg": crests_deg}
+    line = {"world_seed": 3, "seabed": "rippled", "pattern": "line", "heading_deg": 0, "minutes": 1, "ping_rate_hz": 5}
+    first, second = (next(simulate(seed=seed, **line, **ripples).swaths(300)) for seed in (1, 2))
+    averaged = second.replace(**{side: RESAMPLINGS["averaged"](getattr(second, side)) for side in SIDES})
+    assert new_pings(first, second) == new_pings(first, averaged) == 300
 
 
 def test_a_recording_is_known_through_other_rounding_and_without_positions(dive):

@@ -76,7 +76,7 @@ class Segment:
         self.curve = curve.allocate(setting.sample_m / CELL_M)
         self.gain = gain.allocate(columns)
         self.filters = filters.allocate(columns)
-        self.foreground = foreground.allocate(columns, mlp.version >= 3)
+        self.foreground = foreground.allocate(columns, mlp.version)
         self.hidden = hidden.allocate(columns)
         self.peaks = peaks.allocate(columns)
         self.ledger = ledger.allocate(columns)

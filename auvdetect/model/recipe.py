@@ -59,6 +59,9 @@ LEAST_CLUTTER = (0.175 * CONTRAST_STEPS, 0.05 * CONTRAST_STEPS, 0.04 * CONTRAST_
 SHADOW_WEIGHT = 0.5
 # From format 3, a shadow with no highlight may stand in for the last. It is the mean over 7 rows and these columns.
 DULL_COLUMNS, DULL_WEIGHT = 9, 0.9
+# From format 4, the score is raised on ripples. They lift the fine clutter so high that nothing stands far out of it.
+# They show as a small ratio of coarse clutter to deviation, and the gain rises from 1 to its most between these ratios.
+RIPPLE_RATIOS, MOST_RIPPLE_GAIN = (0.385, 0.277), 1.28
 # The foreground score is stored as an integer, in this many steps for each unit.
 FOREGROUND_STEPS = 256
 

@@ -26,6 +26,8 @@ from auvdetect.model.recipe import (
     FILTER_ROWS,
     FOREGROUND_STEPS,
     LEAST_CLUTTER,
+    MOST_RIPPLE_GAIN,
+    RIPPLE_RATIOS,
     SHADOW_WEIGHT,
 )
 from auvdetect.records import Array
@@ -40,6 +42,7 @@ assert_held(FOREGROUND_LAG + CLUTTER_REACH + 1)
 
 class Foreground(Struct):
     dull: bool  # whether a shadow with no highlight counts
+    most_ripple_gain: float
     sums: Array  # by side: range, deviation, coarse and the count of seabed cells, down each column of the window
     running: Array  # the same, summed across track
     lines: Array  # by side and recent row: running sums across track of `smooth`
@@ -47,10 +50,12 @@ class Foreground(Struct):
     weights: Array  # by side: one over each kind of clutter, in the score's units
 
 
-def allocate(columns: int, dull: bool) -> Foreground:
+def allocate(columns: int, version: int) -> Foreground:
+    """`version` is that of the model's format."""
     width = width_of(columns)
     return Foreground(
-        dull=dull,
+        dull=version >= 3,
+        most_ripple_gain=MOST_RIPPLE_GAIN if version >= 4 else 1.0,
         sums=zeros((2, 4, width), np.int16),
         running=zeros((4, width + 2 * PAD), np.int32),
         lines=zeros((2, LINES_MASK + 1, width + 2 * PAD), np.int16),
@@ -129,8 +134,8 @@ def _slide(sums: Array, rows: Rows, side: int, enters: int, leaves: int) -> None
 
 
 @step
-def _clutter(sums: Array, running: Array, clutter: Array, weights: Array) -> None:
-    """Fill `clutter` with the window's three means and `weights` with their reciprocals; both (3, width)."""
+def _clutter(sums: Array, running: Array, clutter: Array, weights: Array, most_ripple_gain: float) -> None:
+    """Fill `clutter` with the window's three means and `weights` with the ripples' gain over each; both (3, width)."""
     width = sums.shape[1]
     for k in range(4):
         total = load(running[k], 0, N)
@@ -142,9 +147,12 @@ def _clutter(sums: Array, running: Array, clutter: Array, weights: Array) -> Non
         share = 1 / cast(greater(_span(running[3], c, -CLUTTER_REACH, CLUTTER_REACH), 1), np.float32)
         for k in range(3):
             total = cast(_span(running[k], c, -CLUTTER_REACH, CLUTTER_REACH), np.float32)
-            mean = total * share * (0.5 if k else 1.0) + LEAST_CLUTTER[k]
-            store(clutter[k], c, mean)
-            store(weights[k], c, FOREGROUND_STEPS / mean)
+            store(clutter[k], c, total * share * (0.5 if k else 1.0) + LEAST_CLUTTER[k])
+        ratio = load(clutter[2], c, N) / load(clutter[1], c, N)
+        rippled = lesser(greater((ratio - RIPPLE_RATIOS[0]) * (1 / (RIPPLE_RATIOS[1] - RIPPLE_RATIOS[0])), 0.0), 1.0)
+        gain = FOREGROUND_STEPS * (1 + rippled * (most_ripple_gain - 1))
+        for k in range(3):
+            store(weights[k], c, gain / load(clutter[k], c, N))
 
 
 @inline
@@ -192,7 +200,8 @@ def extract(foreground: Foreground, rows: Rows, start: int, stop: int) -> None:
                 _coarse(bands[enters & KEPT_MASK, 1], rows.coarse[side, enters])
             _slide(sums, rows, side, enters, (row - CLUTTER_REACH - 1) & MASK)
             if row >= 0 and row % GROUP == 0:
-                _clutter(sums, foreground.running, rows.clutter[side, (row // GROUP) & GROUP_MASK], weights)
+                clutter = rows.clutter[side, (row // GROUP) & GROUP_MASK]
+                _clutter(sums, foreground.running, clutter, weights, foreground.most_ripple_gain)
             out, ranges, deviations = rows.foreground[side, r], rows.range[side, r], rows.deviation[side, r]
             if firsts[r] < columns:
                 _score(bands[r & KEPT_MASK], weights, ranges, deviations, firsts[r], rows.far[r], foreground.dull, out)

@@ -41,18 +41,18 @@ MAX_DETECTIONS_PER_M2 = 0.006
 MIN_EXCESS = 1.3
 # Two passes are aligned only by at least this many objects.
 MIN_CORRESPONDENCES = 3
-# With fewer chances to see an object again, a miss beside some other rock looks just like a large drift.
-MIN_CHANCES = 2 * MIN_CORRESPONDENCES
 # A pause this long ends a dive. Each dive has a drift of its own.
 DIVE_GAP_S = 3600.0
 
 # The standard deviations of drift that are weighed, in metres on each axis, and the prior chance that it exceeds the
-# stated one. The evidence must raise that chance to MIN_EXCESS_POSTERIOR.
+# stated one.
 SIGMAS_M = np.geomspace(0.25, 12.0, 24)
 EXCESS_PRIOR = 0.3
-MIN_EXCESS_POSTERIOR = 0.5
-# The pairs of one lane share one sample of the drift, so it is beyond doubt only at this multiple and this chance.
-SURE_EXCESS, SURE_POSTERIOR = 2.0, 0.99
+# The evidence must raise that chance to this, by the least number of chances that there were to see an object again.
+# With few of those, a miss beside some other rock looks just like a large drift.
+MIN_POSTERIOR_BY_CHANCES = {3: 0.85, 6: 0.5, 12: 0.4}
+# One lane gives only one sample of the drift, so that is beyond doubt only at this multiple, posterior and count.
+SURE_EXCESS, SURE_POSTERIOR, MIN_SURE_CHANCES = 2.0, 0.99, 6
 # The share of detections that another pass makes again is unknown: false alarms seldom repeat, and mines mostly do.
 REDETECTION_SHARES = np.array([0.05, 0.3, 0.6, 0.85])
 REDETECTION_PRIOR = np.array([0.02, 0.18, 0.4, 0.4])
@@ -146,7 +146,7 @@ def drift_surely_exceeds(radius_m: float, detections: Sequence[Detection], cover
     places = overlaps.observations.place
     neighbours, in_dive = pairs_within(places, places, MAX_OFFSET_M), np.ones(len(places), bool)
     least_sigma_m = SURE_EXCESS * radius_m / RADIUS_95
-    return _sigma_from_neighbours_m(overlaps, neighbours, in_dive, least_sigma_m, SURE_POSTERIOR) > 0
+    return _sigma_from_neighbours_m(overlaps, neighbours, in_dive, least_sigma_m, must_be_sure=True) > 0
 
 
 class _Overlaps(NamedTuple):
@@ -278,14 +278,17 @@ def _sigma_from_neighbours_m(
     neighbours: Array,
     in_dive: Array,
     least_sigma_m: float,
-    min_posterior: float = MIN_EXCESS_POSTERIOR,
+    must_be_sure: bool = False,
 ) -> float:
     """The likely standard deviation of a dive's drift, or 0 unless it is likely to exceed `least_sigma_m`.
 
     `neighbours` is (P, 2), all the ordered pairs of rows that lie close, and `in_dive` is (N,) bool.
     """
     observations, is_excess = overlaps.observations, least_sigma_m < SIGMAS_M
-    if is_excess.all() or not is_excess.any() or in_dive[overlaps.chances[:, 0]].sum() < MIN_CHANCES:
+    limits = {MIN_SURE_CHANCES: SURE_POSTERIOR} if must_be_sure else MIN_POSTERIOR_BY_CHANCES
+    chance_count = in_dive[overlaps.chances[:, 0]].sum()
+    min_posterior = min((limit for least, limit in limits.items() if chance_count >= least), default=None)
+    if is_excess.all() or not is_excess.any() or min_posterior is None:
         return 0.0
     first, second = neighbours.T
     apart_m = separation_m(observations.place, neighbours)

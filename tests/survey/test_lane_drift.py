@@ -79,3 +79,14 @@ def test_good_navigation_keeps_its_radii(layout):
     for seed in range(3):
         survey, _ = flown(seed, 0.5, **layout)
         assert measure_drift(survey.detections, survey.coverage) is None
+
+
+def test_a_handful_of_objects_shows_a_large_drift_but_their_misses_show_none():
+    short = {"lanes": 2, "length_m": 60, "per_km2": 1500}
+
+    def dives_widened(drift_m):
+        surveys = [flown(seed, drift_m, **short)[0] for seed in range(40)]
+        return sum(measure_drift(survey.detections, survey.coverage) is not None for survey in surveys)
+
+    assert dives_widened(0) == 0
+    assert dives_widened(4) >= 8

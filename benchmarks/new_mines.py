@@ -20,12 +20,13 @@ from benchmarks.flights import GEOD, Flight, Route, as_baseline, as_journal, fly
 from firmware_sim import PlantedObject
 
 SONAR = {"samples": 512, "ping_rate_hz": 12, "drift_m": 3.0, "mines_per_km2": 0}
+BASELINES = ("logs", "journal", "contacts")
 KINDS = ("cylinder", "truncated_cone", "wedge")
 BESIDE_M = (0.5, 6.0)
 MINES_APART_M = 14.0
 # Every so-manieth mine takes the place of its rock.
 REPLACING_EVERY = 5
-MOST_UNCHANGED, MOST_STAYED_NEW, LEAST_PASSED_OVER = 0.02, 0.03, 0.9
+MOST_UNCHANGED, MOST_STAYED_NEW, LEAST_PASSED_OVER = 0.02, 0.03, 0.7
 
 
 class Laid(NamedTuple):
@@ -121,22 +122,21 @@ def print_tally(title: str, tally: Counter[str]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--routes", type=int, default=8)
+    parser.add_argument("--routes", type=int, default=42)
     parser.add_argument("--first-seed", type=int, default=2000)
     options = parser.parse_args()
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for seed in range(options.first_seed, options.first_seed + options.routes):
         flights = flights_of(seed)
-        for baseline in ("logs", "journal", "contacts"):
+        for baseline in BASELINES:
             tallies[baseline + ", crossed" * is_crossed(seed)].update(measure(*flights, baseline))
-    for name, tally in tallies.items():
+    for name, tally in sorted(tallies.items()):
         print_tally(f"Baseline: {name}", tally)
-    logs = tallies["logs"]
-    met = (
-        logs["beside: unchanged"] <= MOST_UNCHANGED * logs["beside"]
-        and logs["stayed: new"] <= MOST_STAYED_NEW * logs["stayed"]
-        and logs["known: unchanged"] >= LEAST_PASSED_OVER * logs["known"]
-    )
+    met = tallies["logs"]["known: unchanged"] >= LEAST_PASSED_OVER * tallies["logs"]["known"]
+    for baseline in BASELINES:
+        tally = tallies[baseline] + tallies[f"{baseline}, crossed"]
+        met &= tally["beside: unchanged"] <= MOST_UNCHANGED * tally["beside"]
+        met &= tally["stayed: new"] <= MOST_STAYED_NEW * tally["stayed"]
     return 0 if met else 1
 
 

@@ -40,6 +40,14 @@ def test_an_object_at_a_rocks_place_is_unchanged_only_if_it_is_like_it(offset_m,
     assert not any(change.change == "missing" for change in comparison.changes)
 
 
+@pytest.mark.parametrize(
+    ("made", "made_before", "expected"), [(0.1, 0.1, "unchanged"), (0.7, 0.7, "unknown"), (0.95, 0.95, "unchanged")]
+)
+def test_what_looks_made_must_match_more_closely_unless_it_clearly_did_before(made, made_before, expected):
+    now = ROCK | {"made": made, "length_m": 1.1, "height_m": 0.36}
+    assert said_of(resurvey([(SPOT, 1.0, now)], [(SPOT, 1.0, ROCK | {"made": made_before})]), SPOT)[0][0] == expected
+
+
 def picture(shadow_rows):
     greys = np.full((41, 64), 100, np.uint8)
     greys[shadow_rows, 21:25], greys[shadow_rows, 26:40] = 220, 25
@@ -51,7 +59,7 @@ def picture(shadow_rows):
     [(np.r_[17:24], 0, "unchanged"), (np.r_[12:16, 25:29], 0, "unknown"), (np.r_[12:16, 25:29], 90, "unchanged")],
 )
 def test_pictures_are_compared_if_they_are_from_one_direction(rows, heading_deg, expected):
-    now = ROCK | {"made": 0.45, "chip": picture(rows), "heading_deg": heading_deg}
+    now = ROCK | {"made": 0.35, "chip": picture(rows), "heading_deg": heading_deg}
     comparison = resurvey([(SPOT, 1.2, now)], [(SPOT, 1.0, ROCK | {"chip": picture(np.r_[17:24]), "heading_deg": 0})])
     assert said_of(comparison, SPOT)[0][0] == expected
 
@@ -69,7 +77,12 @@ def test_a_clear_mine_on_a_faint_echo_heads_the_list():
 
 @pytest.mark.parametrize(
     ("score", "made", "expected"),
-    [(0.6, None, ("unknown", "near threshold")), (0.6, 0.95, ("new", None)), (1.2, None, ("new", None))],
+    [
+        (0.6, None, ("unknown", "near threshold")),
+        (0.6, 0.95, ("new", None)),
+        (1.2, None, ("new", None)),
+        (1.2, 0.1, ("unknown", "near threshold")),
+    ],
 )
 def test_a_baseline_without_weak_candidates_cannot_rule_out_a_marginal_rock(score, made, expected):
     assert said_of(resurvey([(SPOT, score, {"made": made})], [], weak=False), SPOT) == [expected]

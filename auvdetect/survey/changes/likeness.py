@@ -20,6 +20,11 @@ from auvdetect.survey.changes.observations import Record
 # Up to the first, a pair is one object. Over the second, it is two. Between them it is in doubt.
 MAX_SAME = 4.4
 MIN_OTHER = 9.0
+# The more an object looks made, the likelier it is a mine in a rock's place, and the closer its match must be. This is
+# the limit at even odds, and what each unit of log odds takes off it.
+MAX_SAME_AT_EVEN_ODDS, MAX_SAME_PER_LOG_ODDS = 2.3, 1.1
+# Few rocks look this much like a made object.
+SURELY_MADE = 0.8
 
 # What each unit of a measure adds to the unlikeness.
 OFFSET_WEIGHT = 0.9  # standard deviations
@@ -52,6 +57,13 @@ def unlikeness(current: Record, earlier: Record, apart_m: float, sigma_m: float)
     return OFFSET_WEIGHT * apart_m / sigma_m + VAGUENESS_WEIGHT * vagueness + unlikeness_of_looks(current, earlier)
 
 
+def max_unlikeness_of_same(current: Record, earlier: Record) -> float:
+    """The `unlikeness` up to which this pair is one object. One that looked made before is no more suspect now."""
+    if current.made is None or (earlier.made or 0.0) >= SURELY_MADE:
+        return MAX_SAME
+    return min(MAX_SAME_AT_EVEN_ODDS - MAX_SAME_PER_LOG_ODDS * _log_odds(current.made), MAX_SAME)
+
+
 def unlikeness_of_looks(current: Record, earlier: Record) -> float:
     """The part of `unlikeness` that does not depend on place. A size or score that is unknown shows no difference."""
     score_rise = current.score - earlier.score
@@ -76,11 +88,11 @@ def _made_rise(made: float | None, earlier: float | None) -> float:
     """The rise in the log odds of a made object. If the baseline does not say, half of those over even odds count."""
     if made is None:
         return 0.0
+    return max(_log_odds(made) / 2 if earlier is None else _log_odds(made) - _log_odds(earlier), 0.0)
 
-    def log_odds(chance: float) -> float:
-        return min(max(made_log_odds(chance), -MAX_MADE_LOG_ODDS), MAX_MADE_LOG_ODDS)
 
-    return max(log_odds(made) / 2 if earlier is None else log_odds(made) - log_odds(earlier), 0.0)
+def _log_odds(made: float) -> float:
+    return min(max(made_log_odds(made), -MAX_MADE_LOG_ODDS), MAX_MADE_LOG_ODDS)
 
 
 def _picture_correlation(current: Record, earlier: Record) -> float:

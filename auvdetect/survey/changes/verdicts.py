@@ -41,8 +41,8 @@ MAX_SAME_M = 4.0
 SPLIT_OBJECT_M = 1.5
 # A rock's score varies by this much between passes. Nearer the threshold, it may have been just under it last time.
 SCORE_SPREAD = 0.45
-# Few rocks look this much like a made object.
-SURELY_MADE = 0.8
+# Few mines look this much like a rock, so such an object must clear the threshold by twice as much.
+SURELY_ROCK = 0.2
 
 
 class Partner(NamedTuple):
@@ -116,7 +116,9 @@ def _verdicts_from_coverage(
 
 def _may_have_scored_under(threshold: float, row: int, registration: Registration) -> bool:
     record = registration.observations.records[row]
-    return record.score < threshold + SCORE_SPREAD and (record.made or 0.0) < SURELY_MADE
+    if record.made is not None and record.made <= SURELY_ROCK:
+        return record.score < threshold + 2 * SCORE_SPREAD
+    return record.score < threshold + SCORE_SPREAD and (record.made or 0.0) < likeness.SURELY_MADE
 
 
 def _verdict_from_partners(
@@ -155,7 +157,9 @@ def _is_near(row: int, partner: int, registration: Registration) -> bool:
 def _is_same_object(row: int, partner: Partner, registration: Registration) -> bool:
     """Whether a near partner is the same object. It must be alike, and a weak one close in score and place as well."""
     observations = registration.observations
-    if partner.unlikeness > likeness.MAX_SAME:
+    # The partners are of the other side, and the current survey's rows come first.
+    current, earlier = (observations.records[index] for index in sorted((row, partner.row)))
+    if partner.unlikeness > likeness.max_unlikeness_of_same(current, earlier):
         return False
     if observations.score_margin[partner.row] >= 0:
         return True

@@ -40,7 +40,7 @@ def _floats(a, b, out, whole):
     simd.store(out[3], 0, simd.lesser(y, x))
     simd.store(out[4], 0, simd.greater(y, x))
     simd.store(out[5], 0, simd.add_product(x, y, a, 3))
-    simd.store(out[6], 0, simd.add_quarters(x))
+    simd.store(out[6], 0, simd.add_fours(x))
     simd.store(whole, 0, x)
     simd.store(whole, N, simd.float_bits(x))
     return simd.total_of(x)
@@ -77,12 +77,14 @@ def test_float_vectors_agree_with_numpy_and_sum_in_a_fixed_order(seed):
         out[:5], [(x - 1.5) / y, np.sqrt(x * x + 1), np.rint(x), np.fmin(y, x), np.fmax(y, x)]
     )
     np.testing.assert_allclose(out[5], x + y * x[3], atol=2e-3)
-    np.testing.assert_array_equal(out[6], np.r_[(x[:8] + x[8:16]) + (x[16:24] + x[24:]), np.zeros(24)])
+    a, b, c, d = x.reshape(8, 4)[np.argsort(simd.GATHER_ORDER)].T
+    np.testing.assert_array_equal(out[6], np.r_[(a + b) + (c + d), np.zeros(24)])
     np.testing.assert_array_equal(whole, np.r_[x.astype(np.int32), x.view(np.int32)])
 
 
 @loops
 def _reads(values, starts, raw, out):
+    simd.prefetch(values, 2**40)
     simd.store(out[0], 0, simd.gather_fours(values, starts, 1))
     simd.store(out[1], 0, simd.load(simd.view_as(raw, np.uint16), 2, N))
 
@@ -92,4 +94,27 @@ def test_gathered_and_reinterpreted_loads_agree_with_numpy():
     values, starts = random.random(99).astype(np.float32), random.integers(0, 95, 10).astype(np.uint32)
     words = random.integers(0, 65536, 40).astype(np.uint16)
     _reads(values, starts, words.view(np.uint8), out)
-    np.testing.assert_array_equal(out, [values[starts[1:9, None] + np.arange(4)].T.ravel(), words[2 : 2 + N]])
+    fours = values[starts[1:9, None] + np.arange(4)][list(simd.GATHER_ORDER)]
+    np.testing.assert_array_equal(out, [fours.ravel(), words[2 : 2 + N]])
+
+
+@loops
+def _reorders(words, floats, out):
+    x, y = simd.load(words, 0, N), simd.load(floats, 0, N)
+    simd.store(out[0], 0, simd.widen(x, 0.3))
+    simd.store(out[1], 0, simd.by_parity(y))
+    simd.store(out[2], 0, simd.narrow(simd.by_parity(y)))
+    simd.store(out[3], 0, simd.alternate(simd.load(floats, 0, 16), simd.load(floats, 16, 16)))
+    return simd.nonzero_bits(x), simd.nonzero_bits(y), simd.lowest_bit(simd.nonzero_bits(x))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_reordered_vectors_and_their_bits_agree_with_numpy(seed):
+    random, out = np.random.default_rng(seed), np.zeros((4, N), np.float32)
+    x = random.integers(-(2**15), 2**15, N, np.int16) * (random.random(N) < 0.4)
+    y = random.normal(0, 5000, N).astype(np.float32) * (random.random(N) < 0.7)
+    bits = [sum(1 << int(i) for i in np.flatnonzero(values)) for values in (x, y)]
+    assert _reorders(x, y, out) == (*bits, np.flatnonzero(x)[0])
+    parity = np.r_[0:N:2, 1:N:2]
+    expected = [(x * np.float32(0.3))[parity], y[parity], y.astype(np.int16), y.reshape(2, -1).T.ravel()]
+    np.testing.assert_array_equal(out, expected)

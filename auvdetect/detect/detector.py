@@ -46,7 +46,7 @@ class Detector(Searcher):
         self.states_pd = True
         self._is_scale_assumed = False
         self._on_basis = on_basis
-        self._copy_searcher = Searcher(self.model)
+        self._copy_searcher = Searcher(self.model, keeps_coverage=False)
         self._jobs: deque[Job] = deque()
         self._steps: Iterator[None] | None = None  # of the job that is under way
         self._rater: Rater | None = None  # made when a stream begins

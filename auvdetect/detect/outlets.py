@@ -20,7 +20,7 @@ from auvdetect.model.recipe import CELL_M
 from auvdetect.navigation.track import Track
 from auvdetect.records import Array, Detection
 
-__all__ = ["OFF_SEABED", "Candidate", "Outlets", "RowBlock", "TrackPose", "finished_rows", "survivors"]
+__all__ = ["OFF_SEABED", "Candidate", "Outlets", "RowBlock", "TrackPose", "survivors"]
 
 OFF_SEABED = -128
 # About a metre of track.
@@ -160,12 +160,3 @@ class Outlets:
         if self.poses:
             for index in block.pose_indices():
                 self.poses(block.pose(index))
-
-
-def finished_rows(segment: Segment, track: Track) -> RowBlock | None:
-    """The rows that the last stage has finished since the last call, if there are any."""
-    start, stop = segment.handed_out, min(segment.count - REPORT_LAG - 1, segment.end)
-    if stop <= start:
-        return None
-    segment.handed_out = stop
-    return RowBlock(segment, start, stop, track)

@@ -13,7 +13,7 @@ from auvdetect.detect.coverage.heading import HeadingFault
 from auvdetect.detect.coverage.meter import ConditionsMeter
 from auvdetect.detect.image.ledger import BLOCK_LAG
 from auvdetect.detect.image.rows import RING
-from auvdetect.detect.outlets import Candidate, Outlets, RowBlock, finished_rows
+from auvdetect.detect.outlets import Candidate, Outlets, RowBlock
 from auvdetect.detect.scoring import cnn, mlp
 from auvdetect.detect.segment import Segment
 from auvdetect.detect.setting import SonarSetting
@@ -34,16 +34,24 @@ MAX_WAITING_COVERAGE = 50_000
 class Searcher:
     """A `detector.Detector` that states no Pd, and so costs less. It serves wherever nobody reads Pd.
 
+    Without `keeps_coverage` it costs less still: it finds the same objects, but checks no signal and gives no
+    coverage records.
     While `states_pd` is set, the methods named `_on_...` are told of the search as it goes, for the detector's check.
     """
 
     def __init__(
-        self, model: Model | None = None, *, threshold: float | None = None, outlets: Outlets | None = None
+        self,
+        model: Model | None = None,
+        *,
+        threshold: float | None = None,
+        outlets: Outlets | None = None,
+        keeps_coverage: bool = True,
     ) -> None:
         if not isinstance(model, Model | None):
             raise InputError(f"{model}: a detector takes a Model; read the file with load_model first")
         self.model = load_model() if model is None else model
         self._outlets = outlets or Outlets()
+        self._keeps_coverage = keeps_coverage
         self._meter = ConditionsMeter()
         self.threshold = self.model.threshold if threshold is None else threshold
         self.states_pd = False
@@ -123,7 +131,8 @@ class Searcher:
         """
         if self._segment is None or self.stream is None:
             return {}
-        return {side: reason for side, reason in zip(SIDES, self._segment.alarms(), strict=True) if reason}
+        alarms = self._segment.alarms()
+        return {side: reason for side, reason in zip(SIDES, alarms, strict=True) if reason} if any(alarms) else {}
 
     @property
     def heading_fault(self) -> HeadingFault | None:
@@ -210,7 +219,7 @@ class Searcher:
         segment = self._spare_segment
         self._spare_segment = None
         if segment is None or not segment.is_as_new(setting, range_m):
-            segment = Segment(setting, range_m, self._cnn, self._mlp, self._outlets.lap)
+            segment = Segment(setting, range_m, self._cnn, self._mlp, self._outlets.lap, self._keeps_coverage)
         segment.take_over_alarms(self._segment)
         return segment
 
@@ -220,7 +229,8 @@ class Searcher:
             self._segment = self._new_segment(setting, setting.range_m)
         if self._open_coverage is None:
             self._segment.restart(self._next_origin)
-            self._open_coverage = SegmentCoverage(self._segment, self._builder, self._meter, first_ping)
+            meter = self._meter if self.states_pd or self._outlets.conditions else None
+            self._open_coverage = SegmentCoverage(self._segment, self._builder, meter, first_ping)
         return self._segment, self._open_coverage
 
     def _end_segment(self) -> list[Detection]:
@@ -244,7 +254,9 @@ class Searcher:
                 if self.states_pd:
                     self._on_detection(found[-1])
             self._lap("sizes and positions")
-            if block := finished_rows(segment, self._track):
+            start, stop = segment.finished_rows()
+            if stop > start and (self.states_pd or self._outlets.rows or self._outlets.poses):
+                block = RowBlock(segment, start, stop, self._track)
                 self._outlets.hand_out(block)
                 if self.states_pd:
                     self._on_rows(block)
@@ -263,7 +275,7 @@ class Searcher:
 
     def _deliver(self, records: list[Coverage]) -> None:
         """Pass on records that have just been finished."""
-        if not records:
+        if not records or not self._keeps_coverage:
             return
         if self._outlets.conditions:
             for record in records:

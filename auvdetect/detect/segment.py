@@ -26,7 +26,7 @@ from auvdetect.detect.image import (
     samples,
     signal,
 )
-from auvdetect.detect.image.rows import CHUNK, MASK, REASONS, RING
+from auvdetect.detect.image.rows import CHUNK, MASK, REASONS, REPORT_LAG, RING
 from auvdetect.detect.scoring import candidates, features
 from auvdetect.detect.scoring.cnn import PackedCNN
 from auvdetect.detect.scoring.mlp import PackedMLP
@@ -40,13 +40,10 @@ BRIEF_ROWS = 128
 _NO_END = 2**62
 
 
-def _readable(echoes: Array, setting: SonarSetting, undoes_curve: bool) -> Array:
-    """The bytes of linear amplitudes, read-only whatever they came as, so that the kernel compiles once."""
-    echoes = linear(echoes, setting.amplitude)
-    if undoes_curve and setting.dtype == "f4" and setting.amplitude != "log":
-        echoes = negative_decibels_undone(echoes)
+def _bytes_of(echoes: Array) -> Array:
+    """Read-only whatever they came as, so that the kernels compile once."""
     view = np.ascontiguousarray(echoes).view(np.uint8)
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -57,21 +54,30 @@ class Segment:
     """
 
     def __init__(
-        self, setting: SonarSetting, range_m: float, cnn: PackedCNN, mlp: PackedMLP, lap: Callable[[str], None] | None
+        self,
+        setting: SonarSetting,
+        range_m: float,
+        cnn: PackedCNN,
+        mlp: PackedMLP,
+        lap: Callable[[str], None] | None,
+        keeps_coverage: bool,
     ) -> None:
         self.setting, self.range_m, self._lap = setting, range_m, lap
         self._first_setting = setting
+        self.keeps_coverage = keeps_coverage
         self._undoes_curve = mlp.version >= 3
         self._follows_range = range_m > setting.range_m  # the grid was made for a range that keeps changing
         columns = int(range_m / CELL_M + 1e-6)
         nearest = math.ceil(setting.start_m / CELL_M)
         self.rows = rows.allocate(columns)
         self.grid = grid.allocate(columns, setting.samples, setting.start_m, setting.range_m)
+        self._present = True, True  # as in `grid.present`
         self.samples = samples.allocate(setting.amplitude == "log")
         self.signal = signal.allocate(columns)
         self.evidence = evidence.allocate(
             columns, setting.slant, setting.amplitude, setting.sample_m / CELL_M, nearest, self._undoes_curve
         )
+        self._alarms = self.evidence.sides["alarm"]  # a view, which the kernel updates
         self.bottom = bottom.allocate(columns, setting.slant, nearest)
         self.curve = curve.allocate(setting.sample_m / CELL_M)
         self.gain = gain.allocate(columns)
@@ -85,12 +91,13 @@ class Segment:
         sampling = features.Sampling(full_scale, setting.slant, setting.sample_m, self.grid.centre_ping)
         self.scorer = candidates.Scorer(cnn, mlp, sampling, features.allocate(mlp.version))
         undoing = [("gain", curve.estimate, self.curve, self.samples, self.rows)] if self._undoes_curve else []
+        hiding = [("coverage", hidden.mark, self.hidden, self.rows, self.grid.floor)] if keeps_coverage else []
         stages: tuple[tuple[Any, ...], ...] = (
             *undoing,
             ("gain", gain.level_out, self.gain, self.rows),
             ("filters", filters.apply, self.filters, self.rows),
             ("foreground", foreground.extract, self.foreground, self.rows),
-            ("coverage", hidden.mark, self.hidden, self.rows, self.grid.floor),
+            *hiding,
             ("peaks", peaks.find, self.peaks, self.rows),
         )
         # Each is bound to its state, and is then called with the first new row and the row after the last.
@@ -100,11 +107,12 @@ class Segment:
         self._check = entry_point(blind.check, self.evidence, self.signal, self.samples, self.rows, self.grid, 0, 0, 0)
         scoring = self.scorer, self.peaks, self.rows, self.grid.floor
         self._score = partial(entry_point(candidates.score_due, *scoring, 0, False), *scoring)
+        self._has_negative = entry_point(grid.has_negative, _bytes_of(self.grid.pings))
         self._report = entry_point(candidates.next_report, self.peaks, 0, 0.0)
 
     def restart(self, origin: int) -> None:
         """`origin` is the number that outlets give to the first row."""
-        self.origin, self.handed_out = origin, 0
+        self.origin, self._finished_row = origin, 0
         rows.clear(self.rows)
         grid.clear(self.grid)
         bottom.clear(self.bottom)
@@ -177,7 +185,8 @@ class Segment:
 
     def alarms(self) -> list[str | None]:
         """For each side, why it is blind; None if it is not."""
-        return [REASONS[int(code)] for code in self.evidence.sides["alarm"]]
+        port, starboard = self._alarms.tolist()
+        return [REASONS[int(port)], REASONS[int(starboard)]]
 
     def take(self, swath: Swath, start: int, steps_m: Array) -> Iterator[None]:
         """Take in pings from index `start` of the swath, and yield whenever there are new rows.
@@ -185,21 +194,32 @@ class Segment:
         steps_m: (P,), how far along track each of the P pings lies from the one before.
         """
         stop = start + len(steps_m)
-        given = [side[start:stop] for side in (swath.port, swath.starboard) if side is not None]
-        sides = [_readable(side, self.setting, self._undoes_curve) for side in given]
-        self.grid.present[:] = swath.port is not None, swath.starboard is not None
-        done = 0
-        while done < len(steps_m):
-            pings = np.array([steps_m[done:], swath.altitude_m[start + done : stop]])
-            first_ping = swath.first_ping + start + done
-            port, starboard = sides[0][done:], sides[-1][done:]
+        present = swath.port is not None, swath.starboard is not None
+        if present != self._present:
+            self.grid.present[:] = self._present = present
+        given = [self._amplitudes(side[start:stop]) for side in (swath.port, swath.starboard) if side is not None]
+        sides, altitudes_m = (given[0], given[-1]), swath.altitude_m[start:stop].copy()
+        ping = swath.first_ping + start
+        while True:
             taken, count = grid.resample(
-                self.grid, self.samples, self.rows, port, starboard, pings, first_ping, self.count
+                self.grid, self.samples, self.rows, sides, steps_m, altitudes_m, ping, self.count
             )
-            done += taken
             if count > self.count:
                 self._advance(count)
                 yield
+            if taken == len(steps_m):
+                return
+            sides, steps_m, altitudes_m = (sides[0][taken:], sides[1][taken:]), steps_m[taken:], altitudes_m[taken:]
+            ping += taken
+
+    def _amplitudes(self, echoes: Array) -> Array:
+        """The bytes of some pings as linear amplitudes."""
+        if self.setting.amplitude == "log":
+            return _bytes_of(linear(echoes, "log"))
+        raw = _bytes_of(echoes)
+        if self._undoes_curve and self.setting.dtype == "f4" and self._has_negative(raw):
+            return _bytes_of(negative_decibels_undone(echoes))
+        return raw
 
     def finish(self, last_ping: int, lag: int) -> Iterator[None]:
         """Add `lag` blank rows, which brings the last real one through every stage."""
@@ -224,7 +244,8 @@ class Segment:
             run(start, stop)
             if lap:
                 lap(stage)
-        self._check(self.evidence, self.signal, self.samples, self.rows, self.grid, start, stop, self.end)
+        if self.keeps_coverage:
+            self._check(self.evidence, self.signal, self.samples, self.rows, self.grid, start, stop, self.end)
         if lap:
             lap("signal checks")
 
@@ -235,6 +256,12 @@ class Segment:
     def next_report(self, threshold: float) -> int:
         """The slot in `peaks` of the next candidate to report; -1 if there is none yet."""
         return self._report(self.peaks, self.count, threshold)
+
+    def finished_rows(self) -> tuple[int, int]:
+        """The first row and the one after the last that the last stage has finished since the last call."""
+        start = self._finished_row
+        self._finished_row = max(min(self.count - REPORT_LAG - 1, self.end), start)
+        return start, self._finished_row
 
     def last_ping(self, row: int) -> int:
         return self.grid.last_ping.item(row & MASK)

@@ -33,6 +33,8 @@ class SonarSetting(NamedTuple):
 
     def matches(self, other: Self) -> bool:
         """Whether the two are the same, but for jitter in the range."""
+        if self == other:
+            return True
         moved_m = abs(self.range_m - other.range_m) + abs(self.start_m - other.start_m)
         return self.samples == other.samples and self._same_kind(other) and moved_m <= JITTER * self.range_m
 

@@ -25,6 +25,8 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 _HAS_AVX2 = _IS_X86 and "+avx2" in _FEATURES.split(",")
 # x86 without AVX has only sixteen registers of 128 bits: half the room of AVX2 or NEON.
 FEW_REGISTERS = _IS_X86 and "+avx" not in _FEATURES.split(",")
+# In this order, `add_fours` need move nothing between the halves of a register, which AVX2 is slow to do.
+GATHER_ORDER = (0, 4, 1, 5, 2, 6, 3, 7)
 _INDEX = ir.IntType(32)
 # Where the pointer to the data lies among the members of numba's value for an array.
 _DATA_MEMBER = 4
@@ -171,23 +173,32 @@ def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
 
 @intrinsic
 def gather_fours(_: Any, array: Any, starts: Any, first: Any) -> Any:
-    """Four floats from each of the eight `starts` at `first`: the eight first ones, then the second, and so on."""
+    """Four floats from each of the eight `starts` at `first`, end to end in `GATHER_ORDER`."""
     four = Vector(array.dtype, 4)
-
-    def zipped(builder: Any, a: Any, b: Any, order: tuple[int, ...]) -> tuple[Any, ...]:
-        """Both halves are shuffled alike, as AVX2 is slow to move anything between them."""
-        return tuple(_shuffle(builder, a, b, [i + at + half for half in (0, 4) for i in order]) for at in (0, 2))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         table, parts = builder.gep(_data_of(builder, args[1]), [args[2]]), []
-        for index in range(8):
+        for index in GATHER_ORDER:
             start = context.cast(builder, builder.load(builder.gep(table, [_INDEX(index)])), starts.dtype, types.intp)
             parts.append(builder.load(_pointer(builder, args[0], start, four), align=1))
-        a, b, c, d = (_joined(builder, parts[at::4]) for at in range(4))
-        pairs = zip(zipped(builder, a, b, (0, 8, 1, 9)), zipped(builder, c, d, (0, 8, 1, 9)), strict=True)
-        return _joined(builder, [part for pair in pairs for part in zipped(builder, *pair, (0, 1, 8, 9))])
+        return _joined(builder, parts)
 
     return Vector(array.dtype, 32)(array, starts, types.intp), emit
+
+
+@intrinsic
+def add_fours(_: Any, values: Any) -> Any:
+    """The sum (a + b) + (c + d) of each four that `gather_fours` gave, in the order of its `starts`."""
+
+    def pair_sums(builder: Any, a: Any, b: Any) -> Any:
+        first = [index + half for half in (0, 4) for index in (0, 2, 8, 10)]
+        return builder.fadd(_shuffle(builder, a, b, first), _shuffle(builder, a, b, [index + 1 for index in first]))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b, c, d = (_shuffle(builder, args[0], args[0], list(range(at, at + 8))) for at in range(0, 32, 8))
+        return pair_sums(builder, pair_sums(builder, a, b), pair_sums(builder, c, d))
+
+    return Vector(values.dtype, 8)(values), emit
 
 
 @intrinsic
@@ -334,18 +345,6 @@ def total_of(_: Any, values: Any) -> Any:
 
 
 @intrinsic
-def add_quarters(_: Any, values: Any) -> Any:
-    """The sum (a + b) + (c + d) of the four quarters of a vector of floats."""
-    size = values.count // 4
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        a, b, c, d = (_shuffle(builder, args[0], args[0], list(range(k * size, (k + 1) * size))) for k in range(4))
-        return builder.fadd(builder.fadd(a, b), builder.fadd(c, d))
-
-    return Vector(values.dtype, size)(values), emit
-
-
-@intrinsic
 def dot_pairs(_: Any, values: Any, factors: Any) -> Any:
     """Half as many int32: each the sum of two neighbouring products of int16."""
     kind = Vector(types.int32, values.count // 2)
@@ -376,3 +375,86 @@ def interleave(_: Any, even: Any, odd: Any) -> Any:
         return builder.bitcast(builder.or_(args[0], builder.shl(args[1], even.llvm(16))), kind.llvm)
 
     return kind(even, odd), emit
+
+
+@intrinsic
+def nonzero_bits(_: Any, values: Any) -> Any:
+    """An integer whose bit `i` is set if element `i` is not zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        compare = builder.fcmp_unordered if values.is_float else builder.icmp_signed
+        flags = compare("!=", args[0], ir.Constant(values.llvm, None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(values.count)), ir.IntType(64))
+
+    return types.int64(values), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set. There must be one."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring `array[offset]` into the processor's cache. It does no harm if that lies outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.bitcast(builder.gep(_data_of(builder, args[0]), [args[1]]), cgutils.voidptr_t)
+        to_read, to_keep, as_data = _INDEX(0), _INDEX(3), _INDEX(1)
+        _call(builder, "prefetch.p0", ir.VoidType(), address, to_read, to_keep, as_data)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), emit
+
+
+@intrinsic
+def alternate(_: Any, even: Any, odd: Any) -> Any:
+    """Twice as many elements, taken in turn from two vectors of one type."""
+    order = [index + start for index in range(even.count) for start in (0, even.count)]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _shuffle(builder, args[0], args[1], order)
+
+    return Vector(even.dtype, 2 * even.count)(even, odd), emit
+
+
+@intrinsic
+def by_parity(_: Any, values: Any) -> Any:
+    """The elements in parity order: the even ones, and then the odd ones."""
+    order = [*range(0, values.count, 2), *range(1, values.count, 2)]
+    return values(values), lambda context, builder, signature, args: _shuffle(builder, args[0], args[0], order)
+
+
+@intrinsic
+def widen(_: Any, values: Any, factor: Any) -> Any:
+    """`by_parity(cast(values, np.float32) * factor)` for int16. It is quicker, as no element leaves its 32 bits."""
+    pairs, kind = Vector(types.int32, values.count // 2), Vector(types.float32, values.count)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        both = builder.bitcast(args[0], pairs.llvm)
+        # Each is taken in the upper half of its 32 bits, and so 65536 times too great.
+        upper = _joined(builder, [builder.shl(both, pairs.llvm(16)), builder.and_(both, pairs.llvm(-65536))])
+        scale = builder.fmul(_broadcast(context, builder, args[1], factor, kind), kind.llvm(1 / 65536))
+        return builder.fmul(builder.sitofp(upper, kind.llvm), scale)
+
+    return kind(values, factor), emit
+
+
+@intrinsic
+def narrow(_: Any, values: Any) -> Any:
+    """The reverse of `widen`: floats in parity order, cut toward zero, as int16 in their own order. They wrap."""
+    half, kind = values.count // 2, Vector(types.int16, values.count)
+    pairs = Vector(types.int32, half)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        halves = (_shuffle(builder, args[0], args[0], list(range(at, at + half))) for at in (0, half))
+        even, odd = (builder.fptosi(floats, pairs.llvm) for floats in halves)
+        both = builder.or_(builder.and_(even, pairs.llvm(65535)), builder.shl(odd, pairs.llvm(16)))
+        return builder.bitcast(both, kind.llvm)
+
+    return kind(values), emit

@@ -73,6 +73,10 @@ class Track:
         """Whether no ping up to `horizon` had a fix or a heading."""
         return not 0.0 < self._blind_until.item() <= horizon + 1
 
+    def says_nothing(self, first_ping: int, horizon: int) -> bool:
+        """Whether it is `blind`, and the vehicle was still at no ping from `first_ping` on. So it is for an image."""
+        return self.blind(horizon) and first_ping >= self._still_before.item()
+
     @property
     def runs_backward(self) -> bool:
         """Whether the times of the latest pings fall steadily, as when a recording is played newest first."""

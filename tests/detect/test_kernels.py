@@ -1,10 +1,17 @@
 """Each kernel against its slow reference, given the same input."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import auvdetect
-from auvdetect.detect.image import peaks
+from auvdetect.detect.detector import search_all
+from auvdetect.detect.image import onset, peaks
+from auvdetect.detect.searcher import Searcher
+from auvdetect.jit import loops, simd
+from auvdetect.jit.simd import N
+from auvdetect.model.reading import read_cnn
 from tests import naive
 from tests.detect.pictures import SPACING_M, cut, plant, seabed, swath_of
 from tests.detect.recorder import Recorder
@@ -133,6 +140,69 @@ def test_features_and_scores_equal_the_reference(swath, scored):
         assert score == pytest.approx(expected_score, abs=1e-4)
         spared += "object" not in expected
     assert (0 < spared < len(run.scores)) == (model.gate is not None)
+
+
+def with_an_object():
+    port = seabed()
+    plant(port, 200, 15)
+    return swath_of(port, seabed(seed=1))
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        [],
+        [(3, 2, 32), (4, 2, 16), (3, 1, 80)],
+        [(4, 2, 16), (3, 2, 64), (3, 2, 112)],
+    ],
+)
+def test_a_cnn_of_any_allowed_shape_equals_the_reference(layers):
+    random, shape, arrays = np.random.default_rng(0), np.array([32, 48, 2]), {}
+    layers = [*layers, (0, 0, 32), (0, 0, 4)]
+    for i, (size, stride, channels) in enumerate(layers):
+        kernel = random.integers(-127, 128, (*((size, size) if stride else shape[:2]), shape[2], channels), np.int8)
+        affine = [np.full(channels, 0.02 / kernel[..., 0].size ** 0.5), random.normal(0, 0.1, channels)]
+        arrays |= {f"shape_kernel_{i}": kernel, f"shape_affine_{i}": np.array(affine, np.float32)}
+        shape = np.array([*(shape[:2] // stride if stride else (1, 1)), channels])
+    cnn = read_cnn(arrays | {"shape_strides": np.array([stride for _, stride, _ in layers])})
+    model, swath = replace(auvdetect.load_model(MODELS[3]), cnn=cnn, gate=None), with_an_object()
+    run = Recorder([swath], model)
+    sides = [side | {"sample_m": swath.range_m / swath.samples} for side in sides_of(run)]
+    assert run.features
+    for slot, values in run.features:
+        _, expected = naive.described(model, sides[run.table[slot, 1]], run.table, slot)
+        named = dict(zip(model.recipe.features, values, strict=True))
+        assert {name: named[name] for name in expected} == pytest.approx(expected, abs=2e-4)
+
+
+def test_a_model_that_reads_grey_levels_gets_them_with_no_outlet_set():
+    model = auvdetect.load_model(MODELS[3])
+    model = replace(model, features=tuple(name.replace("contrast_", "grey_") for name in model.features), gate=None)
+    found, _ = search_all(Searcher(model, threshold=-np.inf), [with_an_object()])
+    assert found
+    assert found == Recorder([with_an_object()], model).detections
+
+
+def test_without_coverage_the_same_objects_are_found(swath):
+    parts = cut(swath, 50)
+    del parts[7]
+    found, coverage = search_all(Searcher(threshold=-np.inf, keeps_coverage=False), parts)
+    assert not coverage
+    assert len(found) > 20
+    assert found == search_all(Searcher(threshold=-np.inf), parts)[0]
+
+
+@loops
+def _take_logs(values):
+    for at in range(0, len(values), N):
+        simd.store(values, at, onset._log(simd.load(values, at, N)))
+
+
+def test_the_vector_logarithm_is_as_exact_as_a_float32():
+    values = np.r_[np.geomspace(1e-30, 1e30, 512), np.linspace(0.5, 4, 512)].astype(np.float32)
+    expected = np.log(values, dtype=np.float64)
+    _take_logs(values)
+    np.testing.assert_allclose(values, expected, rtol=2e-7, atol=2e-7)
 
 
 def test_the_grey_histogram_counts_raw_levels():

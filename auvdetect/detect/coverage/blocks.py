@@ -6,6 +6,7 @@ The kernels list each finished block in `image.ledger`, as runs of rows that sha
 from collections import deque
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from auvdetect.detect.coverage.builder import CoverageBuilder
@@ -28,20 +29,7 @@ FAR_MARGIN_M = 0.6
 MIN_SEGMENT_ROWS = 24
 # With pings or samples farther apart than this, a mine may get only one.
 MAX_STEP_M = 0.5
-
-
-class _Run(NamedTuple):
-    """One entry of `ledger.RUN`: rows of one side of one block that share a status."""
-
-    side: int
-    first_ping: int
-    stop_ping: int
-    horizon: int
-    rows: int
-    status: int  # an index into REASONS
-    has_tile_reasons: int
-    is_empty: int  # the segment ended before it had a row for these pings
-    altitude_cells: float
+_NO_SEABED = (LOST_PINGS, LOST_BOTTOM, SIDE_MISSING)
 
 
 class _Gap(NamedTuple):
@@ -55,7 +43,9 @@ class _Gap(NamedTuple):
 class SegmentCoverage:
     """Accounts for every ping of one segment, on both sides. `far_m` is the outer edge of the latest bands."""
 
-    def __init__(self, segment: Segment, builder: CoverageBuilder, meter: ConditionsMeter, first_ping: int) -> None:
+    def __init__(
+        self, segment: Segment, builder: CoverageBuilder, meter: ConditionsMeter | None, first_ping: int
+    ) -> None:
         self.far_m: float | None = None
         self._segment = segment
         self._builder = builder
@@ -68,6 +58,8 @@ class SegmentCoverage:
 
     def leave_out(self, sides: Iterable[str], first_ping: int, stop_ping: int, reason: str) -> None:
         """Have these pings recorded as not searched, whatever the picture shows across them."""
+        if not self._segment.keeps_coverage:
+            return
         for side in sides:
             gaps = self._gaps[SIDES.index(side)]
             if gaps and gaps[-1].stop_ping == first_ping and gaps[-1].reason == reason:
@@ -81,12 +73,14 @@ class SegmentCoverage:
         Blocks wait until there are many, or until `drain` is called. Gives any records that are finished.
         """
         segment = self._segment
-        if min(self._next_block_row + BLOCK_ROWS, segment.end) + BLOCK_LAG > segment.count:
+        is_due = min(self._next_block_row + BLOCK_ROWS, segment.end) + BLOCK_LAG <= segment.count
+        if not (is_due and segment.keeps_coverage):
             return []
         new_blocks, self._next_block_row = ledger.enter(
             segment.ledger, segment.hidden, segment.rows, segment.grid.last_ping, segment.count, segment.end, stop_ping
         )
-        self._meter.measure(segment, segment.ledger.blocks[:new_blocks])
+        if self._meter:
+            self._meter.measure(segment, segment.ledger.blocks[:new_blocks])
         self._waiting_blocks += new_blocks
         return self.drain() if self._waiting_blocks >= WAITING_BLOCKS else []
 
@@ -94,56 +88,59 @@ class SegmentCoverage:
         """Hand the waiting blocks to the builder, and give the records that they finish."""
         if not self._waiting_blocks:
             return []
-        entries = self._segment.ledger.runs[: self._run_count.item()].tolist()
+        segment = self._segment
+        runs = segment.ledger.runs[: self._run_count.item()].tolist()
         self._run_count[0] = 0
         self._waiting_blocks = 0
+        steady_sampling = self._sampling(0, 0) if segment.steady else None
         records = []
-        for index, entry in enumerate(entries):
-            run = _Run._make(entry)
-            ping_m = run.rows * CELL_M / max(run.stop_ping - run.first_ping, 1)
-            tile_reasons = self._segment.ledger.reasons[index].tobytes() if run.has_tile_reasons else b""
-            bands = self._bands_of(run, ping_m, tile_reasons)
+        # The fields are those of `ledger.RUN`.
+        for index, (side, first_ping, stop_ping, horizon, rows, status, marked, empty, altitude) in enumerate(runs):
+            pings = stop_ping - first_ping
+            ping_m = rows * CELL_M / (pings or 1)
+            setting, sample_m = steady_sampling or self._sampling(first_ping, stop_ping)
+            reason = REASONS[status]
+            if segment.end < MIN_SEGMENT_ROWS and (empty or status not in _NO_SEABED):
+                reason = "short stretch"
+            elif status == SEARCHED and (ping_m > MAX_STEP_M or sample_m > MAX_STEP_M):
+                reason = "too coarse"
+            tile_reasons = segment.ledger.reasons[index].tobytes() if marked and not reason else b""
+            bands = _bands_across(setting, altitude * CELL_M, reason, tile_reasons)
             if bands:
                 self.far_m = bands[-1].far_m
-            records += self._add_around_gaps(run, ping_m, bands)
+            if self._gaps[side]:
+                records += self._add_around_gaps(side, first_ping, stop_ping, ping_m, bands, horizon)
+            else:
+                records += self._builder.add(SIDES[side], first_ping, pings, pings * ping_m, bands, horizon)
         return records
 
-    def _bands_of(self, run: _Run, ping_m: float, tile_reasons: bytes) -> tuple[Band, ...]:
-        # Where the range changes within the run, claim only what its shortest and its coarsest pings show.
-        settings = self._segment.settings_of(run.first_ping, run.stop_ping)
-        shortest = min(settings)
-        sample_m = max(setting.sample_m for setting in settings)
+    def _sampling(self, first_ping: int, stop_ping: int) -> tuple[SonarSetting, float]:
+        """The shortest setting among these pings and their widest sample, so that only what all show is claimed."""
+        settings = self._segment.settings_of(first_ping, stop_ping)
+        return min(settings), max([setting.sample_m for setting in settings])
 
-        reason = REASONS[run.status]
-        shows_no_seabed = run.status in (LOST_PINGS, LOST_BOTTOM, SIDE_MISSING) and not run.is_empty
-        if self._segment.end < MIN_SEGMENT_ROWS and not shows_no_seabed:
-            reason = "short stretch"
-        elif run.status == SEARCHED and (ping_m > MAX_STEP_M or sample_m > MAX_STEP_M):
-            reason = "too coarse"
-        return _bands_across(shortest, run.altitude_cells * CELL_M, reason, tile_reasons)
-
-    def _add_around_gaps(self, run: _Run, ping_m: float, bands: tuple[Band, ...]) -> list[Coverage]:
-        """Add a run's pings with these bands, except for those in gaps, which get the gap's reason."""
+    def _add_around_gaps(
+        self, side: int, ping: int, stop_ping: int, ping_m: float, bands: tuple[Band, ...], horizon: int
+    ) -> list[Coverage]:
+        """Add the pings from `ping` with these bands, except for those in gaps, which get the gap's reason."""
         pieces = []  # first ping, stop ping and bands
-        ping = run.first_ping
-        gaps = self._gaps[run.side]
-        while gaps and gaps[0].first_ping < run.stop_ping:
+        gaps = self._gaps[side]
+        while gaps and gaps[0].first_ping < stop_ping:
             gap = gaps[0]
             gap_first = max(gap.first_ping, ping)
-            gap_stop = min(gap.stop_ping, run.stop_ping)
+            gap_stop = min(gap.stop_ping, stop_ping)
             if gap_stop > ping:
                 pieces.append((ping, gap_first, bands))
                 pieces.append((gap_first, gap_stop, (Band(0.0, self.far_m or 0.0, gap.reason),)))
                 ping = gap_stop
-            if gap.stop_ping > run.stop_ping:
+            if gap.stop_ping > stop_ping:
                 break  # The rest of this gap lies in a later run.
             gaps.popleft()
-        pieces.append((ping, run.stop_ping, bands))
+        pieces.append((ping, stop_ping, bands))
 
         records = []
-        for first_ping, stop_ping, own_bands in pieces:
-            pings = stop_ping - first_ping
-            records += self._builder.add(SIDES[run.side], first_ping, pings, pings * ping_m, own_bands, run.horizon)
+        for first, stop, own_bands in pieces:
+            records += self._builder.add(SIDES[side], first, stop - first, (stop - first) * ping_m, own_bands, horizon)
         return records
 
 
@@ -170,13 +167,10 @@ def _bands_across(
         bands.append(Band(0.0, near_m, "nadir" if is_sampled else "before first sample"))
 
     codes = tile_reasons or bytes([SEARCHED])
-    for tile, code in enumerate(codes):
-        if tile == len(codes) - 1:
-            edge_m = far_m
-        elif codes[tile + 1] != code:
-            edge_m = min(ground_range((tile + 1) * TILE * CELL_M, below_m), far_m)
-        else:
-            continue
+    tiles = 0
+    for code, alike in groupby(codes):
+        tiles += len(bytes(alike))
+        edge_m = far_m if tiles == len(codes) else min(ground_range(tiles * TILE * CELL_M, below_m), far_m)
         if edge_m > near_m:
             bands.append(Band(near_m, edge_m, REASONS[code]))
             near_m = edge_m

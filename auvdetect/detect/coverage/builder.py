@@ -66,7 +66,7 @@ class CoverageBuilder:
         self._progress = ProgressMonitor(track, self._border)
         self.heading = HeadingMonitor()
         # The two sides mostly bring the same block one after the other, so the last verdict is kept.
-        self._last_block: _Block | None = None
+        self._last_block: tuple[int, int, float, float, int] | None = None
         self._last_pieces: list[_Piece] = []
 
     def add(
@@ -77,19 +77,19 @@ class CoverageBuilder:
             return []
         bands = tuple(bands) or (Band(0.0, 0.0, "lost bottom"),)
         _, far_m, _ = bands[-1]
-        block = _Block(first_ping, pings, length_m, far_m, horizon)
+        block = first_ping, pings, length_m, far_m, horizon
         if block != self._last_block:
             self._last_block = block
-            self._last_pieces = self._pieces_of(block)
+            self._last_pieces = self._pieces_of(*block)
 
         finished: list[Coverage] = []
-        for piece in self._last_pieces:
-            layout = layout_of(bands, piece.reason)
+        for first_ping, pings, swept_m, reason, start, end in self._last_pieces:
+            layout = layout_of(bands, reason)
             strip = self._open_strips.get(side)
-            if strip is None or not strip.extend(piece.first_ping, piece.pings, piece.swept_m, layout, piece.end):
+            if strip is None or not strip.extend(first_ping, pings, swept_m, layout, end):
                 finished += self._close(side)
-                strip = self._open_strips[side] = Strip(side, piece.first_ping, layout, piece.start)
-                strip.extend(piece.first_ping, piece.pings, piece.swept_m, layout, piece.end)
+                strip = self._open_strips[side] = Strip(side, first_ping, layout, start)
+                strip.extend(first_ping, pings, swept_m, layout, end)
             if strip.length_m >= MAX_STRIP_M or strip.pings >= MAX_STRIP_PINGS:
                 finished += self._close(side)
         return finished
@@ -119,7 +119,7 @@ class CoverageBuilder:
 
     def flush(self) -> list[Coverage]:
         """Finish the open strips. More blocks may follow."""
-        return [record for side in SIDES for record in self._close(side)]
+        return self._close("port") + self._close("starboard")
 
     def _close(self, side: str) -> list[Coverage]:
         strip = self._open_strips.pop(side, None)
@@ -150,10 +150,14 @@ class CoverageBuilder:
                 del self._borders[next(iter(self._borders))]
         return border
 
-    def _pieces_of(self, block: _Block) -> list[_Piece]:
+    def _pieces_of(self, first_ping: int, pings: int, length_m: float, far_m: float, horizon: int) -> list[_Piece]:
         """A block, cut where the vehicle begins or ceases to make progress."""
-        self._earliest_ping = min(self._earliest_ping, block.first_ping)
-        spans = self._progress.spans(block.first_ping, block.first_ping + block.pings, block.horizon)
+        if first_ping < self._earliest_ping:
+            self._earliest_ping = first_ping
+        if self._track.says_nothing(first_ping, horizon):
+            return [_Piece(first_ping, pings, length_m, None)]
+        block = _Block(first_ping, pings, length_m, far_m, horizon)
+        spans = self._progress.spans(first_ping, first_ping + pings, horizon)
         if len(spans) == 1:
             return [self._judge(block, spans[0].reason)]
         pieces = []

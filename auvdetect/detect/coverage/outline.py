@@ -26,12 +26,18 @@ def band_corners(first: Beam, last: Beam, near_m: float, far_m: float, searched:
     On the inside of a bend the beams may cross. A searched band then claims only the triangle before the crossing,
     and any other takes the hull of its corners.
     """
-    ring = [first.at(near_m), last.at(near_m), last.at(far_m), first.at(far_m)]
+    (start, first_outward), (end, last_outward) = first, last
+    ring = [
+        start + near_m * first_outward,
+        end + near_m * last_outward,
+        end + far_m * last_outward,
+        start + far_m * first_outward,
+    ]
     if searched:
         crossing = _crossing(first, last, near_m, far_m)
         if crossing is not None:
             ring[2:] = [crossing]
-    if _crosses_itself(ring):
+    if len(ring) == 4 and _crosses_itself(*ring):
         ring = _convex_hull(ring)
     area_m2 = _signed_area(ring)
     if abs(area_m2) < MIN_AREA_M2:
@@ -47,19 +53,24 @@ def is_near_segment(places: Sequence[complex], start: complex, end: complex, tol
     onto_real_axis = (end - start).conjugate() / length_m
     for place in places:
         offset = (place - start) * onto_real_axis
-        if not (abs(offset.imag) <= tolerance_m and -tolerance_m <= offset.real <= length_m + tolerance_m):
+        if not (-tolerance_m <= offset.imag <= tolerance_m and -tolerance_m <= offset.real <= length_m + tolerance_m):
             return False
     return True
 
 
 def _cross(a: complex, b: complex) -> float:
     """The cross product: positive if `b` points to the left of `a`."""
-    return a.real * b.imag - a.imag * b.real
+    return (a.conjugate() * b).imag
 
 
 def _signed_area(ring: list[complex]) -> float:
     """Positive if the ring runs anticlockwise."""
-    return sum(_cross(ring[i - 1], ring[i]) for i in range(len(ring))) / 2
+    twice_m2 = 0.0
+    before = ring[-1] if ring else 0j
+    for corner in ring:
+        twice_m2 += (before.conjugate() * corner).imag
+        before = corner
+    return twice_m2 / 2
 
 
 def _crossing(first: Beam, last: Beam, near_m: float, far_m: float) -> complex | None:
@@ -75,12 +86,10 @@ def _crossing(first: Beam, last: Beam, near_m: float, far_m: float) -> complex |
     return None
 
 
-def _crosses_itself(ring: list[complex]) -> bool:
+def _crosses_itself(a: complex, b: complex, c: complex, d: complex) -> bool:
     """A quadrilateral that crosses itself has two left turns and two right."""
-    if len(ring) != 4:
-        return False
-    left_turns = sum(_cross(ring[i - 1] - ring[i - 2], ring[i] - ring[i - 1]) > 0 for i in range(4))
-    return left_turns == 2
+    ab, bc, cd, da = b - a, c - b, d - c, a - d
+    return (_cross(da, ab) > 0) + (_cross(ab, bc) > 0) + (_cross(bc, cd) > 0) + (_cross(cd, da) > 0) == 2
 
 
 def _convex_hull(points: list[complex]) -> list[complex]:

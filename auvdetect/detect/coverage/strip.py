@@ -55,9 +55,9 @@ class Strip:
         self.pings = 0
         self.length_m = 0.0
         self._reasons = layout.reasons
-        # The extremes of each edge over the blocks so far.
-        self._nearest_edges_m = layout.edges_m
-        self._farthest_edges_m = layout.edges_m
+        # The nearest and the farthest that each edge has been, over the blocks so far.
+        self._edge_spans_m = [(edge_m, edge_m) for edge_m in layout.edges_m]
+        self._last_layout = layout
         # Multiplying a heading by this turns it to this side's beam.
         self._quarter_turn = -1j if side == "starboard" else 1j
         # A map whose origin is the start, and the beam at each border between blocks.
@@ -73,17 +73,15 @@ class Strip:
 
     def extend(self, first_ping: int, pings: int, length_m: float, layout: BandLayout, end: Border | None) -> bool:
         """Take in a block if it fits, and say whether it did. The first one always does."""
-        follows_on = first_ping == self.first_ping + self.pings
+        if layout.reasons != self._reasons or first_ping != self.first_ping + self.pings:
+            return False
         same_outline_kind = (end is None) == (self._plane is None)
         same_motion = not self.pings or (length_m == 0.0) == (self.length_m == 0.0)
-        if not (follows_on and same_outline_kind and same_motion and layout.reasons == self._reasons):
+        if not (same_outline_kind and same_motion):
             return False
-
-        nearest_m = tuple(map(min, self._nearest_edges_m, layout.edges_m))
-        farthest_m = tuple(map(max, self._farthest_edges_m, layout.edges_m))
-        for near_m, far_m in zip(nearest_m, farthest_m, strict=True):
-            if far_m - near_m > EDGE_SPREAD_M:
-                return False
+        edge_spans_m = self._edge_spans_m if layout is self._last_layout else self._widened_spans(layout.edges_m)
+        if edge_spans_m is None:
+            return False
 
         if self._plane and self._origin and end and end.point and end.ahead:
             beam = Beam(self._plane.step(self._origin, end.point), end.ahead * self._quarter_turn)
@@ -92,59 +90,74 @@ class Strip:
             self._beams.append(beam)
             self._position_error_m = max(self._position_error_m, end.pose.error_m or 0.0)
 
-        self._nearest_edges_m = nearest_m
-        self._farthest_edges_m = farthest_m
+        self._edge_spans_m = edge_spans_m
+        self._last_layout = layout
         self.pings += int(pings)
         self.length_m += float(length_m)
         return True
 
     def records(self, stream: str) -> list[Coverage]:
         """One record for each band. The Pd of a searched one is not known yet."""
-        records = []
-        for band in self._bands():
-            searched = band.reason is None
-            record = Coverage(
+        position_error_m = round(self._position_error_m, 2) if self._plane else None
+        return [
+            Coverage(
                 stream=stream,
                 side=self.side,
                 first_ping=self.first_ping,
                 pings=self.pings,
-                near_m=band.near_m,
-                far_m=band.far_m,
-                outline=self._outline(band),
-                area_m2=(band.far_m - band.near_m) * self.length_m,
-                searched=searched,
-                reason=band.reason,
-                pd=None if searched else 0.0,
-                pd_by_range=None if searched else (0.0,),
-                position_error_m=round(self._position_error_m, 2) if self._plane else None,
+                near_m=near_m,
+                far_m=far_m,
+                outline=self._outline(self._plane, near_m, far_m, reason is None) if self._plane else None,
+                area_m2=(far_m - near_m) * self.length_m,
+                searched=reason is None,
+                reason=reason,
+                pd=None if reason is None else 0.0,
+                pd_by_range=None if reason is None else (0.0,),
+                position_error_m=position_error_m,
             )
-            records.append(record)
-        return records
+            for near_m, far_m, reason in self._bands()
+        ]
+
+    def _widened_spans(self, edges_m: tuple[float, ...]) -> list[tuple[float, float]] | None:
+        """The span of each edge once it takes in these; None if one would be wider than `EDGE_SPREAD_M`."""
+        spans_m = []
+        for index, (nearest_m, farthest_m) in enumerate(self._edge_spans_m):
+            edge_m = edges_m[index]
+            if edge_m < nearest_m:
+                nearest_m = edge_m
+            elif edge_m > farthest_m:
+                farthest_m = edge_m
+            if farthest_m - nearest_m > EDGE_SPREAD_M:
+                return None
+            spans_m.append((nearest_m, farthest_m))
+        return spans_m
 
     def _stays_straight(self, last: Beam, far_m: float) -> bool:
         """Whether the track and the far edge would each stay near a straight line from the first beam to `last`."""
         first, *between = self._beams
-        for range_m in (0.0, far_m):
-            places = [beam.at(range_m) for beam in between]
-            if not is_near_segment(places, first.at(range_m), last.at(range_m), OUTLINE_ERROR_M):
-                return False
-        return True
+        if not between:
+            return True
+        far_edge = [origin + far_m * outward for origin, outward in between]
+        if not is_near_segment(far_edge, first.at(far_m), last.at(far_m), OUTLINE_ERROR_M):
+            return False
+        return is_near_segment([origin for origin, _ in between], first.origin, last.origin, OUTLINE_ERROR_M)
 
-    def _bands(self) -> list[Band]:
-        """An edge that varied between blocks takes the value that makes the searched band narrowest."""
+    def _bands(self) -> list[tuple[float, float, str | None]]:
+        """As the fields of `Band`. An edge that varied takes the value that makes the searched band narrowest."""
         bands = []
-        near_m = self._farthest_edges_m[0] if self._reasons[0] is None else self._nearest_edges_m[0]
+        nearest_m, farthest_m = self._edge_spans_m[0]
+        near_m = farthest_m if self._reasons[0] is None else nearest_m
         for outer_edge, reason in enumerate(self._reasons, 1):
-            edges_m = self._nearest_edges_m if reason is None else self._farthest_edges_m
-            far_m = max(edges_m[outer_edge], near_m)
-            bands.append(Band(near_m, far_m, reason))
-            near_m = far_m
-        with_width = [band for band in bands if band.far_m > band.near_m]
+            nearest_m, farthest_m = self._edge_spans_m[outer_edge]
+            far_m = nearest_m if reason is None else farthest_m
+            if far_m > near_m:
+                bands.append((near_m, far_m, reason))
+                near_m = far_m
         # Every ping must be in some record, even one with no width.
-        return with_width or bands[:1]
+        return bands or [(near_m, near_m, self._reasons[0])]
 
-    def _outline(self, band: Band) -> tuple[tuple[float, float], ...] | None:
-        if self._plane is None:
-            return None
-        corners = band_corners(self._beams[0], self._beams[-1], band.near_m, band.far_m, searched=band.reason is None)
-        return None if corners is None else self._plane.lon_lats(corners)
+    def _outline(
+        self, plane: Plane, near_m: float, far_m: float, searched: bool
+    ) -> tuple[tuple[float, float], ...] | None:
+        corners = band_corners(self._beams[0], self._beams[-1], near_m, far_m, searched)
+        return None if corners is None else plane.lon_lats(corners)

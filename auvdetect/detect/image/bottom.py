@@ -21,6 +21,7 @@ from auvdetect.detect.image.rows import (
     width_of,
     window,
     wipe,
+    within,
     zeros,
 )
 from auvdetect.jit import Struct, inline, loops, step
@@ -29,11 +30,14 @@ from auvdetect.jit.simd import (
     between,
     cast,
     columns_from,
+    equals,
     float_bits,
     greater,
     largest,
     lesser,
     load,
+    lowest_bit,
+    nonzero_bits,
     running_sum,
     store,
     total_of,
@@ -149,17 +153,20 @@ def _extend_paths(before: Array, scores: Array, hint: float, totals: Array) -> i
     tops = load(scores, 0, N) * 0 - 8 * JUMP_COST
     for c in range(0, width, N):
         moved = greater(load(before, c, N), load(before, c + 2, N)) - DRIFT_COST
-        bonus = between(tops * 0 + HINT_BONUS, columns_from(c), low, high)
-        total = greater(greater(load(before, c + 1, N), moved), -JUMP_COST) + load(scores, c, N) + bonus
+        total = greater(greater(load(before, c + 1, N), moved), -JUMP_COST) + load(scores, c, N)
+        if low < c + N and c < high:
+            total = total + between(tops * 0 + HINT_BONUS, columns_from(c), low, high)
         store(totals, c + 1, total)
         tops = greater(tops, total)
-    top, nearness = largest(tops), columns_from(0) * 0
+    top, best = largest(tops), -1
     for c in range(0, width, N):
         total = load(totals, c + 1, N) - top
         store(totals, c + 1, total)
-        nearness = greater(nearness, between(width - columns_from(c), total, 0, 1))
+        if best < 0:
+            at_top = nonzero_bits(equals(total, 0))
+            best = c + lowest_bit(at_top) if at_top else -1
     totals[0] = totals[width + 1] = -8 * JUMP_COST
-    return width - largest(nearness)
+    return best
 
 
 @inline
@@ -186,7 +193,7 @@ def _mark_dark(bottom: Bottom, rows: Rows, floor: float, row: int) -> None:
     for side in range(2):
         level, sums = rows.level[side, r], load(rows.level[side, r], 0, N) * 0
         for c in range(0, len(level), N):
-            sums = sums + between(load(level, c, N), columns_from(c), first, rows.columns)
+            sums = sums + within(load(level, c, N), c, first, rows.columns)
         mean, usual = total_of(sums) / (rows.columns - first), bottom.usual[side]
         lit = mean > DARK * usual and mean * mean > 1.5 * floor
         dim += not lit or mean * mean < DARK * usual * usual
@@ -309,9 +316,9 @@ def _settle(bottom: Bottom, grid: Grid, rows: Rows, newest: int, end: int) -> No
 def track(bottom: Bottom, grid: Grid, rows: Rows, start: int, stop: int, end: int) -> None:
     """Set `altitude`, `first` and `status` behind the new rows. Rows from `end` on are padding."""
     for newest in range(start, stop):
-        if bottom.slant:
-            _extend(bottom, grid, rows, newest)
         settled = newest - BOTTOM_LAG_ROWS
+        if bottom.slant and settled < end:
+            _extend(bottom, grid, rows, newest)
         if 0 <= settled < end:
             _settle(bottom, grid, rows, newest, end)
         else:

@@ -13,10 +13,10 @@ import math
 
 import numpy as np
 
-from auvdetect.detect.image.rows import MASK, RATIO_LAG, RING, Rows, zeros
+from auvdetect.detect.image.rows import MASK, RATIO_LAG, RING, Rows, within, zeros
 from auvdetect.detect.image.samples import Samples
 from auvdetect.jit import Struct, loops, step
-from auvdetect.jit.simd import N, between, columns_from, float_bits, greater, load, total_of
+from auvdetect.jit.simd import N, between, float_bits, greater, load, total_of
 from auvdetect.model.recipe import (
     CONTRAST_STEPS,
     GAIN_REACH_ROWS,
@@ -84,7 +84,7 @@ def _measure(curve: Curve, side: int, row: int, level: Array, first: int, far: i
     while done < stop:
         c = min(done, len(level) - N - curve.apart)
         near, beyond = load(level, c, N), load(level, c + curve.apart, N)
-        share = between(greater(near - beyond, beyond - near) / (near + beyond), columns_from(c), done, stop)
+        share = within(greater(near - beyond, beyond - near) / (near + beyond), c, done, stop)
         total = total + between(share, float_bits(share), _LEAST_BITS, _MOST_BITS)
         count = count + between(near * 0 + 1, float_bits(share), _LEAST_BITS, _MOST_BITS)
         done = c + N

@@ -14,10 +14,24 @@ from auvdetect.detect.image.rows import (
     assert_held,
     width_of,
     wipe,
+    within,
     zeros,
 )
 from auvdetect.jit import Struct, inline, loops, step
-from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, load, running_sum, store
+from auvdetect.jit.simd import (
+    N,
+    between,
+    by_parity,
+    cast,
+    columns_from,
+    greater,
+    lesser,
+    load,
+    narrow,
+    running_sum,
+    store,
+    widen,
+)
 from auvdetect.model.recipe import (
     CLUTTER_REACH,
     COARSE_COLUMNS,
@@ -47,7 +61,7 @@ class Foreground(Struct):
     running: Array  # the same, summed across track
     lines: Array  # by side and recent row: running sums across track of `smooth`
     bands: Array  # the same, of bands 3, 5 and 7 rows high
-    weights: Array  # by side: one over each kind of clutter, in the score's units
+    weights: Array  # by side: one over each kind of clutter, in the score's units; each vector in parity order
 
 
 def allocate(columns: int, version: int) -> Foreground:
@@ -152,13 +166,13 @@ def _clutter(sums: Array, running: Array, clutter: Array, weights: Array, most_r
         rippled = lesser(greater((ratio - RIPPLE_RATIOS[0]) * (1 / (RIPPLE_RATIOS[1] - RIPPLE_RATIOS[0])), 0.0), 1.0)
         gain = FOREGROUND_STEPS * (1 + rippled * (most_ripple_gain - 1))
         for k in range(3):
-            store(weights[k], c, gain / load(clutter[k], c, N))
+            store(weights[k], c, by_parity(gain / load(clutter[k], c, N)))
 
 
 @inline
 def _mean(running: Array, c: int, rows: int, near: int, far: int, share: float) -> Any:
     """`share` times the mean contrast of a band `rows` high, from `near` to `far` columns beyond each cell."""
-    return cast(_span(running, c, near, far), np.float32) * (share / (rows * (far - near + 1)))
+    return widen(_span(running, c, near, far), share / (rows * (far - near + 1)))
 
 
 @step
@@ -171,7 +185,7 @@ def _score(
         store(out, c + PAD, columns_from(0) * 0)
     for c in range(first // N * N, len(ranges), N):
         # The darker of the means over 4 and over 8 columns, compared as sums over 8.
-        darker = cast(lesser(2 * _span(low, c, 1, 4), _span(low, c, 1, 8)), np.float32) * (1 / (3 * 8))
+        darker = widen(lesser(2 * _span(low, c, 1, 4), _span(low, c, 1, 8)), 1 / (3 * 8))
         short = _mean(low, c, 3, -2, 0, 1.0) - darker
         long = greater(
             _mean(middle, c, 5, -3, 0, 0.5) - _mean(middle, c, 5, 1, 14, 1.0),
@@ -180,10 +194,10 @@ def _score(
         if dull:
             long = greater(long, _mean(high, c, 7, 1, DULL_COLUMNS, -DULL_WEIGHT / SHADOW_WEIGHT))
         by_deviation = load(weights[1], c, N)
-        score = cast(load(ranges, c, N), np.float32) * load(weights[0], c, N)
-        score = score + 0.5 * cast(load(deviations, c, N), np.float32) * by_deviation
+        score = widen(cast(load(ranges, c, N), np.int16), 1.0) * load(weights[0], c, N)
+        score = score + widen(cast(load(deviations, c, N), np.int16), 0.5) * by_deviation
         score = score + SHADOW_WEIGHT * greater(short * by_deviation, long * load(weights[2], c, N))
-        store(out, c + PAD, between(cast(cast(lesser(score, 32767), np.int32), np.int16), columns_from(c), first, end))
+        store(out, c + PAD, within(narrow(lesser(score, 32767)), c, first, end))
 
 
 @loops

@@ -15,10 +15,24 @@ from auvdetect.detect.image.rows import (
     assert_held,
     width_of,
     wipe,
+    within,
     zeros,
 )
 from auvdetect.jit import Struct, inline, loops, step
-from auvdetect.jit.simd import N, between, cast, columns_from, greater, lesser, load, rint, running_sum, store
+from auvdetect.jit.simd import (
+    N,
+    between,
+    cast,
+    columns_from,
+    greater,
+    lesser,
+    load,
+    narrow,
+    rint,
+    running_sum,
+    store,
+    widen,
+)
 from auvdetect.model.recipe import (
     DARKEST,
     GAIN_NEAR_COLUMNS,
@@ -36,7 +50,7 @@ assert_held(RATIO_LAG + GAIN_REACH_ROWS + 1)
 class Gain(Struct):
     sums: Array  # (2, 4, width) float32: sum and count of levels down each column, then along the bottom line
     mean: Array  # (width,) float32: the seabed's mean level around the row at hand
-    entries: Array  # (width,) uint8: that row's indices into one of LOG_TABLES
+    entries: Array  # (width,) uint32: that row's indices into one of LOG_TABLES
     ratio: Array  # (2, 4 recent rows, width) int8: contrast before the stripes are removed
     running: Array  # (padded,) int16: running sums across track, for the stripes
     blur: Array  # (padded,) int16: sums down three rows, for the blur
@@ -47,7 +61,7 @@ def allocate(columns: int) -> Gain:
     return Gain(
         sums=zeros((2, 4, width), np.float32),
         mean=zeros(width, np.float32),
-        entries=zeros(width, np.uint8),
+        entries=zeros(width, np.uint32),
         ratio=zeros((2, 4, width), np.int8),
         running=zeros(width + 2 * PAD, np.int16),
         blur=zeros(width + 2 * PAD, np.int16),
@@ -81,7 +95,9 @@ def _count(sums: Array, level: Array, first: int, columns: int, sign: float) -> 
 
 
 @step
-def _ratio(gain: Gain, sums: Array, level: Array, exponent: float, first: int, columns: int, out: Array) -> None:
+def _ratio(
+    gain: Gain, sums: Array, level: Array, exponent: float, table: Array, first: int, columns: int, out: Array
+) -> None:
     """Fill `out` with a row's contrast. Near the first return, the mean is blended with that along the bottom line."""
     mean, entries, total, count = gain.mean, gain.entries, sums[0], sums[1]
     for c in range(first // N * N, len(level), N):
@@ -94,7 +110,7 @@ def _ratio(gain: Gain, sums: Array, level: Array, exponent: float, first: int, c
     for c in range(first // N * N, len(level), N):
         steps = load(level, c, N) * scale / load(mean, c, N) + offset
         store(entries, c, cast(lesser(greater(steps, 0), 255), np.int32))
-    seabed, entries, table = out[first:columns], entries[first:columns], LOG_TABLES[table_for(exponent)]
+    seabed, entries = out[first:columns], entries[first:columns]
     for c in range(len(seabed)):
         seabed[c] = table[entries[c]]
 
@@ -122,10 +138,10 @@ def _remove_stripes(running: Array, ratio: Array, firsts: Array, row: int, colum
         low, high = column - reach, lesser(column + (reach + 1), columns)
         cells = greater(high - greater(low, a), 0) + greater(high - greater(low, b), 0) + high - greater(low, first)
         total = load(running, PAD + c + reach, N) - load(running, PAD + c - reach - 1, N)
-        stripe = cast(rint(cast(total, np.float32) / cast(greater(cells, 1), np.float32)), np.int32)
+        stripe = narrow(rint(widen(total, 1.0) / widen(greater(cells, 1), 1.0)))
         # The int8 bounds never bind. They let the processor narrow the lanes with its saturating packs.
         value = greater(load(middle, c, N) - cast(lesser(greater(stripe, -128), 127), np.int8), DARKEST)
-        store(out, c, between(value, column, first, columns))
+        store(out, c, within(value, c, first, columns))
 
 
 @step
@@ -144,6 +160,7 @@ def level_out(gain: Gain, rows: Rows, start: int, stop: int) -> None:
     columns, width = rows.columns, rows.level.shape[2]
     for side in range(2):
         sums, level, firsts, contrast = gain.sums[side], rows.level[side], rows.first[side], rows.contrast[side]
+        exponent, table = 1.0, LOG_TABLES[table_for(1.0)]
         for newest in range(start, stop):
             row = newest - RATIO_LAG
             if row % RESUM_ROWS == 0:
@@ -158,8 +175,10 @@ def level_out(gain: Gain, rows: Rows, start: int, stop: int) -> None:
             ratio = gain.ratio[side, row & 3]
             wipe(ratio)
             if firsts[row & MASK] < columns:
-                exponent = np.float64(rows.exponent[side, row & MASK])
-                _ratio(gain, sums, level[row & MASK], exponent, firsts[row & MASK], columns, ratio)
+                if rows.exponent[side, row & MASK] != exponent:
+                    exponent = np.float64(rows.exponent[side, row & MASK])
+                    table = LOG_TABLES[table_for(exponent)]
+                _ratio(gain, sums, level[row & MASK], exponent, table, firsts[row & MASK], columns, ratio)
 
             row = newest - CONTRAST_LAG
             out = contrast[row & MASK, PAD : PAD + width]

@@ -26,8 +26,9 @@ from auvdetect.detect.image.rows import (
 from auvdetect.detect.image.samples import Samples, note_ping, note_row
 from auvdetect.jit import Struct, inline, loops, step
 from auvdetect.jit.simd import (
+    GATHER_ORDER,
     N,
-    add_quarters,
+    add_fours,
     cast,
     columns_from,
     float_bits,
@@ -35,6 +36,7 @@ from auvdetect.jit.simd import (
     greater,
     largest,
     load,
+    prefetch,
     sqrt,
     store,
     view_as,
@@ -49,6 +51,7 @@ _MAX_BITS = int(np.float32(MAX_AMPLITUDE).view(np.int32))
 BINNED = N // 4
 # Where pings lack a side for this many rows at most, its last row is repeated so that the picture runs on.
 MAX_HELD_ROWS = 3
+CACHE_LINE = 64
 
 
 class Grid(Struct):
@@ -58,7 +61,7 @@ class Grid(Struct):
     far: int  # the columns that they reach
     max_hole: int  # the longest run of unknown samples that is filled
     starts: Array  # (width,) uint32: each column's first sample
-    weights: Array  # (groups of 4 samples, width / BINNED, 4, BINNED) float32: each sample's share in its column
+    weights: Array  # (groups of 4 samples, width / BINNED, BINNED, 4) float32: each sample's share in its column
     sums: Array  # (2, samples or more) float32: the row being filled, not yet binned into columns
     pings: Array  # (2, samples or more) float32: the ping being taken in, with any holes filled
     samples: int  # in a ping
@@ -104,13 +107,12 @@ def _binning(columns: int, samples: int, start_m: float, range_m: float) -> dict
     # A sample's weight in a column is the length of their overlap.
     weights = np.maximum(np.minimum(taps + 1, beyond[:, None]) - np.maximum(taps, near[:, None]), 0)
     weights /= weights.sum(axis=1, keepdims=True)
+    by_group = weights.reshape(-1, BINNED, taps.shape[1] // 4, 4).transpose(2, 0, 1, 3)
     return {
         "far": far,
         "max_hole": int(MAX_HOLE_M / sample_m),
         "starts": starts,
-        "weights": np.ascontiguousarray(
-            weights.reshape(-1, BINNED, taps.shape[1] // 4, 4).transpose(2, 0, 3, 1), np.float32
-        ),
+        "weights": np.ascontiguousarray(by_group[:, :, GATHER_ORDER], np.float32),
         "sums": zeros((2, width_of(samples + taps.shape[1])), np.float32),
         "pings": zeros((2, width_of(samples)), np.float32),
         "samples": samples,
@@ -187,6 +189,13 @@ def _read(raw: Array, max_hole: int, out: Array) -> bool:
     return True
 
 
+@inline
+def _fetch(pings: Array, index: int) -> None:
+    """Have a ping's bytes brought from memory while the ping before it is worked on."""
+    for at in range(0, pings.shape[1], CACHE_LINE):
+        prefetch(pings, index * pings.shape[1] + at)
+
+
 @step
 def _add(sums: Array, ping: Array, share: float, first: bool) -> None:
     """Add a ping to a row's sums. A row's `first` ping replaces them, which is much faster than clearing them."""
@@ -205,13 +214,13 @@ def _bin(sums: Array, starts: Array, weights: Array, out: Array) -> None:
     # With four samples a column or fewer, an empty inner loop would still cost the registers that it needs.
     if len(weights) == 1:
         for c in range(0, len(out), BINNED):
-            store(out, c, add_quarters(gather_fours(sums, starts, c) * load(weights, 4 * c, N)))
+            store(out, c, add_fours(gather_fours(sums, starts, c) * load(weights, 4 * c, N)))
         return
     for c in range(0, len(out), BINNED):
         total = gather_fours(sums, starts, c) * load(weights, 4 * c, N)
         for group in range(1, len(weights)):
             total = total + gather_fours(sums[4 * group :], starts, c) * load(weights[group], 4 * c, N)
-        store(out, c, add_quarters(total))
+        store(out, c, add_fours(total))
 
 
 @step
@@ -224,8 +233,8 @@ def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
             level = rows.level[side, r]
             _bin(grid.sums[side], grid.starts, grid.weights, level)
             part = np.float32(0)
-            for c in range(0, rows.columns, 8):
-                part += level[c]
+            for c in range((rows.columns + 7) // 8):
+                part += level[8 * c]
             total, count = total + part / own.known, count + (rows.columns + 7) // 8
         else:
             own.known = 0.0
@@ -261,26 +270,45 @@ def _finish_row(grid: Grid, rows: Rows, row: int, ping: int) -> None:
 
 
 @loops
+def has_negative(pings: Array) -> bool:
+    """Whether any is negative of about 64 samples in each ping. `pings` is as `resample` takes them, of float32."""
+    samples = pings.shape[1] // 4
+    for p in range(len(pings)):
+        for i in range(0, samples, max(samples // 64, 1)):
+            if view_as(pings[p], np.float32)[i] < 0:
+                return True
+    return False
+
+
+@loops
 def resample(
-    grid: Grid, samples: Samples, rows: Rows, port: Array, starboard: Array, pings: Array, first_ping: int, start: int
+    grid: Grid,
+    samples: Samples,
+    rows: Rows,
+    sides: tuple[Array, Array],
+    steps_m: Array,
+    altitudes_m: Array,
+    first_ping: int,
+    start: int,
 ) -> tuple[int, int]:
     """Take in pings until `CHUNK` rows follow row `start`; gives the count of pings taken and the next row.
 
-    port, starboard: (P, bytes of a ping) uint8, holding uint8, uint16 or float32 linear amplitudes, near to far.
-    pings: (2, P) float64, each ping's step along track and its logged altitude, in metres.
+    sides: each (P, bytes of a ping) uint8, holding uint8, uint16 or float32 linear amplitudes, near to far.
+    steps_m, altitudes_m: (P,) float64, each ping's step along track and its logged altitude.
     """
     row, state = start, grid.state[0]
-    for p in range(pings.shape[1]):
-        rows_left, previous_share = pings[0, p] / CELL_M, 0.0
+    for p in range(len(steps_m)):
+        rows_left, previous_share = steps_m[p] / CELL_M, 0.0
         if row + rows_left + 1 > start + CHUNK:
             return p, row
-        state.hint = pings[1, p] / CELL_M if 0.0 < pings[1, p] < 1e4 else math.nan
+        state.hint = altitudes_m[p] / CELL_M if 0.0 < altitudes_m[p] < 1e4 else math.nan
         samples.count[0].pings += 1
         for side in range(2):
             own, ping = grid.sides[side], grid.pings[side, : grid.samples]
-            own.usable = grid.present[side] and _read(starboard[p] if side else port[p], grid.max_hole, ping)
+            own.usable = grid.present[side] and _read(sides[side][p], grid.max_hole, ping)
+            _fetch(sides[side], p + 1)
             if own.usable:
-                note_ping(samples, side, ping, pings[0, p])
+                note_ping(samples, side, ping, steps_m[p])
         while rows_left > 1e-9:
             share = min(rows_left, 1.0 - state.filled)
             if state.filled <= 0.5:
@@ -303,7 +331,7 @@ def resample(
             if full:
                 _finish_row(grid, rows, row, first_ping + p)
                 row += 1
-    return pings.shape[1], row
+    return len(steps_m), row
 
 
 @loops

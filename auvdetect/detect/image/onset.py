@@ -6,12 +6,13 @@ so it is asked only when the tracker is in doubt.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from auvdetect.detect.image.rows import LOST_PINGS, MASK, SIDE_MISSING, Rows, wipe
 from auvdetect.jit import inline, step
-from auvdetect.jit.simd import N, load, store
+from auvdetect.jit.simd import N, cast, float_bits, load, store
 from auvdetect.records import Array
 
 REACH_ROWS = 3
@@ -30,6 +31,19 @@ def _mean(sums: Array, start: int, stop: int) -> float:
     return (sums[stop] - sums[start]) / (stop - start)
 
 
+@inline
+def _log(values: Any) -> Any:
+    """The natural logarithms of a vector of positive floats, as exact as a float32 is. `math.log` takes one at a time.
+
+    A float is m 2^e, with m from 1 to 2; and log(m / √2) = 2 atanh(z), where z = (m - √2) / (m + √2) is under 0.18.
+    """
+    bits = float_bits(values)
+    exponent, mantissa = cast((bits >> 23) - 127, np.float32), cast(bits & (2**23 - 1), np.float32) * 2.0**-23 + 1
+    z = (mantissa - math.sqrt(2)) / (mantissa + math.sqrt(2))
+    square = z * z
+    return (exponent + 0.5) * math.log(2) + z * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))
+
+
 @step
 def _log_profile(rows: Rows, side: int, row: int, logs: Array, sums: Array) -> bool:
     """Fill `logs` with the log amplitude around a row, and `sums` with its running sum. False if too few rows."""
@@ -41,9 +55,12 @@ def _log_profile(rows: Rows, side: int, row: int, logs: Array, sums: Array) -> b
             count += 1
             for c in range(0, len(level), N):
                 store(logs, c, load(logs, c, N) + load(level, c, N))
+    for c in range(0, len(logs), N):
+        store(logs, c, 2 * _log(load(logs, c, N) + 1e-30))
+    total = 0.0
     for c in range(rows.columns):
-        logs[c] = np.float32(2) * math.log(logs[c] + np.float32(1e-30))
-        sums[c + 1] = sums[c] + logs[c]
+        total += logs[c]
+        sums[c + 1] = total
     return count > REACH_ROWS
 
 

@@ -17,7 +17,7 @@ from auvdetect.detect.image.rows import (
     record,
 )
 from auvdetect.jit import Struct, inline, loops, step
-from auvdetect.jit.simd import N, greater, largest, load
+from auvdetect.jit.simd import N, equals, greater, largest, load, lowest_bit, nonzero_bits
 from auvdetect.model.recipe import (
     FOREGROUND_STEPS,
     OVERLAP_COLUMNS,
@@ -42,6 +42,8 @@ assert RIDGE_TO_ROWS <= SCORE_LAG - PEAK_LAG
 assert_held(SCORE_LAG + RIDGE_TO_ROWS)
 
 FLOOR = int(PEAK_FLOOR * FOREGROUND_STEPS)
+# A bit for each column within a peak's reach, and for those of them that are nearer than the peak.
+_WINDOW, _NEARER = 2 ** (2 * PEAK_REACH_COLUMNS + 1) - 1, 2**PEAK_REACH_COLUMNS - 1
 
 PEAK = np.dtype([(name, np.int64) for name in ("row", "side", "column", "strength")])
 Peak = Any  # one record of PEAK, inside a kernel
@@ -94,10 +96,10 @@ def _is_peak(foreground: Array, row: int, c: int) -> bool:
     """Of equal values, the first in reading order wins."""
     value = foreground[row & MASK, PAD + c]
     for dy in range(-PEAK_REACH_ROWS, PEAK_REACH_ROWS + 1):
-        line = foreground[(row + dy) & MASK, PAD + c - PEAK_REACH_COLUMNS :]
-        for k in range(2 * PEAK_REACH_COLUMNS + 1):
-            if line[k] > value or (line[k] == value and (dy < 0 or (dy == 0 and k < PEAK_REACH_COLUMNS))):
-                return False
+        line = load(foreground[(row + dy) & MASK], PAD + c - PEAK_REACH_COLUMNS, N)
+        higher, equal = nonzero_bits(greater(line, value) - value), nonzero_bits(equals(line, value))
+        if higher & _WINDOW or (dy < 0 and equal & _WINDOW) or (dy == 0 and equal & _NEARER):
+            return False
     return True
 
 
@@ -111,11 +113,18 @@ def find(peaks: Peaks, rows: Rows, start: int, stop: int) -> None:
             for near in range(PAD, len(line) - PAD, 2 * N):
                 if largest(greater(load(line, near, N), load(line, near + N, N))) < FLOOR:
                     continue
-                for c in range(near, near + 2 * N):
-                    if line[c] >= max(FLOOR, above[c], below[c]) and _is_peak(foreground, row, c - PAD):
-                        peak = at(peaks, peaks.counts[0].found)
-                        peak.row, peak.side, peak.column, peak.strength = row, side, c - PAD, line[c]
-                        peaks.counts[0].found += 1
+                for c in range(near, near + 2 * N, N):
+                    # Few cells reach the floor and the four beside them too.
+                    beside = greater(load(line, c - 1, N), load(line, c + 1, N))
+                    beside = greater(greater(beside, FLOOR), greater(load(above, c, N), load(below, c, N)))
+                    tops = nonzero_bits(equals(greater(load(line, c, N), beside) - load(line, c, N), 0))
+                    while tops:
+                        column = c - PAD + lowest_bit(tops)
+                        tops &= tops - 1
+                        if _is_peak(foreground, row, column):
+                            peak = at(peaks, peaks.counts[0].found)
+                            peak.row, peak.side, peak.column, peak.strength = row, side, column, line[PAD + column]
+                            peaks.counts[0].found += 1
 
 
 @step

@@ -9,12 +9,13 @@ by one, so no result depends on how many rows a call brings. Rows before the fir
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from auvdetect.jit import Struct, inline, step
-from auvdetect.jit.simd import load, total_of
+from auvdetect.jit.simd import N, between, columns_from, load, total_of
 from auvdetect.model import recipe
 from auvdetect.records import Array
 
@@ -149,3 +150,11 @@ def wipe(values: Array) -> None:
 def window(level: Array, start: int) -> float:
     """The sum of four columns from `start`, which is moved to lie inside the row."""
     return total_of(load(level, min(max(start, 0), len(level) - 4), 4))
+
+
+@inline
+def within(values: Any, start: int, low: int, high: int) -> Any:
+    """A vector of the columns from `start`, with 0 in those before `low` and from `high` on."""
+    if low <= start and start + N <= high:
+        return values
+    return between(values, columns_from(start), low, high)

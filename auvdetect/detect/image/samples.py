@@ -4,7 +4,7 @@ import numpy as np
 
 from auvdetect.detect.image.rows import MASK, RING, Rows, record, width_of, zeros
 from auvdetect.jit import Struct, inline
-from auvdetect.jit.simd import N, between, cast, equals, float_bits, largest, load, total_of
+from auvdetect.jit.simd import N, between, cast, equals, float_bits, largest, load, total_of, view_as
 from auvdetect.records import Array
 
 # A buffer that cycles through up to this many pings is known for what it is.
@@ -13,14 +13,17 @@ REMEMBERED_PINGS = 300
 MAX_STALE_M = 0.5
 # A window with more samples than this at its greatest value is clipped, which skews it.
 MAX_TIES = 3
-# A ping is known by a weighted sum of this many of its samples.
-_WEIGHTS = np.random.default_rng(0).uniform(1, 2, 16)
+# A ping is known by a checksum of this many of its samples: the top half of the sum of their bits times these factors.
+_FACTORS = np.random.default_rng(0).integers(0, 2**63, 16) | 1
+# Checksums are counted in this many buckets, so that most new ones need no search.
+_BUCKETS = 4096
 _ROW = np.dtype([("spread", np.float32), ("skew", np.float32)], align=True)
 
 
 class Samples(Struct):
     decibels: bool  # the samples were sent as decibels, and their skew is taken as such
     seen: Array  # (2, REMEMBERED_PINGS or more) int32: a ring of the checksums of recent pings, with 0 for none
+    buckets: Array  # (2, _BUCKETS) uint16: how many of those, other than 0, are in each bucket
     count: Array  # one record: the `pings` so far
     stale_m: Array  # (2,): the track since the last new ping
     rows: Array  # (2, RING) records. `spread` is deviation over mean; it and `skew` are NaN where not measured
@@ -30,6 +33,7 @@ def allocate(decibels: bool) -> Samples:
     return Samples(
         decibels,
         zeros((2, width_of(REMEMBERED_PINGS)), np.int32),
+        np.zeros((2, _BUCKETS), np.uint16),
         record("pings", dtype=np.int64),
         np.zeros(2),
         np.zeros((2, RING), _ROW),
@@ -38,24 +42,42 @@ def allocate(decibels: bool) -> Samples:
 
 def clear(samples: Samples) -> None:
     samples.seen.fill(0)
+    samples.buckets.fill(0)
     samples.stale_m.fill(0)
-    samples.rows.fill(0)
+    samples.rows.view(np.float32).fill(0)  # far quicker than filling records
+
+
+@inline
+def _checksum(ping: Array) -> np.int32:
+    """0 for a blank ping."""
+    total, stride, bits = 0, len(ping) // len(_FACTORS), view_as(ping, np.int32)
+    for i in range(len(_FACTORS)):
+        total += _FACTORS[i] * bits[np.uint64(i * stride + stride // 2)]
+    return np.int32(total >> 32)
+
+
+@inline
+def _bucket(checksum: np.int32) -> np.int32:
+    return checksum & (_BUCKETS - 1)
+
+
+@inline
+def _holds(seen: Array, checksum: np.int32) -> bool:
+    found = equals(load(seen, 0, N), checksum)
+    for i in range(N, REMEMBERED_PINGS, N):
+        found = found + equals(load(seen, i, N), checksum)
+    return largest(found) > 0
 
 
 @inline
 def note_ping(samples: Samples, side: int, ping: Array, step_m: float) -> None:
     """Update `stale_m` with one ping: (samples,) float32 amplitudes, `step_m` along track from the last."""
-    total, stride, seen = 0.0, len(ping) // len(_WEIGHTS), samples.seen[side]
-    for i in range(len(_WEIGHTS)):
-        total += _WEIGHTS[i] * ping[np.uint64(i * stride + stride // 2)]
-    bits = np.float64(total).view(np.int64) if 0.0 < abs(total) < 1e38 else 0
-    checksum = np.int32(bits ^ bits >> 32)
-    # Looking through all the checksums is quicker than a hash table, which would not stay in the processor's cache.
-    found = equals(load(seen, 0, N), checksum)
-    for i in range(N, REMEMBERED_PINGS, N):
-        found = found + equals(load(seen, i, N), checksum)
-    repeats = checksum != 0 and largest(found) > 0
-    seen[samples.count[0].pings % REMEMBERED_PINGS] = checksum
+    seen, buckets, slot = samples.seen[side], samples.buckets[side], samples.count[0].pings % REMEMBERED_PINGS
+    checksum, oldest = _checksum(ping), seen[slot]
+    repeats = checksum != 0 and buckets[_bucket(checksum)] > 0 and _holds(seen, checksum)
+    buckets[_bucket(oldest)] -= oldest != 0
+    buckets[_bucket(checksum)] += checksum != 0
+    seen[slot] = checksum
     samples.stale_m[side] = samples.stale_m[side] + step_m if repeats else 0.0
 
 

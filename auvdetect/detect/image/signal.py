@@ -18,6 +18,7 @@ from auvdetect.detect.image.rows import (
     width_of,
     window,
     wipe,
+    within,
     zeros,
 )
 from auvdetect.detect.image.samples import Samples
@@ -146,7 +147,7 @@ def _add_level(levels: Array, ties: Array, level: Array, first: int, far: int) -
     tops = float_bits(load(level, 0, N)) * 0
     for c in range(0, len(level), N):
         _add(levels, c, load(level, c, N))
-        tops = greater(tops, between(float_bits(load(level, c, N)), columns_from(c), first, far))
+        tops = greater(tops, within(float_bits(load(level, c, N)), c, first, far))
     top = largest(tops)
     for c in range(0, len(level), N):
         _add(ties, c, between(columns_from(0) * 0 + 1, float_bits(load(level, c, N)), top - _TIE_BITS, top + 1))

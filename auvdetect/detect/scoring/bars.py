@@ -42,38 +42,46 @@ POINTS = _points()
 _REACH = max(BAR_SEABED_ROWS) + int(POINTS.max())
 assert_held(SCORE_LAG + _REACH)
 _ACROSS = np.sin(np.pi * np.arange(BAR_ANGLES) / BAR_ANGLES) ** 2
+# The darkest bar is looked for in this many columns at once, of which those in `BAR_COLUMNS` count.
+_TRIED = N // 2
+_IS_TRIED = (np.arange(_TRIED) <= BAR_COLUMNS[1] - BAR_COLUMNS[0]).astype(np.int16)
+assert BAR_COLUMNS[1] - BAR_COLUMNS[0] < _TRIED
 
 
 @inline
-def _sums(smooth: Array, points: Array, row: int, column: int) -> Any:
-    """The sum of contrast over a bar, for N bars that are centred in `row`, from `column` outward."""
-    total = cast(columns_from(0) * 0, np.int16)
-    for k in range(BAR_POINTS):
-        total = total + cast(load(smooth[(row + points[k, 0]) & MASK], PAD + column + points[k, 1], N), np.int16)
-    return cast(total, np.int32)
+def _point(smooth: Array, points: Array, k: int, row: int, column: int) -> int:
+    """Where point `k` of the bar that is centred in this cell lies, among all of one side's cells."""
+    return ((row + points[k, 0]) & MASK) * smooth.shape[1] + PAD + column + points[k, 1]
 
 
 @step
 def _darkest(rows: Rows, peak: Peak, points: Array) -> float:
     """The mean darkness of the darkest such bar at the peak, in steps of contrast; 0 if none is dark."""
-    near, far = BAR_COLUMNS
-    darkness = cast(columns_from(0) * 0, np.int32)
+    smooth, column = rows.smooth[peak.side], peak.column + BAR_COLUMNS[0]
+    darkest = none = load(_IS_TRIED, 0, _TRIED) * 0
     for along in BAR_ROWS:
-        darkness = greater(darkness, 0 - _sums(rows.smooth[peak.side], points, peak.row + along, peak.column + near))
-    return largest(between(darkness, columns_from(0), 0, far - near + 1)) / BAR_POINTS
+        darkness = none
+        for k in range(BAR_POINTS):
+            at = _point(smooth, points, k, peak.row + along, column)
+            darkness = darkness - cast(load(smooth, at, _TRIED), np.int16)
+        darkest = greater(darkest, darkness)
+    return largest(darkest * load(_IS_TRIED, 0, _TRIED)) / BAR_POINTS
 
 
 @step
 def _spread(rows: Rows, peak: Peak, points: Array) -> float:
     """The mean size of such bars' contrast on the seabed before and after the peak, in steps."""
-    start, total, count = peak.column - N // 2, 0.0, 0
+    smooth, start, count = rows.smooth[peak.side], peak.column - N // 2, 0
+    sizes = none = columns_from(0) * 0
     for along in BAR_SEABED_ROWS:
         low, high = max(start, rows.first[peak.side, (peak.row + along) & MASK]), min(start + N, rows.columns)
         if low < high:
-            sums = _sums(rows.smooth[peak.side], points, peak.row + along, start)
-            total += total_of(between(cast(greater(sums, 0 - sums), np.float32), columns_from(start), low, high))
+            sums = none
+            for k in range(BAR_POINTS):
+                sums = sums + cast(load(smooth, _point(smooth, points, k, peak.row + along, start), N), np.int16)
+            sizes = sizes + between(greater(sums, 0 - sums), columns_from(start), low, high)
             count += high - low
-    return total / (BAR_POINTS * max(count, 1)) + LEAST_BAR_SPREAD
+    return total_of(cast(sizes, np.float32)) / (BAR_POINTS * max(count, 1)) + LEAST_BAR_SPREAD
 
 
 @step

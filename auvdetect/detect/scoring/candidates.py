@@ -40,12 +40,14 @@ def _inside_stronger(peaks: Peaks, index: int) -> bool:
 
 
 @step
-def _score(scorer: Scorer, peaks: Peaks, rows: Rows, index: int, floor: float) -> float:
+def _score(scorer: Scorer, peaks: Peaks, rows: Rows, index: int, floor: float, every_feature: bool) -> float:
     """The model's score for a peak, or the gate's if that spares it the CNN. Sets its `made` too."""
     net, described, peak = scorer.mlp, scorer.features, at(peaks, index)
     slot = index & (len(peaks.table) - 1)
     peaks.made[slot] = math.nan
-    features.describe(rows, peaks, index, net.version, scorer.sampling, floor, described)
+    features.describe(rows, peaks, index, net.version, scorer.sampling, described)
+    if every_feature or net.reads_grey:
+        features.grey_histogram(rows, peak, floor, scorer.sampling.full_scale, described)
     if len(net.networks) > mlp.GATE:
         first = mlp.score(net, np.int64(mlp.GATE), described.computed)
         if first < net.gate_level:
@@ -77,7 +79,7 @@ def score_due(scorer: Scorer, peaks: Peaks, rows: Rows, floors: Array, stop: int
             peaks.scores[slot] = math.nan
             continue
         # Rounded as it will be printed, so that a printed score serves as a threshold.
-        peaks.scores[slot] = np.rint(_score(scorer, peaks, rows, index, floors[peak.row & MASK]) * 1e6) / 1e6
+        peaks.scores[slot] = np.rint(_score(scorer, peaks, rows, index, floors[peak.row & MASK], singly) * 1e6) / 1e6
         if singly:
             features.publish(scorer.features)
             return slot

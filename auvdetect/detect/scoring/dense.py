@@ -25,27 +25,27 @@ def whole_blocks(count: int) -> int:
 
 def packed_weights(weights: Array, bias: Array) -> Array:
     """For each block of `BLOCK` outputs: the bias, then the weights of each input."""
-    table = np.vstack([bias, weights.reshape(-1, len(bias))])
-    table = np.pad(table, ((0, 0), (0, whole_blocks(len(bias)) - len(bias))))
+    inputs = weights.size // len(bias)
+    table = np.zeros((1 + inputs, whole_blocks(len(bias))), np.float32)
+    table[0, : len(bias)] = bias
+    table[1:, : len(bias)] = weights.reshape(inputs, -1)
     return table.reshape(len(table), -1, BLOCK).transpose(1, 0, 2).ravel()
 
 
 @step
-def dense(source: Array, row_step: int, rows: int, run: int, weights: Array, out: Array, floor: float) -> None:
+def dense(inputs: Array, weights: Array, out: Array, floor: float) -> None:
     """Fill `out` with `max(inputs @ weights + bias, floor)`; `weights` is as `packed_weights` gives it.
 
-    The inputs are `rows` runs of `run` floats in `source`, which start `row_step` apart. Two blocks of outputs are
-    computed at once, so that neither waits for its own last sum. An odd block is done twice.
+    Two blocks of outputs are computed at once, so that neither waits for its own last sum. An odd block is done twice.
     """
-    size, last = (1 + rows * run) * BLOCK, (len(out) - 1) // BLOCK
+    size, last = (1 + len(inputs)) * BLOCK, (len(out) - 1) // BLOCK
     for block in range(0, last + 1, 2):
         other = min(block + 1, last)
         at, apart = block * size, (other - block) * size
         a, b = load(weights, at, BLOCK), load(weights, at + apart, BLOCK)
-        for row in range(rows):
-            for k in range(row * row_step, row * row_step + run):
-                at += BLOCK
-                a = add_product(a, load(weights, at, BLOCK), source, k)
-                b = add_product(b, load(weights, at + apart, BLOCK), source, k)
+        for k in range(len(inputs)):
+            at += BLOCK
+            a = add_product(a, load(weights, at, BLOCK), inputs, k)
+            b = add_product(b, load(weights, at + apart, BLOCK), inputs, k)
         store(out, block * BLOCK, greater(a, floor))
         store(out, other * BLOCK, greater(b, floor))

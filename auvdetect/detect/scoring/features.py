@@ -9,7 +9,8 @@ from auvdetect.detect.image.peaks import Peak, Peaks, at, clutter_at, first_from
 from auvdetect.detect.image.rows import GROUP, GROUP_MASK, MASK, PAD, SCORE_LAG, Rows, assert_held, wipe
 from auvdetect.detect.scoring import bars
 from auvdetect.detect.scoring.cnn import PackedCNN, convolve
-from auvdetect.jit import Struct, step
+from auvdetect.jit import Struct, inline, step
+from auvdetect.jit.simd import N, alternate, between, cast, columns_from, greater, lesser, load, sqrt, store, total_of
 from auvdetect.model import RECIPES
 from auvdetect.model.recipe import (
     BINS,
@@ -50,6 +51,8 @@ from auvdetect.model.v1 import (
 from auvdetect.records import Array
 
 assert_held(SCORE_LAG + max(PATCH_ROWS // 2, LOOK_ROWS))
+assert N <= PATCH_COLUMNS <= 2 * N
+_REGION_CELLS = (2 * REGION_ROWS + 1) * (REGION_NEAR + REGION_FAR + 1)
 
 
 def _fields_of_every_format() -> tuple[tuple[str, ...], np.dtype]:
@@ -79,6 +82,8 @@ class Features(Struct):
     places: Array  # where each of those is in `computed`
     computed: Array  # in the order of ALL
     named: Array  # the same memory as one record
+    bins: Array  # scratch space for a histogram: the bin of each cell, and the count in each bin
+    counts: Array
 
 
 class Sampling(Struct):
@@ -93,7 +98,14 @@ class Sampling(Struct):
 def allocate(version: int) -> Features:
     places = [ALL.index(name) for name in RECIPES[version].features]
     computed = np.zeros(len(ALL), np.float32)
-    return Features(np.zeros(len(places), np.float32), np.array(places), computed, computed.view(_FIELDS))
+    return Features(
+        values=np.zeros(len(places), np.float32),
+        places=np.array(places),
+        computed=computed,
+        named=computed.view(_FIELDS),
+        bins=np.zeros(_REGION_CELLS, np.uint32),
+        counts=np.zeros(BINS, np.int64),
+    )
 
 
 @step
@@ -103,23 +115,55 @@ def _altitude(rows: Rows, peak: Peak) -> float:
     return altitude if altitude > 0.0 else USUAL_ALTITUDE * rows.columns
 
 
+@inline
+def _region(rows: Rows, peak: Peak, row: int) -> tuple[int, int]:
+    """The first column and the one after the last, in this row, of the highlight and the start of its shadow."""
+    near = max(peak.column - REGION_NEAR, rows.first[peak.side, row & MASK])
+    return near, max(min(peak.column + REGION_FAR + 1, rows.columns), near)
+
+
+@inline
+def _bin_of(value: float) -> np.int32:
+    return np.int32(min(max(value, 0.0), BINS - 1.0))
+
+
 @step
-def _histograms(rows: Rows, peak: Peak, floor: float, full_scale: float, out: Named) -> None:
-    """The `grey` and `contrast` groups, over the highlight and the start of its shadow; and `visible`."""
-    side, cells, per_bin = peak.side, 0, 1.0 / clutter_at(rows, peak)
-    grey, contrast = out.grey, out.contrast
+def _count(bins: Array, counts: Array) -> None:
+    """Fill `counts` from each cell's bin. Counting each cell as it is binned would be slower."""
+    wipe(counts)
+    for i in range(len(bins)):
+        counts[bins[i]] += 1
+
+
+@step
+def _contrast_histogram(rows: Rows, peak: Peak, features: Features) -> None:
+    """The `contrast` group, and `visible`."""
+    out, cells, per_bin = features.named[0], 0, 1.0 / clutter_at(rows, peak)
     for row in range(peak.row - REGION_ROWS, peak.row + REGION_ROWS + 1):
-        r = row & MASK
-        level, smooth = rows.level[side, r], rows.smooth[side, r, PAD:]
-        near, far = max(peak.column - REGION_NEAR, rows.first[side, r]), peak.column + REGION_FAR + 1
-        for c in range(near, min(far, rows.columns)):
-            contrast[int(min(max(BINS / 2 + smooth[c] * per_bin, 0.0), BINS - 1.0))] += 1
-            grey[int(min(max((level[c] * level[c] - floor) * (BINS / full_scale), 0.0), BINS - 1.0))] += 1
-            cells += 1
+        near, far = _region(rows, peak, row)
+        smooth, own = rows.smooth[peak.side, row & MASK, PAD + near : PAD + far], features.bins[cells:]
+        cells += len(smooth)
+        for c in range(len(smooth)):
+            own[c] = _bin_of(BINS / 2 + smooth[c] * per_bin)
+    _count(features.bins[:cells], features.counts)
     for k in range(BINS):
-        grey[k] /= cells
-        contrast[k] = math.sqrt(contrast[k] / cells)
-    out.visible = cells / ((2 * REGION_ROWS + 1) * (REGION_NEAR + REGION_FAR + 1))
+        out.contrast[k] = math.sqrt(features.counts[k] / cells)
+    out.visible = cells / _REGION_CELLS
+
+
+@step
+def grey_histogram(rows: Rows, peak: Peak, floor: float, full_scale: float, features: Features) -> None:
+    """Add the `grey` group, which few models read. `floor` is the noise floor that was added to the peak's row."""
+    cells = 0
+    for row in range(peak.row - REGION_ROWS, peak.row + REGION_ROWS + 1):
+        near, far = _region(rows, peak, row)
+        for c in range(near, far):
+            level = rows.level[peak.side, row & MASK, c]
+            features.bins[cells] = _bin_of((level * level - floor) * (BINS / full_scale))
+            cells += 1
+    _count(features.bins[:cells], features.counts)
+    for k in range(BINS):
+        features.named[0].grey[k] = features.counts[k] / cells
 
 
 @step
@@ -161,17 +205,19 @@ def _competition(peaks: Peaks, index: int, columns: int, out: Named) -> None:
 @step
 def _look(rows: Rows, peak: Peak, sampling: Sampling, out: Named) -> None:
     """How well the sonar sees this place. The grid shows nothing finer than a cell, so finer counts the same."""
-    side, start, stop, speckle, cells = peak.side, peak.row, peak.row, 0, 0
+    side, start, stop, cells = peak.side, peak.row, peak.row, 0
+    near, far = peak.column - LOOK_COLUMNS, min(peak.column + LOOK_COLUMNS, rows.columns)
+    speckles = columns_from(0) * 0
     for row in range(peak.row - LOOK_ROWS, peak.row + LOOK_ROWS + 1, 2):
         r = row & MASK
         if rows.first[side, r] < rows.columns:
-            start, stop = min(start, row), max(stop, row)
-            near, far = max(peak.column - LOOK_COLUMNS, rows.first[side, r]), peak.column + LOOK_COLUMNS
-            contrast = rows.contrast[side, r, PAD + near : PAD + min(far, rows.columns)]
-            smooth = rows.smooth[side, r, PAD + near :]
-            for c in range(len(contrast)):
-                speckle += abs(np.int32(contrast[c]) - np.int32(smooth[c]))  # type: ignore[assignment]
-            cells += len(contrast)
+            start, stop, low = min(start, row), max(stop, row), max(near, rows.first[side, r])
+            for c in range(near, far, N):
+                contrast = cast(load(rows.contrast[side, r], PAD + c, N), np.int16)
+                difference = contrast - cast(load(rows.smooth[side, r], PAD + c, N), np.int16)
+                speckles = speckles + between(greater(difference, 0 - difference), columns_from(c), low, far)
+            cells += max(far - low, 0)
+    speckle = total_of(cast(speckles, np.float32))
     pings = sampling.centre_ping[stop & MASK] - sampling.centre_ping[start & MASK]
     out.distance = math.log(max((peak.column + 0.5) * CELL_M / NEAR_M, 1.0))
     out.along = math.log(max((stop - start) / max(pings, 1), 1.0))
@@ -186,20 +232,17 @@ def _lay_patch(rows: Rows, peak: Peak, slant: bool, flip: bool, image: Array) ->
     scale = np.float32(PATCH_GAIN / (clutter_at(rows, peak) + PATCH_CLUTTER))
     altitude = np.float32(_altitude(rows, peak))
     lift = np.float32(0) if slant else altitude * altitude
-    # A kernel cannot allocate, so the image's top row of padding serves as scratch space and is zeroed again below.
-    grazing = image[: 2 * PATCH_COLUMNS]
-    for x in range(PATCH_COLUMNS):
-        distance = np.float32(max(near + x, 1))
-        grazing[x] = min(altitude / np.sqrt(distance * distance + lift), np.float32(1))
-    for y in range(PATCH_ROWS):
-        r = (peak.row + (PATCH_ROWS // 2 - y if flip else y - PATCH_ROWS // 2)) & MASK
-        line, out = rows.contrast[side, r, PAD + near :], image[2 * ((y + 1) * (PATCH_COLUMNS + 2) + 1) :]
-        low, high = np.int32(rows.first[side, r] - near), np.int32(rows.columns - near)
-        for x in range(PATCH_COLUMNS):
-            sine = grazing[x]
-            out[2 * x] = scale * np.float32(line[x])
-            out[2 * x + 1] = sine if low <= np.int32(x) < high else np.float32(-1)
-    grazing[:] = 0
+    # The two vectors across the patch overlap.
+    for x in (0, PATCH_COLUMNS - N):
+        column = columns_from(near + x)
+        distance = cast(greater(column, 1), np.float32)
+        grazing = lesser(altitude / sqrt(distance * distance + lift), 1)
+        for y in range(PATCH_ROWS):
+            r = (peak.row + (PATCH_ROWS // 2 - y if flip else y - PATCH_ROWS // 2)) & MASK
+            contrast = scale * cast(load(rows.contrast[side, r], PAD + near + x, N), np.float32)
+            on_seabed = between(grazing * 0 + 1, column, rows.first[side, r], rows.columns)
+            sine = grazing * on_seabed + (on_seabed - 1)
+            store(image, 2 * ((y + 1) * (PATCH_COLUMNS + 2) + 1 + x), alternate(contrast, sine))
 
 
 @step
@@ -239,13 +282,11 @@ def made_odds(features: Features) -> float:
 
 
 @step
-def describe(
-    rows: Rows, peaks: Peaks, index: int, version: int, sampling: Sampling, floor: float, features: Features
-) -> None:
-    """Compute all but the CNN's features for peak `index`. `floor` is the noise floor that was added to its row."""
+def describe(rows: Rows, peaks: Peaks, index: int, version: int, sampling: Sampling, features: Features) -> None:
+    """Compute the features of peak `index`, but for the CNN's and the `grey` group."""
     peak, out = at(peaks, index), features.named[0]
     wipe(features.computed)
-    _histograms(rows, peak, floor, sampling.full_scale, out)
+    _contrast_histogram(rows, peak, features)
     _foreground(rows, peak, out)
     if version == 1:
         _competition(peaks, index, rows.columns, out)

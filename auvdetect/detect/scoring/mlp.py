@@ -28,6 +28,7 @@ class PackedMLP(Struct):
     output: Array  # the last layer's weights, then the intercept
     values: Array  # (2, widest layer) float32: scratch space for a layer's inputs and outputs
     gate_level: float
+    reads_grey: bool  # whether either network has an input in the `grey` group
     version: int  # of the model's format
 
 
@@ -63,6 +64,7 @@ def pack(model: Model) -> PackedMLP:
         output=np.array(output, np.float64),
         values=np.zeros((2, whole_blocks(max([len(inputs), *(units for *_, units in layers)]))), np.float32),
         gate_level=gate.level if gate else -math.inf,
+        reads_grey=any(ALL[int(place)] in model.recipe.groups["grey"] for place, *_ in inputs),
         version=model.recipe.version,
     )
 
@@ -80,7 +82,7 @@ def score(net: PackedMLP, which: int, features: Array) -> float:
     for i in range(own.layers):
         layer = net.layers[own.layer + i]
         out = net.values[(i + 1) % 2, : layer.units]
-        dense(values, np.int64(0), np.int64(1), layer.inputs, net.weights[layer.offset :], out, np.float64(-80.0))
+        dense(values[: layer.inputs], net.weights[layer.offset :], out, np.float64(-80.0))
         for k in range(layer.units):
             out[k] = np.float32(1) / (np.float32(1) + math.exp(-out[k]))
         values = out

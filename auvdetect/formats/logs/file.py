@@ -36,7 +36,11 @@ class LogFile:
         with self._opened() as file:
             size = os.fstat(file.fileno()).st_size
             parts = [(size * part // _EXCERPTS, size * (part + 1) // _EXCERPTS) for part in range(_EXCERPTS)]
-            excerpts = [excerpt for start, stop in parts if len(excerpt := self._excerpt(file, start, stop))]
+            if size <= _CHUNK_BYTES:
+                found = self._excerpts_of_whole(file, parts)
+            else:
+                found = [self._excerpt(file, start, stop) for start, stop in parts]
+        excerpts = [excerpt for excerpt in found if len(excerpt)]
         if not excerpts:
             raise InputError(f"{path}: {no_ping(self._decoder)}")
         self.layout = choose_layout(path, excerpts, self._decoder, options)
@@ -77,6 +81,14 @@ class LogFile:
                 yield file
         except OSError as error:
             raise InputError(f"{self.path}: cannot read: {error.strerror or error}") from None
+
+    @np.errstate(all="ignore")
+    def _excerpts_of_whole(self, file: BinaryIO, parts: list[tuple[int, int]]) -> list[Traces]:
+        """The first traces in each part of a short file, which is quicker to decode once than to probe many times."""
+        stream = TraceStream(self._decoder, self._options.swap_lat_lon)
+        traces = stream.feed(file.read()) + stream.finish()
+        ends = np.searchsorted(traces["offset"], parts).tolist()
+        return [excerpt_of(traces.take(slice(start, stop)))[0] for start, stop in ends]
 
     @np.errstate(all="ignore")
     def _excerpt(self, file: BinaryIO, start: int, stop: int) -> Traces:

@@ -3,8 +3,9 @@
     python -m benchmarks.scaling_logs [--minutes M] [--only scaling|speed]
 
 Scaling: a simulated log and one ten times as long, each in a fresh process. Speed: the time to read and search a log,
-over the time that pyxtf takes merely to load it; for JSF, to load the same mission's XTF. The real logs under
-AUVDETECT_DATA are measured too, but they hold a minute or less, so they mostly show the cost of opening a file.
+without and with the check of Pd, over the time that pyxtf takes merely to load it; for JSF, to load the same
+mission's XTF. The real logs under AUVDETECT_DATA are measured too. They are short, so they mostly show the cost of
+opening a file and of the check's dense start.
 Times are CPU seconds without start-up, and the least of several runs.
 """
 
@@ -78,22 +79,26 @@ def scaling(folder: Path, minutes: float) -> bool:
     return passed
 
 
-def beside_pyxtf(log: Path, xtf: Path) -> tuple[float, float, float]:
-    """(seconds for pyxtf to load `xtf`, to read `log`, to read and search it). They take turns, to share any noise."""
+def beside_pyxtf(log: Path, xtf: Path) -> list[float]:
+    """Seconds for pyxtf to load `xtf`; to read `log`; to read and search it; and to do that and check its Pd.
+
+    They take turns, to share any noise.
+    """
     import pyxtf
 
     from auvdetect.detect.detector import Detector, search
+    from auvdetect.detect.searcher import Searcher
     from auvdetect.survey.loading.runner import SWATH_PINGS
 
     model = auvdetect.load_model()
     works: list[Callable[[], object]] = [
         lambda: pyxtf.xtf_read(str(xtf)),
         lambda: sum(map(len, auvdetect.read(log, SWATH_PINGS))),
+        lambda: list(search(Searcher(model), auvdetect.read(log, SWATH_PINGS))),
         lambda: list(search(Detector(model), auvdetect.read(log, SWATH_PINGS))),
     ]
     rounds = [[least_seconds(work, 1, repeats=1) for work in works] for _ in range(SPEED_ROUNDS)]
-    pyxtf_s, read_s, both_s = map(min, zip(*rounds, strict=True))
-    return pyxtf_s, read_s, both_s
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def speed(folder: Path, minutes: float) -> bool:
@@ -105,10 +110,12 @@ def speed(folder: Path, minutes: float) -> bool:
     data = os.environ.get("AUVDETECT_DATA")
     real = [Path(data, "logs", name) for name in ("scotsman-iver2.xtf", "000_1236.xtf")] if data else []
     passed = True
-    print("log                 pyxtf ms  read/pyxtf  (read + search)/pyxtf")
+    print(f"{'':<30}Times pyxtf's load")
+    print(f"{'log':<20}{'pyxtf ms':>8}{'read':>8}{'and search':>12}{'and check Pd':>14}")
     for log in simulated + real:
-        pyxtf_s, read_s, both_s = beside_pyxtf(log, log.with_suffix(".xtf"))
-        print(f"{log.name:<20}{1000 * pyxtf_s:8.1f}{read_s / pyxtf_s:12.2f}{both_s / pyxtf_s:23.2f}")
+        pyxtf_s, read_s, both_s, checked_s = beside_pyxtf(log, log.with_suffix(".xtf"))
+        ratios = f"{read_s / pyxtf_s:8.2f}{both_s / pyxtf_s:12.2f}{checked_s / pyxtf_s:14.2f}"
+        print(f"{log.name:<20}{1000 * pyxtf_s:8.1f}{ratios}")
         passed &= log in real or both_s <= MAX_PYXTF_RATIO * pyxtf_s
     return passed
 

@@ -3,7 +3,7 @@
     AUVDETECT_DATA=... python -m benchmarks.speed
 
 Times are processor time, the best of several rounds in which the contenders take turns. On x86 our kernels are also
-compiled for AVX2 with nothing wider, and for 128-bit vectors alone, each in a process of its own.
+compiled for AVX2 with nothing wider, and for 128-bit vectors alone, each in a process of its own. They are cached.
 """
 
 import os
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -35,6 +36,10 @@ from tests import naive
 SIZE = 1024
 _SSE = "+sse2,+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt,+cmov"
 VECTORS = {"AVX2": f"{_SSE},+avx,+avx2,+fma,+bmi,+bmi2", "SSE4.2, with 128-bit vectors alone": _SSE}
+# A dive runs through the frames this many times. With 20 frames that is 6 km, or 67 minutes at 1.5 m/s.
+DIVE_LAPS = 5
+# The slow peers get this many of the frames. The network takes as long on any.
+SLOW_FRAMES = 3
 Work = Callable[[], object]
 
 
@@ -94,13 +99,34 @@ def streams_of(frames: list[np.ndarray]) -> list[list[Swath]]:
     return [list(swaths_of_image(frame, "frame", 30.0, SIZE)) for frame in frames]
 
 
+def dive_of(streams: list[list[Swath]]) -> list[Swath]:
+    """The frames end to end, as one stream."""
+    frames = DIVE_LAPS * [swath for swaths in streams for swath in swaths]
+    return [swath.replace(stream="dive", first_ping=index * SIZE) for index, swath in enumerate(frames)]
+
+
+def alone(paths: list[Path]) -> None:
+    """For each line of standard input, search the frames and print the milliseconds that one took."""
+    work = detecting(streams_of([load_grey(path) for path in paths]))
+    for _ in sys.stdin:
+        print(race({"ours": work}, 0)["ours"] / len(paths), flush=True)
+
+
 def widths(frames: int, rounds: int) -> None:
     """The detector alone, compiled for each width of vector. The widths take turns, to share any noise."""
+    command = [sys.executable, "-m", "benchmarks.speed", f"--frames={frames}", "--only=alone"]
     times = dict.fromkeys(VECTORS, float("inf"))
-    for name, features in 4 * [*VECTORS.items()]:
-        command = [sys.executable, "-m", "benchmarks.speed", f"--frames={frames}", f"--rounds={rounds}", "--only=alone"]
-        environment = os.environ | {"NUMBA_CPU_FEATURES": features, "NUMBA_CPU_NAME": "x86-64"}
-        times[name] = min(times[name], float(subprocess.check_output(command, env=environment)))
+    with ExitStack() as stack:
+        workers = {}
+        for name, features in VECTORS.items():
+            environment = os.environ | {"NUMBA_CPU_FEATURES": features, "NUMBA_CPU_NAME": "x86-64"}
+            worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+            workers[name] = stack.enter_context(worker)
+        for name, worker in 5 * rounds * [*workers.items()]:
+            assert worker.stdin and worker.stdout
+            worker.stdin.write(b"\n")
+            worker.stdin.flush()
+            times[name] = min(times[name], float(worker.stdout.readline()))
     print("\n| Kernels compiled for | ms a frame | Times the first |\n|---|---|---|")
     for name, ms in times.items():
         row(name, ms, next(iter(times.values())))
@@ -113,22 +139,37 @@ def peers(paths: list[Path], rounds: int) -> None:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     network = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    inputs = [{"image": np.repeat(frame[None, None] / np.float32(255), 3, axis=1)} for frame in frames]
-    copy = np.empty_like(frames[0])
-    contenders: dict[str, Work] = {
-        "auvdetect, pings to detections and coverage": detecting(streams),
-        "The same, with Pd checked by planting in each frame": detecting(streams, checks_pd=True),
-        f"YOLOv8n-shaped network ({weights / 1e6:.1f} M weights)": lambda: [network.run(None, x) for x in inputs],
-        "The same pipeline in scipy and scikit-image": lambda: [
-            naive.detect(model, s.port, s.starboard, s.range_m, s.ping_spacing_m) for (s,) in streams
-        ],
-        "OpenCV's two filters on the whole frame": lambda: [opencv_filters(frame) for frame in frames],
-        "Memory copy": lambda: [np.copyto(copy, frame) for frame in frames],
+    few = frames[:: -(-len(frames) // SLOW_FRAMES)]
+    inputs = [{"image": np.repeat(frame[None, None] / np.float32(255), 3, axis=1)} for frame in few]
+    copy, dive = np.empty_like(frames[0]), dive_of(streams)
+    dive_km = sum(swath.pings * (swath.ping_spacing_m or 0.0) for swath in dive) / 1000
+    yolo = f"YOLOv8n-shaped network ({weights / 1e6:.1f} M weights)"
+    # Each with the count of frames that it works through.
+    contenders: dict[str, tuple[Work, int]] = {
+        "auvdetect, pings to detections and coverage": (detecting(streams), len(frames)),
+        f"The same, with Pd checked by planting, as one dive of {dive_km:.2g} km": (
+            detecting([dive], checks_pd=True),
+            len(dive),
+        ),
+        "The same, with each frame a stream of its own": (detecting(streams, checks_pd=True), len(frames)),
+        yolo: (lambda: [network.run(None, x) for x in inputs], len(few)),
+        f"The same pipeline in scipy and scikit-image, on {len(few)} of the frames": (
+            lambda: [naive.detect(model, s.port, s.starboard, s.range_m, s.ping_spacing_m) for (s,) in streams_of(few)],
+            len(few),
+        ),
+        "OpenCV's two filters on the whole frame": (lambda: [opencv_filters(frame) for frame in frames], len(frames)),
+        "Memory copy": (lambda: [np.copyto(copy, frame) for frame in frames], len(frames)),
     }
-    times = race(contenders, rounds)
-    print(f"\n| {len(frames)} real frames | ms a frame | Times ours |\n|---|---|---|")
+    totals = race({name: work for name, (work, _) in contenders.items()}, rounds)
+    times = {name: totals[name] / count for name, (_, count) in contenders.items()}
+    print(f"\n| {len(frames)} real frames | ms a frame | Times as fast as the network |\n|---|---|---|")
     for name, ms in times.items():
-        row(name, ms / len(frames), next(iter(times.values())) / len(frames))
+        print(f"| {name} | {ms:.3g} | {times[yolo] / ms:.3g} |")
+    searched = [record for record in search_all(Detector(), dive)[1] if record.searched]
+    with_pd = sum(record.area_m2 or 0.0 for record in searched if record.pd is not None)
+    print(
+        f"\nThe dive states a Pd for {with_pd / sum(record.area_m2 or 0.0 for record in searched):.0%} of its search."
+    )
 
     ours, theirs = race(dict(zip("ab", filter_stage(streams[0][0]), strict=True)), 200).values()
     print("\n| Range and standard deviation on the grid | ms a frame | Times ours |\n|---|---|---|")
@@ -165,7 +206,7 @@ def scaling(rounds: int) -> None:
 @click.option("--frames", default=20, help="How many frames, spread over all the surveys.")
 @click.option("--rounds", default=4)
 @click.option(
-    "--only", type=click.Choice(["peers", "widths", "scaling", "alone"]), help="`alone` prints our ms a frame."
+    "--only", type=click.Choice(["peers", "widths", "scaling", "alone"]), help="`alone` is what `widths` runs."
 )
 def main(frames: int, rounds: int, only: str | None) -> None:
     if not (data := os.environ.get("AUVDETECT_DATA")):
@@ -173,7 +214,7 @@ def main(frames: int, rounds: int, only: str | None) -> None:
     paths = [path for path in sorted(Path(data, "gavia").glob("*/*.jpg")) if size_of(path) == (SIZE, SIZE)]
     paths = [paths[i] for i in np.linspace(0, len(paths) - 1, frames).astype(int)]
     if only == "alone":
-        print(race({"ours": detecting(streams_of([load_grey(path) for path in paths]))}, 5 * rounds)["ours"] / frames)
+        alone(paths)
         return
     cv2.setNumThreads(1)
     print(f"{platform.machine()}, one thread; OpenCV {cv2.__version__}, ONNX Runtime {onnxruntime.__version__}")

@@ -3,6 +3,7 @@
 import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import shapely
 
@@ -20,6 +21,10 @@ from auvdetect.survey.plans.choice import check_size
 from auvdetect.survey.plans.water import SafeWater
 from auvdetect.survey.survey import Survey
 from auvdetect.task_area import TaskArea
+
+# The pilot judges the room to turn from where the vehicle believes itself to be. So a rehearsal starts inside that room
+# by this much, and by this many times the navigation's error.
+START_DEPTH_M, START_DEPTH_ERRORS = 1.0, 3.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,10 +61,14 @@ class Task:
     baselines: Sequence[Survey] = ()
 
 
-def starting_course(task: Task) -> Course:
-    """A place by a shore or an edge of the area, with room to turn and heading inward: where a rehearsal hands over."""
+def starting_course(task: Task, *, drifts: bool = True) -> Course:
+    """A place by a shore or an edge of the area, with room to turn and heading inward: where a rehearsal hands over.
+
+    Unless the vehicle `drifts`, that leaves no room for an error of its navigation.
+    """
+    depth_m = START_DEPTH_M + (START_DEPTH_ERRORS * task.water.nav_error_m if drifts else 0.0)
     room = max(polygons_in(task.water.turning_room), key=lambda part: part.intersection(task.area.shape).area)
-    corners = places_of(room.buffer(-1.0) or room)
+    corners = places_of(_deep_part(room, depth_m))
     near_area = corners[
         shapely.dwithin(task.area.shape, shapely.points(coordinates_of(corners)), task.settings.range_m)
     ]
@@ -68,6 +77,12 @@ def starting_course(task: Task) -> Course:
     heading = cmath.rect(1, cmath.phase(middle - place))
     # Beside the centre of a circle that fits, the vehicle is on that circle.
     return Course(place + 1j * heading * task.water.arc_radius_m, heading)
+
+
+def _deep_part(room: Any, depth_m: float) -> Any:
+    """The part of `room` that lies this far inside it, or in a narrow one nearly as far as any does."""
+    deepest_m = shapely.maximum_inscribed_circle(room).length
+    return room.buffer(-min(depth_m, 0.9 * deepest_m)) or room
 
 
 def read_task(path: PathLike) -> Task:

@@ -60,7 +60,7 @@ class StandIn:
     def __init__(self, task: Task, seabed: Seabed | None = None, speed_mps: float | None = None) -> None:
         self.task, self.seabed = task, seabed or Seabed()
         self.speed_mps = speed_mps or task.settings.speed_mps
-        self._start = starting_course(task)
+        self._start = starting_course(task, drifts=False)
         self._autopilot = Autopilot(self.speed_mps * STEP_S / SUBSTEPS, task.settings.turn_radius_m, 0j)
         self.place, self.heading = self._start
         self.track = [self.place]

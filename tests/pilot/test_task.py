@@ -1,7 +1,11 @@
+import numpy as np
 import pytest
 
 from auvdetect.pilot import main
 from auvdetect.pilot.task import read_task, starting_course
+from auvdetect.route import Course
+from auvdetect.survey.plans.ways import WayFinder
+from benchmarks.pilot.tasks import scenario_of
 from tests.survey.lanes import area_file, box
 
 
@@ -25,6 +29,14 @@ def test_only_the_area_is_needed_and_it_is_the_operating_area(task_file):
     assert (chosen.goal, chosen.turn_radius_m, chosen.range_m, chosen.second_look) == (0.95, 8, 30, True)
     assert task.water.shape.equals(task.area.shape)
     assert task.water.can_circle(starting_course(task))
+
+
+@pytest.mark.parametrize("seed", range(100, 110))
+def test_a_rehearsal_starts_with_room_to_turn_wherever_drift_puts_the_vehicle(seed):
+    task = scenario_of(seed)[1].task
+    start, ways = starting_course(task), WayFinder(task.water)
+    for believed in start.place + 1.5 * task.water.nav_error_m * np.exp(2j * np.pi * np.arange(6) / 6):
+        assert ways.to_place(Course(believed + 3 * start.heading, start.heading), believed) is not None
 
 
 def test_a_keep_out_zone_is_no_safe_water(task_file):

@@ -141,11 +141,11 @@ def test_a_larger_drift_gets_more_room_unless_the_task_has_its_own(task):
         assert scenario_for(read_task(task), drift_m=3).task.water.nav_error_m == 4
 
 
-def test_a_start_outside_safe_water_is_refused_after_ten_simulated_minutes(task, tmp_path):
+def test_a_start_outside_safe_water_is_refused_within_a_simulated_minute_or_so(task, tmp_path):
     with Dive(scenario_for(read_task(task), lat=38.43, lon=-9.12), tmp_path / "state") as dive:
 
         def keep_time():
-            assert dive.vehicle.seconds < 630
+            assert dive.vehicle.seconds < 90
 
         with pytest.raises(InputError, match=r"will not start.*inside the operating area"):
             dive.fly(keep_time)

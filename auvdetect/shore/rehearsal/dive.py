@@ -19,8 +19,8 @@ from auvdetect.records import Coverage, Detection, Swath
 from auvdetect.shore.rehearsal.scenario import Scenario
 from firmware_sim.world.steered import SteeredVehicle
 
-# The navigation drifts, so a start at the very edge of the room to turn may be refused for some minutes and then taken.
-PATIENCE_S = 600.0
+# A pilot that has not started after this long never will, as the vehicle stands still.
+PATIENCE_S = 60.0
 OUT_OF_POWER = "the simulated vehicle's endurance ran out"
 
 

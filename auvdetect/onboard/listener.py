@@ -22,14 +22,15 @@ def ask(
     queries: str, kind: str, *, keys: ClientKeys | None = None, timeout_s: float = PATIENCE_S, **fields: Any
 ) -> dict[str, Any]:
     """The daemon's answer to one query. An answer that is an error is raised as an `InputError`."""
-    with _asker(queries, keys, timeout_s) as ask_daemon:
+    with asker(queries, keys, timeout_s) as ask_daemon:
         return ask_daemon(kind, fields)
 
 
 @contextmanager
-def _asker(
-    queries: str, keys: ClientKeys | None, timeout_s: float
+def asker(
+    queries: str, keys: ClientKeys | None, timeout_s: float = PATIENCE_S
 ) -> Iterator[Callable[[str, dict[str, Any]], dict[str, Any]]]:
+    """`ask` over one connection, as a function of the kind and the fields. It is of no use after a `NoAnswer`."""
     patience_ms = int(timeout_s * 1000)
 
     def ask_daemon(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
@@ -53,7 +54,7 @@ def records_since(
     queries: str, seq: int = 0, *, keys: ClientKeys | None = None, timeout_s: float = PATIENCE_S
 ) -> Iterator[dict[str, Any]]:
     """The journal's records above `seq`, page by page. A warning tells of any that it no longer holds."""
-    with _asker(queries, keys, timeout_s) as ask_daemon:
+    with asker(queries, keys, timeout_s) as ask_daemon:
         while True:
             if "records" not in (page := ask_daemon("since", {"seq": seq})):
                 raise InputError(f"{queries}: not an answer to the query")

@@ -21,6 +21,8 @@ from auvdetect.settings import check_endpoint
 
 # Keep-alives find a peer that lost power, which a socket that only receives would wait on for ever.
 _USUAL = {"linger": 0, "tcp_keepalive": 1, "tcp_keepalive_idle": 10, "tcp_keepalive_intvl": 2, "tcp_keepalive_cnt": 5}
+# pyzmq's enums cost a microsecond each time they are used.
+_POLLIN = int(zmq.POLLIN)
 
 
 class ClientKeys(NamedTuple):
@@ -129,6 +131,11 @@ def client(context: zmq.Context, kind: int, endpoint: str, keys: ClientKeys | No
         sock.close()
         raise
     return sock
+
+
+def has_message(sock: zmq.Socket) -> bool:
+    """Whether `recv` would give one at once. This is several times quicker than the socket's own `poll`."""
+    return bool(zmq.zmq_poll([(sock, _POLLIN)], 0))
 
 
 def is_there(context: zmq.Context, kind: int, endpoint: str, keys: ClientKeys | None = None) -> bool:

@@ -45,11 +45,15 @@ class Briefer:
     def run(self) -> None:
         last_failure = None
         while self._is_waiting.wait():
-            self._is_waiting.clear()
             try:
-                listener.ask(self._queries, "pilot", keys=self._keys, **self._latest)
-                last_failure = None
+                # Connecting costs far more than a query does.
+                with listener.asker(self._queries, self._keys) as ask:
+                    while self._is_waiting.wait():
+                        self._is_waiting.clear()
+                        ask("pilot", self._latest)
+                        last_failure = None
             except InputError as error:
+                self._is_waiting.clear()
                 if str(error) != last_failure:
                     log.warning("the modem cannot be told of the dive: %s", error)
                 last_failure = str(error)

@@ -38,6 +38,7 @@ COMPARE_S, COMPARE_S_PER_CONTACT, MAX_COMPARE_S = 10.0, 0.05, 60.0
 # If no safe way leads to a leg, this many of the next are tried.
 MAX_TRIES = 8
 PILOT_FAULT = "pilot fault"
+STOPPED = "The pilot was stopped"
 
 log = logging.getLogger(__name__)
 
@@ -139,13 +140,13 @@ class Pilot:
             self._recall(decision)
         return decisions
 
-    def stop(self, now: float) -> list[Decision]:
+    def stop(self, now: float, reason: str = STOPPED) -> list[Decision]:
         """The process is about to end. A vehicle under way is handed back, and a later run may resume the dive."""
         self._now = now
         if self.route is None:
             return self._tally() if self.home is not None else []
         self.route = None
-        return [self._hand_back(None, "The pilot was stopped")]
+        return [self._hand_back(None, reason)]
 
     def recall_to_home(self, outcome: str, reason: str) -> None:
         """End a dive that is under way, by the safe way back."""

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from auvdetect import __version__
 from auvdetect.files import PathLike
-from auvdetect.pilot.decisions import Pilot
+from auvdetect.pilot.decisions import STOPPED, Pilot
 from auvdetect.pilot.logbook import TAKEN, Decision, Logbook, logbook_path
 from auvdetect.pilot.state import outlines_of
 from auvdetect.pilot.task import Task
@@ -37,9 +37,9 @@ class Flight:
         """The fields of the wire's `state` message."""
         return {"journal": self.journal, "mission": self.mission, **self.pilot.state(now), **self._outlines}
 
-    def stop(self, now: float) -> Order | None:
+    def stop(self, now: float, reason: str = STOPPED) -> Order | None:
         """Before the process ends: store the last clearance, and give a hand-back if the pilot was steering."""
-        decisions = self.pilot.stop(now)
+        decisions = self.pilot.stop(now, reason)
         self._record(decisions)
         return next((decision.order for decision in decisions if decision.order), None)
 

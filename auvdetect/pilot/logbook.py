@@ -30,6 +30,10 @@ START, RESUME, TAKEN, LOOKED, TALLY = "start", "resume", "taken", "looked", "tal
 log = logging.getLogger(__name__)
 
 
+class LogbookInUse(InputError):
+    """Another pilot has the logbook open."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Decision:
     """One line of a logbook.
@@ -126,7 +130,7 @@ class Logbook:
             portable.lock(self._file)
         except BlockingIOError:
             self.close()
-            raise InputError(f"{path}: another pilot is flying this mission") from None
+            raise LogbookInUse(f"{path}: another pilot is flying this mission") from None
 
     def append(self, decisions: Iterable[Decision]) -> None:
         """A failing disk costs the record, but must not keep an order from the vehicle."""

@@ -1,7 +1,8 @@
 """The loop that joins a flight to the daemon, the vehicle and the clock.
 
 A replan may take seconds, and a helm that hears nothing for that long takes control back. So the flight is stepped in a
-thread of its own, while this loop keeps up the link. It stops doing so if a step hangs.
+thread of its own, while this loop keeps up the link. It stops doing so if a step hangs. Whatever error ends the
+loop, the vehicle is handed back first.
 """
 
 import logging
@@ -9,7 +10,8 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,13 +21,16 @@ from auvdetect.onboard import listener, wire
 from auvdetect.onboard.sockets import ClientKeys
 from auvdetect.pilot.briefing import Briefer, briefing_of
 from auvdetect.pilot.flight import Flight
-from auvdetect.pilot.logbook import dive_under_way
+from auvdetect.pilot.logbook import LogbookInUse, dive_under_way
 from auvdetect.pilot.task import Task
 from auvdetect.pilot.vehicle import Order, Report, Vehicle
 
-TICK_S = 0.05
+# The time between steps on the vehicle's clock, and the least on this computer's, for a simulator whose clock is fast.
+TICK_S, SHORTEST_TICK_S = 0.25, 0.05
 STATE_EVERY_S = 1.0
 HUNG_S = 120.0
+# After an error, the step under way may take this long to end, and so may the vehicle to take control back.
+FAREWELL_S = 3.0
 # The journal is read ahead of the flight by at most this many events.
 MAX_WAITING_EVENTS = 20_000
 log = logging.getLogger(__name__)
@@ -52,7 +57,7 @@ class DaemonLink:
     def follow(self, since: int) -> Iterator[Event]:
         """The stored records above `since`, and then what happens. The first `health` comes only after those."""
         cursor = listener.Cursor(self.queries[0], since, self.queries[1])
-        return listener.follow(*self.events, cursor, (*wire.RECORD_TOPICS, "receipt", "health"))
+        return listener.follow(*self.events, cursor, (*wire.RECORD_TOPICS, "health"))
 
 
 class Loop:
@@ -72,47 +77,116 @@ class Loop:
         self._of_next_mission: list[Event] = []
         self._state_at = 0.0
         self._failure: InputError | None = None
+        self._latest_step: Future[tuple[Order | None, bytes | None]] | None = None
+        # What the link last gave: the vehicle's time, with this computer's then, and its report.
+        self._now: float | None = None
+        self._now_read_at = 0.0
+        self._report: Report | None = None
+        self._tick_s = SHORTEST_TICK_S
         self.stopping = threading.Event()
 
     def run(self) -> None:
-        """Until `stopping` is set."""
+        """Until `stopping` is set, or an error is raised."""
         threading.Thread(target=self._listen, daemon=True).start()
         threading.Thread(target=self._briefer.run, daemon=True).start()
         worker = ThreadPoolExecutor(1)
         try:
-            report = self._vehicle.poll()
-            while not self.stopping.wait(TICK_S):
-                report = self._see_through(worker.submit(self._step, self._vehicle.now(), report), report)
-            if self._flight is not None:
-                self._hear_events(self._vehicle.now() or 0.0)
-                if order := self._flight.stop(self._vehicle.now() or 0.0):
-                    self._vehicle.send(order)
-                    self._vehicle.poll()
-            if self._failure is not None:
-                raise self._failure
+            self._fly(worker)
+        except LogbookInUse:
+            raise  # The vehicle is the other pilot's to hand back.
+        except Exception as error:
+            self._hand_back_after(error)
+            raise
         finally:
             worker.shutdown(wait=False)
             if self._flight is not None:
                 self._flight.logbook.close()
 
-    def _see_through(self, step: Future[tuple[Order | None, bytes | None]], report: Report | None) -> Report | None:
-        """Keep up the link until the step is done, pass on what it gave, and give the report for the next one."""
-        began, was_handed_over = time.monotonic(), report is not None and report.handed_over
-        taken_over = False
-        while True:
+    def _fly(self, worker: ThreadPoolExecutor) -> None:
+        was_taken_over = False
+        while not self.stopping.wait(self._tick_s):
+            report = self._poll()
+            if report is not None and was_taken_over:
+                report = replace(report, handed_over=False)
+            self._read_clock()
+            self._latest_step = worker.submit(self._step, self._now, report)
+            was_taken_over = self._see_through(self._latest_step, report is not None and report.handed_over)
+        if self._failure is not None:
+            raise self._failure
+        if self._flight is not None:
+            self._read_clock()
+            self._hear_events(self._now or 0.0)
+            if order := self._flight.stop(self._now or 0.0):
+                self._vehicle.send(order)
+                self._poll()
+
+    def _poll(self) -> Report | None:
+        self._report = self._vehicle.poll()
+        return self._report
+
+    def _read_clock(self) -> None:
+        """Also sets the pace of the steps by how fast the vehicle's clock has run since the last."""
+        now, read_at, clock_rate = self._vehicle.now(), time.monotonic(), 1.0
+        if now is not None and self._now is not None:
+            clock_rate = max((now - self._now) / (read_at - self._now_read_at), 1.0)
+        # The pace slows only gradually, as a fast clock that is set by reports seems slow between them.
+        self._tick_s = max(min(TICK_S / clock_rate, 1.1 * self._tick_s), SHORTEST_TICK_S)
+        self._now, self._now_read_at = now, read_at
+
+    def _see_through(self, step: Future[tuple[Order | None, bytes | None]], was_handed_over: bool) -> bool:
+        """Keep up the link until the step is done, and pass on what it gave. Gives whether it met a takeover."""
+
+        def finds_takeover() -> bool:
+            report = self._poll()
+            return was_handed_over and report is not None and not report.handed_over
+
+        began, is_taken_over = time.monotonic(), False
+        while not wait([step], self._tick_s).done:
             if time.monotonic() < began + HUNG_S:
-                report = self._vehicle.poll()
-                taken_over |= was_handed_over and report is not None and not report.handed_over
-            try:
-                order, state = step.result(TICK_S)
-                break
-            except TimeoutError:
-                continue
-        if order is not None and not (taken_over and order.waypoints):
-            self._vehicle.send(order)
+                is_taken_over |= finds_takeover()
+        order, state = step.result()
+        if order is not None:
+            is_taken_over |= finds_takeover()
+            if not (is_taken_over and order.waypoints):
+                self._vehicle.send(order)
         if state is not None:
             self._publish(state)
-        return replace(report, handed_over=False) if report and taken_over else report
+        return is_taken_over
+
+    def _hand_back_after(self, error: Exception) -> None:
+        """Anything may be what failed, the link too. So each part is tried by itself, and the link again and again."""
+        reason = f"The pilot has failed: {error}"
+        order = None
+        if self._flight is not None and self._latest_step is not None and wait([self._latest_step], FAREWELL_S).done:
+            with suppress(Exception):
+                order = self._flight.stop(self._now or 0.0, reason)
+        is_sent, deadline = False, time.monotonic() + FAREWELL_S
+        while time.monotonic() < deadline:
+            with suppress(Exception):
+                self._poll()
+            report = self._report
+            if order is None and report is not None and report.handed_over:
+                order = self._unlogged_hand_back(report, reason)
+            if order is not None and not is_sent:
+                with suppress(Exception):
+                    self._vehicle.send(order)
+                    is_sent = True
+            if report is not None and not report.handed_over:
+                return
+            time.sleep(SHORTEST_TICK_S)
+
+    def _unlogged_hand_back(self, report: Report, reason: str) -> Order:
+        """For a vehicle that has handed over to a pilot with no flight. It may hold an earlier run's route."""
+        now = self._now or report.time
+        return Order(
+            id=(report.route or 0) + 1,
+            issued=now,
+            expires=now,
+            start=None,
+            waypoints=(),
+            speed_mps=self._task.settings.speed_mps,
+            reason=reason,
+        )
 
     def _listen(self) -> None:
         """In a thread of its own, as it waits on the daemon. Bad keys or a wrong endpoint end the program."""

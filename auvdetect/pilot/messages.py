@@ -1,6 +1,5 @@
 """The pilot's messages on the wire. Like the daemon's, each is a msgpack map with `"v": 1` and a `type`."""
 
-from dataclasses import asdict
 from typing import Any
 
 from auvdetect.errors import InputError
@@ -27,7 +26,7 @@ _BELIEVABLE = {
 
 
 def encode_order(order: Order) -> bytes:
-    return wire.pack("route", asdict(order))
+    return wire.pack("route", vars(order))
 
 
 def decode_order(frame: bytes) -> Order:
@@ -40,7 +39,7 @@ def decode_order(frame: bytes) -> Order:
 
 
 def encode_report(report: Report) -> bytes:
-    return wire.pack("vehicle", asdict(report))
+    return wire.pack("vehicle", vars(report))
 
 
 def decode_report(frame: bytes) -> Report:

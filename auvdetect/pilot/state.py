@@ -1,7 +1,6 @@
 """The pilot's published state. Each message is whole, so a listener may join at any time."""
 
 import math
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import shapely
@@ -47,9 +46,9 @@ def state_of(pilot: "Pilot", now: float | None) -> dict[str, Any]:
         "clearance": pilot.clearance,
         "goal": pilot.task.settings.goal,
         "time_left_s": max(pilot.deadline - now, 0.0) if now is not None and math.isfinite(pilot.deadline) else None,
-        "vehicle": asdict(report) if report else None,
+        "vehicle": dict(vars(report)) if report else None,
         "home": None if pilot.home is None else plane.lat_lon(pilot.home),
-        "route": asdict(route.order) | {"intended": route.intended, "reached": route.current} if route else None,
+        "route": vars(route.order) | {"intended": route.intended, "reached": route.current} if route else None,
         "planned": [
             {"kind": leg.kind, "start": plane.lat_lon(leg.start), "end": plane.lat_lon(leg.end)}
             for leg in (pilot.chooser.planned if _phase_of(pilot) == "searching" else ())

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 import zmq
 
 from auvdetect.errors import InputError
+from auvdetect.onboard.sockets import has_message
 from auvdetect.pilot import messages
 from auvdetect.pilot.vehicle import Order, Report
 
@@ -99,7 +100,7 @@ class WireVehicle(ReportingVehicle):
         self._has_subscriber = False
 
     def poll(self) -> Report | None:
-        while self._routes.poll(0):
+        while has_message(self._routes):
             self._has_subscriber = self._routes.recv()[:1] == b"\x01"
             self._repeat_at = 0.0
         return super().poll()
@@ -114,4 +115,4 @@ class WireVehicle(ReportingVehicle):
         return self._has_subscriber
 
     def _next_report(self) -> Report | None:
-        return messages.decode_report(self._reports.recv_multipart()[-1]) if self._reports.poll(0) else None
+        return messages.decode_report(self._reports.recv_multipart()[-1]) if has_message(self._reports) else None

@@ -130,7 +130,8 @@ class Node:
         # The topic of each subscriber to a topic that this node publishes, by the subscriber's key.
         self._subscribers: dict[Any, str] = {}
         self._waitset = WaitSet(self._participant)
-        self._waitset.attach(ReadCondition(self._publications, _ANY))
+        self._has_publications = ReadCondition(self._publications, _ANY)
+        self._waitset.attach(self._has_publications)
         self._readers: dict[str, tuple[str, Any, Any]] = {}
         self._writers: dict[str, Any] = {}
         self._type_ids: dict[str, Any] = {}
@@ -213,7 +214,8 @@ class Node:
             if self._waitset.wait(_SECOND // 10):
                 time.sleep(_GATHER_S)
                 self._collect()
-                self._discover()
+                if self._has_publications.triggered:
+                    self._discover()
             if self._readers.keys() != self._wanted.keys() - self.refused.keys():
                 self._follow(self._wanted)
 
@@ -256,8 +258,8 @@ class Node:
 
     def _collect(self) -> None:
         now, before = time.time(), self._put_bytes
-        for topic, (kind, reader, _) in self._readers.items():
-            for sample in reader.take(_DEPTH):
+        for topic, (kind, reader, has_samples) in self._readers.items():
+            for sample in reader.take(_DEPTH) if has_samples.triggered else ():
                 if (data := getattr(sample, "raw", None)) and self._put_bytes - self._taken_bytes < _MAX_WAITING_BYTES:
                     self._samples.append(Sample(topic, kind, data, now))
                     self._put_bytes += len(data)

@@ -23,7 +23,7 @@ Message = Swath | Navigation | End
 # A log's reader holds back the first few dozen pings, to tell the sides and frequencies from them. After this long a
 # silence it is made to go by those that came.
 LAYOUT_WAIT_S = 3.0
-_SAVE_EVERY_S = 2.0
+SAVE_EVERY_S = 2.0
 _FIRST_PINGS = 16
 
 
@@ -120,7 +120,7 @@ class LiveSonar(Feed):
         elif self._pinged_at is not None and abs(now - self._pinged_at) > self.pause_s:
             messages, self._pinged_at = messages + self.release(now), None
         # The ping rate is learnt from the first pings, and a restart needs it to count those that were missed.
-        if self._unsaved and (abs(now - self._saved_at) >= _SAVE_EVERY_S or max(numbers) < _FIRST_PINGS):
+        if self._unsaved and (abs(now - self._saved_at) >= SAVE_EVERY_S or max(numbers) < _FIRST_PINGS):
             self._save(now)
         return messages
 

@@ -6,10 +6,11 @@ import math
 import os
 from collections import deque
 from contextlib import suppress
+from time import monotonic
 from typing import Any, NamedTuple
 
 from auvdetect.bridges import rotation
-from auvdetect.bridges.feed import LAYOUT_WAIT_S, Feed, Message, navigation_of
+from auvdetect.bridges.feed import LAYOUT_WAIT_S, SAVE_EVERY_S, Feed, Message, navigation_of
 from auvdetect.bridges.growth import Growth
 from auvdetect.bridges.settings import Settings
 from auvdetect.bridges.state import State
@@ -89,6 +90,7 @@ class Bridge(Feed):
         self._changed: dict[str, _Place] = {}
         self._troubles: dict[str, None] = {}
         self._scan_at, self._full = 0.0, False
+        self._save_at, self._unsaved = 0.0, False
         self.poll_s = 0.0
         if settings.skip_existing and not state.saved:
             for path, status in self._logs()[:-1]:
@@ -312,12 +314,19 @@ class Bridge(Feed):
     def sent(self, sender: Sender, ticket: int) -> None:
         self._full = sender.backlog_bytes > min(self.settings.backlog_mib / 4, 4) * 2**20
         self._unconfirmed += [(ticket, path, place) for path, place in self._changed.items()]
-        self._changed, confirmed = {}, False
+        self._changed = {}
         while self._unconfirmed and sender.is_settled(self._unconfirmed[0][0]):
             _, path, place = self._unconfirmed.popleft()
-            self._confirmed[path], confirmed = place, True
-        if confirmed:
-            self.state.save({"logs": dict(self._confirmed), "latest": self._latest})
+            # Progress within a log can wait: after a crash, the daemon knows the pings that are sent again.
+            if place.size >= 0 or path not in self._confirmed:
+                self._save_at = 0.0
+            self._confirmed[path], self._unsaved = place, True
+        if self._unsaved and monotonic() >= self._save_at:
+            self._save()
+
+    def _save(self) -> None:
+        self._save_at, self._unsaved = monotonic() + SAVE_EVERY_S, False
+        self.state.save({"logs": dict(self._confirmed), "latest": self._latest})
 
     def troubles(self) -> list[str]:
         return list(self._troubles)
@@ -326,6 +335,8 @@ class Bridge(Feed):
         return {self._log.path: f"{self._log.reader.next_offset:,} bytes"} if self._log else {self._path: "no log"}
 
     def close(self) -> None:
+        if self._unsaved:
+            self._save()
         if self._log:
             self._log.close()
 

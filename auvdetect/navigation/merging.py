@@ -8,8 +8,6 @@ from bisect import bisect_left
 from collections import deque
 from typing import Generic, NamedTuple, TypeVar
 
-import numpy as np
-
 from auvdetect.geometry import distance_m, turn_deg, wrap_deg
 from auvdetect.records import Swath
 
@@ -147,26 +145,31 @@ class Interpolator:
         time = swath.time.item(-1)
         if math.isnan(time):
             return True
-        lacking = [name for name, fields in _QUANTITIES.items() if _lacks(swath, fields[0])]
-        ends = [times[-1] for name in lacking if (times := self._series[name].times)]
-        running = [end for end in ends if end >= self.latest - self._stale_s]
-        if running:
-            return min(running) >= time
-        return "position" not in lacking or self.latest >= time
+        running_since, is_any_running = self.latest - self._stale_s, False
+        for name, series in self._series.items():
+            if series.times and (end := series.times[-1]) >= running_since and _lacks(swath, _QUANTITIES[name][0]):
+                if end < time:
+                    return False
+                is_any_running = True
+        return is_any_running or not _lacks(swath, "lat") or self.latest >= time
 
     def fill(self, swath: Swath) -> Swath:
         """The swath with what each of its pings lacks. A value that a ping brought with it is kept."""
-        changes = {}
+        times, changes = swath.time.tolist(), {}
         for name, fields in _QUANTITIES.items():
             if not (series := self._series[name]).times:
                 continue
-            own = [getattr(swath, field) for field in fields]
-            columns = [np.full(swath.pings, np.nan) if values is None else values.copy() for values in own]
-            for ping, (time, value) in enumerate(zip(swath.time.tolist(), columns[0].tolist(), strict=True)):
-                if math.isnan(value) and (values := series.at(time)):
+            columns = [_values_of(swath, field) for field in fields]
+            for ping, time in enumerate(times):
+                if math.isnan(columns[0][ping]) and (values := series.at(time)):
                     for field, column, found in zip(fields, columns, values, strict=True):
                         column[ping], changes[field] = found, column
         return swath.replace(**changes) if changes else swath
+
+
+def _values_of(swath: Swath, field: str) -> list[float]:
+    values = getattr(swath, field)
+    return [math.nan] * swath.pings if values is None else values.tolist()
 
 
 def _lacks(swath: Swath, field: str) -> bool:

@@ -17,18 +17,20 @@ from auvdetect.onboard import systemd, wire
 from auvdetect.onboard.config import Config
 from auvdetect.onboard.journal import Event
 from auvdetect.onboard.service import Service
-from auvdetect.onboard.sockets import Sockets
+from auvdetect.onboard.sockets import Sockets, has_message
 from auvdetect.words import printable
 
 HEALTH_EVERY_S = 1.0
 TICK_S = 0.1
+# A tick may be this late. At the usual ping rates a swath comes in that time, and one wake-up then serves both.
+_TICK_SLACK_S = 0.06
 # How long SIGTERM waits for queued swaths to be searched; the rest are recorded as not searched.
 DRAIN_S = 3.0
 # What holding a message costs beside its bytes.
 _MESSAGE_BYTES = 512
 _READS_A_TURN = 256
 # pyzmq's enums cost a microsecond each time they are used.
-_NOBLOCK, _MORE, _EVENTS, _POLLIN = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.EVENTS), int(zmq.POLLIN)
+_NOBLOCK, _MORE, _POLLIN = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.POLLIN)
 _HANGUP = getattr(signal, "SIGHUP", None)
 _TOPICS = {topic: topic.encode() for topic in wire.TOPICS}
 log = logging.getLogger(__name__)
@@ -85,7 +87,7 @@ class Daemon:
                 self._take_settings()
             if (now := time.monotonic()) >= self._tick_at:
                 self._tick(now)
-            wait_ms = 0 if self._queue or self._service.has_work else int((self._tick_at - now) * 1000) + 1
+            wait_ms = 0 if self._queue or self._service.has_work else int((self._tick_at + _TICK_SLACK_S - now) * 1000)
             ready = [item for item, _ in zmq.zmq_poll(watched, wait_ms)]
             if sockets.swaths in ready:
                 self._receive()
@@ -103,7 +105,7 @@ class Daemon:
     def _receive(self) -> None:
         swaths = self._sockets.swaths
         for _ in range(_READS_A_TURN):
-            if not swaths.get(_EVENTS) & _POLLIN:
+            if not has_message(swaths):
                 break
             frame = swaths.recv(_NOBLOCK, False)
             message: memoryview | wire.BadMessage = frame.buffer
@@ -152,7 +154,7 @@ class Daemon:
         self._sockets.queries.send(answer)
 
     def _note_subscription(self) -> None:
-        while self._sockets.events.get(_EVENTS) & _POLLIN:
+        while has_message(self._sockets.events):
             change = self._sockets.events.recv()
             subscribed, prefix = change[:1] == b"\x01", change[1:]
             # A viewer that takes every topic is not the modem.
@@ -170,7 +172,7 @@ class Daemon:
         service = self._service
         self._publish(service.settle(now, wait=False))
         # A daemon that was held up has not met silence: the swaths are waiting for it.
-        if not self._queue and not self._sockets.swaths.get(_EVENTS) & _POLLIN:
+        if not self._queue and not has_message(self._sockets.swaths):
             self._sockets.reconnect_if_dropped()
             self._publish(service.release(now))
             self._publish(service.pause_silent(now))
@@ -181,10 +183,10 @@ class Daemon:
 
     def _show_life(self, now: float) -> None:
         if self._watchdog_s is not None and now >= self._watchdog_at:
-            self._watchdog_at = now + self._watchdog_s - TICK_S
+            self._watchdog_at = now + self._watchdog_s - TICK_S - _TICK_SLACK_S
             systemd.notify("WATCHDOG=1")
         if now >= self._health_at:
-            self._health_at = now + HEALTH_EVERY_S - TICK_S / 20
+            self._health_at = now + HEALTH_EVERY_S - TICK_S / 2
             self._publish([*self._service.journal.retry(), self._service.health(now, self._queued_bytes)])
 
     def _take_settings(self) -> None:

@@ -28,7 +28,9 @@ _WINDOW_BYTES = 4 * 2**20
 _ENTRY_BYTES = 256
 _RECENT_NAVIGATION = 512
 _REMEMBERED_STREAMS = 256
-_NOBLOCK, _EVENTS, _POLLIN = int(zmq.NOBLOCK), int(zmq.EVENTS), int(zmq.POLLIN)
+# Of messages that are queued this close together, only the first looks for receipts.
+_BURST_S = 0.01
+_NOBLOCK, _POLLIN = int(zmq.NOBLOCK), int(zmq.POLLIN)
 log = logging.getLogger(__name__)
 
 
@@ -78,7 +80,7 @@ class Sender:
         self._tickets = self._sent_bytes = 0
         self._subscribed_at: float | None = None
         self._heard = self._announced = self._shedding = self._trusting = False
-        self._answered_at = 0.0
+        self._answered_at = self._polled_at = 0.0
         self._refusals: Any = None
         self.health: dict[str, Any] = {}
         self.backlog_bytes = self.lost_pings = self.rejected = 0
@@ -90,6 +92,7 @@ class Sender:
             # With `immediate`, ZeroMQ keeps nothing for a daemon that has gone, which would later arrive out of turn.
             options = {"sndhwm": 128, "xpub_nodrop": 1, "immediate": 1, "tcp_keepalive": 1}
             self._swaths = stack.enter_context(client(context, zmq.XPUB, swaths, keys, **options))
+            self._watched = [(self._swaths, _POLLIN), (self._events, _POLLIN)]
             self._stack = stack.pop_all()
 
     @property
@@ -151,19 +154,17 @@ class Sender:
 
     def poll(self, timeout_s: float = 0.0) -> None:
         """Take in receipts and send what waits. Every other method does so too; call this while the sonar is silent."""
-        if timeout_s > 0:
-            # ZeroMQ gives no sign when a publisher has room again.
-            wait_ms = math.ceil(1000 * (min(timeout_s, 0.005) if self._unsent and self.connected else timeout_s))
-            zmq.zmq_poll([(self._events, _POLLIN), (self._swaths, _POLLIN)], wait_ms)
-        now = time.monotonic()
-        while self._swaths.get(_EVENTS) & _POLLIN:
-            self._subscribed_at = now if self._swaths.recv()[:1] == b"\x01" else None
-            if self._subscribed_at is None:
-                log.warning("%s: the daemon has gone; keeping pings for its return", self._endpoints[0])
-                self._heard = False
-                self._rewind()
-        while self._events.get(_EVENTS) & _POLLIN:
-            self._take(self._events.recv_multipart(), now)
+        # ZeroMQ gives no sign when a publisher has room again.
+        wait_s = min(timeout_s, 0.005) if self._unsent and self.connected else timeout_s
+        ready = zmq.zmq_poll(self._watched, max(math.ceil(1000 * wait_s), 0))
+        now = self._polled_at = time.monotonic()
+        while ready:
+            # A change of daemon comes before any event, which may be the new one's.
+            if any(sock is self._swaths for sock, _ in ready):
+                self._take_subscription(now)
+            else:
+                self._take(self._events.recv_multipart(), now)
+            ready = zmq.zmq_poll(self._watched, 0)
         if self._refusals is not None or not (self.health or self._trusting):
             self._look_for_events(now)
         if self.connected:
@@ -190,6 +191,13 @@ class Sender:
         self._stop_looking()
         self._stack.close()
 
+    def _take_subscription(self, now: float) -> None:
+        self._subscribed_at = now if self._swaths.recv()[:1] == b"\x01" else None
+        if self._subscribed_at is None:
+            log.warning("%s: the daemon has gone; keeping pings for its return", self._endpoints[0])
+            self._heard = False
+            self._rewind()
+
     def _look_for_events(self, now: float) -> None:
         """A daemon that is still starting gives no health either, but its events socket is there."""
         unheard = not self.health and self._subscribed_at is not None and now - self._subscribed_at > HEALTH_PATIENCE_S
@@ -211,7 +219,10 @@ class Sender:
         entry.ticket = self._tickets = self._tickets + 1
         self._unsent.append(entry)
         self.backlog_bytes += entry.size
-        self.poll()
+        if self.connected and (now := time.monotonic()) < self._polled_at + _BURST_S:
+            self._transmit(now)
+        if self._unsent:
+            self.poll()
         if self.backlog_bytes > self._limit:
             self._shed()
 

@@ -1,7 +1,8 @@
 """The ROS 2 messages that are read, and their serialised form (CDR), which is the same over DDS and in a bag."""
 
 import struct
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,29 +83,72 @@ def deserialise(data: bytes, kind: str) -> dict[str, Any]:
     if len(data) < _ENCAPSULATION_BYTES or data[0] or data[1] not in _ENCODINGS:
         raise ValueError("not CDR")
     try:
-        return _Cursor(data).read(kind)
+        return _read(_layout_of(kind, *_ENCODINGS[data[1]]), memoryview(data)[_ENCAPSULATION_BYTES:], 0)[0]
     except struct.error:
         raise ValueError("cut short") from None
 
 
-class _Cursor:
-    def __init__(self, data: bytes) -> None:
-        self._data, self._at = memoryview(data)[_ENCAPSULATION_BYTES:], 0
-        self._order, self._widest = _ENCODINGS[data[1]]
+class _Number(NamedTuple):
+    form: struct.Struct
+    alignment: int
 
-    def read(self, kind: str) -> Any:
-        if code := NUMBERS.get(kind):
-            return struct.unpack_from(self._order + code, self._data, self._advance(code, 1))[0]
-        if fields := MESSAGES.get(kind):
-            return {name: self.read(field) for name, field in fields.items()}
-        if kind == "string":
-            return self.read("uint8[]").tobytes().rstrip(b"\0").decode(errors="replace")
-        element, _, size = kind[:-1].partition("[")
-        code, count = NUMBERS[element], int(size) if size else self.read("uint32")
-        return np.frombuffer(self._data, self._order + code, count, self._advance(code, count))
 
-    def _advance(self, code: str, count: int) -> int:
-        size = struct.calcsize("<" + code)
-        start = self._at + (-self._at % min(size, self._widest) if count else 0)
-        self._at = start + size * count
-        return start
+class _Array(NamedTuple):
+    """`length` is the number of elements, or for a sequence the number before it that states that."""
+
+    dtype: np.dtype[Any]
+    alignment: int
+    length: int | _Number
+    is_text: bool
+
+
+# A message's fields by name. One that is a message itself has a layout of its own.
+_Layout = dict[str, "_Number | _Array | _Layout"]
+
+
+@cache
+def _layout_of(kind: str, order: str, widest: int) -> _Layout:
+    """Worked out once, as a bridge reads some 70 messages a second."""
+
+    def number(name: str) -> _Number:
+        form = struct.Struct(order + NUMBERS[name])
+        return _Number(form, min(form.size, widest))
+
+    layout: _Layout = {}
+    for name, field in MESSAGES[kind].items():
+        if field in NUMBERS:
+            layout[name] = number(field)
+        elif field in MESSAGES:
+            layout[name] = _layout_of(field, order, widest)
+        else:
+            element, _, size = ("uint8[]" if field == "string" else field)[:-1].partition("[")
+            length = int(size) if size else number("uint32")
+            dtype = np.dtype(order + NUMBERS[element])
+            layout[name] = _Array(dtype, number(element).alignment, length, is_text=field == "string")
+    return layout
+
+
+def _read(layout: _Layout, data: memoryview, at: int) -> tuple[dict[str, Any], int]:
+    """The fields that begin at or after byte `at`, and the byte after them."""
+    fields: dict[str, Any] = {}
+    for name, field in layout.items():
+        if isinstance(field, _Number):
+            at += -at % field.alignment
+            (fields[name],) = field.form.unpack_from(data, at)
+            at += field.form.size
+        elif isinstance(field, _Array):
+            fields[name], at = _read_array(field, data, at)
+        else:
+            fields[name], at = _read(field, data, at)
+    return fields, at
+
+
+def _read_array(field: _Array, data: memoryview, at: int) -> tuple[Any, int]:
+    count = field.length
+    if isinstance(count, _Number):
+        at += -at % count.alignment
+        at, count = at + count.form.size, int(count.form.unpack_from(data, at)[0])
+    if count:
+        at += -at % field.alignment
+    values = np.frombuffer(data, field.dtype, count, at)
+    return values.tobytes().rstrip(b"\0").decode(errors="replace") if field.is_text else values, at + values.nbytes

@@ -21,6 +21,8 @@ PER_PING = ("time", "lat", "lon", "heading_deg", "altitude_m", "speed_mps")
 MAX_SAMPLES = 32_768
 MAX_RANGE_M = settings.RANGE_M.high
 MAX_PING = 2**53
+_DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+_UNKNOWN = np.array([math.nan])
 
 
 class Swath:
@@ -79,7 +81,7 @@ class Swath:
             raise InputError("port and starboard must have the same shape and type")
         self.pings: int = present[0].shape[0]
         self.samples: int = present[0].shape[1]
-        self.dtype: str = present[0].dtype.str[1:]
+        self.dtype: str = _DTYPE_NAMES[present[0].dtype]
         if samples is not None and samples != self.samples:
             raise InputError(f"samples is {samples}, but a ping holds {self.samples}")
         if not isinstance(first_ping, int | np.integer) or not 0 <= first_ping < MAX_PING:
@@ -131,6 +133,8 @@ def _echoes(name: str, values: ArrayLike | None, dtype: str | None) -> NDArray[A
         raise InputError(f"{name} has {array.shape[1]} samples a ping; the limit is {MAX_SAMPLES}")
     if dtype is not None:
         return np.ascontiguousarray(array, DTYPES[_one_of("dtype", dtype, tuple(DTYPES))])
+    if array.dtype in _DTYPE_NAMES:
+        return np.ascontiguousarray(array)
     return np.ascontiguousarray(array, DTYPES.get(array.dtype.str[1:], DTYPES["f4"]))
 
 
@@ -152,12 +156,14 @@ def _one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
 
 def _per_ping(name: str, values: Any, pings: int) -> NDArray[np.float64]:
     """(pings,) with NaN for unknown. One number stands for every ping."""
+    if values is None:
+        return _UNKNOWN.repeat(pings)
     try:
-        array = np.array(math.nan if values is None else values, dtype=np.float64)
+        array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must hold numbers") from None
     if array.ndim == 0:
-        return np.full(pings, array)
+        return array.repeat(pings)
     if array.shape != (pings,):
         raise InputError(f"{name} must hold one value for each of the {pings} pings")
     return array
@@ -301,3 +307,23 @@ class Coverage(_Record):
     pd: float | None = None
     pd_by_range: tuple[float, ...] | None = None
     position_error_m: float | None = None
+
+    @classmethod
+    def of_gap(
+        cls, stream: str, side: str, first_ping: int, pings: int, reason: str, far_m: float | None = None
+    ) -> Self:
+        """Pings that were not searched, and whose place is unknown. `far_m` is their reach, if that is known."""
+        return cls(
+            stream=stream,
+            side=side,
+            first_ping=first_ping,
+            pings=pings,
+            near_m=None if far_m is None else 0.0,
+            far_m=far_m,
+            outline=None,
+            area_m2=None,
+            searched=False,
+            reason=reason,
+            pd=0.0,
+            pd_by_range=(0.0,),
+        )

@@ -1,5 +1,6 @@
 """The bridge to an EdgeTech sonar, whose TCP stream has the framing of a JSF file."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -105,22 +106,23 @@ class Bridge(LiveSonar):
             stop = start + len(list(run))
             if shift is not None:
                 part = swath if stop - start == swath.pings else swath.part(start, stop)
-                yield part.replace(first_ping=start + shift, time=times[start:stop])
+                part.first_ping, part.time = start + shift, np.array(times[start:stop])
+                yield part
             start = stop
 
     def _times_of(self, swaths: list[Swath], now: float) -> list[float]:
         """A sonar that is given navigation is given the time too. Otherwise its clock may be anywhere."""
-        own = np.concatenate([swath.time for swath in swaths])
+        own = [ping_time for swath in swaths for ping_time in swath.time.tolist()]
         numbering = self.decoder.numberings[0]
-        if not np.isfinite(own).all():
+        if not all(map(math.isfinite, own)):
             back_s = np.arange(len(own))[::-1] * (numbering.period_s or _ASSUMED_PERIOD_S)
             after = numbering.time if abs(numbering.time - now) < 60 else -np.inf
             return np.maximum(now - back_s, after + 1e-3 * np.arange(1, len(own) + 1)).tolist()
         if self._own_time is None:
             self._own_time = any(np.isfinite(swath.lat).any() for swath in swaths)
         if self._own_time:
-            return own.tolist()
-        times = self._clock.times_of(own.tolist(), now)
+            return own
+        times = self._clock.times_of(own, now)
         self.lead_s = max(times[-1] - now, 0.0)
         return times
 

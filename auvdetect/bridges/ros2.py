@@ -136,6 +136,8 @@ class Bridge(LiveSonar):
         else:
             level, text = _OK, "taking pings"
         self._losses = losses
+        if not self._node.is_read(HEALTH):
+            return  # Serialising it costs as much as a ping or two.
         values = {**(daemon or {}), **{f"bridge_{key}": value for key, value in bridge.items()}}
         pairs = [{"key": key, "value": str(value)} for key, value in values.items() if key not in ("v", "type")]
         status = {"level": level, "name": "auvdetect", "message": text, "hardware_id": "", "values": pairs}

@@ -6,7 +6,10 @@ The daemon and the readers of recordings both merge it here, so that a dive give
 import math
 from bisect import bisect_left
 from collections import deque
+from copy import copy
 from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
 
 from auvdetect.geometry import distance_m, turn_deg, wrap_deg
 from auvdetect.records import Swath
@@ -164,7 +167,11 @@ class Interpolator:
                 if math.isnan(columns[0][ping]) and (values := series.at(time)):
                     for field, column, found in zip(fields, columns, values, strict=True):
                         column[ping], changes[field] = found, column
-        return swath.replace(**changes) if changes else swath
+        # Not `replace`, which would check all the rest again.
+        filled = copy(swath) if changes else swath
+        for field, column in changes.items():
+            setattr(filled, field, np.array(column, float))
+        return filled
 
 
 def _values_of(swath: Swath, field: str) -> list[float]:

@@ -103,10 +103,9 @@ class Daemon:
                 wakeup.recv(4096)
 
     def _receive(self) -> None:
+        """One message must be waiting."""
         swaths = self._sockets.swaths
         for _ in range(_READS_A_TURN):
-            if not has_message(swaths):
-                break
             frame = swaths.recv(_NOBLOCK, False)
             message: memoryview | wire.BadMessage = frame.buffer
             size = len(frame)
@@ -117,6 +116,8 @@ class Daemon:
             if self._queued_bytes > self._limit and len(self._queue) > 1:
                 # The oldest go, and many at once: a few long gaps leave more searched than many short ones.
                 self._shed(down_to=self._limit // 2, keep=1)
+            if not has_message(swaths):
+                break
 
     def _shed(self, down_to: int, keep: int) -> None:
         frames: list[Any] = []
@@ -206,7 +207,8 @@ class Daemon:
     def _drain(self) -> None:
         # Each turn takes in what had already reached ZeroMQ, which hands over a few messages at a time.
         while time.monotonic() < self._stop_by and (self._queue or self._sockets.swaths.poll(5)):
-            self._receive()
+            if has_message(self._sockets.swaths):
+                self._receive()
             if self._queue:
                 self._handle_next()
         self._shed(down_to=0, keep=0)

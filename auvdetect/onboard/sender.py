@@ -13,7 +13,7 @@ import zmq
 from auvdetect.errors import InputError
 from auvdetect.navigation.merging import Navigation
 from auvdetect.onboard import wire
-from auvdetect.onboard.sockets import ClientKeys, client
+from auvdetect.onboard.sockets import ClientKeys, client, has_message
 from auvdetect.records import Swath
 
 # A receiver that still has no events socket by then gives no receipts, and what is sent to it counts as delivered.
@@ -28,8 +28,8 @@ _WINDOW_BYTES = 4 * 2**20
 _ENTRY_BYTES = 256
 _RECENT_NAVIGATION = 512
 _REMEMBERED_STREAMS = 256
-# Of messages that are queued this close together, only the first looks for receipts.
-_BURST_S = 0.01
+# While messages flow, receipts are read this often: several at once cost little more than one.
+_RECEIPTS_EVERY_S = 0.25
 _NOBLOCK, _POLLIN = int(zmq.NOBLOCK), int(zmq.POLLIN)
 log = logging.getLogger(__name__)
 
@@ -153,7 +153,7 @@ class Sender:
         return not waiting or waiting[0].ticket > ticket
 
     def poll(self, timeout_s: float = 0.0) -> None:
-        """Take in receipts and send what waits. Every other method does so too; call this while the sonar is silent."""
+        """Take in receipts and send what waits. Queueing a message does so too; call this while the sonar is silent."""
         # ZeroMQ gives no sign when a publisher has room again.
         wait_s = min(timeout_s, 0.005) if self._unsent and self.connected else timeout_s
         ready = zmq.zmq_poll(self._watched, max(math.ceil(1000 * wait_s), 0))
@@ -219,7 +219,8 @@ class Sender:
         entry.ticket = self._tickets = self._tickets + 1
         self._unsent.append(entry)
         self.backlog_bytes += entry.size
-        if self.connected and (now := time.monotonic()) < self._polled_at + _BURST_S:
+        now = time.monotonic()
+        if self.connected and now < self._polled_at + _RECEIPTS_EVERY_S and not has_message(self._swaths):
             self._transmit(now)
         if self._unsent:
             self.poll()

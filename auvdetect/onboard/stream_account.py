@@ -124,17 +124,4 @@ class StreamAccount:
         return records
 
     def _unsearched(self, side: str, first: int, until: int, reason: str) -> Coverage:
-        return Coverage(
-            stream=self.label,
-            side=side,
-            first_ping=first,
-            pings=until - first,
-            near_m=None,
-            far_m=None,
-            outline=None,
-            area_m2=None,
-            searched=False,
-            reason=reason,
-            pd=0.0,
-            pd_by_range=(0.0,),
-        )
+        return Coverage.of_gap(self.label, side, first, until - first, reason)

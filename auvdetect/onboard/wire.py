@@ -273,5 +273,6 @@ def encode(message: Swath | End | Navigation) -> bytes:
     parts: list[Any] = [b"\xdf" + (len(fields) + len(sides) + 1).to_bytes(4), b"\xa1v", bytes([VERSION])]
     for side, array in sides.items():
         parts += _ALIGNING_KEYS[side], b"\xc6" + array.nbytes.to_bytes(4), array.data.cast("B")
+    # The other fields join that map, so the header of their own is cut off.
     packer = msgpack.Packer()
-    return b"".join([*parts, *(packer.pack(item) for pair in fields.items() for item in pair)])
+    return b"".join([*parts, packer.pack(fields).removeprefix(packer.pack_map_header(len(fields)))])

@@ -107,7 +107,7 @@ class CoverageBuilder:
         length_m = end.travelled_m - start.travelled_m
         is_measured = start.pose.travelled_m is not None and 0.0 < length_m <= MAX_GAP_M
         if far_m is None or not is_measured:
-            return finished + [self._unmeasured_gap(side, first_ping, pings, reason, far_m) for side in SIDES]
+            return finished + [Coverage.of_gap(self.stream, side, first_ping, pings, reason, far_m) for side in SIDES]
 
         layout = layout_of((Band(0.0, far_m, reason),))
         has_outline = _is_straight_run(start, end, length_m)
@@ -124,22 +124,6 @@ class CoverageBuilder:
     def _close(self, side: str) -> list[Coverage]:
         strip = self._open_strips.pop(side, None)
         return strip.records(self.stream) if strip else []
-
-    def _unmeasured_gap(self, side: str, first_ping: int, pings: int, reason: str, far_m: float | None) -> Coverage:
-        return Coverage(
-            stream=self.stream,
-            side=side,
-            first_ping=first_ping,
-            pings=pings,
-            near_m=None if far_m is None else 0.0,
-            far_m=far_m,
-            outline=None,
-            area_m2=None,
-            searched=False,
-            reason=reason,
-            pd=0.0,
-            pd_by_range=(0.0,),
-        )
 
     def _border(self, ping: int, horizon: int) -> Border:
         """The border half a ping before `ping`."""

@@ -69,6 +69,8 @@ def samples_at(data: bytes, starts: Array, count: int, encoding: int) -> Array:
 
 def runs_of(*columns: Array) -> list[slice]:
     """The runs of rows over which no column changes."""
+    if len(columns[0]) == 1:
+        return [slice(0, 1)]
     changed = columns[0][1:] != columns[0][:-1]
     for column in columns[1:]:
         changed |= column[1:] != column[:-1]

@@ -59,11 +59,7 @@ class BlockBuilder:
             most = _BLOCK_SAMPLES // sampling.samples
             for first in range(start, stop, most):
                 rows = slice(first, min(stop, first + most))
-                echoes: list[Array | None] = [None, None]
-                for side, is_present in ((PORT, sampling.has_port), (STARBOARD, sampling.has_starboard)):
-                    if is_present:
-                        echoes[side] = self._echoes(Traces(pings.table[rows, side], pings.buffers), side, sampling)
-                yield Block(sampling, rows, echoes)
+                yield Block(sampling, rows, self._both_sides(pings.take(rows), sampling))
 
     @np.errstate(all="ignore")
     def _own_samplings(self, pings: Traces, placing: Sequence[Array]) -> Array:
@@ -84,10 +80,12 @@ class BlockBuilder:
 
     def _runs(self, own: Array) -> list[tuple[Sampling, int, int]]:
         """Each sampling with its first ping and its end. Only a ping that differs from the one before can begin one."""
-        rows = np.append(0, (own[1:] != own[:-1]).any(axis=1).nonzero()[0] + 1)
+        rows = [0]
+        if len(own) > 1:
+            rows += ((own[1:] != own[:-1]).any(axis=1).nonzero()[0] + 1).tolist()
         starts: list[int] = []
         samplings = []
-        for row, values in zip(rows.tolist(), own[rows].tolist(), strict=True):
+        for row, values in zip(rows, own.take(rows, axis=0).tolist(), strict=True):
             sampling = _steadied(values, self._sampling)
             if sampling is not self._sampling or not starts:
                 starts.append(row)
@@ -96,12 +94,21 @@ class BlockBuilder:
         return list(zip(samplings, starts, [*starts[1:], len(own)], strict=True))
 
     @np.errstate(all="ignore")
-    def _echoes(self, traces: Traces, side: int, sampling: Sampling) -> Array:
+    def _both_sides(self, pings: Traces, sampling: Sampling) -> list[Array | None]:
+        off_m = np.maximum(abs(pings["range_m"] - sampling.range_m), abs(pings["start_m"] - sampling.start_m))
+        same_span = off_m <= 2 * JITTER * sampling.range_m
+        on_grid = same_span & (pings["count"] == sampling.samples)
+        sides: list[Array | None] = [None, None]
+        for side, is_present in ((PORT, sampling.has_port), (STARBOARD, sampling.has_starboard)):
+            if is_present:
+                traces = Traces(pings.table[:, side], pings.buffers)
+                sides[side] = self._echoes(traces, side, sampling, same_span[:, side], on_grid[:, side])
+        return sides
+
+    def _echoes(self, traces: Traces, side: int, sampling: Sampling, same_span: Array, on_grid: Array) -> Array:
+        """The masks are of the traces that span the ranges of `sampling`, and of those that have its samples too."""
         step, scales = -1 if self._layout.far_first[side] else 1, self._scales(traces, side)
         start_m, range_m = traces["start_m"], traces["range_m"]
-        slack_m = 2 * JITTER * sampling.range_m
-        same_span = (abs(range_m - sampling.range_m) <= slack_m) & (abs(start_m - sampling.start_m) <= slack_m)
-        on_grid = same_span & (traces["count"] == sampling.samples)
         dtype = "f4" if sampling.sample_bytes == 4 else f"u{sampling.sample_bytes}"
         echoes = np.empty((len(traces), sampling.samples), dtype)
         spans = () if on_grid.all() else (np.where(on_grid, 0, start_m), np.where(on_grid, 0, range_m))
@@ -119,9 +126,11 @@ class BlockBuilder:
         """What each trace's weight multiplies it by; None if that is 1 for all."""
         if not (self._layout.weighted and (self._weights[side] or traces["weight"].any())):
             return None
-        weights = np.append(self._weights[side], traces["weight"])
-        last_believable = np.maximum.accumulate(np.where(abs(weights) <= MAX_WEIGHT, np.arange(len(weights)), 0))
-        weights = weights[last_believable[1:]]
+        weights = traces["weight"]
+        if abs(weights).max() > MAX_WEIGHT:
+            weights = np.append(self._weights[side], weights)
+            last_believable = np.maximum.accumulate(np.where(abs(weights) <= MAX_WEIGHT, np.arange(len(weights)), 0))
+            weights = weights[last_believable[1:]]
         self._weights[side] = int(weights[-1])
         return np.exp2(-weights).astype(np.float32) if weights.any() else None
 

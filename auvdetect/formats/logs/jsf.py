@@ -117,9 +117,13 @@ def _table_of(body: Array, starts: Array, first: int) -> Array:
     unflagged = flags == 0
     own_position = (flags & _OWN_POSITION != 0) & (flags & _POSITION != 0)
 
+    is_any_unflagged = unflagged.any()
+
     def known(bit: int, values: Array) -> Array:
         """Old files and some converters set no flag at all. In those, a value that is not 0 was filled in."""
-        return np.where((flags & bit != 0) | (unflagged & (values != 0)), values, np.nan)
+        if is_any_unflagged:
+            return np.where((flags & bit != 0) | (unflagged & (values != 0)), values, np.nan)
+        return np.where(flags & bit, values, np.nan)
 
     scale = _UNITS.take(body["unit"], mode="clip") * np.where((flags & _POSITION != 0) | unflagged, 1.0, np.nan)
     return table_of(
@@ -129,7 +133,7 @@ def _table_of(body: Array, starts: Array, first: int) -> Array:
         last_offset=first + starts,
         at=starts + _SAMPLES_AT,
         count=count,
-        encoding=np.where(body["form"] == _ENVELOPE, Encoding.UINT16, Encoding.COMPLEX_INT16),
+        encoding=np.where(body["form"] == _ENVELOPE, Encoding.UINT16.value, Encoding.COMPLEX_INT16.value),
         weight=body["weight"],
         key=body["number"],
         number=body["number"],

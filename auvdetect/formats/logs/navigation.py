@@ -42,7 +42,8 @@ class Navigator:
             "heading_deg": (np.where(known, heading_deg, np.nan) + self._options.declination_deg) % 360,
         }
         for name, most in (("altitude_m", MAX_RANGE_M), ("speed_mps", _MAX_SPEED_MPS), ("depth_m", _MAX_DEPTH_M)):
-            values[name] = np.where((pings[name] > 0) & (pings[name] < most) & vouched, pings[name], np.nan)
+            logged = pings[name]
+            values[name] = np.where((logged > 0) & (logged < most) & vouched, logged, np.nan)
         return values
 
     def layback_and_error(self, pings: Array) -> tuple[Array, Array]:

@@ -25,8 +25,8 @@ class Pairer:
         side, key, even = traces["side"], traces["key"], len(traces) // 2 * 2
         ones, others = slice(0, even, 2), slice(1, even, 2)
         if ((side[ones] != side[others]) & ((key[ones] == key[others]) | (not self._keyed))).all():
-            port_first = side[ones] == PORT
-            pairs = np.arange(0, even, 2)[:, None] + np.stack([~port_first, port_first], axis=1)
+            # Flipping the lowest bit exchanges the two rows of a pair.
+            pairs = np.arange(even).reshape(-1, 2) ^ (side[ones, None] != PORT)
             waiting = [[even, even]] * (len(traces) - even)
         else:
             pairs, waiting = self._one_by_one(side.tolist(), key.tolist())
@@ -35,7 +35,9 @@ class Pairer:
         if last:
             self.ended_torn = self._two_sided and len(waiting) == 1
             pairs, waiting = np.vstack([pairs, *([] if self.ended_torn else waiting)]), []
-        self._waiting = traces.take(np.array(sorted({row for pair in waiting for row in pair}), int))
+        self._waiting = NO_TRACES
+        if waiting:
+            self._waiting = traces.take(np.array(sorted({row for pair in waiting for row in pair})))
         return traces.take(pairs)
 
     def _one_by_one(self, sides: list[int], keys: list[int]) -> tuple[np.ndarray, list[list[int]]]:

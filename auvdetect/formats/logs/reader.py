@@ -165,7 +165,7 @@ class LogReader:
 
     def _chosen(self, traces: Traces) -> Traces:
         assert self.layout
-        chosen = traces["band"] == np.take(self.layout.bands, traces["side"])
+        chosen = traces["band"] == np.array(self.layout.bands)[traces["side"]]
         if len(traces) and chosen.all():
             self._others = 0
             return traces
@@ -187,9 +187,10 @@ class LogReader:
             if self._counters is not None:
                 self._counters += pings["number"][:, 0].tolist()
             with np.errstate(all="ignore"):
-                values = self._navigator.values_of(pings.table[:, 0])
-                layback_and_error = self._navigator.layback_and_error(pings.table[:, 0])
-                blocks = self._builder.blocks(pings, [*layback_and_error, *self._navigator.offsets(pings.table[:, 0])])
+                navigator, headers = self._navigator, pings.table[:, 0]
+                values = navigator.values_of(headers)
+                placing = [*navigator.layback_and_error(headers), *navigator.offsets(headers)]
+                blocks = self._builder.blocks(pings, placing)
             for block in blocks:
                 yield from self._given(cutter.add(block.sampling, self._swath_of(block, values)))
         if everything:

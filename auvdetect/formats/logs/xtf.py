@@ -4,6 +4,7 @@ import math
 import struct
 from collections import Counter
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,18 +122,25 @@ class Xtf:
                 rest = rows_at(packets.data, packets.starts[group] + plan.rest, np.dtype("u1"), size)
                 bad = rest.any(axis=1) | (not plan.channels)
                 damaged, group = damaged + group[bad].tolist(), group[~bad]
-            starts = packets.starts[group]
-            found += [(starts, starts + at, np.full(len(group), number)) for at, number in plan.channels]
+            if plan.channels:
+                starts, (offsets, numbers) = packets.starts[group], zip(*plan.channels, strict=True)
+                at = np.add.outer(starts, offsets).ravel()
+                found.append((starts.repeat(len(numbers)), at, np.array(numbers * len(starts), int)))
         if not found:
             return Decoded(NO_TRACES, fixes, damaged)
-        starts, at, numbers = (np.concatenate(column) for column in zip(*found, strict=True))
-        order = np.argsort(at, kind="stable")
-        return Decoded(self._traces(packets, starts[order], at[order], numbers[order]), fixes, damaged)
+        columns = found[0]
+        if len(found) > 1:
+            starts, at, unsorted = (np.concatenate(column) for column in zip(*found, strict=True))
+            order = np.argsort(at, kind="stable")
+            columns = starts[order], at[order], unsorted[order]
+        return Decoded(self._traces(packets, *columns), fixes, damaged)
 
     def _plan(self, packets: Packets, waiting: Array, claimed: Array) -> tuple[_Plan, Array]:
         """The plan of the first waiting packet, and which of them share it."""
         starts, lengths = packets.starts[waiting], packets.lengths[waiting]
         plan = self._walk(packets.data[starts[0] : starts[0] + lengths[0]], int(claimed[0]))
+        if len(waiting) == 1:
+            return plan, np.array([True])
         alike = (lengths == lengths[0]) & (claimed == claimed[0])
         starts, same = starts[alike], np.ones(np.count_nonzero(alike), bool)
         for at in plan.looked_at:
@@ -280,15 +288,17 @@ def _hertz(frequency: Any) -> Array:
 
 
 def _time_of(clock: Array, fraction_s: Array) -> Array:
-    midnight = np.empty(len(clock))
-    for run in runs_of(clock["date"]):
-        midnight[run] = _midnight(*struct.unpack("<HBB", struct.pack("<I", clock["date"][run.start])))
+    midnight, dates = np.empty(len(clock)), clock["date"]
+    for run in runs_of(dates):
+        midnight[run] = _midnight(dates.item(run.start))
     hour, minute, second = clock["hour"], clock["minute"], clock["second"]
     possible = (hour < 24) & (minute < 60) & (second <= 60) & (fraction_s <= 1)
     return np.where(possible, midnight + (hour * 3600.0 + minute * 60.0 + second + fraction_s), np.nan)
 
 
-def _midnight(year: int, month: int, day: int) -> float:
+@lru_cache(maxsize=1)
+def _midnight(date: int) -> float:
+    year, month, day = struct.unpack("<HBB", struct.pack("<I", date))
     if 0 < year < 200:  # Two digits, or years since 1900.
         year += 2000 if year < 70 else 1900
     try:

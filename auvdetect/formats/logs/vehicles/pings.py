@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,8 +76,7 @@ def corrected(message: Navigation, options: ReadOptions) -> Navigation:
 
 def swaths_of(pings: Sequence[Ping], stream: str, options: ReadOptions) -> Iterator[Swath]:
     """One swath for each unbroken run of pings at one setting."""
-    for _, run in groupby(enumerate(pings), lambda entry: (entry[1].number - entry[0], _setting_of(entry[1]))):
-        rows = [ping for _, ping in run]
+    for rows in _runs_of(pings):
         first = rows[0]
         sides = [None if first[at] is None else np.array([ping[at] for ping in rows]) for at in (2, 3)]
         yield Swath(
@@ -98,6 +96,16 @@ def swaths_of(pings: Sequence[Ping], stream: str, options: ReadOptions) -> Itera
             layback_m=options.layback_m or 0.0,
             nav_error_m=options.nav_error_m,
         )
+
+
+def _runs_of(pings: Sequence[Ping]) -> list[list[Ping]]:
+    runs: list[list[Ping]] = []
+    for ping in pings:
+        if runs and ping.number == runs[-1][-1].number + 1 and _setting_of(ping) == _setting_of(runs[-1][-1]):
+            runs[-1].append(ping)
+        else:
+            runs.append([ping])
+    return runs
 
 
 def _setting_of(ping: Ping) -> tuple[Any, ...]:

@@ -98,6 +98,10 @@ class SidePairer:
         return own.number
 
     def _give(self, until: int) -> list[Item]:
+        # The usual case: the second side of a ping has come, and no other ping waits.
+        if len(self._slots) == 1 and all(self._slots.get(until, [None])):
+            self._given = until
+            return [_joined(until, self._slots.pop(until), fill=False)]
         pings: list[Item] = []
         due = sorted(number for number in self._slots if number <= until)
         for _, alike in groupby(due, lambda number: [ping is None for ping in self._slots[number]]):
@@ -111,7 +115,7 @@ class SidePairer:
 def _joined(number: int, pair: list[SidePing | None], fill: bool) -> Ping:
     present = [ping for ping in pair if ping]
     grid = max(present, key=lambda ping: (ping.range_m, len(ping.samples)))
-    missing = np.full(len(grid.samples), np.nan, np.float32) if fill else None
+    missing = np.full(len(grid.samples), np.nan, np.float32) if fill and len(present) < 2 else None
     port, starboard = (_on_grid(ping, grid) if ping else missing for ping in pair)
     return Ping(number, present[0].time, port, starboard, grid.start_m, grid.range_m, grid.frequency_hz, "linear")
 

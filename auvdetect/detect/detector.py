@@ -61,6 +61,8 @@ class Detector(Searcher):
             self._is_scale_assumed = swath.assumed_scale
             self.states_pd = not swath.assumed_scale
         found += super().push(swath)
+        if self._rater is not None:
+            self._rater.cutter.give_back()
         while len(self._jobs) > MAX_WAITING_JOBS:
             self.work()
         return found
@@ -99,7 +101,7 @@ class Detector(Searcher):
         self._rated_at = self.threshold, threshold
 
     def _on_pings(self, swath: Swath, start: int, stop: int) -> None:
-        self._current_rater().cutter.hold(swath, start, stop)
+        self._current_rater().cutter.borrow(swath, start, stop)
 
     def _on_rows(self, block: RowBlock) -> None:
         self._current_rater().cutter.see(block)

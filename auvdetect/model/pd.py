@@ -84,7 +84,8 @@ class Predictor:
 
 def predict(predictor: Predictor, conditions: Array, threshold: float) -> Array:
     """The (N,) Pd for (N, CONDITIONS) conditions, before any check."""
-    units = np.clip(conditions, *predictor.bounds) @ predictor.hidden[:-1] + predictor.hidden[-1]
+    least, greatest = predictor.bounds
+    units = np.minimum(np.maximum(conditions, least), greatest) @ predictor.hidden[:-1] + predictor.hidden[-1]
     candidate, location, scale = predictor.output[:, :-1] @ (units / (1 + abs(units))).T + predictor.output[:, -1:]
     with np.errstate(over="ignore"):
         odds_of_low_score = np.exp(np.exp(scale) * predictor.rank(threshold) - location)

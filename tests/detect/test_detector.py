@@ -10,8 +10,9 @@ import pytest
 
 import firmware_sim
 from auvdetect import Detector, InputError, Swath
-from auvdetect.detect.check import rater
+from auvdetect.detect.check import planted, rater
 from auvdetect.detect.detector import warm_up
+from auvdetect.detect.planting import echo
 from tests.detect.pictures import (
     SPACING_M,
     cut,
@@ -107,6 +108,8 @@ def test_memory_does_not_grow(mission, monkeypatch):
     # So that the check's evidence reaches its bounds within the first laps.
     monkeypatch.setattr(rater, "KEPT_CHECKS", 2)
     monkeypatch.setattr(rater, "KEPT_BANDS", 4)
+    for mine in planted._reference_mines():
+        echo._relief_of(mine)
     detector, used = Detector(), []
     tracemalloc.start()
     for lap in range(8):

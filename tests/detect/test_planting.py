@@ -8,12 +8,17 @@ import firmware_sim
 from auvdetect import InputError, load_model
 from auvdetect.detect.detector import search_all
 from auvdetect.detect.planting import DECOYS, MINES, Planter, Shape, plant
+from auvdetect.detect.planting.cells import block_means, shares_of
 from auvdetect.detect.planting.echo import View, render
-from auvdetect.detect.planting.second_path import SurfacePath, fixed_delay_fill
+from auvdetect.detect.planting.paths import Path, with_paths
+from auvdetect.detect.planting.repeated_speckle import speckle_paths
+from auvdetect.detect.planting.repeated_texture import RepeatedTexture
 from auvdetect.detect.planting.shapes import draw
 from auvdetect.detect.planting.sonar import SonarEstimate
 from auvdetect.detect.planting.trial import run_trial
 from auvdetect.detect.searcher import Searcher
+from benchmarks.clearance.multipath import delayed, tail
+from benchmarks.clearance.multipath import with_paths as heard_by
 
 
 def line(**settings):
@@ -149,18 +154,84 @@ def test_only_mines_are_drawn_dull_and_only_on_request():
     assert dull("cylinder", 0.0) == dull("rock", 1.0) == 0
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_block_means_are_those_of_numpy(seed):
+    random = np.random.default_rng(seed)
+    values = random.random(random.integers(1, 70, 2), np.float32)
+    rows, columns, first = random.integers(1, 6, 3).tolist()
+    for parity, squared in ((None, False), (0, True), (1, False)):
+        used = values[:, first:] if parity is None else values[: len(values) // 2 * 2][parity::2, first:]
+        height, width = len(used) // rows, used.shape[1] // columns
+        blocks = used[: height * rows, : width * columns].reshape(height, rows, width, columns) ** (1 + squared)
+        means = block_means(values, rows, columns, first_column=first, parity=parity, squared=squared)
+        np.testing.assert_allclose(means, blocks.mean(axis=(1, 3)), rtol=1e-5)
+
+
+def test_a_path_repeats_an_echo_later_and_fills_its_shadow_once_it_brings_seabed():
+    cone = Shape(kind="truncated cone", length_m=1, width_m=1, height_m=0.4, aspect_deg=0, reflectivity=1)
+    far, near = (View(ground_m, 4.0, 0.1, 0.0, 0.05, 1000, True) for ground_m in (25.0, 5.0))
+    direct = render(cone, far, np.zeros(1))
+    heard = with_paths(direct, far, [Path(share=0.3, delay_m=8.0)])
+    samples = direct.power.shape[1]
+    np.testing.assert_allclose(heard.hidden[:, :samples], 0.7 * direct.hidden, rtol=1e-5)
+    np.testing.assert_allclose(heard.power[:, 160:], 0.3 * direct.power, rtol=1e-5)
+    assert with_paths(render(cone, near, np.zeros(1)), near, [Path(share=0.3, delay_m=8.0)]).hidden.max() > 0.95
+
+
 @pytest.mark.parametrize("delay", [20, 90, 260])
-@pytest.mark.parametrize(("gain", "least", "most"), [(0, 0, 0), (0.2, 0, 0), (1, 0.5, 0.75), (3, 0.75, 1)])
-def test_a_strong_copy_of_the_echo_fills_shadows_at_any_delay_and_a_stronger_one_more(delay, gain, least, most):
+@pytest.mark.parametrize(
+    ("gain", "least", "most"), [(0, 0, 0), (0.2, 0, 0), (0.5, 0.2, 0.5), (1, 0.45, 0.9), (3, 0.8, 1)]
+)
+def test_a_copy_of_the_very_samples_is_proved_at_its_delay_and_strength(delay, gain, least, most):
     random = np.random.default_rng(delay)
-    direct = random.rayleigh(100, (256, 512)) * np.where(np.arange(512) < 70, 0.05, 1)
-    again = gain * np.pad(direct, ((0, 0), (delay, 0)))[:, :512] * np.exp(2j * np.pi * random.random(direct.shape))
-    assert least <= fixed_delay_fill(abs(direct + again), 0.06) <= most
+    direct = random.rayleigh(100, (256, 442))
+    again = gain * np.pad(direct, ((0, 0), (delay, 0)))[:, :442] * np.exp(2j * np.pi * random.random(direct.shape))
+    paths = speckle_paths(abs(direct + again).astype(np.float32), 0.1, 0.06)
+    assert least <= sum(path.share for path in paths) <= most
+    assert [path.delay_m for path in paths] == pytest.approx([0.06 * delay] * bool(least))
 
 
-@pytest.mark.parametrize(("settings", "is_proved"), [({"second_path_db": 0}, True), ({"seabed": "rippled"}, False)])
-def test_a_path_by_way_of_the_surface_is_proved_and_ripples_are_not_taken_for_one(settings, is_proved):
-    mission = firmware_sim.simulate(pattern="line", minutes=0.9, samples=512, ping_rate_hz=15, seed=8, **settings)
-    path = SurfacePath(0.0, 30 / 512, 512)
-    fills = [path.measure(swath.port.astype(np.float32), 0.1, 80) for swath in mission.swaths(270)]
-    assert max(fills) > 0.3 if is_proved else max(fills) == 0
+def estimate_after(swath):
+    """Of the port side of a line with 4 m of altitude, 30 m of range and pings 0.1 m apart."""
+    sonar = SonarEstimate(0.0, 30.0, 512)
+    for start in range(0, swath.pings, 300):
+        list(sonar.measure(swath.port[start : start + 300].astype(np.float32), 0.1, (62, 75)))
+    return sonar
+
+
+@pytest.fixture(scope="module")
+def seabeds():
+    steep = {"seabed": "rippled", "ripple_length_m": 1, "ripple_steepness": 0.15, "ripple_crests_deg": 10}
+    kinds = {"rippled": {"seabed": "rippled"}, "steep": steep, "rocky": {"seabed": "rocky"}}
+    return {name: line(samples=512, ping_rate_hz=15, heading_deg=0, **kind) for name, kind in kinds.items()}
+
+
+@pytest.mark.parametrize("seabed", ["rippled", "steep", "rocky"])
+def test_seabed_that_is_heard_once_proves_no_path_and_no_fill(seabeds, seabed):
+    sonar = estimate_after(seabeds[seabed])
+    assert not sonar.paths and sonar.noise_share(22.0, np.mean(seabeds[seabed].port[:, 360:390] ** 2.0)) < 0.2
+
+
+@pytest.mark.parametrize("seabed", ["rippled", "rocky"])
+@pytest.mark.parametrize(
+    "paths",
+    [[delayed(0, 3, swell_m=1)], [delayed(0, 1, slope=0.1)], [delayed(-5, delay_m) for delay_m in (1.3, 3, 5.5)]],
+    ids=["changing with time", "changing with range", "several"],
+)
+def test_paths_are_proved_whatever_their_delays(seabeds, seabed, paths):
+    assert sum(path.share for path in estimate_after(heard_by(seabeds[seabed], paths)).paths) > 0.25
+
+
+def test_rocks_that_cast_no_shadows_show_that_a_mine_would_cast_none(seabeds):
+    veiled = heard_by(seabeds["rocky"], [tail(0, 4)])
+    assert estimate_after(veiled).noise_share(22.0, np.mean(veiled.port[:, 360:390] ** 2.0)) > 0.45
+
+
+@pytest.mark.parametrize("depth_m", [3, 6])
+def test_a_bounce_off_the_surface_is_proved_at_its_delay(depth_m):
+    swath = line(samples=512, ping_rate_hz=15, seed=8, second_path_db=0, depth_m=depth_m)
+    texture = RepeatedTexture(0.0, 30 / 512, 512)
+    for start in range(0, swath.pings, 300):
+        paths = texture.measure(shares_of(swath.port[start : start + 300].astype(np.float32), 0.1, 30 / 512), 75)
+    assert paths[0].share > 0.3
+    assert 20 - paths[0].source_m(20.0) == pytest.approx(depth_m * (depth_m + 4) / 20, abs=0.3)

@@ -60,7 +60,7 @@ class Expectation:
         """(N,) of detection, for (N, CONDITIONS) conditions."""
         if self.borrowed_threshold is not None:
             threshold = self.borrowed_threshold
-        pd = np.clip(predict(self.predictor, conditions, threshold), _LEAST_PD, MAX_PD)
+        pd = np.minimum(np.maximum(predict(self.predictor, conditions, threshold), _LEAST_PD), MAX_PD)
         return np.log(pd / (1 - pd))
 
     @property
@@ -119,16 +119,18 @@ class Evidence:
         expected = self.expectation.log_odds(conditions, threshold)
         middle_m, far_m = ranges_m.mean(), ranges_m.max()
         across = (ranges_m - middle_m) / far_m
-        pd = _probability(expected + _SHIFTS[:, None, None] + _TILTS[:, None] * across)  # (shifts, tilts, mines)
-        likelihoods = np.where(counts, np.where(_reach(scores, threshold), pd, 1 - pd), 1.0)
+        odds = np.exp(_SHIFTS)[:, None] * np.exp(expected[:, None] + across[:, None] * _TILTS)[:, None, :]
+        pd = odds / (1 + odds)  # (mines, shifts, tilts)
+        likelihoods = np.where(_reach(scores, threshold)[:, None, None], pd, 1 - pd)
+        likelihoods[~counts] = 1
 
         weights = prior = self.expectation.prior
         starts = np.cumsum([0, *(len(check.scores) for check in self.checks[:-1])])
-        for likelihood in np.moveaxis(np.multiply.reduceat(likelihoods, starts, axis=2), 2, 0):
+        for likelihood in np.multiply.reduceat(likelihoods, starts):
             weights = ((1 - CHANGE_CHANCE) * weights + CHANGE_CHANCE * prior) * (likelihood + 1e-300)
             weights /= weights.sum()
 
-        mean_pd = pd.mean(axis=2)
+        mean_pd = pd.mean(axis=0)
         likely_pd = (weights * mean_pd).sum()
         cautious_pd = likely_pd - CAUTION * math.sqrt((weights * (mean_pd - likely_pd) ** 2).sum())
         # With the likely tilt, the shift that gives the mines that Pd on average.
@@ -149,11 +151,12 @@ class PdBasis(NamedTuple):
         expectation, correction = self.evidence.expectation, self.evidence.correction(threshold)
         if correction is None or not is_familiar(expectation.predictor, self.conditions):
             return replace(record, pd=None, pd_by_range=None)
-        near_m, far_m, steps = record.near_m or 0.0, record.far_m or 0.0, len(self.conditions)
-        ranges_m = near_m + (np.arange(steps) + 0.5) / steps * (far_m - near_m)
-        log_odds = expectation.log_odds(self.conditions, threshold) + correction.at_track + correction.per_m * ranges_m
-        pd = np.minimum(_probability(log_odds), MAX_PD).round(3)
-        return replace(record, pd=round(float(pd.mean()), 3), pd_by_range=tuple(pd.tolist()))
+        near_m, far_m = record.near_m or 0.0, record.far_m or 0.0
+        step_m, pds = (far_m - near_m) / len(self.conditions), []
+        for step, expected in enumerate(expectation.log_odds(self.conditions, threshold).tolist()):
+            log_odds = expected + correction.at_track + correction.per_m * (near_m + (step + 0.5) * step_m)
+            pds.append(round(min(0.5 + 0.5 * math.tanh(log_odds / 2), MAX_PD), 3))
+        return replace(record, pd=round(sum(pds) / len(pds), 3), pd_by_range=tuple(pds))
 
 
 def _reach(scores: Array, threshold: float) -> Array:

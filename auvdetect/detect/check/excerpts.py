@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from auvdetect.detect.image.rows import REPORT_LAG
 from auvdetect.detect.outlets import RowBlock
 from auvdetect.detect.planting.stretch import Stretch, rows_of
 from auvdetect.detect.setting import SonarSetting
@@ -23,6 +24,8 @@ CHECKED_EVERY = 12
 NEW_RANGE_FACTOR = 1.4
 # A vehicle that stands still completes no stretch. Past this many samples a side, its oldest pings are let go.
 MAX_HELD_SAMPLES = 1 << 24
+# The pings that have been searched reach no more than this many rows beyond those that have been seen.
+UNSEEN_ROWS = REPORT_LAG + 8
 
 
 class Pings(NamedTuple):
@@ -94,7 +97,7 @@ def _samples_at(setting: SonarSetting, part: Pings, side: str) -> Array:
 
 
 class ExcerptCutter:
-    """Cuts one stream. It must `hold` pings before it can `see` the rows that the detector made of them.
+    """Cuts one stream. It must `borrow` pings before it can `see` the rows that the detector made of them.
 
     Attributes:
         excerpts: Those that are complete, oldest first, for the caller to take.
@@ -106,8 +109,12 @@ class ExcerptCutter:
         self.range_changes: deque[int] = deque()
         self._held: deque[Pings] = deque()
         self._held_samples = 0
-        self._rows = np.zeros((4, 0))
-        self._number = 0
+        self._borrowed: list[tuple[Swath, int, int]] = []  # later than those held
+        self._next_ping = 0
+        self._number = 0  # of the current stretch
+        self._row_count = 0  # in it so far
+        self._rows: list[Array] = []  # those rows, if it is to be checked
+        self._is_in_segment = False
         self._range_m: float | None = None
 
     @property
@@ -115,23 +122,39 @@ class ExcerptCutter:
         """No excerpt that is still to be taken begins before this ping."""
         if self.excerpts:
             return self.excerpts[0].first_ping
-        return self._held[0].first_ping if self._held else 0
+        if self._held:
+            return self._held[0].first_ping
+        return self._borrowed[0][0].first_ping + self._borrowed[0][1] if self._borrowed else self._next_ping
 
-    def hold(self, swath: Swath, start: int, stop: int) -> None:
-        """Keep rows `start` to `stop` of a swath. They are copied, as the caller may fill its arrays again."""
-        sides = {side: samples[start:stop].copy() for side in SIDES if (samples := getattr(swath, side)) is not None}
-        while self._held_samples > MAX_HELD_SAMPLES:
-            self._held_samples -= self._held.popleft().samples
-        self._held.append(Pings(swath.first_ping + start, swath.first_ping + stop, SonarSetting.of(swath), sides))
-        self._held_samples += self._held[-1].samples
+    def borrow(self, swath: Swath, start: int, stop: int) -> None:
+        """Use rows `start` to `stop` of a swath, until `give_back`."""
+        self._borrowed.append((swath, start, stop))
+        self._next_ping = swath.first_ping + stop
+
+    def give_back(self) -> None:
+        """Copy the borrowed pings if a check may need them, as their owner may fill its arrays again."""
+        reaches_next = self._row_count + UNSEEN_ROWS > STRETCH_ROWS
+        # A new segment may prove to have a new range, and then its first stretch is checked.
+        if not self._is_in_segment or _is_checked(self._number) or (reaches_next and _is_checked(self._number + 1)):
+            self._copy_borrowed()
+        else:
+            self._borrowed.clear()
+            self._held.clear()
+            self._held_samples = 0
 
     def see(self, block: RowBlock) -> None:
         if block.starts:
             self._follow_range(block)
-        self._rows = np.hstack([self._rows, rows_of(block)])
-        while self._rows.shape[1] >= STRETCH_ROWS or (block.ends and self._rows.size):
-            self._cut(self._rows[:, :STRETCH_ROWS])
-            self._rows = self._rows[:, STRETCH_ROWS:]
+        self._is_in_segment = not block.ends
+        start = 0
+        while start < len(block):
+            stop = min(start + STRETCH_ROWS - self._row_count, len(block))
+            if _is_checked(self._number):
+                self._rows.append(rows_of(block)[:, start:stop])
+            self._row_count += stop - start
+            if self._row_count == STRETCH_ROWS or block.ends:
+                self._end_stretch(int(block.pings()[stop - 1]))
+            start = stop
 
     def _follow_range(self, block: RowBlock) -> None:
         if self._range_m is None:
@@ -141,14 +164,35 @@ class ExcerptCutter:
             self._number = 0
             self.range_changes.append(int(block.pings()[0]))
 
-    def _cut(self, rows: Array) -> None:
-        first_ping, last_ping = rows[0, 0], rows[0, -1]
-        pings = [part for part in self._held if part.stop_ping > first_ping and part.first_ping <= last_ping]
+    def _copy_borrowed(self) -> None:
+        for swath, start, stop in self._borrowed:
+            given = {side: getattr(swath, side) for side in SIDES}
+            sides = {side: samples[start:stop].copy() for side, samples in given.items() if samples is not None}
+            while self._held_samples > MAX_HELD_SAMPLES:
+                self._held_samples -= self._held.popleft().samples
+            self._held.append(Pings(swath.first_ping + start, swath.first_ping + stop, SonarSetting.of(swath), sides))
+            self._held_samples += self._held[-1].samples
+        self._borrowed.clear()
+
+    def _end_stretch(self, last_ping: int) -> None:
+        if _is_checked(self._number):
+            self._cut(np.hstack(self._rows))
+        elif self._row_count >= MIN_ROWS:
+            self._number += 1
+        self._row_count, self._rows = 0, []
         # A coarse ping may lie in the next stretch too.
         while self._held and self._held[0].stop_ping <= last_ping:
             self._held_samples -= self._held.popleft().samples
-        if not pings or np.count_nonzero(rows[0] >= pings[0].first_ping) < MIN_ROWS:
-            return
-        if self._number in FIRST_CHECKED or self._number % CHECKED_EVERY == 0:
+        self._borrowed = [part for part in self._borrowed if part[0].first_ping + part[2] > last_ping]
+
+    def _cut(self, rows: Array) -> None:
+        self._copy_borrowed()
+        first_ping, last_ping = rows[0, 0], rows[0, -1]
+        pings = [part for part in self._held if part.stop_ping > first_ping and part.first_ping <= last_ping]
+        if pings and np.count_nonzero(rows[0] >= pings[0].first_ping) >= MIN_ROWS:
             self.excerpts.append(Excerpt(self._number, rows, pings))
-        self._number += 1
+            self._number += 1
+
+
+def _is_checked(number: int) -> bool:
+    return number in FIRST_CHECKED or number % CHECKED_EVERY == 0

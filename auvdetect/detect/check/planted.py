@@ -1,8 +1,10 @@
 """Reference mines planted close together in an excerpt of the pings, and the scores that they get."""
 
 import math
-from collections.abc import Generator, Iterator, Sequence
-from itertools import count
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import count, cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,8 @@ LONE_MINES = 10
 APART_M = 3.0
 WIDE_M = 25.0
 END_MARGIN_M = 2.5
+# There are this many reference mines of each kind.
+REFERENCE_LAPS = 24
 # A copy is searched in parts of about this many samples a side, so that each step of the work is short.
 SAMPLES_A_STEP = 1 << 18
 
@@ -44,10 +48,10 @@ class ExcerptPlanter:
         self._searcher = searcher
         self._sonars: dict[str, SonarEstimate] = {}  # by side
         self._setting: tuple[int, ...] = ()
-        random = np.random.default_rng(0)
-        self._shapes = {side: _reference_mines(random) for side in SIDES}
+        mines = _reference_mines()
+        self._shapes = {"port": cycle(mines), "starboard": cycle(mines[len(mines) // 2 :] + mines[: len(mines) // 2])}
         # Steps of the golden ratio spread the mines evenly over range, and neighbours far apart.
-        self._range_shares = {side: count(random.random(), GOLDEN_RATIO) for side in SIDES}
+        self._range_shares = {side: count(0.3 + index / 2, GOLDEN_RATIO) for index, side in enumerate(SIDES)}
 
     def trial(
         self, excerpt: Excerpt, detections: Sequence[Detection], threshold: float
@@ -103,12 +107,19 @@ class ExcerptPlanter:
         return found
 
 
-def _reference_mines(random: np.random.Generator) -> Iterator[Shape]:
-    """Each kind in turn, and of each kind its `DULL_SHARE` dull, so that a few mines stand for all."""
-    for lap in count():
+@cache
+def _reference_mines() -> list[Shape]:
+    """Each kind in turn, and of each kind its `DULL_SHARE` dull and its aspects spread, so that a few stand for all.
+
+    They come round again, which spares working out their shapes anew.
+    """
+    random, mines = np.random.default_rng(0), []
+    for lap in range(REFERENCE_LAPS):
         for index, kind in enumerate(MINES):
             is_dull = (lap + index) % round(1 / DULL_SHARE) == 0
-            yield draw(kind, random, dull_share=is_dull)
+            aspect_deg = (lap * GOLDEN_RATIO + index / 7) % 1 * 360
+            mines.append(replace(draw(kind, random, dull_share=is_dull), aspect_deg=aspect_deg))
+    return mines
 
 
 def _layout(stretch: Stretch, sides: Sequence[str], model: Model, is_first: bool) -> list[dict[str, list[float]]]:

@@ -2,7 +2,7 @@
 
 `shapes` gives the objects, and `echo` renders one. `sonar` estimates the noise and the beam that it must share with
 the pings, and `stretch` writes it into them. `planter` does that along a stream, and `trial` searches the result.
-`shadows` and `second_path` tell `sonar` how far multipath fills a shadow.
+`shadows` tells `sonar` how far multipath fills a shadow, and `paths` how it repeats an echo.
 """
 
 from auvdetect.detect.planting.planter import Plant, Planter, plant

@@ -213,18 +213,19 @@ def lay_plant(
     along_m = min(max(along_m, margin_m), stretch.length_m - margin_m)
     noise_share = stretch.lay(side, out, amplitudes, sonar, shape, view, along_m)
 
-    hit_along_m = along_m + np.array([-HIT_ALONG_M, 0, HIT_ALONG_M])
-    first_ping, ping, last_ping = np.rint(np.interp(hit_along_m, stretch.along_m, stretch.pings))
-    hit_across_m = view.ground_range_m + np.array([-HIT_BEFORE_M, 0, HIT_BEHIND_M])
-    first_sample, sample, last_sample = view.sample_of(np.maximum(hit_across_m, 0))
+    hit_along_m = along_m - HIT_ALONG_M, along_m, along_m + HIT_ALONG_M
+    first_ping, ping, last_ping = map(round, np.interp(hit_along_m, stretch.along_m, stretch.pings).tolist())
+    first_sample, sample, last_sample = (
+        view.sample_of(max(view.ground_range_m + offset_m, 0)) for offset_m in (-HIT_BEFORE_M, 0, HIT_BEHIND_M)
+    )
     plant = Plant(
         shape=shape,
         copy=copy,
         stream=stretch.first.stream,
         side=side,
-        ping=int(ping),
+        ping=ping,
         sample=min(int(sample), view.samples - 1),
-        pings=(int(first_ping), int(last_ping)),
+        pings=(first_ping, last_ping),
         samples=(int(first_sample), int(last_sample)),
         ground_range_m=view.ground_range_m,
         altitude_m=view.altitude_m,

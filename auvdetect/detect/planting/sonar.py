@@ -10,10 +10,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from auvdetect.detect.planting.cells import Shares, block_means, level_pings, median, shares_of
 from auvdetect.detect.planting.echo import FWHM_SIGMAS
-from auvdetect.detect.planting.second_path import SurfacePath, fixed_delay_fill
+from auvdetect.detect.planting.paths import Path
+from auvdetect.detect.planting.repeated_speckle import speckle_paths
+from auvdetect.detect.planting.repeated_texture import RepeatedTexture
 from auvdetect.detect.planting.shadows import ShadowEvidence, evidence_in, shadow_fill
-from auvdetect.detect.planting.smoothing import block_means
 from auvdetect.records import Array
 
 # Sums over earlier stretches of track fade by this factor with each new one.
@@ -27,8 +29,11 @@ MULTIPATH_SHARE = 0.02
 # for this many stretches.
 SHADOWS_FROM = 0.5
 PROOF_STRETCHES = 3
+# Proved paths account for shadows that seem filled by up to this much more than their share.
+PATHS_EXPLAIN = 0.2
 # Noise is judged in this many equal bands of range.
 BANDS = 8
+_BAND_NUMBERS = np.arange(float(BANDS))
 # The correlation of neighbouring patches that shows an echo to be all seabed.
 SEABED_CORRELATION = 0.05
 # The covariance of neighbouring patches of smooth sand, which must be this many standard errors to be sure to show.
@@ -40,6 +45,8 @@ ENOUGH_PATCHES = 2500
 # The beam is measured on cells this wide, from their correlation with those this many pings later.
 FINE_CELL_M = 0.1
 PING_LAGS = np.arange(1, 7)
+# A beam does not change, so it is measured again only when fewer cells than this are remembered.
+ENOUGH_FINE_CELLS = 60_000
 # Texture is ripples if, this many cells across track, it keeps this share of its correlation.
 RIPPLE_SHIFTS = (3, 4, 5)
 RIPPLE_SHARE = 0.4
@@ -67,10 +74,11 @@ class SonarEstimate:
         self._sample_m = (range_m - start_m) / samples
         self._water_power = 0.0
         self._seabed_share = np.ones(BANDS)
+        self._darkest = np.ones(BANDS)
         self._shadows: deque[ShadowEvidence] = deque(maxlen=PROOF_STRETCHES)
         self._shadow_fill = shadow_fill(self._shadows, range_m)
-        self._surface_path = SurfacePath(start_m, self._sample_m, samples)
-        self._second_path_fills = deque([0.0], maxlen=PROOF_STRETCHES)
+        self._repeated_texture = RepeatedTexture(start_m, self._sample_m, samples)
+        self._proved_paths: deque[list[Path]] = deque(maxlen=PROOF_STRETCHES)
         self._broad = _PatchCorrelation(patch_m=0.5, offsets=[(1, 0), (2, 0)], signs=(1, -1), sigmas=2.0)
         # Broad patches average short ripples away. Small ones are alike in smoothed noise too, but never opposite.
         diagonals = [(2, shift) for shift in range(-3, 4)]
@@ -90,24 +98,34 @@ class SonarEstimate:
         self.ceiling = _clipping_level(amplitudes[::4, farthest:])
         self._measure_seabed_share(amplitudes, ping_m, farthest)
         yield
-        self._measure_shadows(amplitudes, ping_m, farthest)
-        yield
+        if self._fine_cells < ENOUGH_FINE_CELLS:
+            self._measure_beam(amplitudes, ping_m, max(amplitudes.shape[1] // 2, farthest))
+        self._fine_products *= FORGETTING
+        self._fine_cells *= FORGETTING
         if not self._clear:
-            by_surface = self._surface_path.measure(amplitudes, ping_m, farthest)
-            self._second_path_fills.append(max(by_surface, fixed_delay_fill(amplitudes, self._sample_m)))
             yield
-        self._measure_beam(amplitudes[:, max(amplitudes.shape[1] // 2, farthest) :], ping_m)
+            shares = shares_of(amplitudes, ping_m, self._sample_m)
+            self._measure_shadows(shares, amplitudes.shape[1], farthest)
+            yield
+            by_texture = self._repeated_texture.measure(shares, farthest)
+            self._proved_paths.append(speckle_paths(amplitudes[:, nearest:], ping_m, self._sample_m) or by_texture)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The other paths that the latest proof shows."""
+        return next(filter(None, reversed(self._proved_paths)), [])
 
     def noise_share(self, range_m: float, power: float) -> float:
-        """The share of the mean echo `power` at this range that would remain in a shadow."""
+        """The share of the mean echo `power` at this range that would remain in a shadow, besides `paths`."""
         if not power > 0:
             return 1.0
-        band = (range_m - self._start_m) / (self._range_m - self._start_m) * BANDS - 0.5
-        seabed_share = float(np.interp(band, np.arange(BANDS), self._seabed_share))
-        darkest_here = float(np.interp(band, np.arange(BANDS), self._broad.darkest))
+        band = min(max((range_m - self._start_m) / (self._range_m - self._start_m) * BANDS - 0.5, 0), BANDS - 1)
+        seabed_share, darkest_here = _between(self._seabed_share, band), _between(self._darkest, band)
         # The water column may hold echoes of its own. The darkest seabed in sight shows that noise is no stronger.
         by_water_column = min(self._water_power / power, darkest_here) + MULTIPATH_SHARE
-        fill = 0.0 if self._clear else max(self._shadow_fill, *self._second_path_fills)
+        fill = 0.0 if self._clear else self._shadow_fill
+        if by_paths := sum(path.share for path in self.paths):
+            fill = (fill - PATHS_EXPLAIN - by_paths) / (1 - by_paths)
         return min(max(by_water_column, 1 - seabed_share, fill), 1.0)
 
     def beam_m(self, range_m: float) -> float:
@@ -116,8 +134,11 @@ class SonarEstimate:
 
     def _measure_seabed_share(self, amplitudes: Array, ping_m: float, first_sample: int) -> None:
         self._broad.measure(amplitudes, ping_m, self._sample_m, first_sample)
-        self._small.measure(amplitudes, ping_m, self._sample_m, first_sample)
-        correlation = np.maximum(self._broad.correlations(), self._small.correlations())
+        self._darkest = self._broad.darkest()
+        correlation = self._broad.correlations()
+        if correlation[-1] < SEABED_CORRELATION:
+            self._small.measure(amplitudes, ping_m, self._sample_m, first_sample)
+            correlation = np.maximum(correlation, self._small.correlations())
         # Too few patches of too coarse a sonar cannot tell sand from noise. There the shadows' evidence decides,
         # except for clear examples, which ignore that evidence.
         if not self._clear:
@@ -126,28 +147,33 @@ class SonarEstimate:
         best_from_here_out = np.maximum.accumulate(correlation[::-1])[::-1]
         self._seabed_share = np.clip(best_from_here_out / SEABED_CORRELATION, 0, 1)
 
-    def _measure_shadows(self, amplitudes: Array, ping_m: float, first_sample: int) -> None:
+    def _measure_shadows(self, shares: Shares, samples: int, first_sample: int) -> None:
         bands_in_sight = np.count_nonzero(self._seabed_share > 0.5) or BANDS
-        stop = amplitudes.shape[1] * bands_in_sight // BANDS
+        stop = samples * bands_in_sight // BANDS
         start = max(int(SHADOWS_FROM * stop), first_sample * 13 // 10)
-        if evidence := evidence_in(amplitudes[:, start:stop], ping_m, self._sample_m):
+        seabed = shares.values[:, start // shares.cell_samples : stop // shares.cell_samples].copy()
+        if evidence := evidence_in(shares._replace(values=level_pings(seabed))):
             self._shadows.append(evidence)
             self._shadow_fill = shadow_fill(self._shadows, self._range_m)
 
-    def _measure_beam(self, far_half: Array, ping_m: float) -> None:
+    def _measure_beam(self, amplitudes: Array, ping_m: float, first_sample: int) -> None:
         """The finest texture across track is as fine along it, so its length along track is the beam's doing."""
         columns = max(round(FINE_CELL_M / self._sample_m), 1)
-        if len(far_half) < 4 * len(PING_LAGS) or far_half.shape[1] < 4 * SPECTRUM_PARTS * columns:
+        pings, samples = amplitudes.shape
+        cells = (samples - first_sample) // columns
+        if pings < 4 * len(PING_LAGS) or cells < 4 * SPECTRUM_PARTS:
             return
-        texture = _texture(block_means(far_half, 1, columns))
+        # A transform is slow if its length has a large prime factor.
+        cells -= cells % 8
+        texture = _texture(block_means(amplitudes, 1, columns, first_column=samples - cells * columns))
         if _is_rippled(texture):
             return
-        spectra = np.fft.rfft(texture, axis=1)
-        pings, frequencies = spectra.shape
-        part_starts = np.linspace(frequencies / 3, frequencies, SPECTRUM_PARTS, endpoint=False).astype(int)
-        products = [(spectra[lag:] * spectra[: pings - lag].conj()).real.sum(axis=0) for lag in (0, *PING_LAGS)]
-        self._fine_products = FORGETTING * self._fine_products + np.add.reduceat(products, part_starts, axis=1)
-        self._fine_cells = FORGETTING * self._fine_cells + texture.size / 2
+        # Real and imaginary parts take turns in each row.
+        spectra = np.fft.rfft(texture)[:, cells // 6 :].view(np.float32)
+        part_starts = np.arange(SPECTRUM_PARTS) * (spectra.shape[1] // 2) // SPECTRUM_PARTS * 2
+        products = [_column_products(spectra[lag:], spectra[: pings - lag]) for lag in (0, *PING_LAGS)]
+        self._fine_products += np.add.reduceat(products, part_starts, axis=1)
+        self._fine_cells += texture.size / 2
         self.beam_deg = self._likeliest_beam_deg(ping_m)
 
     def _likeliest_beam_deg(self, ping_m: float) -> float:
@@ -178,7 +204,7 @@ class _PatchCorrelation:
         self._sigmas = sigmas
         # Rows: the products at each offset, then the squares, then the count of patches.
         self._sums = np.zeros((len(offsets) + 2, BANDS))
-        self.darkest = np.ones(BANDS)  # the power of the darkest patches over the mean
+        self._patches = np.zeros((1, 0)), np.zeros(0)  # the latest, and the band of each column of them
 
     def measure(self, amplitudes: Array, ping_m: float, sample_m: float, first_sample: int) -> None:
         rows = max(round(self._patch_m / ping_m), 1)
@@ -186,17 +212,31 @@ class _PatchCorrelation:
         pings, samples = amplitudes.shape
         if pings < 4 * rows or samples - first_sample < 4 * columns:
             return
-        patches = block_means(amplitudes[:, first_sample:], rows, columns)
-        band_of_column = (first_sample + (np.arange(patches.shape[1]) + 0.5) * columns) * BANDS // samples
+        patches = block_means(amplitudes, rows, columns, first_column=first_sample)
+        width = patches.shape[1]
+        band_of_column = (first_sample + (np.arange(width) + 0.5) * columns) * BANDS // samples
+        in_band = (band_of_column[:, None] == _BAND_NUMBERS).astype(np.float32)  # (columns, BANDS)
+        widths = in_band.sum(axis=0)
+        self._patches = patches, band_of_column
+        # A change of gain or a roll lifts a whole ping, noise and all.
+        texture = _texture(patches)
+        texture -= (texture @ in_band / np.maximum(widths, 1)) @ in_band.T
+
+        by_column = np.zeros((len(self._offsets) + 1, width), np.float32)
+        for products, (lag, shift) in zip(by_column, [*self._offsets, (0, 0)], strict=True):
+            start, stop = max(shift, 0), width + min(shift, 0)
+            neighbours = texture[: len(texture) - lag, start - shift : stop - shift]
+            products[start:stop] = _column_products(texture[lag:, start:stop], neighbours)
         self._sums *= FORGETTING
-        for band in np.unique(band_of_column).astype(int):
-            part = patches[:, band_of_column == band]
-            self.darkest[band] = np.median(part.min(axis=0) / np.maximum(part.mean(axis=0), 1e-20)) ** 2
-            # A change of gain or a roll lifts a whole ping, noise and all.
-            texture = _texture(part)
-            texture -= texture.mean(axis=1, keepdims=True)
-            products = [np.vdot(texture[lag:], np.roll(texture[:-lag], shift, axis=1)) for lag, shift in self._offsets]
-            self._sums[:, band] += np.array([*products, np.vdot(texture, texture), texture.size - len(texture)])
+        self._sums[:-1] += by_column @ in_band
+        self._sums[-1] += len(texture) * np.maximum(widths - 1, 0)
+
+    def darkest(self) -> Array:
+        """(BANDS,) the power of the latest stretch's darkest patches over the mean."""
+        patches, band_of_column = self._patches
+        least = patches.min(axis=0) * len(patches) / np.maximum(patches.sum(axis=0), 1e-20)
+        bands = (least[band_of_column == band] for band in range(BANDS))
+        return np.array([median(own) ** 2 if len(own) else 1.0 for own in bands])
 
     def is_undecided(self) -> Array:
         """(BANDS,) bool: whether a band holds patches, but so few and so grainy that sand would not show."""
@@ -213,11 +253,18 @@ class _PatchCorrelation:
         return strongest / np.maximum(squares, 1e-20) - self._sigmas / np.sqrt(np.maximum(counts, 1))
 
 
+def _between(by_band: Array, band: float) -> float:
+    """Interpolated, for a band's number with its fraction."""
+    low = min(int(band), BANDS - 2)
+    return by_band.item(low) + (band - low) * (by_band.item(low + 1) - by_band.item(low))
+
+
 def _noise_power(water_column: Array) -> float:
     """The power of the darker part, since the transmit pulse, fish and the surface echo are not noise."""
     if not water_column.size:
         return 0.0
-    return float(np.quantile((water_column * water_column).mean(axis=0), 0.3))
+    by_range = np.sort(_column_products(water_column, water_column))
+    return float(by_range[len(by_range) * 3 // 10]) / len(water_column)
 
 
 def _clipping_level(seabed: Array) -> float:
@@ -228,12 +275,20 @@ def _clipping_level(seabed: Array) -> float:
 
 def _is_rippled(texture: Array) -> bool:
     """The crests of ripples are long whatever the beam. Unlike other fine texture, they repeat across track."""
-    fine = np.diff(texture, n=2, axis=1)
-    repeated = max(abs(np.vdot(fine[1:, shift:], fine[:-1, :-shift])) for shift in RIPPLE_SHIFTS)
-    return bool(repeated > RIPPLE_SHARE * np.vdot(fine[1:], fine[:-1]))
+    # Laid end to end, the rows make products that are far quicker, and differ only at their ends.
+    fine, width = np.diff(texture.ravel(), n=2), texture.shape[1]
+    repeated = max(abs(fine[width + shift :] @ fine[: -width - shift]) for shift in RIPPLE_SHIFTS)
+    return bool(repeated > RIPPLE_SHARE * (fine[width:] @ fine[:-width]))
 
 
 def _texture(cells: Array) -> Array:
     """Each cell's departure from its column's mean, clipped so that a rock does not outweigh the seabed."""
-    texture = np.clip(cells / np.maximum(cells.mean(axis=0), 1e-20) - 1, -0.8, 0.8)
-    return texture - texture.mean(axis=0)
+    texture = cells * (len(cells) / np.maximum(cells.sum(axis=0), 1e-20))
+    texture.clip(0.2, 1.8, out=texture)
+    texture -= texture.sum(axis=0) / len(texture)
+    return texture
+
+
+def _column_products(first: Array, second: Array) -> Array:
+    """(columns,) the sums of the products of two (rows, columns) arrays."""
+    return np.einsum("ij,ij->j", first, second)

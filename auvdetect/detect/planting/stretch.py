@@ -1,26 +1,31 @@
 """A stretch of recorded pings, and the writing of an object's echo into a copy of them."""
 
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from auvdetect.amplitude import DECIBELS_A_COUNT, linear, negative_decibels_undone
 from auvdetect.detect.outlets import RowBlock
+from auvdetect.detect.planting.cells import median
 from auvdetect.detect.planting.echo import View, reach_m, render
+from auvdetect.detect.planting.paths import with_paths
 from auvdetect.detect.planting.shapes import Shape
-from auvdetect.detect.planting.smoothing import uniform_filter
 from auvdetect.detect.planting.sonar import SonarEstimate
 from auvdetect.detect.setting import SonarSetting
 from auvdetect.geometry import ground_range
+from auvdetect.jit import loops
 from auvdetect.model.recipe import CELL_M, USUAL_ALTITUDE
 from auvdetect.records import SIDES, Array, Swath
 
 # An object's echo is set against the mean of the seabed this far around it, and not against the spot that it covers.
 LEVEL_ALONG_M = 5.0
 LEVEL_ACROSS_M = 0.7
-# Speckle is what varies within this many pings and samples.
-SPECKLE_WINDOW = (3, 7)
+# Speckle is what varies within this many pings and samples either way.
+SPECKLE_PINGS, SPECKLE_SAMPLES = 1, 3
+# A sample is left as it was recorded if an object changes its power by less than this share.
+LEAST_CHANGE = 1e-3
 
 
 def rows_of(block: RowBlock) -> Array:
@@ -55,7 +60,7 @@ class Stretch:
         self.slant = self.first.geometry == "slant"
         self.sample_m = (self.first.range_m - self.first.start_m) / self.first.samples
         self.pings = np.concatenate([swath.first_ping + np.arange(swath.pings) for swath in swaths])
-        self._compressions = dict(zip(SIDES, np.maximum(np.median(compressions, axis=1), 1).tolist(), strict=True))
+        self._compressions = {side: max(median(own), 1.0) for side, own in zip(SIDES, compressions, strict=True)}
         self._in_decibels: set[str] = set()  # the sides that hold decibels, though the swath does not say so
         self._scales: dict[str, float] = {}  # by side: what `amplitudes` has divided by
 
@@ -84,17 +89,19 @@ class Stretch:
             values = np.nan_to_num(abs(values), copy=False, posinf=0.0).clip(max=1e15)
         if (compression := self._compressions[side]) > 1:
             self._scales[side] = float(values.max()) or 1.0
-            values = (values / np.float32(self._scales[side])) ** np.float32(compression)
+            values /= np.float32(self._scales[side])
+            values **= np.float32(compression)
         return values
 
     def measure(self, sonar: SonarEstimate, amplitudes: Array) -> Iterator[None]:
         """Update the estimate of the sonar from one side, in steps, unless the bottom is unknown throughout."""
-        known_m = self._altitudes_m[np.isfinite(self._altitudes_m)]
+        known_m = np.sort(self._altitudes_m[np.isfinite(self._altitudes_m)])
         if not len(known_m):
             return
-        first_return_m = np.quantile(known_m, (0.05, 0.95)) if self.slant else np.zeros(2)
+        outliers = len(known_m) // 20
+        first_return_m = known_m[[outliers, -1 - outliers]] if self.slant else np.zeros(2)
         first_return = (first_return_m - self.first.start_m) / self.sample_m
-        nearest, farthest = np.clip(first_return, 0, self.first.samples).astype(int).tolist()
+        nearest, farthest = first_return.clip(0, self.first.samples).astype(int).tolist()
         yield from sonar.measure(amplitudes, self.length_m / len(self.pings), (nearest, farthest))
 
     def view(self, sonar: SonarEstimate, along_m: float, across: float) -> View | None:
@@ -102,13 +109,16 @@ class Stretch:
 
         `across` runs from -1 to 0 over the nadir band, and from 0 to 1 between there and the end of the range.
         """
-        altitude_m = float(np.median(self._altitudes_m[abs(self._rows_m - along_m) < 0.5]))
+        around_m = self._altitudes_m[abs(self._rows_m - along_m) < 0.5].tolist()
+        if not around_m or math.isnan(sum(around_m)):
+            return None
+        altitude_m = statistics.median(around_m)
         below_m = altitude_m if self.slant else 0.0
         near_m = max(altitude_m, ground_range(self.first.start_m, below_m))
         far_m = ground_range(self.first.range_m, below_m)
-        if math.isnan(altitude_m) or far_m <= near_m:
+        if far_m <= near_m:
             return None
-        ground_m = float(np.interp(across, (-1, 0, 1), (0, near_m, far_m)))
+        ground_m = near_m + across * (far_m - near_m if across > 0 else near_m)
         beam_m = sonar.beam_m(math.hypot(ground_m, altitude_m))
         return View(ground_m, altitude_m, beam_m, self.first.start_m, self.sample_m, self.first.samples, self.slant)
 
@@ -127,26 +137,22 @@ class Stretch:
         if rows.stop <= rows.start or noise_share >= 1.0:
             return noise_share
 
-        echo = render(shape, view, self.along_m[rows] - along_m)
-        columns = slice(echo.first_sample, echo.first_sample + echo.power.shape[1])
-        before = amplitudes[rows, columns].astype(np.float64) ** 2
-        # The object takes on the pings' own speckle, so it is as grainy as they are. A blank stays blank.
-        speckle = before / np.maximum(uniform_filter(before, SPECKLE_WINDOW), 1e-6 * seabed_power)
-        noise_and_echo = echo.hidden * noise_share + echo.power * (1 - noise_share)
-        after = (1 - echo.hidden) * before + speckle * seabed_power * noise_and_echo
-        changed = (echo.hidden + echo.power > 1e-3) & (before > 0)
-        planted = np.minimum(np.sqrt(after[changed]), sonar.ceiling)
-        out[rows, columns][changed] = self._as_recorded(side, planted, out.dtype)
+        echo = with_paths(render(shape, view, self.along_m[rows] - along_m), view, sonar.paths)
+        planted = np.empty_like(echo.power)
+        levels = seabed_power, noise_share, sonar.ceiling
+        _blend(amplitudes, rows.start, echo.first_sample, echo.power, echo.hidden, *map(float, levels), planted)
+        place = out[rows, echo.first_sample : echo.first_sample + planted.shape[1]]
+        np.copyto(place, self._as_recorded(side, planted, out.dtype), "unsafe", where=planted > 0)
         return noise_share
 
     def _pings_within(self, distance_m: float, along_m: float) -> slice:
-        start, stop = np.searchsorted(self.along_m, (along_m - distance_m, along_m + distance_m))
+        start, stop = self.along_m.searchsorted((along_m - distance_m, along_m + distance_m)).tolist()
         return slice(start, stop)
 
     def _mean_power(self, amplitudes: Array, along_m: float, sample: int) -> float:
         half = math.ceil(LEVEL_ACROSS_M / self.sample_m)
         around = amplitudes[self._pings_within(LEVEL_ALONG_M, along_m), max(sample - half, 0) : sample + half]
-        return float(np.mean(around * around, dtype=np.float64)) if around.size else 0.0
+        return float(np.vdot(around, around)) / around.size if around.size else 0.0
 
     def _as_recorded(self, side: str, amplitudes: Array, dtype: np.dtype) -> Array:
         """Amplitudes on the scale and within the limits of the recorded samples."""
@@ -156,4 +162,40 @@ class Stretch:
             amplitudes = 20 * np.log10(np.maximum(amplitudes, 1e-15)) / DECIBELS_A_COUNT[self.first.dtype]
         if dtype.kind == "f":
             return amplitudes
-        return np.clip(np.rint(amplitudes), 0, np.iinfo(dtype).max)
+        return np.minimum(np.maximum(np.rint(amplitudes), 0), 256**dtype.itemsize - 1)
+
+
+@loops
+def _blend(
+    amplitudes: Array,
+    first_ping: int,
+    first_sample: int,
+    power: Array,
+    hidden: Array,
+    seabed_power: float,
+    noise_share: float,
+    ceiling: float,
+    out: Array,
+) -> None:
+    """Fill `out` with the amplitudes under an `Echo` that starts at this ping and sample; 0 where nothing changes.
+
+    The object takes on the pings' own speckle, so it is as grainy as they are. A blank stays blank.
+    """
+    pings = len(amplitudes)
+    for row in range(len(out)):
+        for column in range(out.shape[1]):
+            out[row, column] = 0
+            if hidden[row, column] + power[row, column] <= LEAST_CHANGE:
+                continue
+            ping, sample = first_ping + row, first_sample + column
+            total, count = 0.0, 0
+            for near_ping in range(max(ping - SPECKLE_PINGS, 0), min(ping + SPECKLE_PINGS + 1, pings)):
+                near = amplitudes[near_ping, max(sample - SPECKLE_SAMPLES, 0) : sample + SPECKLE_SAMPLES + 1]
+                for i in range(len(near)):
+                    total += near[i] * near[i]
+                count += len(near)
+            before = amplitudes[ping, sample] ** 2
+            speckle = before / max(total / count, 1e-6 * seabed_power)
+            shaded = min(hidden[row, column], 1.0)
+            noise_and_echo = shaded * noise_share + power[row, column] * (1 - noise_share)
+            out[row, column] = min(math.sqrt((1 - shaded) * before + speckle * seabed_power * noise_and_echo), ceiling)

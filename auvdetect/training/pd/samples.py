@@ -58,5 +58,5 @@ class Collector:
 
 
 def samples_of(swaths: Iterable[Swath], model: Model, seed: int, copies: int) -> PlantedMines:
-    collector, planter = Collector(), Planter(seed=seed, dull_share=0.5, every_m=spacing_m(model), copies=copies)
+    collector, planter = Collector(), Planter(seed=seed, every_m=spacing_m(model), copies=copies)
     return collector.samples(run_trial(swaths, model, -math.inf, planter, collector.outlets).outcomes)

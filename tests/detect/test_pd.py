@@ -144,6 +144,21 @@ def test_one_poor_check_outweighs_many_good_ones_before_it(sand):
     assert pd_after(*[good] * 11, poor) < 0.2 and 0.8 < pd_after(good) < pd_after(*[good] * 12)
 
 
+def test_mines_that_were_planted_with_filled_shadows_stop_counting_once_dark_ones_are_proved(sand):
+    heard = []
+    coverage_of(sand, on_basis=lambda *pair: heard.append(pair))
+    record, basis = heard[-1]
+    check = basis.evidence.checks[-1]
+    mines = len(check.scores)
+    good = check._replace(scores=np.full(mines, 9.0), fills=np.full(mines, 0.02))
+
+    def pd_after(*checks):
+        return basis._replace(evidence=Evidence(basis.evidence.expectation, checks)).rated(record, 0.5).pd
+
+    missed = good._replace(scores=np.where(np.arange(mines) % 2, 9.0, -math.inf))
+    assert pd_after(missed, good) < pd_after(missed._replace(fills=np.full(mines, 0.4)), good) == pd_after(good)
+
+
 @pytest.mark.parametrize("path", [None, VERSION_1])
 def test_pd_falls_as_the_threshold_rises_however_that_is_set(sand, path):
     model = load_model(path)

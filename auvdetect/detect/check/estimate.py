@@ -6,6 +6,7 @@ changed, so a little of the prior returns each time, and one poor check outweigh
 """
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -29,6 +30,8 @@ CHANGE_CHANCE = 0.05
 RIGHT_SHIFT_SPREAD = 0.6
 RIGHT_TILT_SPREAD = 1.0
 WRONG_TILT_SPREAD = 3.0
+# A shadow that keeps no more than this share of the seabed's power is dark.
+DARK_FILL = 0.07
 
 _SHIFTS = np.arange(-11.0, 4.1, 0.5)
 # The change in log odds from the track to the end of the range.
@@ -86,6 +89,7 @@ class Check(NamedTuple):
     ground_ranges_m: Array  # (N,)
     scores: Array  # (N,)
     scores_before: Array  # (N,) at the same places in the untouched pings
+    fills: Array  # (N,) the share of the seabed's power that their shadows were given
 
 
 class Correction(NamedTuple):
@@ -107,11 +111,14 @@ class Evidence:
     def correction(self, threshold: float) -> Correction | None:
         """None if too few mines count at this threshold."""
         if threshold not in self._corrections:
-            self._corrections[threshold] = self._fit(threshold) if self.mines else None
+            correction = self._fit(_still_valid(self.checks), threshold)
+            self._corrections[threshold] = correction or self._fit(self.checks, threshold)
         return self._corrections[threshold]
 
-    def _fit(self, threshold: float) -> Correction | None:
-        conditions, ranges_m, scores, scores_before = map(np.concatenate, zip(*self.checks, strict=True))
+    def _fit(self, checks: Sequence[Check], threshold: float) -> Correction | None:
+        if not checks:
+            return None
+        conditions, ranges_m, scores, scores_before, _ = map(np.concatenate, zip(*checks, strict=True))
         # Where the seabed is reported anyway, a detection says nothing about the mine.
         counts = ~_reach(scores_before, threshold)
         if np.count_nonzero(counts) < MIN_MINES:
@@ -125,7 +132,7 @@ class Evidence:
         likelihoods[~counts] = 1
 
         weights = prior = self.expectation.prior
-        starts = np.cumsum([0, *(len(check.scores) for check in self.checks[:-1])])
+        starts = np.cumsum([0, *(len(check.scores) for check in checks[:-1])])
         for likelihood in np.multiply.reduceat(likelihoods, starts):
             weights = ((1 - CHANGE_CHANCE) * weights + CHANGE_CHANCE * prior) * (likelihood + 1e-300)
             weights /= weights.sum()
@@ -157,6 +164,14 @@ class PdBasis(NamedTuple):
             log_odds = expected + correction.at_track + correction.per_m * (near_m + (step + 0.5) * step_m)
             pds.append(round(min(0.5 + 0.5 * math.tanh(log_odds / 2), MAX_PD), 3))
         return replace(record, pd=round(sum(pds) / len(pds), 3), pd_by_range=tuple(pds))
+
+
+def _still_valid(checks: Sequence[Check]) -> Sequence[Check]:
+    """Once the pings prove shadows to be dark, mines that were planted with filled ones say nothing of the present."""
+    fills = [statistics.median(check.fills.tolist()) for check in checks]
+    if not fills or fills[-1] > DARK_FILL:
+        return checks
+    return [check for check, fill in zip(checks, fills, strict=True) if fill <= 2 * DARK_FILL]
 
 
 def _reach(scores: Array, threshold: float) -> Array:

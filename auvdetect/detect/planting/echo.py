@@ -109,7 +109,7 @@ def _relief_of(shape: Shape) -> _Relief:
     half = math.ceil(shape.radius_m / FACET_M) + 1
     offsets_m = np.arange(-half, half + 1) * FACET_M
     height_m, inside = shape.surface(offsets_m[:, None], offsets_m[None, :])
-    slices, columns = (_with_rim(inside.any(axis=axis)) for axis in (1, 0))
+    slices, columns = (_with_rim(inside.max(axis=axis)) for axis in (1, 0))
     near_m, far_m = offsets_m[[columns.start, columns.stop - 1]].tolist()
     height_m, inside = height_m[slices, columns].copy(), inside[slices, columns].copy()
     return _Relief(height_m, inside, float(offsets_m[slices.start]), near_m, far_m, float(height_m.max()))

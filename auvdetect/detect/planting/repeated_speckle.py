@@ -61,7 +61,8 @@ def speckle_paths(amplitudes: Array, ping_m: float, sample_m: float) -> list[Pat
 
 def _fixed_peaks(with_itself: Array, with_other: Array) -> dict[int, float]:
     """From two (pings, lags) correlations, the height of each peak that proves a copy, by index and highest first."""
-    left, peaks = with_itself.mean(axis=0), {}
+    left = with_itself.mean(axis=0)
+    peaks: dict[int, float] = {}
     least = max(FIXED_CORRELATION, OVER_LASTING * float(with_other.mean(axis=0).max()))
     while len(peaks) < MAX_PATHS and left[best := int(left.argmax())] > least:
         peaks[best] = float(left[best])

@@ -98,7 +98,8 @@ class RepeatedTexture:
 
     def _peaks(self, first: int) -> dict[tuple[int, int], float]:
         """The correlation of each proved path, by the indices of its exponent and its delay."""
-        products, peaks = self._products.copy(), {}
+        products = self._products.copy()
+        peaks: dict[tuple[int, int], float] = {}
         nearest = NEAREST_CELLS_ON_RIPPLES if self._rippled_rows > 0.2 * self._rows else NEAREST_CELLS
         while len(peaks) < MAX_PATHS:
             sums, counts = np.zeros((2, len(EXPONENTS), len(self._delays)))

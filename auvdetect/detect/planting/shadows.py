@@ -23,9 +23,7 @@ AVERAGED_SAMPLES = 12
 # The fill for each share of the darkest patches is in the second row. The beam and the pulse blur the seabed into a
 # shadow, so a very dark one is darker still in truth. But the least of several is a little too low by chance.
 DARKEST_AND_FILL = ((0.0, 0.15, 0.25, 0.45, 1.0), (0.0, 0.06, 0.3, 0.45, 1.0))
-# A large patch with under this share of the seabed's power is a shadow.
-SHADOW_SHARE = 0.45
-# One with this many times the seabed's power is the highlight of something that must cast a shadow.
+# A large patch with this many times the seabed's power is the highlight of something that must cast a shadow.
 HIGHLIGHT_SHARE = 2.5
 # The lasting contrast of large patches on smooth sand, as simulated. Seabed with the second must cast shadows.
 SAND_CONTRAST = 0.097
@@ -85,7 +83,7 @@ def shadow_fill(stretches: Sequence[ShadowEvidence], range_m: float) -> float:
     brightest = max(stretch.brightest for stretch in stretches)
     *_, variance, error = np.mean(stretches, axis=0).tolist()
     fill = float(np.interp(min(darkest_small, darkest_large), *DARKEST_AND_FILL))
-    if darkest_large >= SHADOW_SHARE and brightest < HIGHLIGHT_SHARE and variance <= RELIEF_CONTRAST**2:
+    if brightest < HIGHLIGHT_SHARE and variance <= RELIEF_CONTRAST**2:
         error /= math.sqrt(len(stretches))
         most_variance = variance + error * (1 + error / LARGE_ERROR)
         sand_variance = SAND_CONTRAST**2 * math.sqrt(min(SHARP_RANGE_M / range_m, 1.0))

@@ -12,7 +12,7 @@ MINES = ("cylinder", "truncated cone", "wedge")
 DECOYS = ("pit", "stain", "pebble", "rock")
 
 # Length, width and height in metres.
-_REFERENCE = {"cylinder": (1.9, 0.5, 0.5), "truncated cone": (0.98, 0.98, 0.44), "wedge": (1.0, 0.8, 0.385)}
+REFERENCE_SIZES_M = {"cylinder": (1.9, 0.5, 0.5), "truncated cone": (0.98, 0.98, 0.44), "wedge": (1.0, 0.8, 0.385)}
 SIZE_SPREAD = 0.1
 # The most of its height by which a mine has settled into the seabed.
 SETTLED = 0.15
@@ -84,7 +84,7 @@ def draw(kind: str, random: np.random.Generator, dull_share: float = 0.0) -> Sha
     settled_m = 0.0
     if kind in MINES:
         scale = random.uniform(1 - SIZE_SPREAD, 1 + SIZE_SPREAD)
-        length_m, width_m, height_m = (scale * size for size in _REFERENCE[kind])
+        length_m, width_m, height_m = (scale * size for size in REFERENCE_SIZES_M[kind])
         settled_m = random.uniform(0, SETTLED) * height_m
         if dull_share and random.random() < dull_share:
             reflectivity = _log_uniform(random, *DULL_REFLECTIVITY)

@@ -17,9 +17,9 @@ from auvdetect.training.pd.samples import PlantedMines, samples_of
 from auvdetect.training.pd.sonars import TRACK_M, background
 
 SIMULATED = "simulated"
-BACKGROUNDS = 600
+BACKGROUNDS = 240
 # Mines for each simulated line, and for each real survey.
-LINE_MINES, SURVEY_MINES = 72, 1200
+LINE_MINES, SURVEY_MINES = 108, 1200
 FRAME_M, MAX_COPIES = 60.0, 24
 
 

@@ -20,13 +20,16 @@ LARGE_PATCH_M = (0.6, 0.6)
 # The darkest patches are averaged over this much seabed, and over at least this many samples.
 AVERAGED_M2 = 0.3
 AVERAGED_SAMPLES = 12
-# The fill for each share of the darkest patches is in the second row. The beam and the pulse blur the seabed into a
-# shadow, so a very dark one is darker still in truth. But the least of several is a little too low by chance.
-DARKEST_AND_FILL = ((0.0, 0.15, 0.25, 0.45, 1.0), (0.0, 0.06, 0.3, 0.45, 1.0))
+# The fill for each share of the darkest patches. The beam and the pulse blur the seabed into a lone shadow, so that is
+# darker still in truth. Among the many of rough seabed, the least is rather too low by chance.
+DARKEST_SHARES = (0.0, 0.15, 0.25, 0.35, 0.45, 1.0)
+FILLS_IF_SMOOTH = (0.0, 0.05, 0.17, 0.33, 0.45, 1.0)
+FILLS_IF_ROUGH = (0.0, 0.06, 0.3, 0.38, 0.45, 1.0)
 # A large patch with this many times the seabed's power is the highlight of something that must cast a shadow.
 HIGHLIGHT_SHARE = 2.5
-# The lasting contrast of large patches on smooth sand, as simulated. Seabed with the second must cast shadows.
+# The lasting contrast of large patches on smooth sand, as simulated. Seabed with the last must cast shadows.
 SAND_CONTRAST = 0.097
+ROUGH_CONTRAST = 0.125
 RELIEF_CONTRAST = 0.16
 # Beyond this range the beam blurs sand's contrast, so that it falls with the fourth root of the range.
 SHARP_RANGE_M = 30.0
@@ -82,7 +85,8 @@ def shadow_fill(stretches: Sequence[ShadowEvidence], range_m: float) -> float:
     darkest_small, darkest_large, *_ = np.min(stretches, axis=0).tolist()
     brightest = max(stretch.brightest for stretch in stretches)
     *_, variance, error = np.mean(stretches, axis=0).tolist()
-    fill = float(np.interp(min(darkest_small, darkest_large), *DARKEST_AND_FILL))
+    fills = FILLS_IF_ROUGH if variance > ROUGH_CONTRAST**2 else FILLS_IF_SMOOTH
+    fill = float(np.interp(min(darkest_small, darkest_large), DARKEST_SHARES, fills))
     if brightest < HIGHLIGHT_SHARE and variance <= RELIEF_CONTRAST**2:
         error /= math.sqrt(len(stretches))
         most_variance = variance + error * (1 + error / LARGE_ERROR)

@@ -102,9 +102,7 @@ class ExcerptPlanter:
         for start in range(0, swath.pings, pings):
             yield
             found += searcher.push(swath.part(start, start + pings))
-        found += searcher.flush()
-        searcher.take_coverage()  # A copy's coverage is not needed.
-        return found
+        return found + searcher.flush()
 
 
 @cache

@@ -133,14 +133,15 @@ class Trial:
     def _start(self, first: Swath) -> None:
         self._planter = self._make_planter(first)
         for _ in range(self._planter.copies):
-            self._copy_detectors.append(Searcher(self.detector.model, threshold=self.detector.threshold))
+            self._copy_detectors.append(
+                Searcher(self.detector.model, threshold=self.detector.threshold, keeps_coverage=False)
+            )
             self._copy_detections.append([])
 
     def _search_copies(self, last: bool) -> None:
         for copy, swath in self._planter.take(last=last):
             detector = self._copy_detectors[copy]
             self._copy_detections[copy] += map(_without_chip, detector.push(swath))
-            detector.take_coverage()  # A copy's coverage is not needed.
 
 
 def run_trial(

@@ -24,7 +24,7 @@ PRIOR_WEIGHT = 3
 ROBUST_ITERATIONS = 4
 ERROR_DRAWS = 48
 # Draws are evaluated for this many pairs of times at once, to bound the memory.
-PAIRS_AT_ONCE = 50_000
+PAIRS_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,11 @@ class Drift:
 
     def relative_sigma_m(self, first_s: Array, second_s: Array) -> Array:
         """(N,) the standard deviation, on each axis, of the error that remains between places of these two times."""
-        difference = _interpolation_matrix(self.knots_s, first_s) - _interpolation_matrix(self.knots_s, second_s)
         sigma_m = np.zeros(len(first_s))
         for start in range(0, len(first_s), PAIRS_AT_ONCE):
             part = slice(start, start + PAIRS_AT_ONCE)
-            draws_m = difference[part] @ self.error_draws_m
+            at_first, at_second = (_interpolation_matrix(self.knots_s, times[part]) for times in (first_s, second_s))
+            draws_m = (at_first - at_second) @ self.error_draws_m
             sigma_m[part] = np.sqrt((draws_m**2).mean(axis=1))
         return sigma_m
 

@@ -17,6 +17,8 @@ GATE_SIGMAS = 3.0
 MAX_GATE_M = 16.0
 # What a difference of 1 in score adds to the cost of a pair, which is a negative log likelihood.
 SCORE_DIFFERENCE_COST = 3.0
+# Among rocks a row has dozens of neighbours, and few in its gate. So only this many rows are paired at once.
+ROWS_AT_ONCE = 1000
 
 REFINEMENTS = 2
 # A further correspondence is accepted only where the offset is already known this well.
@@ -71,9 +73,14 @@ class Registration:
         Returns (P, 2) rows, of the current survey and of a baseline, and the (P,) standard deviation of each pair's
         offset on one axis, in metres.
         """
+        current = np.flatnonzero(is_eligible & self.observations.is_current)
+        baseline = np.flatnonzero(is_eligible & ~self.observations.is_current)
+        parts = np.array_split(current, len(current) // ROWS_AT_ONCE + 1)
+        pairs, sigma_m = zip(*(self._gated_between(part, baseline, radius_m) for part in parts), strict=True)
+        return np.concatenate(pairs), np.concatenate(sigma_m)
+
+    def _gated_between(self, current: Array, baseline: Array, radius_m: float) -> tuple[Array, Array]:
         observations = self.observations
-        current = np.flatnonzero(is_eligible & observations.is_current)
-        baseline = np.flatnonzero(is_eligible & ~observations.is_current)
         in_current, in_baseline = pairs_within(self.place[current], self.place[baseline], radius_m).T
         first, second = current[in_current], baseline[in_baseline]
 

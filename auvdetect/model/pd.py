@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from auvdetect.jit import loops
 from auvdetect.model import Model, shipped
 from auvdetect.records import Array
 
@@ -84,19 +85,41 @@ class Predictor:
 
 def predict(predictor: Predictor, conditions: Array, threshold: float) -> Array:
     """The (N,) Pd for (N, CONDITIONS) conditions, before any check."""
-    least, greatest = predictor.bounds
-    units = np.minimum(np.maximum(conditions, least), greatest) @ predictor.hidden[:-1] + predictor.hidden[-1]
-    candidate, location, scale = predictor.output[:, :-1] @ (units / (1 + abs(units))).T + predictor.output[:, -1:]
-    with np.errstate(over="ignore"):
-        odds_of_low_score = np.exp(np.exp(scale) * predictor.rank(threshold) - location)
-        return 1 / ((1 + np.exp(-candidate)) * (1 + odds_of_low_score))
+    rows = np.ascontiguousarray(conditions, np.float32).reshape(len(conditions), len(CONDITIONS))
+    pds, units = np.empty(len(rows)), np.empty(HIDDEN, np.float32)
+    _run_network(predictor.bounds, predictor.hidden, predictor.output, predictor.rank(threshold), rows, units, pds)
+    return pds
+
+
+@loops
+def _run_network(
+    bounds: Array, hidden: Array, output: Array, rank: float, conditions: Array, units: Array, pds: Array
+) -> None:
+    for row in range(len(conditions)):
+        for unit in range(len(units)):
+            units[unit] = hidden[-1, unit]
+        for i in range(conditions.shape[1]):
+            value = min(max(conditions[row, i], bounds[0, i]), bounds[1, i])
+            for unit in range(len(units)):
+                units[unit] += value * hidden[i, unit]
+        candidate, location, scale = float(output[0, -1]), float(output[1, -1]), float(output[2, -1])
+        for unit in range(len(units)):
+            activation = units[unit] / (1 + abs(units[unit]))
+            candidate += output[0, unit] * activation
+            location += output[1, unit] * activation
+            scale += output[2, unit] * activation
+        odds_of_low_score = math.exp(math.exp(scale) * rank - location)
+        pds[row] = 1 / ((1 + math.exp(-candidate)) * (1 + odds_of_low_score))
 
 
 def is_familiar(predictor: Predictor, conditions: Array) -> bool:
     """Whether all of the (N, CONDITIONS) conditions are like some that the predictor was fitted to."""
-    least, greatest = predictor.bounds[:, :BOUNDED]
-    bounded = conditions[:, :BOUNDED]
-    return bool(((bounded >= least - BOUND_MARGIN) & (bounded <= greatest + BOUND_MARGIN)).all())
+    limits = zip(conditions[:, :BOUNDED].T.tolist(), *predictor.bounds[:, :BOUNDED].tolist(), strict=True)
+    return all(
+        least - BOUND_MARGIN <= value <= greatest + BOUND_MARGIN
+        for values, least, greatest in limits
+        for value in values
+    )
 
 
 def weights_hash(model: Model) -> str:

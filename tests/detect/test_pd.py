@@ -1,6 +1,7 @@
 import json
 import math
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from auvdetect.detect.coverage.profile import MAX_PD, RecentPd
 from auvdetect.detect.detector import Detector, search_all
 from auvdetect.detect.searcher import Searcher
 from auvdetect.model.pd import KEY, predict, predictor_of
-from auvdetect.records import SIDES
+from auvdetect.records import SIDES, Swath
 from benchmarks.clearance.reliability import count_found
 from tests.survey.lanes import lane
 
@@ -67,6 +68,27 @@ def test_pd_does_not_depend_on_when_the_work_is_done_or_on_a_reused_buffer(sand)
     assert detector.has_work and len(records) < len(coverage_of(sand))
     detector.flush()
     assert records + detector.take_coverage() == coverage_of(sand)
+
+
+def test_the_pings_of_a_later_check_are_kept_however_they_are_cut_and_after_a_change_of_range(sand):
+    def checked(swath_pings):
+        heard = []
+        detector = Detector(on_basis=lambda *pair: heard.append(pair))
+        buffer = np.empty((swath_pings, sand.samples), sand.port.dtype)
+        for first_ping in range(0, 6 * sand.pings, swath_pings):
+            start = first_ping % sand.pings
+            buffer[:] = sand.port[start : start + swath_pings]
+            range_m = 30.0 if first_ping < 5 * sand.pings else 45.0
+            detector.push(Swath(port=buffer, first_ping=first_ping, range_m=range_m, ping_spacing_m=0.075))
+            buffer[:] = 0
+            detector.take_coverage()
+        detector.flush()
+        detector.take_coverage()
+        return [(record.pd, len(basis.evidence.checks), basis.evidence.mines) for record, basis in heard]
+
+    whole = checked(sand.pings)
+    assert checked(20) == whole
+    assert [count for count, _ in groupby(count for _, count, _ in whole)] == [1, 2, 3, 4, 5, 1, 2]
 
 
 def test_what_a_pd_rests_on_gives_that_of_a_search_at_another_threshold(sand):

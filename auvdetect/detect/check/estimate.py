@@ -59,12 +59,11 @@ class Expectation:
     predictor: Predictor
     borrowed_threshold: float | None = None
 
-    def log_odds(self, conditions: Array, threshold: float) -> Array:
-        """(N,) of detection, for (N, CONDITIONS) conditions."""
+    def pd(self, conditions: Array, threshold: float) -> Array:
+        """(N,) for (N, CONDITIONS) conditions. It is neither 0 nor 1, so that a correction can move it."""
         if self.borrowed_threshold is not None:
             threshold = self.borrowed_threshold
-        pd = np.minimum(np.maximum(predict(self.predictor, conditions, threshold), _LEAST_PD), MAX_PD)
-        return np.log(pd / (1 - pd))
+        return np.minimum(np.maximum(predict(self.predictor, conditions, threshold), _LEAST_PD), MAX_PD)
 
     @property
     def prior(self) -> Array:
@@ -123,7 +122,8 @@ class Evidence:
         counts = ~_reach(scores_before, threshold)
         if np.count_nonzero(counts) < MIN_MINES:
             return None
-        expected = self.expectation.log_odds(conditions, threshold)
+        expected_pd = self.expectation.pd(conditions, threshold)
+        expected = np.log(expected_pd / (1 - expected_pd))
         middle_m, far_m = ranges_m.mean(), ranges_m.max()
         across = (ranges_m - middle_m) / far_m
         odds = np.exp(_SHIFTS)[:, None] * np.exp(expected[:, None] + across[:, None] * _TILTS)[:, None, :]
@@ -160,8 +160,9 @@ class PdBasis(NamedTuple):
             return replace(record, pd=None, pd_by_range=None)
         near_m, far_m = record.near_m or 0.0, record.far_m or 0.0
         step_m, pds = (far_m - near_m) / len(self.conditions), []
-        for step, expected in enumerate(expectation.log_odds(self.conditions, threshold).tolist()):
-            log_odds = expected + correction.at_track + correction.per_m * (near_m + (step + 0.5) * step_m)
+        for step, expected in enumerate(expectation.pd(self.conditions, threshold).tolist()):
+            shift = correction.at_track + correction.per_m * (near_m + (step + 0.5) * step_m)
+            log_odds = math.log(expected / (1 - expected)) + shift
             pds.append(round(min(0.5 + 0.5 * math.tanh(log_odds / 2), MAX_PD), 3))
         return replace(record, pd=round(sum(pds) / len(pds), 3), pd_by_range=tuple(pds))
 

@@ -84,6 +84,7 @@ def read_inputs(inputs: Any, swath_pings: int, options: "InputOptions | None", r
     """Every input's swaths, each stream under a name that is new."""
     alone = isinstance(inputs, str | os.PathLike | Swath) or hasattr(inputs, "swaths")
     uses: dict[str, int] = defaultdict(int)
+    has_warned = False
     for item in [inputs] if alone else inputs:
         if isinstance(item, Swath):
             yield _renamed(item, result.suffix)
@@ -95,7 +96,9 @@ def read_inputs(inputs: Any, swath_pings: int, options: "InputOptions | None", r
                     if not suffix:
                         uses[swath.stream] += 1
                         suffix = result.suffix + (f"-{uses[swath.stream]}" if uses[swath.stream] > 1 else "")
-                        _warn_of_assumed_scale(swath, options)
+                    if swath.assumed_scale and not has_warned:
+                        _warn_of_assumed_scale(options)
+                        has_warned = True
                     yield _renamed(swath, suffix)
             except InputError as error:
                 result.errors.append(str(error))
@@ -109,13 +112,11 @@ def _readers(item: Any, options: "InputOptions | None") -> list[Callable[[int], 
     return [partial((options or InputOptions()).read, path) for path in find_inputs([item])]
 
 
-def _warn_of_assumed_scale(swath: Swath, options: "InputOptions | None") -> None:
-    if swath.assumed_scale:
-        from auvdetect.formats import InputOptions
+def _warn_of_assumed_scale(options: "InputOptions | None") -> None:
+    from auvdetect.formats import InputOptions
 
-        flags = " and ".join((options or InputOptions()).missing_scale_flags())
-        message = f"{swath.stream}: its scale is unknown, so the daemon will state no Pd; give {flags}"
-        warnings.warn(message, InputWarning, stacklevel=2)
+    flags = " and ".join((options or InputOptions()).missing_scale_flags())
+    warnings.warn(f"the daemon will state no Pd for an image of unknown scale; give {flags}", InputWarning, 2)
 
 
 def _renamed(swath: Swath, suffix: str) -> Swath:

@@ -104,7 +104,8 @@ def test_a_bad_file_is_named_and_the_rest_are_played(cli, to, tmp_path):
     (tmp_path / "empty.xtf").touch()
     status, out, err = cli("replay", tmp_path, tmp_path / "a {b}.png", "--speed", "max", "--json", *to)
     assert (status, json.loads(out)["pings"], json.loads(out)["dropped"]) == (2, 512, 0)
-    assert len(err.splitlines()) == 1 and "empty.xtf" in err
+    warning, error = err.splitlines()
+    assert "--range-m" in warning and "empty.xtf" in error
 
 
 def test_faults_are_injected_from_the_command_line(cli, to):

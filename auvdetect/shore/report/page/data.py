@@ -15,6 +15,7 @@ from PIL import Image
 
 from auvdetect.detect.coverage import in_searched, totals
 from auvdetect.detect.coverage.reasons import MEANINGS, REMEDIES, reason_of
+from auvdetect.onboard.ship_view import ANOTHER_OBJECT_M
 from auvdetect.records import Change, Chip, Contact, Coverage, Detection
 from auvdetect.shore.report.contents import (
     NEVER_REACHED,
@@ -75,6 +76,7 @@ def page_data(contents: ReportContents) -> Json:
         "summed_searched_m2": totals(contents.coverage).searched_m2,
         "recordings": [_recording(recording, name) for recording, name in zip(contents.recordings, names, strict=True)],
         "contacts": _contacts(contents),
+        "another_object_m": ANOTHER_OBJECT_M,
         "changes": _changes(contents.changes) if contents.changes else None,
         "reasons": sorted(reason for reason in reasons if reason),
         "meanings": _MEANINGS,

@@ -26,7 +26,7 @@ const hasChanges = () => review.contacts.some((entry) => entry.change);
 const unreviewed = () => ({ verdict: null, note: "", elsewhere: [] });
 
 // A modem names an object by its id alone, and a new journal gives that id to another object.
-const isFarFrom = (old, contact) => isPlaced(old) && isPlaced(contact) && distanceM(old, contact) > 100;
+const isFarFrom = (old, contact) => isPlaced(old) && isPlaced(contact) && distanceM(old, contact) > DATA.another_object_m;
 
 // Makes the contacts those of DATA. One that is still the same object stays the same entry, with its verdict.
 // Gives the reviewed entries that are there no more.

@@ -28,10 +28,10 @@ TIME_TARGET, MEMORY_TARGET_MIB, RATING_TARGET = 4.0, 1024, 0.67
 ORIGIN = Plane(38.42, -9.12)
 
 
-def run(*arguments: Any) -> tuple[float, float]:
-    """The processor seconds and the peak memory in MiB of one command."""
+def run(*arguments: Any, checkout: Path | None = None) -> tuple[float, float]:
+    """The processor seconds and the peak memory in MiB of one command, of this code or of another `checkout`."""
     command = [sys.executable, "-m", "auvdetect", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(command, cwd=checkout, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
     if status:

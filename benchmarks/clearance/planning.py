@@ -1,12 +1,17 @@
 """What planning costs, in processor time and memory. Exits 1 if a target is missed.
 
-python -m benchmarks.clearance.planning
+The whole `plan` command is timed too, and with --against beside that of another checkout of this project.
+
+python -m benchmarks.clearance.planning [--against FOLDER]
 """
 
+import argparse
 import resource
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import shapely
@@ -18,10 +23,12 @@ from auvdetect.survey.plans.choice import SearchSoFar, choose_legs, effort_of_le
 from auvdetect.survey.plans.sample import sample_places
 from auvdetect.survey.plans.ways import WayFinder
 from auvdetect.task_area import TaskArea
+from benchmarks.clearance.cost import run, write_area
 
 REPLAN_TARGET_S, MEMORY_TARGET_MIB = 1.0, 400
 # A square of 10 km has ten times the lanes of one of 1 km. Its plan may cost this many times as much.
 GROWTH_TARGET = 20
+COMMAND_TARGET = 0.2
 GOAL = 0.95
 CURVE = LateralRangeCurve.assumed(30.0)
 
@@ -51,14 +58,32 @@ def replan_s(area: TaskArea) -> float:
     return processor_s(replan)
 
 
+def command_s(side_m: float, checkout: Path | None = None) -> float:
+    """From the interpreter's start until the route is written."""
+    with tempfile.TemporaryDirectory() as folder:
+        area = write_area(Path(folder, "area.geojson"), [side_m * corner for corner in (0j, 1 + 0j, 1 + 1j, 1j)])
+        return run("plan", "--area", area, "--range-m", 30, "-o", Path(folder, "next.geojson"), checkout=checkout)[0]
+
+
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", type=Path, metavar="FOLDER", help="another checkout")
+    other = parser.parse_args().against
+    if other and not (other / "auvdetect").is_dir():
+        parser.error(f"{other} is no checkout of this project")
     small_replan_s, large_replan_s = replan_s(square(1000)), replan_s(square(3162))
     peak_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     small_s, large_s = (processor_s(lambda side_m=side_m: make_plan(square(side_m), CURVE)) for side_m in (1e3, 1e4))
     print(f"Replan of 1 km²: {small_replan_s:.2f} s (target {REPLAN_TARGET_S:g})")
     print(f"Replan of 10 km²: {large_replan_s:.2f} s, {peak_mib:.0f} MiB (target {MEMORY_TARGET_MIB})")
     print(f"Plan of 100 km²: {large_s:.1f} s, {large_s / small_s:.0f} times that of 1 km² (target {GROWTH_TARGET})")
-    return int(small_replan_s > REPLAN_TARGET_S or peak_mib > MEMORY_TARGET_MIB or large_s > GROWTH_TARGET * small_s)
+    missed = small_replan_s > REPLAN_TARGET_S or peak_mib > MEMORY_TARGET_MIB or large_s > GROWTH_TARGET * small_s
+    print(f"The plan command on 100 km²: {(own_s := command_s(1e4)):.1f} s")
+    if other:
+        other_s = command_s(1e4, other)
+        print(f"That of {other}: {other_s:.1f} s; ours takes {own_s / other_s:.2f} of it (target {COMMAND_TARGET})")
+        missed |= own_s > COMMAND_TARGET * other_s
+    return int(missed)
 
 
 if __name__ == "__main__":

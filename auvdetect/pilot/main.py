@@ -1,6 +1,7 @@
 """The `auvdetect-pilot` command."""
 
 import argparse
+import gc
 import logging
 import signal
 import sys
@@ -139,6 +140,8 @@ def _run(args: argparse.Namespace) -> int:
             signal.signal(number, lambda *_: loop.stopping.set())
         logging.basicConfig(format="%(message)s", level=logging.INFO, stream=sys.stderr)
         logging.info("waiting for the vehicle to hand over")
+        # Otherwise each full collection goes through all that the libraries have loaded.
+        gc.freeze()
         loop.run()
     return 0
 

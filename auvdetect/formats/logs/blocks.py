@@ -69,9 +69,11 @@ class BlockBuilder:
         if (unequal := abs(ranges[0] - ranges[1]) > JITTER * range_m).any():
             samples = np.where(unequal, np.rint((range_m - start_m) * np.maximum(*counts / (ranges - starts))), samples)
         sample_bytes = np.maximum(*sizes)
-        if self._layout.weighted:
+        if self._layout.weighted and self._layout.floats:
+            sample_bytes[:] = 4
+        elif self._layout.weighted and pings["weight"].any():
             weights = abs(pings["weight"].T)
-            sample_bytes[np.logical_or(*(weights > 0) & (weights <= MAX_WEIGHT)) | self._layout.floats] = 4
+            sample_bytes[np.logical_or(*(weights > 0) & (weights <= MAX_WEIGHT))] = 4
         sides = pings["side"].T
         has = sides[0] == PORT, sides[1] == STARBOARD
         decimation = np.ceil(samples / MAX_SAMPLES)

@@ -14,6 +14,7 @@ _MAX_SPEED_MPS, _MAX_DEPTH_M = 25.0, 12_000.0
 _ASSUMED_SPEED_MPS = 2.5
 # A clock that is set steps back once. This many steps in a row are the order of the pings.
 _BACKWARD_STEPS = 8
+_BACKWARD = "time runs backwards, as if the pings were stored newest first; they are read in the file's order"
 
 
 class Navigator:
@@ -21,7 +22,7 @@ class Navigator:
 
     def __init__(self, layout: Layout, options: ReadOptions, warn: Callable[[str], None]) -> None:
         self._layout, self._options, self._warn = layout, options, warn
-        self._recent = np.empty(0)
+        self._last_time, self._steps_back = 0.0, 0
         self.has_positions = False
 
     def values_of(self, pings: Array) -> dict[str, Array]:
@@ -72,20 +73,19 @@ class Navigator:
         return forward_m, pings["offset_starboard_m"]
 
     def _check_order(self, times: Array) -> None:
-        times = np.concatenate([self._recent, times[times > 0]])
-        times = np.concatenate([times[:1], times[1:][times[1:] != times[:-1]]])
-        self._recent, backward = times[-_BACKWARD_STEPS:], times[1:] < times[:-1]
-        a_run_of_true = b"\1" * _BACKWARD_STEPS
-        if a_run_of_true in backward.tobytes():
-            self._warn(
-                "time runs backwards, as if the pings were stored newest first; they are read in the file's order"
-            )
+        last, steps_back = self._last_time, self._steps_back
+        for time in times.tolist():
+            if time > 0 and time != last:
+                last, steps_back = time, steps_back + 1 if time < last else 0
+                if steps_back == _BACKWARD_STEPS:
+                    self._warn(_BACKWARD)
+        self._last_time, self._steps_back = last, steps_back
 
     def _degrees(self, pings: Array, chosen: Array) -> tuple[Array, Array]:
         coordinates, crs = self._layout.coordinates, self._options.crs
         x, y, projected = pings["x"].copy(), pings["y"].copy(), pings["projected"] | coordinates.projected
         logged = fixed = chosen & np.isfinite(x) & np.isfinite(y)
-        self.has_positions |= bool(logged.any())
+        self.has_positions = self.has_positions or bool(logged.any())
         if coordinates.unflagged and (unflagged := logged & pings["unflagged"]).any():
             x[unflagged] *= coordinates.scale
             y[unflagged] *= coordinates.scale

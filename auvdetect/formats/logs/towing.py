@@ -9,6 +9,7 @@ from auvdetect.records import Array
 from auvdetect.settings import LAYBACK_M
 
 MAX_LAYBACK_M = LAYBACK_M.high
+_LEAST_M = 0.01
 # Ship and sensor agree within this where the logger took both from one receiver at slightly different times.
 _SAME_PLACE_M = 2.5
 # A logger that applies a layback puts the sensor that far from the ship, give or take this share.
@@ -26,11 +27,12 @@ def layback_of(pings: Array, warn: Callable[[str], None]) -> tuple[Array, Array]
 
     Both formats define a logged layback as not yet applied, unless a flag says that the position is the sonar's own.
     """
-    logged_m, cable_m = np.where(pings["own_position"], 0.0, [abs(pings["layback_m"]), pings["cable_m"]])
-    is_logged = (logged_m > 0.01) & (logged_m <= MAX_LAYBACK_M)
-    has_cable = (cable_m > 0.01) & (cable_m <= MAX_LAYBACK_M)
-    if not (is_logged.any() or has_cable.any()):
+    logged_m, cable_m = abs(pings["layback_m"]), pings["cable_m"]
+    if not (np.fmax(logged_m, cable_m) > _LEAST_M).any():
         return np.zeros(len(pings)), np.zeros(len(pings))
+    logged_m, cable_m = np.where(pings["own_position"], 0.0, [logged_m, cable_m])
+    is_logged = (logged_m > _LEAST_M) & (logged_m <= MAX_LAYBACK_M)
+    has_cable = (cable_m > _LEAST_M) & (cable_m <= MAX_LAYBACK_M)
     by_cable_m, cable_error_m = _from_cable(cable_m, pings["depth_m"])
     layback_m = np.select([is_logged, has_cable], [logged_m, by_cable_m], 0.0)
     error_m = np.where(has_cable & ~is_logged, cable_error_m, 0.0)

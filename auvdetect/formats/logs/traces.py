@@ -50,15 +50,15 @@ class TraceStream:
 
     def _usable(self, traces: Traces) -> Traces:
         short, range_m = traces["count"] < MIN_SAMPLES, traces["range_m"]
-        unranged = ~(short | ((traces["start_m"] + 0.5 <= range_m) & (range_m <= MAX_RANGE_M)))
-        if not (short.any() or unranged.any()):
+        usable = ~short & (traces["start_m"] + 0.5 <= range_m) & (range_m <= MAX_RANGE_M)
+        if usable.all():
             return traces
         causes = {
             f"the pings have fewer than {MIN_SAMPLES} samples": int(short.sum()),
-            f"the pings state no range from 0.5 to {MAX_RANGE_M:g} m": int(unranged.sum()),
+            f"the pings state no range from 0.5 to {MAX_RANGE_M:g} m": int((~short & ~usable).sum()),
         }
         self.decoder.refused.update({cause: count for cause, count in causes.items() if count})
-        return traces.take(~(short | unranged))
+        return traces.take(usable)
 
 
 def _exchange(table: np.ndarray, one: str, other: str, where: np.ndarray | bool = True) -> None:

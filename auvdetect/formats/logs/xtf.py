@@ -188,13 +188,7 @@ class Xtf:
         """For each channel: where its packet and its own header begin, and its number."""
         ping, channel = headers_at(packets.data, starts, _PING), headers_at(packets.data, at, _CHANNEL)
         info, offsets = self._channels.take(numbers), packets.first + starts
-        # Half of all loggers store the one-way speed.
-        sound = ping["sound_mps"].astype(float)
-        half_sound = np.where((sound > 650) & (sound < 850), sound, np.where(abs(sound - 1500) < 200, sound / 2, 750))
-        delay_s, ground_m = channel["delay_s"], channel["ground_m"]
-        start_m = np.where((delay_s > 0) & (delay_s < 1), delay_s * half_sound, 0.0)
-        range_m = np.where(info["ground"] & (ground_m > 0), ground_m, channel["slant_m"])
-        span_m = np.where(range_m > 0, range_m, channel["duration_s"] * half_sound)
+        start_m, range_m = _span_m(ping, channel, info["ground"])
         has_sensor, has_ship = (ping["x"] != 0) | (ping["y"] != 0), (ping["ship_x"] != 0) | (ping["ship_y"] != 0)
         # Sides in one packet belong together. Apart, they need both time and ping number: either may be stuck.
         together = headers_at(packets.data, starts, _PACKET)["channels"] > 1
@@ -212,7 +206,7 @@ class Xtf:
             key=np.where(together, -offsets, ping["stamp"] * 1_000_003 + ping["number"]),
             number=ping["number"],
             start_m=start_m,
-            range_m=np.where(range_m > start_m, range_m, start_m + span_m),
+            range_m=range_m,
             frequency_hz=info["hz"] if info["hz"].all() else _either(info["hz"], _hertz(channel["khz"])),
             ground=info["ground"],
             time=_time_of(ping, ping["hundredths"] / 100),
@@ -249,6 +243,20 @@ class Xtf:
                 table["heading_deg"] = _either(heads["heading_deg"], math.nan)
             tables.append(table)
         return in_order(tables)
+
+
+def _span_m(ping: Array, channel: Array, is_ground: Array) -> tuple[Array, Array]:
+    """For each channel, the ranges at which its samples start and end."""
+    delay_s, ground_m = channel["delay_s"], channel["ground_m"]
+    range_m = np.where(is_ground & (ground_m > 0), ground_m, channel["slant_m"])
+    if not delay_s.any() and range_m.min(initial=1) > 0:
+        return np.zeros(len(range_m)), range_m
+    # Half of all loggers store the one-way speed.
+    sound = ping["sound_mps"].astype(float)
+    half_sound = np.where((sound > 650) & (sound < 850), sound, np.where(abs(sound - 1500) < 200, sound / 2, 750))
+    start_m = np.where((delay_s > 0) & (delay_s < 1), delay_s * half_sound, 0.0)
+    span_m = np.where(range_m > 0, range_m, channel["duration_s"] * half_sound)
+    return start_m, np.where(range_m > start_m, range_m, start_m + span_m)
 
 
 def _either(first: Array, second: Any) -> Array:

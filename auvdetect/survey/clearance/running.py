@@ -32,12 +32,13 @@ class RunningClearance:
         self._grid = CellGrid.over(area.shape, MAX_CELLS)
         self._is_inside = self._grid.mask_of(area.shape)
         self._cells_inside = max(int(self._is_inside.sum()), 1)
-        self._effort = np.zeros((self._grid.rows, self._grid.columns, 3), np.float32)
+        # (cells, 3), row after row. Cells are quicker to gather by one number than by two.
+        self._effort = np.zeros((self._grid.rows * self._grid.columns, 3), np.float32)
         self._pd_sum = 0.0
         # By stream, the one heard last at the end: the records that are not yet in the map for good.
         self._open: dict[str, list[Coverage]] = {}
         # What takes the passes under way out of the map again: their cells' earlier effort, and the earlier sum.
-        self._covered_over: list[tuple[tuple[Array, Array], Array]] = []
+        self._covered_over: list[tuple[Array, Array]] = []
         self._pd_sum_of_ended = 0.0
         self._heard: set[int] = set()
         self._is_stale = self._has_pd = self._has_searched = False
@@ -72,7 +73,8 @@ class RunningClearance:
         """(..., 3) float32: the search effort at complex `places` (...). Outside the area it means nothing."""
         self._update()
         rows, columns = self._grid.cells_at(places)
-        return self._effort[rows.clip(0, self._grid.rows - 1), columns.clip(0, self._grid.columns - 1)]
+        cells = np.ravel_multi_index((rows, columns), self._is_inside.shape, mode="clip")
+        return self._effort.take(cells, axis=0)
 
     def _update(self) -> None:
         if not self._is_stale:
@@ -111,11 +113,12 @@ class RunningClearance:
         if not len(bands.passes):
             return
         for (rows, columns), effort in effort_by_tile(bands, self._grid, self._is_inside):
-            in_tile = np.nonzero(effort[..., 0])
-            cells = in_tile[0] + rows.start, in_tile[1] + columns.start
-            before = self._effort[cells]
-            after = self._effort[cells] = before + effort[in_tile]
+            in_tile = np.flatnonzero(effort[..., 0] != 0)
+            tile_rows, tile_columns = np.divmod(in_tile, effort.shape[1])
+            cells = (rows.start + tile_rows) * self._grid.columns + columns.start + tile_columns
+            before = self._effort.take(cells, axis=0)
+            after = self._effort[cells] = before + effort.reshape(-1, 3).take(in_tile, axis=0)
             rise = cumulative_pd(after) - cumulative_pd(before)
-            self._pd_sum += float(rise[self._is_inside[cells]].sum(dtype=np.float64))
+            self._pd_sum += float(rise[self._is_inside.take(cells)].sum(dtype=np.float64))
             if not is_for_good:
                 self._covered_over.append((cells, before))

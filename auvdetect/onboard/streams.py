@@ -42,6 +42,8 @@ class Findings(NamedTuple):
 class _Sonar:
     detector: "Detector"
     account: StreamAccount | None = None
+    # The stream before that one, while its last coverage waits for the detector's check. It stays open until then.
+    closing: StreamAccount | None = None
     silent_at: float = 0.0
     blind: dict[str, str] = field(default_factory=dict)
     heading_fault: HeadingFault | None = None
@@ -173,7 +175,7 @@ class Streams:
                 swath = swath.part(account.next_ping - swath.first_ping, swath.pings)
         self.lost_pings += swath.first_ping - account.next_ping
         if sonar.account is not account:
-            self._finish(sonar)
+            self._finish(sonar, wait=sonar.closing is not None)
             self._pass_over(account, swath.first_ping)
             sonar.account = account
         self._set_state(account, "open")
@@ -225,6 +227,8 @@ class Streams:
             until = max(end.next_ping or 0, account.next_ping)
             self.lost_pings += until - account.next_ping
             sonar = self._sonars.get(account.source)
+            if sonar is not None and sonar.closing is account:
+                self._run(sonar, _work, sonar.detector)
             if sonar is not None and sonar.account is account:
                 account.next_ping = until
                 self._finish(sonar)
@@ -305,28 +309,38 @@ class Streams:
             account.state, self._state_changed = state, True
             account.stamp = None
 
-    def _finish(self, sonar: _Sonar) -> None:
+    def _finish(self, sonar: _Sonar, *, wait: bool = True) -> None:
+        """Without `wait`, the caller must give the sonar its next stream, whose `work` finishes this one's check."""
         if (account := sonar.account) is not None:
-            self._run(sonar, sonar.detector.flush, account.next_ping)
-            self._set_state(account, "closed")
+            self._run(sonar, sonar.detector.flush, account.next_ping, wait=wait)
+            if sonar.detector.has_work:
+                sonar.closing, self._changed[account] = account, None
+            else:
+                self._set_state(account, "closed")
             sonar.account, sonar.blind = None, {}
 
     def _run(self, sonar: _Sonar, call: Callable[..., list[Detection]], *args: Any, wait: bool = True) -> bool:
         """Without `wait`, the detector's check of itself is left to `work`, and so is the coverage that needs it."""
-        account = sonar.account
+        account, closing = sonar.account, sonar.closing
         assert account is not None
         try:
             detections, coverage = call(*args), sonar.detector.take_coverage(wait=wait)
         except Exception:
             # Whatever one swath did to a detector, the rest of the dive must still be searched.
             log.exception("stream %r: the detector failed before ping %d", account.name, account.next_ping)
-            self.lost_pings += account.next_ping - min(account.covered.values())
-            self._coverage += account.give_up(account.next_ping, "detector fault")
-            self._set_state(account, "closed")
-            sonar.detector, sonar.account = self._new_detector(), None
+            for failed in filter(None, (closing, account)):
+                self.lost_pings += failed.next_ping - min(failed.covered.values())
+                self._coverage += failed.give_up(failed.next_ping, "detector fault")
+                self._set_state(failed, "closed")
+            sonar.detector, sonar.account, sonar.closing = self._new_detector(), None, None
             return False
         self._detections += detections
         self._coverage += coverage
         for record in coverage:
-            account.covered[record.side] = max(account.covered[record.side], record.first_ping + record.pings)
+            owner = closing if closing and record.stream == closing.label else account
+            owner.covered[record.side] = max(owner.covered[record.side], record.first_ping + record.pings)
+            self._changed[owner] = None
+        if closing and not sonar.detector.has_work:
+            self._set_state(closing, "closed")
+            sonar.closing = None
         return True

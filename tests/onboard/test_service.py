@@ -65,6 +65,32 @@ def test_a_swath_syncs_once_if_it_finds_something_and_else_not_at_all(bench, mon
     assert 20 < quiet < len(rest)
 
 
+@pytest.mark.parametrize("then", ["idle", "end", "crash", "return", "third"])
+def test_the_first_swath_of_a_stream_does_not_wait_for_the_check_of_the_last(bench, monkeypatch, then):
+    first, second, third = ([swath.replace(stream=name) for swath in sonar()[:8]] for name in "abc")
+    bench.send(*first[:7])
+    with monkeypatch.context() as patched:
+        patched.setattr(Detector, "work", lambda detector: pytest.fail("the swath waited for the check"))
+        bench.hear(bench.service.handle(wire.encode(second[0]), 0.0))
+    assert bench.service.has_work
+
+    if then == "crash":
+        bench.crash()
+    elif then == "idle":
+        bench.hear(bench.service.settle())
+        assert_accounted(bench.journal, "a", 7 * 32)
+        bench.crash()
+    else:
+        bench.send({"end": wire.End("a"), "return": first[7], "third": third[0]}[then])
+    bench.hear(bench.service.finish())
+    assert_accounted(bench.journal, "a", (7 + (then == "return")) * 32)
+    assert_accounted(bench.journal, "b", 32)
+    of_first = [body for body in of_type(bench.journal, "coverage") if body["stream"] == "a"]
+    assert bool(pings_with(of_first, "crash")) == (then == "crash")
+    assert not pings_with(of_first, "lost pings")
+    assert any(body["searched"] for body in of_first) == (then != "crash")
+
+
 def test_lost_swaths_and_a_lost_tail_are_not_searched(bench):
     swaths = sonar()
     bench.send(*swaths[:10], swaths[12])
@@ -97,6 +123,7 @@ def test_a_late_swath_is_dropped_and_its_pings_are_not_searched(bench, late):
 def test_a_new_stream_name_flushes_the_old(bench, usual):
     bench.send(*sonar(), sonar(stream="next")[0])
     assert essence(bench.detections) == usual
+    bench.hear(bench.service.settle())
     assert_accounted(bench.heard, STREAM, 1024)
 
 

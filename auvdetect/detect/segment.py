@@ -41,10 +41,7 @@ _NO_END = 2**62
 
 
 def _bytes_of(echoes: Array) -> Array:
-    """Read-only whatever they came as, so that the kernels compile once."""
-    view = np.ascontiguousarray(echoes).view(np.uint8)
-    view.setflags(write=False)
-    return view
+    return np.ascontiguousarray(echoes).view(np.uint8)
 
 
 class Segment:
@@ -107,7 +104,12 @@ class Segment:
         self._check = entry_point(blind.check, self.evidence, self.signal, self.samples, self.rows, self.grid, 0, 0, 0)
         scoring = self.scorer, self.peaks, self.rows, self.grid.floor
         self._score = partial(entry_point(candidates.score_due, *scoring, 0, False), *scoring)
-        self._has_negative = entry_point(grid.has_negative, _bytes_of(self.grid.pings))
+        # These only read the pings, and so serve for read-only ones too.
+        raw, steps_m = _bytes_of(self.grid.pings), np.zeros(1)
+        self._has_negative = entry_point(grid.has_negative, raw)
+        self._resample = entry_point(
+            grid.resample, self.grid, self.samples, self.rows, raw, raw, steps_m, steps_m, 0, 0
+        )
         self._report = entry_point(candidates.next_report, self.peaks, 0, 0.0)
 
     def restart(self, origin: int) -> None:
@@ -180,8 +182,8 @@ class Segment:
 
     def sample_at(self, row: int, range_m: float) -> int:
         """The sample at this range in the ping at the middle of a row."""
-        ping = self.centre_ping(row)
-        return self.settings_of(ping, ping + 1)[0].sample_at(range_m)
+        _, setting = self._settings[0 if self.steady else self._setting_index(self.centre_ping(row))]
+        return setting.sample_at(range_m)
 
     def alarms(self) -> list[str | None]:
         """For each side, why it is blind; None if it is not."""
@@ -198,18 +200,19 @@ class Segment:
         if present != self._present:
             self.grid.present[:] = self._present = present
         given = [self._amplitudes(side[start:stop]) for side in (swath.port, swath.starboard) if side is not None]
-        sides, altitudes_m = (given[0], given[-1]), swath.altitude_m[start:stop].copy()
+        port, starboard, altitudes_m = given[0], given[-1], np.array(swath.altitude_m[start:stop], np.float64)
         ping = swath.first_ping + start
         while True:
-            taken, count = grid.resample(
-                self.grid, self.samples, self.rows, sides, steps_m, altitudes_m, ping, self.count
+            taken, count = self._resample(
+                self.grid, self.samples, self.rows, port, starboard, steps_m, altitudes_m, ping, self.count
             )
             if count > self.count:
                 self._advance(count)
                 yield
             if taken == len(steps_m):
                 return
-            sides, steps_m, altitudes_m = (sides[0][taken:], sides[1][taken:]), steps_m[taken:], altitudes_m[taken:]
+            port, starboard = port[taken:], starboard[taken:]
+            steps_m, altitudes_m = steps_m[taken:], altitudes_m[taken:]
             ping += taken
 
     def _amplitudes(self, echoes: Array) -> Array:
@@ -270,5 +273,5 @@ class Segment:
         return self.grid.centre_ping.item(row & MASK)
 
     def altitude_m(self, row: int) -> float | None:
-        altitude = float(self.rows.altitude[row & MASK])
+        altitude = self.rows.altitude.item(row & MASK)
         return altitude * CELL_M if altitude > 0.0 else None

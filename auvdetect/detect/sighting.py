@@ -18,13 +18,13 @@ UNKNOWN_ALTITUDE_ERROR = 0.15
 
 def sighting(segment: Segment, slot: int, track: Track, stream: str, model: str, final: bool = True) -> Detection:
     """The record of the peak in `slot`. One that is not `final` has just been scored, and gets no chip."""
-    peak = segment.peaks.table[slot]
+    peak_row, side_index, peak_column, _ = segment.peaks.table.item(slot)
     slant = segment.setting.slant
     # All of these are in cells of the grid.
     row, column, length, width, shadow_start, shadow_end = measure.measure(
         segment.workspace, segment.rows, segment.peaks.table, slot, slant
     )
-    side = SIDES[peak["side"]]
+    side = SIDES[side_index]
     ping = segment.centre_ping(row)
     sample = segment.sample_at(row, column * CELL_M)
 
@@ -37,34 +37,35 @@ def sighting(segment: Segment, slot: int, track: Track, stream: str, model: str,
         height_m = geometry.height_from_shadow(shadow_end - shadow_start, shadow_start, altitude_m)
 
     # Navigation may be used up to the ping that made this peak due, and no further, however many have arrived.
-    horizon = segment.last_ping(int(peak["row"]) + (REPORT_LAG if final else SCORE_LAG))
+    horizon = segment.last_ping(peak_row + (REPORT_LAG if final else SCORE_LAG))
     pose = track.pose(ping, horizon)
-    lat, lon, error_m = geometry.position(pose, side, ground_range_m, below_m, _metres(length))
+    length_m = _metres(length)
+    lat, lon, error_m = geometry.position(pose, side, ground_range_m, below_m, length_m)
     lacks_altitude = slant and altitude_m is None
     if lacks_altitude and error_m is not None:
         error_m += UNKNOWN_ALTITUDE_ERROR * ground_range_m
     depth_m = None if pose.depth_m is None or altitude_m is None else pose.depth_m + altitude_m
 
     return Detection(
-        id=_detection_id(stream, side, ping, sample, peak.item()[:3], model),
+        id=_detection_id(stream, side, ping, sample, (peak_row, side_index, peak_column), model),
         stream=stream,
         side=side,
         ping=ping,
         sample=sample,
-        score=float(segment.peaks.scores[slot]),
-        made=_probability(float(segment.peaks.made[slot])),
+        score=segment.peaks.scores.item(slot),
+        made=_probability(segment.peaks.made.item(slot)),
         time=pose.time,
         lat=lat,
         lon=lon,
         position_error_m=_to_centimetre(error_m),
         ground_range_m=None if lacks_altitude else _to_centimetre(ground_range_m),
-        length_m=_metres(length),
+        length_m=length_m,
         width_m=_metres(width),
         height_m=_to_centimetre(height_m),
         model=model,
         depth_m=_to_centimetre(depth_m),
         heading_deg=None if pose.heading_deg is None else round(pose.heading_deg, 1) % 360.0,
-        chip=_chip(segment, int(peak["side"]), row, int(column)) if final else None,
+        chip=_chip(segment, side_index, row, int(column)) if final else None,
     )
 
 

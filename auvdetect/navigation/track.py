@@ -32,8 +32,9 @@ class Track:
         self._settings = np.empty(1, state.SETTINGS)
         self._known: tuple[float, ...] = ()
         self._estimate = np.empty(1, state.ESTIMATE)
-        # Looking a field up by name is slow, so its view is made once.
-        self._columns = [(name, self._logged[name]) for name in state.LOGGED.names or ()]
+        # Making a view is slow beside copying a few pings, so those that fit the last push are kept.
+        self._columns: list[tuple[str, NDArray[np.float64]]] = []
+        self._column_pings = -1
         self._blind_until = self._state["blind_until"]
         self._still_before = self._state["still_before"]
 
@@ -51,9 +52,15 @@ class Track:
         if count > MAX_PUSH:
             cuts = range(start, stop, MAX_PUSH)
             return np.concatenate([self.push(swath, cut, min(cut + MAX_PUSH, stop)) for cut in cuts])
+        if count != self._column_pings:
+            self._columns = [(name, self._logged[name][:count]) for name in state.LOGGED.names or ()]
+            self._column_pings = count
         for name, column in self._columns:
             values = getattr(swath, name)
-            column[:count] = math.nan if values is None else values[start:stop]
+            if values is None:
+                column.fill(math.nan)
+            else:
+                column[...] = values if count == swath.pings else values[start:stop]
         settings = (
             swath.ping_spacing_m or 0.0,
             max(ASSUMED_PERIOD_S, 2.0 * swath.range_m / SOUND_SPEED_MPS),

@@ -285,7 +285,8 @@ def resample(
     grid: Grid,
     samples: Samples,
     rows: Rows,
-    sides: tuple[Array, Array],
+    port: Array,
+    starboard: Array,
     steps_m: Array,
     altitudes_m: Array,
     first_ping: int,
@@ -293,7 +294,7 @@ def resample(
 ) -> tuple[int, int]:
     """Take in pings until `CHUNK` rows follow row `start`; gives the count of pings taken and the next row.
 
-    sides: each (P, bytes of a ping) uint8, holding uint8, uint16 or float32 linear amplitudes, near to far.
+    port, starboard: (P, bytes of a ping) uint8, holding uint8, uint16 or float32 linear amplitudes, near to far.
     steps_m, altitudes_m: (P,) float64, each ping's step along track and its logged altitude.
     """
     row, state = start, grid.state[0]
@@ -305,8 +306,9 @@ def resample(
         samples.count[0].pings += 1
         for side in range(2):
             own, ping = grid.sides[side], grid.pings[side, : grid.samples]
-            own.usable = grid.present[side] and _read(sides[side][p], grid.max_hole, ping)
-            _fetch(sides[side], p + 1)
+            raw = starboard if side else port
+            own.usable = grid.present[side] and _read(raw[p], grid.max_hole, ping)
+            _fetch(raw, p + 1)
             if own.usable:
                 note_ping(samples, side, ping, steps_m[p])
         while rows_left > 1e-9:

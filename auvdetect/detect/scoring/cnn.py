@@ -3,7 +3,7 @@
 Every layer but the first reads rectified values, of which about two in three are zero, and passes over those.
 """
 
-import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,18 @@ class PackedCNN(Struct):
 
 def pack(network: CNN | None) -> PackedCNN:
     """Lay out a CNN for `convolve`. Without one, there are no layers."""
+    layers, weights, floats = _laid_out(network)
+    nonzero = np.zeros((floats + SLICE) // BLOCK, np.uint16)
+    nonzero[: whole_blocks((PATCH_ROWS + 2) * (PATCH_COLUMNS + 2) * 2) // BLOCK] = 2**BLOCK - 1  # the patch
+    most_outputs = (layers["rows"] * layers["columns"] * layers["channels"]).max(initial=0)
+    # `_add_slice` may load two blocks beyond the last pixel.
+    sums = zeros(int(most_outputs) + 2 * BLOCK, np.float32)
+    return PackedCNN(layers, weights, zeros(floats, np.float32), nonzero, sums)
+
+
+@lru_cache(maxsize=4)
+def _laid_out(network: CNN | None) -> tuple[Array, Array, int]:
+    """The layers and the weights, which detectors share as they only read them; and the length of the images."""
     layers, weights = [], [np.zeros(0, np.float32)]
     rows, columns, channels, at = PATCH_ROWS, PATCH_COLUMNS, 2, 0
     for kernel, bias, stride in network.layers() if network else ():
@@ -65,12 +77,8 @@ def pack(network: CNN | None) -> PackedCNN:
         reading = source, source_row, stride, inputs, len(kernel), kernel.shape[1] * inputs, sum(map(len, weights))
         layers.append((*reading, at + target_row + channels, target_row, rows, columns, channels))
         weights.append(packed_weights(kernel, bias))
-    images = np.zeros(at + (rows + 2) * (columns + 2) * channels, np.float32)
-    nonzero = np.zeros((len(images) + SLICE) // BLOCK, np.uint16)
-    nonzero[: whole_blocks((PATCH_ROWS + 2) * (PATCH_COLUMNS + 2) * 2) // BLOCK] = 2**BLOCK - 1  # the patch
-    # `_add_slice` may load two blocks beyond the last pixel.
-    sums = zeros(max([0, *(math.prod(layer[-3:]) for layer in layers)]) + 2 * BLOCK, np.float32)
-    return PackedCNN(np.array(layers, _LAYER), aligned(np.concatenate(weights)), aligned(images), nonzero, sums)
+    floats = at + (rows + 2) * (columns + 2) * channels
+    return np.array(layers, _LAYER), aligned(np.concatenate(weights)), floats
 
 
 @inline

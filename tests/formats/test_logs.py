@@ -232,11 +232,13 @@ def test_what_is_not_a_file_is_refused(tmp_path):
 
 
 @pytest.mark.slow
-def test_mutated_logs_give_swaths_or_one_clear_line(log, suffix):
+def test_mutated_logs_give_swaths_or_one_clear_line(log, suffix, monkeypatch):
     header, pings = parts_of(suffix, seabed(pings=12, samples=130))
     starts = [0, 160, 256] + [len(header) + i * len(pings[0]) + part for i in range(12) for part in (0, 516)]
     usable = 0
     for seed in range(int(os.environ.get("AUVDETECT_MUTATIONS", 300))):
+        # A log longer than a chunk is opened by probing it, and a shorter one is read whole.
+        monkeypatch.setattr("auvdetect.formats.logs.file._CHUNK_BYTES", 1 << 22 if seed % 2 else 8192)
         path = log(mutated(header + b"".join(pings), np.random.default_rng(seed), starts))
         started = time.process_time()
         try:

@@ -252,7 +252,9 @@ def test_direction_is_found_in_real_echoes(data, log, name, steps):
     )
 
 
-def test_direction_is_not_decided_by_a_start_on_deck(log):
+@pytest.mark.parametrize("chunk_bytes", [1 << 22, 1 << 16], ids=["read whole", "probed"])
+def test_direction_is_not_decided_by_a_start_on_deck(log, monkeypatch, chunk_bytes):
+    monkeypatch.setattr("auvdetect.formats.logs.file._CHUNK_BYTES", chunk_bytes)
     echoes = seabed(pings=400)
     echoes[:, :120] = seabed(pings=120, water=1)
     assert_echoes(whole(log(xtf_header(), xtf_pings((echoes[0, :, ::-1], echoes[1])))), echoes)

@@ -8,9 +8,11 @@ from typing import Any
 
 from auvdetect.detect.detector import warm_up
 from auvdetect.detect.image import blind, bottom, curve, filters, foreground, gain, grid, hidden, peaks
+from auvdetect.detect.planting import cells, echo
 from auvdetect.detect.scoring import candidates
 
-# Every kernel that runs over whole rows is here. The bars and the CNN are parts of `score_due`.
+# Every kernel that runs over whole rows is here. The bars and the CNN are parts of `score_due`. The others, such as
+# navigation and the tracing of an echo, take one value at a time.
 KERNELS = {
     "grid": grid.resample,
     "bottom": bottom.track,
@@ -22,6 +24,8 @@ KERNELS = {
     "signal checks": blind.check,
     "peaks": peaks.find,
     "features and network": candidates.score_due,
+    "planting's cells": cells._average_blocks,
+    "planting's blur": echo._blur,
 }
 # A tile of the CNN is six vectors of sixteen sums, which is 24 multiply-adds of four floats each. The first layer has
 # one kind of tile, and the others another.

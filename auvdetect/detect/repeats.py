@@ -27,7 +27,7 @@ MIN_SHARED_MARKS = 2
 _NEVER_LOOKED_AT = ("lost pings", "overload", "crash", "detector fault")
 
 # `twins[a, b]` exists if streams a and b are one recording. It has, for some pings, their numbers in a and in b.
-_Twins = dict[tuple[str, str], list[tuple[int, int]]]
+Twins = dict[tuple[str, str], list[tuple[int, int]]]
 _Run = tuple[int, int]  # the first ping, and the one after the last
 
 
@@ -71,15 +71,20 @@ class Observation(NamedTuple):
 
 
 def without_repeats(
-    detections: Iterable[Detection], coverage: Sequence[Coverage], marks: Mapping[str, Iterable[Mark]] | None = None
+    detections: Iterable[Detection],
+    coverage: Sequence[Coverage],
+    marks: Mapping[str, Iterable[Mark]] | None = None,
+    known_twins: Twins | None = None,
 ) -> tuple[list[Detection], list[Coverage]]:
     """The records, less those that repeat earlier ones. `marks` are the streams' `speckle.marks_of`, where known.
 
     Marks in common show that two streams are one recording, whatever their positions and clocks. So does one detection
-    or one outline in common. A coverage record of the later stream is then left out if the earlier one had looked at
-    most of its pings, and a detection if the earlier one made it too.
+    or one outline in common, and the caller may know of more. A coverage record of the later stream is then left out
+    if the earlier one had looked at most of its pings, and a detection if the earlier one made it too.
     """
-    twins: _Twins = defaultdict(list, _twins_by_marks(marks or {}, coverage))
+    twins: Twins = defaultdict(list, _twins_by_marks(marks or {}, coverage))
+    for streams, pings in (known_twins or {}).items():
+        twins[streams] += pings
     new_detections = _first_detections(detections, twins)
     distinct = _distinct_coverage(coverage, twins)
     originals = _originals(twins, coverage)
@@ -111,9 +116,9 @@ class _Original(NamedTuple):
         return own + later_ping - later
 
 
-def _twins_by_marks(marks: Mapping[str, Iterable[Mark]], coverage: Sequence[Coverage]) -> _Twins:
+def _twins_by_marks(marks: Mapping[str, Iterable[Mark]], coverage: Sequence[Coverage]) -> Twins:
     holders: dict[int, dict[str, int]] = defaultdict(dict)
-    twins: _Twins = defaultdict(list)
+    twins: Twins = defaultdict(list)
     for stream, own in marks.items():
         for ping, value in own:
             if stream not in holders[value]:
@@ -139,7 +144,7 @@ def _point_near(coverage: Iterable[Coverage], stream: str, ping: int) -> Point |
     return to_earth(lat, lon)
 
 
-def _first_detections(detections: Iterable[Detection], twins: _Twins) -> list[Detection]:
+def _first_detections(detections: Iterable[Detection], twins: Twins) -> list[Detection]:
     """Those that repeat no earlier one. Each that does is added to `twins`."""
     buckets: dict[Hashable, list[Observation]] = defaultdict(list)
     firsts = []
@@ -164,7 +169,7 @@ def _bucket_keys(seen: Observation) -> list[Hashable]:
     return [interval, interval - 1, interval + 1]
 
 
-def _distinct_coverage(coverage: Iterable[Coverage], twins: _Twins) -> list[Coverage]:
+def _distinct_coverage(coverage: Iterable[Coverage], twins: Twins) -> list[Coverage]:
     """The records, less those that one stream gave twice. An outline that two streams share is added to `twins`."""
     by_outline: dict[Hashable, Coverage] = {}
     distinct = []
@@ -179,7 +184,7 @@ def _distinct_coverage(coverage: Iterable[Coverage], twins: _Twins) -> list[Cove
     return distinct
 
 
-def _originals(twins: _Twins, coverage: Sequence[Coverage]) -> dict[str, list[_Original]]:
+def _originals(twins: Twins, coverage: Sequence[Coverage]) -> dict[str, list[_Original]]:
     """By stream, the earlier ones that it repeats.
 
     Of two streams that ran side by side, either may have been first to any one record. So the earlier is the one whose
@@ -188,7 +193,7 @@ def _originals(twins: _Twins, coverage: Sequence[Coverage]) -> dict[str, list[_O
     order: dict[str, int] = {}
     for record in [*(record for record in coverage if record.outline), *coverage]:
         order.setdefault(record.stream, len(order))
-    later_first: _Twins = defaultdict(list)
+    later_first: Twins = defaultdict(list)
     for (stream, other), pings in twins.items():
         if order.get(other, len(order)) <= order.get(stream, len(order)):
             later_first[stream, other] += pings

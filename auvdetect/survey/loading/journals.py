@@ -55,6 +55,7 @@ class JournalContents:
             faults. Those then tell of the other missions alone.
         sent_twice: Whether a second copy of a recording was left out.
         marks: By stream, those of its speckle. Older journals have none.
+        stamps: By stream, the times of some of its pings.
         times: When each coverage record was made, where the sonar's clock tells.
         outdated: The coverage that came before a journal's last dive, if that has no date and so may be much later.
     """
@@ -71,6 +72,7 @@ class JournalContents:
     has_settings: bool = True
     sent_twice: bool = False
     marks: dict[str, list[Mark]] = field(default_factory=dict)
+    stamps: dict[str, list[Stamp]] = field(default_factory=dict)
     times: dict[Coverage, float] = field(default_factory=dict)
     outdated: set[Coverage] = field(default_factory=set)
 
@@ -251,6 +253,8 @@ def _add_mission(contents: JournalContents, file: MissionFile, chips: bool) -> l
     contents.faults.update(faults)
     contents.published += map(Contact.from_dict, contacts.values())
     contents.coverage += coverage
+    for stream, own in stamps.items():
+        contents.stamps.setdefault(stream, []).extend(own)
     contents.times |= times_of(coverage, stamps)
     return coverage
 

@@ -34,6 +34,7 @@ from auvdetect.survey.loading.runner import (
     run_files,
     search_file,
 )
+from auvdetect.survey.loading.simultaneous import twins_by_time_and_place
 from auvdetect.survey.survey import Survey
 
 Paths = PathLike | Iterable[PathLike]
@@ -175,11 +176,14 @@ class SurveyLoader:
             marks = {tally.path: tally.marks for tally in self.tallies}
             marks |= {stream: own for stream, own in journal.marks.items() if stream not in marks}
             all_coverage = [*coverage, *journal.coverage]
+            stamps = {tally.path: tally.stamps for tally in self.tallies}
+            twins = twins_by_time_and_place(stamps, journal.stamps, all_coverage)
+            without_copies = partial(without_repeats, coverage=all_coverage, marks=marks, known_twins=twins)
             reported = [*detections, *journal.detections_from(self.given_threshold)]
-            detections, coverage = without_repeats(_each_once(reported), all_coverage, marks)
+            detections, coverage = without_copies(_each_once(reported))
             coverage, dates = self._recent(coverage)
             # A log's weak candidate must not take the place of a detection that the vehicle reported.
-            others, _ = without_repeats(_each_once([*reported, *candidates, *journal.detections]), all_coverage, marks)
+            others, _ = without_copies(_each_once([*reported, *candidates, *journal.detections]))
             candidates = _each_once([*detections, *others])
             contacts = journal.fuse_under_published_ids(detections)
             survey = Survey.from_records(

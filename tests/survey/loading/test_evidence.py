@@ -146,6 +146,16 @@ def test_an_altered_copy_in_a_journal_adds_nothing_to_its_log_or_to_its_original
         assert [contact.looks for contact in twice.contacts] == [contact.looks for contact in once.contacts] != []
 
 
+@pytest.mark.parametrize(("east_deg", "later_s", "recordings"), [(0, 0, 1), (3e-4, 0, 2), (0, 20, 2)])
+def test_a_resampled_dive_in_a_journal_is_its_log_if_it_was_there_then(tmp_path, east_deg, later_s, recordings):
+    simulate(log := tmp_path / "bare.xtf", seed=3, minutes=1.2, mines_per_km2=0, **SETTINGS)
+    dive = pings_of(log)
+    sides = {side: getattr(dive, side).reshape(dive.pings, -1, 2).mean(axis=2) for side in ("port", "starboard")}
+    copy = dive.replace(stream="copy", lon=dive.lon + east_deg, time=dive.time + later_s, **sides)
+    survey = SurveyLoader([log, journal_of(tmp_path / "state", copy.part(37, dive.pings).replace(first_ping=0))]).load()
+    assert len({record.stream for record in survey.coverage if record.searched}) == recordings
+
+
 def test_a_journal_without_marks_is_known_by_its_times_in_a_renavigated_log(site, tmp_path):
     march = pings_of(site / "march.xtf")
     first = load_journal(journal_of(tmp_path / "a", march))

@@ -3,7 +3,9 @@
 Plays a simulated mission of 2 x 2,048 uint16 samples at 20 pings a second to a daemon process, as 32 pings a message
 and as one. Three other things take turns with it, so that all meet the same load on the machine: the daemon's own
 work on the same messages, with no socket and no wait for the disk; a bare echo of messages of the same size; and that
-echo with a synced write wherever the daemon has a detection to store. Exits with 1 if a target is missed.
+echo with a synced write wherever the daemon has a detection to store. A swath may also wait for one step of the check
+of Pd, and at full speed many do, so the longest step must leave room in the least budget. Exits with 1 if a target is
+missed.
 """
 
 import argparse
@@ -22,7 +24,7 @@ from unittest.mock import patch
 from auvdetect import Swath, load_model
 from auvdetect.detect.detector import warm_up
 from auvdetect.onboard import portable, wire
-from auvdetect.onboard.budget import percentiles
+from auvdetect.onboard.budget import BUDGET_MIN_MS, percentiles
 from auvdetect.onboard.config import Config
 from auvdetect.onboard.daemon import TICK_S
 from auvdetect.onboard.service import Service
@@ -43,9 +45,12 @@ def _free_endpoints() -> list[str]:
         return [f"tcp://127.0.0.1:{server.getsockname()[1]}" for server in servers]
 
 
-def own_work(swaths: list[Swath]) -> tuple[list[float], list[bool]]:
-    """For each swath: the processor time from its message to its receipt, and whether it had records to store."""
-    times_ms, stored, settle_at = [], [], 0.0
+def own_work(swaths: list[Swath]) -> tuple[list[float], list[bool], list[float]]:
+    """For each swath, the processor time from its message to its receipt and whether it had records to store.
+
+    Last comes the time of each step of the check.
+    """
+    times_ms, stored, steps_ms, settle_at = [], [], [], 0.0
     with (
         tempfile.TemporaryDirectory() as folder,
         patch.object(portable, "sync", lambda file: None),
@@ -56,10 +61,14 @@ def own_work(swaths: list[Swath]) -> tuple[list[float], list[bool]]:
             events = service.handle(frame, time.monotonic())
             times_ms.append(1000 * (time.thread_time() - began))
             stored.append(len(events) > 1)
+            while service.has_work:
+                began = time.thread_time()
+                service.work()
+                steps_ms.append(1000 * (time.thread_time() - began))
             if time.monotonic() >= settle_at:
                 settle_at = time.monotonic() + TICK_S
                 service.settle()
-    return times_ms, stored
+    return times_ms, stored, steps_ms
 
 
 def measure(daemon: DaemonProcess, swath_pings: int, count: int, target: float, speed: str) -> dict[str, Any]:
@@ -69,14 +78,17 @@ def measure(daemon: DaemonProcess, swath_pings: int, count: int, target: float, 
     for _ in range(TURNS):
         # Made beforehand: on a vehicle the sonar does not compete for the processor's cache.
         swaths = list(itertools.islice(played, count // TURNS))
-        own_ms, stored = own_work(swaths)
+        own_ms, stored, steps_ms = own_work(swaths)
+        times["steps"] += steps_ms
         times["own"] += own_ms
         times["total"] += replay(swaths, speed=speed, swaths=daemon.swaths, events=daemon.events).latencies_ms
         times["echo"] += round_trips_ms(size, [False] * len(swaths), statistics.median(own_ms))
         times["synced"] += round_trips_ms(size, stored, statistics.median(own_ms))
     row: dict[str, Any] = {part: percentiles(times[part]) for part in PARTS}
     target_ms = target * swath_pings * PING_MS
-    return row | {"swath_pings": swath_pings, "target_ms": target_ms, "passed": row["total"]["p99_ms"] <= target_ms}
+    row |= {"swath_pings": swath_pings, "target_ms": target_ms, "longest_step_ms": max(times["steps"], default=0.0)}
+    has_room = row["longest_step_ms"] + row["own"]["p99_ms"] <= BUDGET_MIN_MS
+    return row | {"passed": has_room and row["total"]["p99_ms"] <= target_ms}
 
 
 def main() -> int:
@@ -95,6 +107,8 @@ def main() -> int:
         for row in rows:
             cells = " | ".join("{p50_ms:.2f} / {p99_ms:.2f}".format(**row[part]) for part in PARTS)
             print(f"| {row['swath_pings']} a message | {row['target_ms']:g} | {cells} |")
+        longest_ms = max(row["longest_step_ms"] for row in rows)
+        print(f"\nThe check's longest step took {longest_ms:.1f} ms; the least budget is {BUDGET_MIN_MS:g} ms.")
     return 0 if all(row["passed"] for row in rows) else 1
 
 

@@ -20,6 +20,8 @@ from auvdetect.records import Coverage, Detection, Swath
 
 # If nobody takes coverage or calls `work`, `push` does the work once this many jobs wait. That bounds the memory.
 MAX_WAITING_JOBS = 24
+# From half as many on, it does a step for so many pings, so that no one swath has to wait for a whole check.
+PINGS_A_STEP = 8
 _DONE = object()
 
 # Is told a searched record, and what its Pd rests on.
@@ -63,6 +65,9 @@ class Detector(Searcher):
         found += super().push(swath)
         if self._rater is not None:
             self._rater.cutter.give_back()
+        if len(self._jobs) > MAX_WAITING_JOBS // 2:
+            for _ in range(1 + swath.pings // PINGS_A_STEP):
+                self.work()
         while len(self._jobs) > MAX_WAITING_JOBS:
             self.work()
         return found

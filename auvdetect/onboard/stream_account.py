@@ -15,6 +15,8 @@ RESTART_SWATHS = 3
 RESTART_PINGS = 64
 # Times may be coarse, and drivers stamp pings in bursts, so only a step that is this far out counts as a jump.
 JUMP_BACK_S, JUMP_ON_S = 1.5, 5.0
+# Small swaths are marked several in a row, which takes a third of the time of marking each as it comes.
+_MARK_EVERY_PINGS = 16
 
 
 @dataclass(kw_only=True, eq=False)
@@ -36,6 +38,7 @@ class StreamAccount:
     old_run: list[int] = field(default_factory=list, init=False)
     # Those of the pings that have come since the last `take_note`.
     marks: list[Mark] = field(default_factory=list, init=False)
+    _unmarked: list[Swath] = field(default_factory=list, init=False)
     # The number and the time of the last ping that had one, unless the stream has paused since.
     stamp: tuple[int, float] | None = field(default=None, init=False)
 
@@ -49,6 +52,7 @@ class StreamAccount:
 
     def take_note(self) -> dict[str, Any]:
         """`to_note`, with the new marks. By those the shore knows another copy of these pings."""
+        self._mark()
         marks, self.marks = self.marks, []
         return self.to_note() | ({"marks": marks} if marks else {})
 
@@ -59,8 +63,14 @@ class StreamAccount:
     def advance(self, swath: Swath) -> None:
         self.next_ping = swath.first_ping + swath.pings
         self.old_run.clear()
-        self.marks += marks_of(swath)
+        self._unmarked.append(swath)
+        if self.next_ping - self._unmarked[0].first_ping >= _MARK_EVERY_PINGS:
+            self._mark()
         self._saw(swath)
+
+    def _mark(self) -> None:
+        self.marks += [mark for swath in self._unmarked for mark in marks_of(swath)]
+        self._unmarked.clear()
 
     def clock_jumps(self, swath: Swath, interval_s: float) -> int:
         """How often the times of the next swath leap, either way. `interval_s` is the usual time between pings."""

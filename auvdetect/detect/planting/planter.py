@@ -48,6 +48,7 @@ class Plant:
     altitude_m: float
     beam_deg: float
     noise_share: float
+    is_veiled: bool  # as `SonarEstimate.is_veiled`
 
     def holds(self, side: str, ping: int, sample: int) -> bool:
         """Whether a detection at this place counts as this object's."""
@@ -231,6 +232,7 @@ def lay_plant(
         altitude_m=view.altitude_m,
         beam_deg=sonar.beam_deg,
         noise_share=noise_share,
+        is_veiled=sonar.is_veiled,
     )
     return [plant]
 

@@ -20,9 +20,11 @@ APART_M = 0.2
 # The pulse and image compression correlate nearer samples.
 NEAREST_M = 0.6
 NEAREST_SAMPLES = 12
-# A fixed delay is proved by this correlation, if that is this many times the greatest with the other ping.
-FIXED_CORRELATION = 0.05
+# A fixed delay is proved by this correlation, if that is this many times the greatest with the other ping: at any lag,
+# and at those nearby.
+FIXED_CORRELATION = 0.045
 OVER_LASTING = 1.5
+OVER_LASTING_NEARBY = 2.5
 MAX_PATHS = 4
 # A changing delay is proved by this many standard errors.
 PROOF_SIGMAS = 4.0
@@ -61,12 +63,16 @@ def speckle_paths(amplitudes: Array, ping_m: float, sample_m: float) -> list[Pat
 
 def _fixed_peaks(with_itself: Array, with_other: Array) -> dict[int, float]:
     """From two (pings, lags) correlations, the height of each peak that proves a copy, by index and highest first."""
-    left = with_itself.mean(axis=0)
+    left, lasting = with_itself.mean(axis=0), with_other.mean(axis=0)
+    least = max(FIXED_CORRELATION, OVER_LASTING * float(lasting.max()))
     peaks: dict[int, float] = {}
-    least = max(FIXED_CORRELATION, OVER_LASTING * float(with_other.mean(axis=0).max()))
-    while len(peaks) < MAX_PATHS and left[best := int(left.argmax())] > least:
-        peaks[best] = float(left[best])
-        left[max(best - NEAREST_SAMPLES // 2, 0) : best + NEAREST_SAMPLES // 2 + 1] = 0
+    for _ in range(MAX_PATHS):
+        if not left[best := int(left.argmax())] > least:
+            break
+        around = slice(max(best - NEAREST_SAMPLES // 2, 0), best + NEAREST_SAMPLES // 2 + 1)
+        if left[best] > OVER_LASTING_NEARBY * lasting[around].max():
+            peaks[best] = float(left[best])
+        left[around] = 0
     return peaks
 
 

@@ -21,6 +21,10 @@ MAX_CELLS = 160
 # Each of a `Path`'s exponents is tried, with delays at this share of the range that are half a cell apart.
 EXPONENTS = np.array([-1.0, -0.5, 0.0, 0.5, 1.0])
 AT_SHARE = 0.6
+# A shadow and its copy never overlap at a longer delay, so then the darkest patches show the fill.
+LONGEST_DELAY_M = 16.0
+# Seabed resembles itself at a fixed delay of up to this many cells.
+LIKENESS_CELLS = 12
 # A delay must be this many cells, over this share of the seabed.
 NEAREST_CELLS = 3
 LEAST_SPAN = 0.25
@@ -57,7 +61,8 @@ class RepeatedTexture:
         self._at_m = start_m + AT_SHARE * samples * sample_m
         ranges_m = start_m + (np.arange(cells) + 0.5) * self._cell_m
         self._laws = (ranges_m / self._at_m) ** EXPONENTS[:, None]  # (exponents, cells): the delay over that at `at_m`
-        self._delays = np.arange(0.7 * NEAREST_CELLS, AT_SHARE * cells, 0.5)  # in cells
+        longest = min(AT_SHARE * cells, max(LONGEST_DELAY_M / self._cell_m, MIN_CELLS))
+        self._delays = np.arange(0.7 * NEAREST_CELLS, longest, 0.5)  # in cells
         self._products = np.zeros((cells, cells), np.float32)
         self._rows = 0.0
         self._rippled_rows = 0.0
@@ -101,7 +106,7 @@ class RepeatedTexture:
         products = self._products.copy()
         peaks: dict[tuple[int, int], float] = {}
         nearest = NEAREST_CELLS_ON_RIPPLES if self._rippled_rows > 0.2 * self._rows else NEAREST_CELLS
-        while len(peaks) < MAX_PATHS:
+        for _ in range(MAX_PATHS):
             sums, counts = np.zeros((2, len(EXPONENTS), len(self._delays)))
             _sum_along_paths(products, first, nearest, self._laws, self._delays, sums, counts)
             is_tried = counts >= LEAST_SPAN * (len(products) - first)
@@ -113,7 +118,8 @@ class RepeatedTexture:
             is_apart = (self._delays > TROUGH_CELLS[0]) & (abs(self._delays - self._delays[delay]) > TROUGH_CELLS[1])
             if not sigmas[law, delay] > max(PROOF_SIGMAS, -OVER_TROUGHS * sigmas[:, is_apart].min(initial=0)):
                 break
-            peaks[law, delay] = max(sums[law, delay] / counts[law, delay] / self._rows, 1e-3)
+            if EXPONENTS[law] or self._delays[delay] > LIKENESS_CELLS:
+                peaks[law, delay] = max(sums[law, delay] / counts[law, delay] / self._rows, 1e-3)
             cells = np.arange(len(products))
             products[abs(cells[:, None] - cells - self._delays[delay] * self._laws[law][:, None]) < 2] = 0
         return peaks

@@ -26,7 +26,7 @@ DARKEST_SHARES = (0.0, 0.15, 0.25, 0.35, 0.45, 1.0)
 FILLS_IF_SMOOTH = (0.0, 0.05, 0.17, 0.33, 0.45, 1.0)
 FILLS_IF_ROUGH = (0.0, 0.06, 0.3, 0.38, 0.45, 1.0)
 # A large patch with this many times the seabed's power is the highlight of something that must cast a shadow.
-HIGHLIGHT_SHARE = 2.5
+HIGHLIGHT_SHARE = 2.1
 # The lasting contrast of large patches on smooth sand, as simulated. Seabed with the last must cast shadows.
 SAND_CONTRAST = 0.097
 ROUGH_CONTRAST = 0.125

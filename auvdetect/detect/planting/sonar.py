@@ -29,6 +29,8 @@ MULTIPATH_SHARE = 0.02
 # for this many stretches.
 SHADOWS_FROM = 0.5
 PROOF_STRETCHES = 3
+# A shadow that keeps no more than this share of the seabed's power is dark.
+DARK_FILL = 0.1
 # Proved paths account for shadows that seem filled by up to this much more than their share.
 PATHS_EXPLAIN = 0.2
 # Noise is judged in this many equal bands of range.
@@ -114,6 +116,11 @@ class SonarEstimate:
     def paths(self) -> list[Path]:
         """The other paths that the latest proof shows."""
         return next(filter(None, reversed(self._proved_paths)), [])
+
+    @property
+    def is_veiled(self) -> bool:
+        """Whether the pings show multipath, or fail to prove that there is little."""
+        return not self._clear and (self._shadow_fill > DARK_FILL or bool(self.paths))
 
     def noise_share(self, range_m: float, power: float) -> float:
         """The share of the mean echo `power` at this range that would remain in a shadow, besides `paths`."""

@@ -50,7 +50,8 @@ class Collector:
         for outcome in outcomes:
             record = outcome.record
             steps = self._heard.get((record.side, record.first_ping, record.near_m))
-            if record.searched and steps is not None:
+            # No condition shows multipath, so that is left to the detector's check.
+            if record.searched and steps is not None and not outcome.plant.is_veiled:
                 step = step_at(record, outcome.plant.ground_range_m, len(steps))
                 rows.append([*steps[step], outcome.score, outcome.score_before])
         table = np.array(rows).reshape(-1, len(CONDITIONS) + 2)

@@ -89,7 +89,7 @@ def test_the_fit_recovers_a_known_pd():
     conditions = random.uniform(-1, 1, (3000, len(CONDITIONS))).astype(np.float32)
     conditions[:, 2:] = 0
     scores = np.where(random.random(3000) < 0.9, 2 * conditions[:, 0] + random.logistic(size=3000), -np.inf)
-    predictor = fit(PlantedMines(conditions, scores, np.full(3000, -np.inf)))
+    predictor = fit(PlantedMines(conditions, scores, np.full(3000, -np.inf)), 0.0)
     for threshold in (-2.0, 0.5):
         expected = 0.9 * expit(2 * conditions[:, 0] - threshold)
         assert abs(predict(predictor, conditions, threshold) - expected).mean() < 0.06
@@ -99,7 +99,7 @@ def test_the_fits_gradient_is_that_of_its_loss():
     random = np.random.default_rng(0)
     found = random.normal(size=(50, 1)) > FITTED_RANKS / 3
     layers = random.normal(0, 0.3, (4, HIDDEN)), random.normal(0, 0.1, (OUTPUTS, HIDDEN + 1))
-    loss = _Loss(random.normal(size=(50, 4)), found, np.ones(found.shape), *layers)
+    loss = _Loss(random.normal(size=(50, 4)), FITTED_RANKS, found, np.ones(found.shape), *layers)
     step = np.zeros(sum(layer.size for layer in layers))
     error = check_grad(lambda x: loss(x)[0], lambda x: loss(x)[1], step, epsilon=1e-4)
     assert error < 0.01 * np.linalg.norm(loss(step)[1])

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from auvdetect.detect.coverage.profile import MAX_PD
+from auvdetect.detect.planting.sonar import DARK_FILL
 from auvdetect.model import Model, load_model
 from auvdetect.model.pd import Predictor, is_familiar, predict, predictor_of
 from auvdetect.records import Array, Coverage
@@ -30,8 +31,6 @@ CHANGE_CHANCE = 0.05
 RIGHT_SHIFT_SPREAD = 0.6
 RIGHT_TILT_SPREAD = 1.0
 WRONG_TILT_SPREAD = 3.0
-# A shadow that keeps no more than this share of the seabed's power is dark.
-DARK_FILL = 0.07
 
 _SHIFTS = np.arange(-11.0, 4.1, 0.5)
 # The change in log odds from the track to the end of the range.
@@ -89,6 +88,7 @@ class Check(NamedTuple):
     scores: Array  # (N,)
     scores_before: Array  # (N,) at the same places in the untouched pings
     fills: Array  # (N,) the share of the seabed's power that their shadows were given
+    are_veiled: Array  # (N,) bool: see `Plant.is_veiled`
 
 
 class Correction(NamedTuple):
@@ -117,7 +117,7 @@ class Evidence:
     def _fit(self, checks: Sequence[Check], threshold: float) -> Correction | None:
         if not checks:
             return None
-        conditions, ranges_m, scores, scores_before, _ = map(np.concatenate, zip(*checks, strict=True))
+        conditions, ranges_m, scores, scores_before, _, are_veiled = map(np.concatenate, zip(*checks, strict=True))
         # Where the seabed is reported anyway, a detection says nothing about the mine.
         counts = ~_reach(scores_before, threshold)
         if np.count_nonzero(counts) < MIN_MINES:
@@ -131,7 +131,8 @@ class Evidence:
         likelihoods = np.where(_reach(scores, threshold)[:, None, None], pd, 1 - pd)
         likelihoods[~counts] = 1
 
-        weights = prior = self.expectation.prior
+        # The predictor knows nothing of multipath.
+        weights = prior = _WRONG if are_veiled[-1] else self.expectation.prior
         starts = np.cumsum([0, *(len(check.scores) for check in checks[:-1])])
         for likelihood in np.multiply.reduceat(likelihoods, starts):
             weights = ((1 - CHANGE_CHANCE) * weights + CHANGE_CHANCE * prior) * (likelihood + 1e-300)
@@ -172,7 +173,7 @@ def _still_valid(checks: Sequence[Check]) -> Sequence[Check]:
     fills = [statistics.median(check.fills.tolist()) for check in checks]
     if not fills or fills[-1] > DARK_FILL:
         return checks
-    return [check for check, fill in zip(checks, fills, strict=True) if fill <= 2 * DARK_FILL]
+    return [check for check, fill in zip(checks, fills, strict=True) if fill <= 1.5 * DARK_FILL]
 
 
 def _reach(scores: Array, threshold: float) -> Array:

@@ -60,14 +60,15 @@ class _Side:
         while self.bands and self.bands[0].record.first_ping + self.bands[0].record.pings <= needed_from:
             self.bands.popleft()
 
-    def _row_of(self, mine: Planted) -> list[tuple[Array, float, float, float, float]]:
+    def _row_of(self, mine: Planted) -> list[tuple[Array, float, float, float, float, bool]]:
         """Its fields of a `Check`; none unless it lay in searched seabed."""
-        ping, range_m = mine.plant.ping, mine.plant.ground_range_m
+        plant = mine.plant
+        ping, range_m = plant.ping, plant.ground_range_m
         for record, conditions in reversed(self.bands):
             is_beside = record.first_ping <= ping < record.first_ping + record.pings
             if is_beside and conditions is not None and (record.near_m or 0.0) <= range_m < (record.far_m or 0.0):
                 there = conditions[step_at(record, range_m, len(conditions))]
-                return [(there, range_m, mine.score, mine.score_before, mine.plant.noise_share)]
+                return [(there, range_m, mine.score, mine.score_before, plant.noise_share, plant.is_veiled)]
         return []
 
 

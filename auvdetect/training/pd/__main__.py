@@ -21,7 +21,7 @@ from auvdetect.training.pd.release import BACKGROUNDS, fit_sources, samples_by_s
 @click.option("--cache", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Keep the samples here.")
 def main(surveys: tuple[str, ...], path: str | None, backgrounds: int, cache: Path | None) -> None:
     model = load_model(path)
-    predictor = fit_sources(samples_by_source(model, surveys, backgrounds, cache))
+    predictor = fit_sources(samples_by_source(model, surveys, backgrounds, cache), model)
     table = released() | {weights_hash(model): predictor.to_json(model)}
     write_atomic(RELEASED, json.dumps(table, indent=1) + "\n")
     click.echo(f"{RELEASED}: a predictor for model {model.hash}, from {predictor.mines:,} planted mines")

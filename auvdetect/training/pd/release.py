@@ -47,8 +47,8 @@ def samples_by_source(
     return sources | {Path(name).name: _kept(cache, f"{key}-{Path(name).name}", recorded(name)) for name in surveys}
 
 
-def fit_sources(sources: Mapping[str, PlantedMines]) -> Predictor:
-    return fit(PlantedMines.joined(list(sources.values())))
+def fit_sources(sources: Mapping[str, PlantedMines], model: Model) -> Predictor:
+    return fit(PlantedMines.joined(list(sources.values())), model.threshold)
 
 
 def _kept(cache: Path | None, name: str, parts: Iterator[PlantedMines]) -> PlantedMines:

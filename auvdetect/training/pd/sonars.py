@@ -11,6 +11,8 @@ from auvdetect.records import SIDES, Array, Swath
 # Apart from the seeds of every benchmark.
 FIRST_SEED = 910_000
 TRACK_M = 180.0
+# One line in four crosses a minefield, whose peaks must not be taken for those of rocky ground.
+MINEFIELD_PER_KM2 = 5000
 
 
 def background(number: int) -> Swath:
@@ -38,7 +40,7 @@ def background(number: int) -> Swath:
         altitude_m=float(np.clip(range_m * log_uniform(0.06, 0.3), 2, 50)),
         speed_mps=speed_mps,
         ping_rate_hz=max(min(fastest_hz, log_uniform(10, 30)), speed_mps / 0.48),
-        mines_per_km2=random.choice((0, 500, 1500)),
+        mines_per_km2=max(random.choice((0, 500, 1500)), MINEFIELD_PER_KM2 * (number % 4 == 2)),
         rocks_per_km2=log_uniform(3000, 40_000) if seabed == "rocky" else 0,
     )
     swath = next(mission.swaths(mission.pings))

@@ -165,11 +165,14 @@ def search_all(detector: Searcher, swaths: Iterable[Swath]) -> tuple[list[Detect
 def warm_up() -> None:
     """Compile or load every kernel."""
     detector = Detector(load_model(), threshold=-math.inf)
-    echoes = np.random.default_rng(0).integers(40, 60, (96, 128))
+    random = np.random.default_rng(0)
+    # Only seabed with texture and speckle counts as searched, and so is given a Pd.
+    echoes = random.uniform(25, 55, (48, 32)).repeat(4, axis=0).repeat(4, axis=1) * random.rayleigh(1.0, (192, 128))
+    echoes = echoes.astype(np.int64)
     echoes[:, :24] = 1  # the water column
     echoes[44:52, 60:64] = 250  # a highlight
     echoes[44:52, 64:80] = 2  # and its shadow
-    navigation = {"time": np.arange(96) * 0.08, "lat": np.arange(96) * 1e-6, "lon": 0.1, "heading_deg": 0.0}
-    detector.push(Swath(port=echoes, starboard=np.roll(echoes, 9, axis=0), range_m=15.0, **navigation))  # type: ignore[arg-type]
-    detector.flush(next_ping=100)
+    navigation = {"time": np.arange(192) * 0.08, "lat": np.arange(192) * 1e-6, "lon": 0.1, "heading_deg": 0.0}
+    detector.push(Swath(port=echoes, starboard=np.roll(echoes, 59, axis=0), range_m=15.0, **navigation))  # type: ignore[arg-type]
+    detector.flush(next_ping=200)
     detector.take_coverage()

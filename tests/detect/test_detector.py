@@ -202,7 +202,7 @@ def test_nothing_compiles_after_the_warm_up(mission):
         modules = [
             module
             for name, module in sys.modules.items()
-            if name.startswith(("auvdetect.detect.", "auvdetect.navigation."))
+            if name.startswith(("auvdetect.detect.", "auvdetect.navigation.", "auvdetect.model."))
         ]
         return sum(len(getattr(item, "signatures", ())) for module in modules for item in vars(module).values())
 

@@ -138,7 +138,7 @@ def test_each_side_is_checked_by_itself(sand):
     [
         ({}, 0.08),
         ({"diffuse_path_db": 0}, 0.35),
-        ({"second_path_db": -3}, 0.25),
+        ({"second_path_db": -3}, 0.35),
         ({"gamma": 0.25, "seabed": "rippled"}, 0.2),
         ({"dull_share": 1}, 0.2),
     ],

@@ -22,10 +22,12 @@ from auvdetect.records import Array, Coverage
 
 # With fewer mines than this that count, the Pd is unknown.
 MIN_MINES = 5
-# The stated Pd lies this many standard deviations under the mean that the mines leave likely.
-CAUTION = 0.4
+# The stated Pd lies this many standard deviations under the mean that the mines leave likely. Where multipath
+# veils them it lies farther, as they are less like real ones.
+CAUTION = 0.2
+VEILED_CAUTION = 0.6
 # The chance that the predictor is about right, and that the conditions have changed since the last check.
-RIGHT_CHANCE = 0.6
+RIGHT_CHANCE = 0.8
 CHANGE_CHANCE = 0.05
 # The standard deviations of the shift and the tilt if it is right, and of the tilt if it is not, in log odds.
 RIGHT_SHIFT_SPREAD = 0.6
@@ -107,6 +109,11 @@ class Evidence:
         self.mines = sum(len(check.scores) for check in checks)
         self._corrections: dict[float, Correction | None] = {}
 
+    @property
+    def is_too_early(self) -> bool:
+        """Whether a next check is worth waiting for. One stretch may hold no dark shadow by mere chance."""
+        return self.mines < MIN_MINES or (len(self.checks) == 1 and bool(self.checks[0].are_veiled[-1]))
+
     def correction(self, threshold: float) -> Correction | None:
         """None if too few mines count at this threshold."""
         if threshold not in self._corrections:
@@ -140,7 +147,8 @@ class Evidence:
 
         mean_pd = pd.mean(axis=0)
         likely_pd = (weights * mean_pd).sum()
-        cautious_pd = likely_pd - CAUTION * math.sqrt((weights * (mean_pd - likely_pd) ** 2).sum())
+        caution = VEILED_CAUTION if are_veiled[-1] else CAUTION
+        cautious_pd = likely_pd - caution * math.sqrt((weights * (mean_pd - likely_pd) ** 2).sum())
         # With the likely tilt, the shift that gives the mines that Pd on average.
         tilt = weights.sum(axis=0) @ _TILTS
         pd_by_shift = _probability(expected + _SHIFTS[:, None] + tilt * across).mean(axis=1)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from auvdetect.detect.check.estimate import MIN_MINES, Check, Evidence, Expectation, PdBasis
+from auvdetect.detect.check.estimate import Check, Evidence, Expectation, PdBasis
 from auvdetect.detect.check.excerpts import Excerpt, ExcerptCutter
 from auvdetect.detect.check.planted import ExcerptPlanter, Planted
 from auvdetect.detect.coverage.profile import step_at
@@ -147,7 +147,7 @@ class Rater:
 
     def _must_wait(self, band: Measured, side: _Side) -> bool:
         is_current = side is self._sides[band.record.side]
-        return band.conditions is not None and is_current and side.evidence.mines < MIN_MINES
+        return band.conditions is not None and is_current and side.evidence.is_too_early
 
     def _release_all(self) -> Iterator[None]:
         for side in self._sides.values():

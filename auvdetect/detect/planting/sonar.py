@@ -98,6 +98,7 @@ class SonarEstimate:
         nearest, farthest = first_return
         self._water_power = _noise_power(amplitudes[:, nearest * 3 // 10 : nearest * 8 // 10])
         self.ceiling = _clipping_level(amplitudes[::4, farthest:])
+        yield
         self._measure_seabed_share(amplitudes, ping_m, farthest)
         yield
         if self._fine_cells < ENOUGH_FINE_CELLS:
@@ -107,9 +108,11 @@ class SonarEstimate:
         if not self._clear:
             yield
             shares = shares_of(amplitudes, ping_m, self._sample_m)
+            yield
             self._measure_shadows(shares, amplitudes.shape[1], farthest)
             yield
             by_texture = self._repeated_texture.measure(shares, farthest)
+            yield
             self._proved_paths.append(speckle_paths(amplitudes[:, nearest:], ping_m, self._sample_m) or by_texture)
 
     @property

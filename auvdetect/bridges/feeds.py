@@ -30,7 +30,7 @@ class Feeds:
         """Wait until something comes, or a feed is due, and give what there is."""
         wait_s = min(most_s, *(feed.poll_s for feed in self.all))
         if files := [file for feed in self.all for file in feed.files()]:
-            if select.select(files, [], [], wait_s)[0] and wait_s:
+            if select.select(files, [], [], wait_s)[0] and wait_s and self.all[0].gather_s:
                 time.sleep(self.all[0].gather_s)
         elif wait_s:
             time.sleep(wait_s)

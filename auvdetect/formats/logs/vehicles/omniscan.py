@@ -38,7 +38,8 @@ def _length_of(header: bytes) -> int:
 
 
 def _checksum(data: bytes) -> bytes:
-    return (int(np.frombuffer(data, np.uint8).sum(dtype=np.uint32)) & 0xFFFF).to_bytes(2, "little")
+    """The sum of the bytes, which wraps at 16 bits."""
+    return int(np.add.reduce(np.frombuffer(data, np.uint8), dtype=np.uint16)).to_bytes(2, "little")
 
 
 FRAMING = Framing(re.compile(b"BR"), _HEADER.size, _length_of, lambda frame: _checksum(frame[:-2]) == frame[-2:])

@@ -141,8 +141,9 @@ class Ros2(Decoder):
         samples = image["data"].view((">" if image["is_bigendian"] else "<") + name)
         if SIDES[side] == "port" and self.options.port_order == "far-first":
             samples = samples[::-1]
-        with np.errstate(all="ignore"):
-            samples = linear(samples.astype(DTYPES.get(name, np.float32)), self.options.amplitude or "linear")
+        if name not in DTYPES or self.options.amplitude == "log":
+            with np.errstate(all="ignore"):
+                samples = linear(samples.astype(DTYPES.get(name, np.float32)), self.options.amplitude or "linear")
         hz = believable_hz(info["frequency"])
         return self.pairer.add(SidePing(side, time, None, samples.astype(np.float32), start_m, range_m, hz))
 

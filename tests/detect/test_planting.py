@@ -186,9 +186,17 @@ def test_a_copy_of_the_very_samples_is_proved_at_its_delay_and_strength(delay, g
     random = np.random.default_rng(delay)
     direct = random.rayleigh(100, (256, 442))
     again = gain * np.pad(direct, ((0, 0), (delay, 0)))[:, :442] * np.exp(2j * np.pi * random.random(direct.shape))
-    paths = speckle_paths(abs(direct + again).astype(np.float32), 0.1, 0.06)
+    paths = result_of(speckle_paths(abs(direct + again).astype(np.float32), 0.1, 0.06))
     assert least <= sum(path.share for path in paths) <= most
     assert [path.delay_m for path in paths] == pytest.approx([0.06 * delay] * bool(least))
+
+
+def result_of(steps):
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            return end.value
 
 
 def estimate_after(swath):

@@ -5,6 +5,7 @@ from ping to ping, and speckle does not. So a ping must match itself better than
 """
 
 import math
+from collections.abc import Generator
 
 import numpy as np
 
@@ -34,8 +35,11 @@ CORRELATION_KEPT = 0.75
 BAND_M = 1.5
 
 
-def speckle_paths(amplitudes: Array, ping_m: float, sample_m: float) -> list[Path]:
-    """amplitudes: (pings, samples) float32 linear, from the first echoes of the seabed on."""
+def speckle_paths(amplitudes: Array, ping_m: float, sample_m: float) -> Generator[None, None, list[Path]]:
+    """Yields after each step of the work.
+
+    amplitudes: (pings, samples) float32 linear, from the first echoes of the seabed on.
+    """
     pings, samples = amplitudes.shape
     nearest, apart = max(round(NEAREST_M / sample_m), NEAREST_SAMPLES), max(round(APART_M / ping_m), 1)
     if pings - apart < MIN_PINGS or samples < 4 * nearest:
@@ -46,11 +50,16 @@ def speckle_paths(amplitudes: Array, ping_m: float, sample_m: float) -> list[Pat
     grain = standardised(np.diff(np.minimum(power, 6), axis=1))
     lags = np.arange(nearest, samples * 2 // 3)
     size = 64 * math.ceil((samples + lags[-1]) / 64)
-    spectra, others = np.split(np.fft.rfft(grain, size), 2)
-    with_itself, with_other = (
-        np.fft.irfft(spectra * other.conj())[:, nearest : lags[-1] + 1] / (samples - lags).astype(np.float32)
-        for other in (spectra, others)
-    )
+    spectra = []
+    for half in np.split(grain, 2):
+        yield
+        spectra.append(np.fft.rfft(half, size))
+    correlations = []
+    for other in spectra:
+        yield
+        products = np.fft.irfft(spectra[0] * other.conj())[:, nearest : lags[-1] + 1]
+        correlations.append(products / (samples - lags).astype(np.float32))
+    with_itself, with_other = correlations
 
     peaks = _fixed_peaks(with_itself, with_other) or _changing_peak(with_itself, with_other)
     if not peaks:

@@ -113,7 +113,8 @@ class SonarEstimate:
             yield
             by_texture = self._repeated_texture.measure(shares, farthest)
             yield
-            self._proved_paths.append(speckle_paths(amplitudes[:, nearest:], ping_m, self._sample_m) or by_texture)
+            by_speckle = yield from speckle_paths(amplitudes[:, nearest:], ping_m, self._sample_m)
+            self._proved_paths.append(by_speckle or by_texture)
 
     @property
     def paths(self) -> list[Path]:

@@ -7,7 +7,7 @@ import numpy as np
 import firmware_sim
 
 FIXTURES = Path(__file__).parent / "fixtures"
-MODELS = {version: FIXTURES / f"model-v{version}.npz" for version in (1, 2, 3)}
+MODELS = {version: FIXTURES / f"model-v{version}.npz" for version in (1, 2, 3, 4)}
 SETTINGS = {
     "flat-30": {"seabed": "flat", "range_m": 30},
     "rippled-50": {"seabed": "rippled", "range_m": 50, "samples": 512},

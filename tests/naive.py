@@ -144,7 +144,8 @@ def foreground(blurred, ranges, deviations, coarse, seabed, version):
     long = np.maximum(edge(5, 4, 14, 0.5), edge(7, 4, 24, 0.5)) / clutter[2]
     if version >= 3:
         long = np.maximum(long, 1.8 * edge(7, 4, 9, 0) / clutter[2])
-    return (ranges / clutter[0] + deviations / clutter[1] + 0.5 * np.maximum(short, long)) * seabed, clutter
+    gain = np.interp(clutter[2] / clutter[1], (0.277, 0.385), (1.28, 1)) if version >= 4 else 1
+    return gain * (ranges / clutter[0] + deviations / clutter[1] + 0.5 * np.maximum(short, long)) * seabed, clutter
 
 
 def peaks(score):

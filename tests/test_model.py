@@ -51,7 +51,7 @@ def test_the_shipped_model_is_small_plain_and_saves_unchanged(tmp_path):
     assert load_model(tmp_path / "m.npz").hash == load_model().hash
     assert shipped("default.npz").stat().st_size <= 256 * 1024
     with np.load(shipped("default.npz"), allow_pickle=False) as arrays:
-        assert arrays["format_version"] == 3
+        assert arrays["format_version"] == 4
         documented = (Path(__file__).parents[1] / "docs" / "files.md").read_text()
         assert [name for name in arrays if f"`{name.rstrip('0123456789')}" not in documented] == []
 
@@ -65,7 +65,7 @@ def test_the_hash_names_what_decides_a_detection():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": np.array(4)}, "newer"),
+        ({"format_version": np.array(5)}, "newer"),
         ({"format_version": None}, "not an auvdetect model"),
         ({"threshold": np.array(math.nan)}, "threshold"),
         ({"threshold": np.array("high")}, "threshold"),

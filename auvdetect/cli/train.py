@@ -38,7 +38,4 @@ def command(data: tuple[str, ...], output: str, features: str | None, learner: s
         f"Threshold {model.threshold:.3f}: out of fold, it finds {share} of the objects "
         f"at {facts['false_alarms_a_frame']} false alarms a frame"
     )
-    click.echo(
-        f"Its coverage states no Pd until you run: auvdetect calibrate DATA --pd 0.9 --model {output} -o NEW.npz"
-    )
     failures.exit_if_any()

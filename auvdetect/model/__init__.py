@@ -9,14 +9,14 @@ from pathlib import Path
 
 from auvdetect.errors import InputError
 from auvdetect.files import PathLike
-from auvdetect.model import archive, v1, v2, v3
+from auvdetect.model import archive, v1, v2, v3, v4
 from auvdetect.model.reading import read_model
 from auvdetect.model.weights import CNN, Model
 
 __all__ = ["CNN", "LATEST", "RECIPES", "Model", "load_model", "shipped"]
 
 # The recipe of every format that can be read, by its version. Training writes the latest.
-RECIPES = {recipe.version: recipe for recipe in (v1.RECIPE, v2.RECIPE, v3.RECIPE)}
+RECIPES = {recipe.version: recipe for recipe in (v1.RECIPE, v2.RECIPE, v3.RECIPE, v4.RECIPE)}
 LATEST = RECIPES[max(RECIPES)]
 
 

@@ -18,7 +18,8 @@ from auvdetect.files import check_writable, write_atomic
 from auvdetect.model import LATEST, archive, shipped
 from auvdetect.model.archive import Arrays
 from auvdetect.model.recipe import NEAR_M
-from auvdetect.training.cnn.seabed import MADE, ROCK
+from auvdetect.records import Array
+from auvdetect.training.cnn.objects import MADE, ROCK
 from auvdetect.training.examples import FEATURES, Examples, leading
 from auvdetect.training.scan import scanner
 
@@ -30,7 +31,7 @@ SEED_STEP = 2
 DISPLAYED = 0.35
 # The weights below are beside a total of 1 for the labelled recordings.
 # Up to NEAR_M, real labels teach better than these pictures do. Beyond it they are mostly all there is.
-NEAR_WEIGHT, GROWTH = 0.03, 0.7
+NEAR_WEIGHT, GROWTH = 0.08, 0.25
 # The coarser the picture, the less a mine can be told from a pit or a stain. Objects gain weight faster than their
 # look-alikes, so that one threshold keeps finding them.
 OBJECT_SHARE, OBJECT_GROWTH = 0.3, 1.3
@@ -78,6 +79,11 @@ def _stored() -> Arrays:
     return archive.unpack(shipped("breadth.npz"))
 
 
+def ripple_strength(features: Array) -> Array:
+    """(N,) from 0 on a seabed with no ripples to 1 among strong ones, for (N, FEATURES) candidates."""
+    return np.interp(features[:, FEATURES.index("ripples")], RIPPLES, (0, 1))
+
+
 def simulated_examples(shortage: float = 0.0) -> Examples:
     """The shipped examples, weighted. `shortage` runs from 0 beside plenty of labelled objects to 1 beside none."""
     arrays = _stored()
@@ -91,8 +97,7 @@ def simulated_examples(shortage: float = 0.0) -> Examples:
     balanced = Examples(features, is_object, np.ones(len(is_object))).weighing(OBJECT_SHARE, 1 - OBJECT_SHARE)
     range_ratio = np.maximum(arrays["ranges_m"][kept] / NEAR_M, 1)
     object_gain = np.where(is_object, range_ratio**OBJECT_GROWTH, 1)
-    rippled = np.interp(features[:, FEATURES.index("ripples")], RIPPLES, (0, 1))
-    ripple_gain = 1 + rippled * np.where(is_object, RIPPLE_OBJECT_GAIN, RIPPLE_GAIN)
+    ripple_gain = 1 + ripple_strength(features) * np.where(is_object, RIPPLE_OBJECT_GAIN, RIPPLE_GAIN)
     range_weight = NEAR_WEIGHT * range_ratio**GROWTH + FILL_WEIGHT * shortage / range_ratio
     return Examples(features, is_object, balanced.weights * object_gain * range_weight * ripple_gain)
 

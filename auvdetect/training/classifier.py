@@ -18,8 +18,9 @@ EXPORTABLE = ("explicit-mlp", "stacked-mlp", "elm")
 LEARNERS = (*EXPORTABLE, "kernel-elm", "dbmk-elm")
 # Of the full set of features. A weight of 1 in the examples counts as ROWS rows against the ridge.
 UNITS, RIDGE, ROWS, INIT_SCALE, CYCLES = 64, 3.0, 300.0, 0.15, 8
+SITE_RIDGE = 10.0
 # Added to the output, so that models of every format have their usual threshold near 0.534. It changes no ranking.
-SHIFT = -0.10
+SHIFT = -0.155
 KERNEL_ROWS = 900
 
 
@@ -34,6 +35,9 @@ def check_recipe(features: str, learner: str) -> None:
 class CandidateClassifier:
     """Takes rows of all of `FEATURES`, and uses the named set less those in `without`.
 
+    `for_one_site` adds the CNN's last hidden layer to the full set. That tells a reviewed site's own rocks from its
+    mines, and gains nothing on other seabed.
+
     Once it is fitted, a `gate` may be put before it.
     """
 
@@ -41,11 +45,16 @@ class CandidateClassifier:
     learner: str = "explicit-mlp"
     seed: int = 0
     without: tuple[str, ...] = ()
+    for_one_site: bool = False
 
     def __post_init__(self) -> None:
         check_recipe(self.features, self.learner)
-        self.names = tuple(name for name in FEATURE_SETS[self.features] if name not in self.without)
+        names = FEATURE_SETS[self.features]
         self.ridge = RIDGE if self.features == "full" else 1.0
+        if self.for_one_site and self.is_augmented:
+            names += LATEST.groups["code"]
+            self.ridge = SITE_RIDGE
+        self.names = tuple(name for name in names if name not in self.without)
         self.shift = SHIFT if self.features == "full" else 0.0
         self.gate: Gate | None = None
         self.estimator: Any = None

@@ -12,9 +12,10 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions
 from auvdetect.model import Model
+from auvdetect.model.feature_sets import PLACE
 from auvdetect.records import Array
 from auvdetect.training import fingerprint
-from auvdetect.training.breadth import simulated_examples
+from auvdetect.training.breadth import ripple_strength, simulated_examples
 from auvdetect.training.classifier import EXPORTABLE, CandidateClassifier
 from auvdetect.training.examples import Examples, joined
 from auvdetect.training.gate import fit_gate
@@ -30,6 +31,8 @@ CONFIRMED_KEPT = 0.95
 FEW_OBJECTS = 20
 # With fewer labelled objects than this, simulated ones make up for them.
 ENOUGH_OBJECTS = 50
+# From this many verdicts, a model learns the look of their site.
+SITE_VERDICTS = 50
 # Fewer frames than this show too little seabed to place a threshold by. It then lies between theirs and the usual one.
 # Nor can they show what a gate may spare on other seabed, so the model gets none.
 ENOUGH_FRAMES, USUAL_THRESHOLD = 120, 0.534
@@ -109,10 +112,16 @@ def _threshold(
     return threshold, round(float((curve.alarms >= threshold).sum() / curve.frames), 2)
 
 
+def _suited_to(recordings: Sequence[ScannedRecording], blank: CandidateClassifier) -> CandidateClassifier:
+    """A copy of `blank` for these recordings. Enough verdicts make it one site's."""
+    verdicts = {verdict for recording in recordings for verdict in recording.verdicts}
+    return replace(blank, for_one_site=len(verdicts) >= SITE_VERDICTS)
+
+
 def fit_network(recordings: Sequence[ScannedRecording], blank: CandidateClassifier) -> CandidateClassifier:
     """The network that `fit` gives, without the cost of its threshold and gate."""
     table = table_of(recordings)
-    return replace(blank).fit(joined(_sources(recordings, table, table.used, blank.is_augmented)))
+    return _suited_to(recordings, blank).fit(joined(_sources(recordings, table, table.used, blank.is_augmented)))
 
 
 def fit(recordings: Sequence[ScannedRecording], blank: CandidateClassifier, progress: Progress | None = None) -> Fitted:
@@ -124,15 +133,20 @@ def fit(recordings: Sequence[ScannedRecording], blank: CandidateClassifier, prog
         raise InputError(f"{where}: no candidate lies on a labelled object; check the labels and --range-m")
     if not table.can_teach(table.used):
         raise InputError(f"{where}: nothing is known to be a false alarm; review some, or add fully labelled images")
+    blank = _suited_to(recordings, blank)
     scores = split_like(recordings, _out_of_fold(recordings, table, blank, progress))
     curve = _workload(recordings, scores)
     threshold, alarms_a_frame = _threshold(recordings, scores, curve, blank.is_augmented)
     sources = _sources(recordings, table, table.used, blank.is_augmented)
     classifier = replace(blank).fit(joined(sources))
     if blank.is_augmented and blank.uses_cnn and curve.frames >= ENOUGH_FRAMES:
-        unplanted = sources[:2]
+        own, simulated, _ = sources
+        # Among ripples an object stands out least, so the gate must pass its share of those by themselves.
+        is_rippled = ripple_strength(simulated.features) > 0.5
+        unplanted = [own, simulated.where(~is_rippled), simulated.where(is_rippled)]
         full = [classifier.decision_function(source.features) for source in unplanted]
-        classifier.gate = fit_gate(unplanted, full, classifier.names, min(threshold, USUAL_THRESHOLD), blank.seed)
+        names = classifier.names + PLACE
+        classifier.gate = fit_gate(unplanted, full, names, min(threshold, USUAL_THRESHOLD), blank.seed)
     return Fitted(classifier, threshold, curve, alarms_a_frame)
 
 

@@ -12,7 +12,7 @@ from auvdetect.training.recordings import ScannedRecording
 FOLDS = 5
 OBJECT_SHARE = 0.3
 # Shares of the weight of reviewed recordings: objects, false alarms, and the anchors of `_anchors`.
-REVIEW_SHARES = (0.5, 0.375, 0.125)
+REVIEW_SHARES = (0.75, 0.15, 0.1)
 # Beside labelled data, a review earns those shares in full only with this many rows of a kind.
 FULL_REVIEW_ROWS = 50
 PLAIN_SEABED = -2.0

@@ -10,8 +10,22 @@ from auvdetect import Detector, load_model
 from auvdetect.training.scan import scan
 from benchmarks.ranges import one_pass
 from firmware_sim import simulate
-from tests.detect.pictures import cut, plant, run, seabed, swath_of
+from tests.detect.pictures import RANGE_M, SPACING_M, cut, plant, run, seabed, swath_of
 from tests.golden import MODELS
+
+
+def bar(side, ping, slant_m, turn, length_m=1.8, width_m=0.5):
+    """The samples of a rectangle that is turned from the track by `turn` radians."""
+    along_m = (np.arange(len(side))[:, None] - ping) * SPACING_M
+    across_m = np.arange(side.shape[1]) * RANGE_M / side.shape[1] - slant_m
+    offset = (along_m + 1j * across_m) * np.exp(-1j * turn)
+    return (np.abs(offset.real) < length_m / 2) & (np.abs(offset.imag) < width_m / 2)
+
+
+def found_at(detections, places):
+    """How many of these (ping, slant range) places on the port side have a detection."""
+    seen = [(item.ping, item.sample * RANGE_M / 512) for item in detections if item.side == "port"]
+    return sum(any(abs(ping - at) < 20 and abs(slant_m - far) < 1.5 for at, far in seen) for ping, slant_m in places)
 
 
 @pytest.mark.parametrize(("range_m", "least"), [(30, 0.9), (100, 0.85), (150, 0.65)])
@@ -69,6 +83,29 @@ def test_dull_mines_are_found_among_ripples_from_high_above():
     assert len(outcome.mines) > 30
     assert outcome.pd(model.threshold) >= 0.8
     assert len(outcome.alarms) <= 3
+
+
+def test_mines_are_found_among_steep_ripples():
+    ripples = {"seabed": "rippled", "ripple_length_m": 1, "ripple_steepness": 0.15, "ripple_crests_deg": 15}
+    mission = simulate(seed=47, pattern="line", heading_deg=0, minutes=2, mines_per_km2=6000, **ripples)
+    outcome = one_pass(mission, mission.swaths(256), load_model())
+    assert len(outcome.mines) > 30
+    assert np.isfinite(outcome.mines).mean() >= 0.95
+    assert outcome.pd(load_model().threshold) >= 0.85
+
+
+def test_a_bright_object_with_no_shadow_is_found():
+    port, places = seabed(), [(100, 10), (240, 15), (380, 20), (500, 25)]
+    for turn, (ping, slant_m) in zip((0.2, 0.6, 1.0, 2.4), places, strict=True):
+        port[bar(port, ping, slant_m, turn, width_m=0.5)] *= 3.5
+    assert found_at(run([swath_of(port, seabed(seed=1))])[0], places) == 4
+
+
+def test_a_long_straight_shadow_is_found_though_it_is_partly_filled():
+    port, places = seabed(altitude_m=8), [(100, 16), (240, 19), (380, 22), (500, 25)]
+    for turn, (ping, slant_m) in zip((0.2, 0.6, 2.7, 2.4), places, strict=True):
+        port[bar(port, ping, slant_m, turn, length_m=2.6, width_m=0.9)] *= 0.55
+    assert found_at(run([swath_of(port, seabed(altitude_m=8, seed=1))])[0], places) == 4
 
 
 def test_mines_look_more_made_than_rocks_do_and_older_models_do_not_say():

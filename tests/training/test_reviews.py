@@ -13,7 +13,7 @@ from auvdetect.review import FALSE_ALARM, MINE_LIKE, OTHER_OBJECT, Review, Revie
 from auvdetect.survey.loading.runner import process_file
 from auvdetect.training.classifier import CandidateClassifier
 from auvdetect.training.evaluate import evaluate_model
-from auvdetect.training.fit import CONFIRMED_KEPT, fit
+from auvdetect.training.fit import CONFIRMED_KEPT, fit, fit_network
 from auvdetect.training.recordings import collect
 from auvdetect.training.table import table_of
 from firmware_sim import simulate
@@ -149,6 +149,15 @@ def test_confirmed_contacts_set_the_threshold_and_train_says_so(cli, dive, surve
     facts = auvdetect.load_model(folder / "m.npz").provenance
     assert facts["out_of_fold_pd"] >= CONFIRMED_KEPT - 0.03
     assert facts["false_alarms_a_frame"] > 0.5 and f"at {facts['false_alarms_a_frame']} false alarms" in out
+
+
+def test_a_long_review_teaches_the_look_of_its_site_and_a_short_one_does_not(dive, survey):
+    def features(rocks):
+        folder = survey(dive.judge(MINE_LIKE, dive.mines[:6]) + dive.judge(FALSE_ALARM, rocks))
+        return fit_network([sample_of(folder)], CandidateClassifier()).names
+
+    assert "code_0" in features(dive.rocks[:50])
+    assert "code_0" not in features(dive.rocks[:6])
 
 
 def test_a_review_with_no_false_alarm_cannot_train_alone(dive, survey):

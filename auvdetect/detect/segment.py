@@ -83,7 +83,7 @@ class Segment:
         self.hidden = hidden.allocate(columns)
         self.peaks = peaks.allocate(columns)
         self.ledger = ledger.allocate(columns)
-        self.workspace = measure.allocate()
+        self.workspace = measure.allocate(mlp.version)
         full_scale = 256.0 if setting.dtype == "u1" else 65536.0
         sampling = features.Sampling(full_scale, setting.slant, setting.sample_m, self.grid.centre_ping)
         self.scorer = candidates.Scorer(cnn, mlp, sampling, features.allocate(mlp.version))

@@ -16,6 +16,9 @@ NEAR_COLUMNS = 24
 FAR_COLUMNS = 160
 # The centre is never taken to be farther than this from the peak.
 MAX_SHIFT = 10
+# A bright object lifts the mean that its columns are divided by, so they look a little dark before and after it. From
+# model format 4, which reports objects with no shadow, a shadow must have this share of the highlight's contrast.
+LEAST_SHADOW_SHARE = 0.35
 
 CHIP_ROWS, CHIP_COLUMNS, CHIP_NEAR_COLUMNS = 41, 64, 24
 assert_held(REPORT_LAG + MAX_SHIFT + max(REACH_ROWS, CHIP_ROWS // 2))
@@ -25,6 +28,7 @@ _GREYS = np.minimum(100.0 * np.exp(0.8 * np.arange(-128, 128) / CONTRAST_STEPS),
 class Workspace(Struct):
     """Working memory for one measurement, around the peak."""
 
+    least_shadow_share: float
     window: Array  # smoothed contrast
     spans: Array  # by row: the start and end of the shadow; 0 and 0 where there is none
     cells: Array  # those of the object
@@ -32,9 +36,11 @@ class Workspace(Struct):
     chip: Array
 
 
-def allocate() -> Workspace:
+def allocate(version: int) -> Workspace:
+    """`version` is that of the model's format."""
     height = 2 * REACH_ROWS + 1
     return Workspace(
+        least_shadow_share=LEAST_SHADOW_SHARE if version >= 4 else 0.0,
         window=np.zeros((height, NEAR_COLUMNS + FAR_COLUMNS), np.int8),
         spans=np.zeros((height, 2), np.int64),
         cells=np.zeros((height, 2 * NEAR_COLUMNS), np.bool_),
@@ -64,12 +70,25 @@ def _darkest_run(line: Array, limit: float) -> tuple[float, int, int]:
 
 
 @step
-def _find_shadow(window: Array, least: float, spans: Array) -> None:
+def _brightest(window: Array) -> tuple[int, int, int]:
+    """The contrast, row and column of the brightest cell beside the peak."""
+    top, y, x = 0, 0, 0
+    for row in range(REACH_ROWS - 3, REACH_ROWS + 4):
+        for column in range(NEAR_COLUMNS - 6, NEAR_COLUMNS + 3):
+            if window[row, column] > top:
+                top, y, x = window[row, column], row, column
+    return top, y, x
+
+
+@step
+def _find_shadow(window: Array, least: float, least_share: float, spans: Array) -> None:
     """Fill `spans`: find the darkest run near the peak, then follow it along track both ways while runs overlap."""
     depth = 0
     for y in range(REACH_ROWS - 3, REACH_ROWS + 4):
         for x in range(NEAR_COLUMNS - 1, NEAR_COLUMNS + 16):
             depth = max(depth, -window[y, x])
+    if depth < least_share * _brightest(window)[0]:
+        return
     limit, best, middle = max(least, 0.5 * depth), 0.0, REACH_ROWS
     for y in range(REACH_ROWS - 3, REACH_ROWS + 4):
         darkness = _darkest_run(window[y], limit)[0]
@@ -104,11 +123,7 @@ def _longest(spans: Array, last: int) -> tuple[float, float]:
 def _find_outline(work: Workspace, least: float) -> None:
     """The object's cells: the highlight beside the peak, as far as it throws a shadow, and the shadow's near edge."""
     window, spans, cells, queue = work.window, work.spans, work.cells, work.queue
-    top, y, x = 0, 0, 0
-    for row in range(REACH_ROWS - 3, REACH_ROWS + 4):
-        for column in range(NEAR_COLUMNS - 6, NEAR_COLUMNS + 3):
-            if window[row, column] > top:
-                top, y, x = window[row, column], row, column
+    top, y, x = _brightest(window)
     low, high = len(window), 0
     for row in range(len(window)):
         if spans[row, 1]:
@@ -176,7 +191,7 @@ def measure(
         spans[y, 0] = spans[y, 1] = 0
         wipe(work.cells[y])
     clutter = clutter_at(rows, peak)
-    _find_shadow(window, 1.0 * clutter, spans)
+    _find_shadow(window, 1.0 * clutter, work.least_shadow_share, spans)
     _find_outline(work, 1.5 * clutter)
 
     sine = rows.altitude[row & MASK] / (peak.column + 0.5)

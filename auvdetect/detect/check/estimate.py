@@ -26,6 +26,8 @@ MIN_MINES = 5
 # veils them it lies farther, as they are less like real ones.
 CAUTION = 0.2
 VEILED_CAUTION = 0.6
+# Multipath that leaves a lower Pd than this is often worse than the pings can prove, so the Pd falls with its square.
+VEILED_LOW_PD = 0.5
 # The chance that the predictor is about right, and that the conditions have changed since the last check.
 RIGHT_CHANCE = 0.8
 CHANGE_CHANCE = 0.05
@@ -149,6 +151,8 @@ class Evidence:
         likely_pd = (weights * mean_pd).sum()
         caution = VEILED_CAUTION if are_veiled[-1] else CAUTION
         cautious_pd = likely_pd - caution * math.sqrt((weights * (mean_pd - likely_pd) ** 2).sum())
+        if are_veiled[-1]:
+            cautious_pd *= min(max(cautious_pd, 0.0) / VEILED_LOW_PD, 1.0)
         # With the likely tilt, the shift that gives the mines that Pd on average.
         tilt = weights.sum(axis=0) @ _TILTS
         pd_by_shift = _probability(expected + _SHIFTS[:, None] + tilt * across).mean(axis=1)

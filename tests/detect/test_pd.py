@@ -138,9 +138,9 @@ def test_each_side_is_checked_by_itself(sand):
     [
         ({}, 0.08),
         ({"diffuse_path_db": 0}, 0.35),
-        ({"second_path_db": -3}, 0.35),
-        ({"gamma": 0.25, "seabed": "rippled"}, 0.2),
-        ({"dull_share": 1}, 0.2),
+        ({"second_path_db": -3}, 0.3),
+        ({"gamma": 0.25, "seabed": "rippled"}, 0.08),
+        ({"dull_share": 1}, 0.08),
     ],
 )
 def test_the_stated_pd_is_near_the_share_of_real_mines_found_and_not_far_above_it(settings, most_under):
@@ -179,6 +179,21 @@ def test_mines_that_were_planted_with_filled_shadows_stop_counting_once_dark_one
 
     missed = good._replace(scores=np.where(np.arange(mines) % 2, 9.0, -math.inf))
     assert pd_after(missed, good) < pd_after(missed._replace(fills=np.full(mines, 0.4)), good) == pd_after(good)
+
+
+def test_a_poor_check_under_multipath_gives_a_pd_well_below_the_share_of_its_mines_found(sand):
+    heard = []
+    coverage_of(sand, on_basis=lambda *pair: heard.append(pair))
+    record, basis = heard[-1]
+    check = basis.evidence.checks[0]
+    mines = len(check.scores)
+    check = check._replace(scores=np.where(np.arange(mines) % 4, -math.inf, 9.0))
+
+    def pd_if(is_veiled):
+        checks = [check._replace(are_veiled=np.full(mines, is_veiled))] * 4
+        return basis._replace(evidence=Evidence(basis.evidence.expectation, checks)).rated(record, 0.5).pd
+
+    assert pd_if(False) == pytest.approx(0.27, abs=0.06) and pd_if(True) < 0.17
 
 
 @pytest.mark.parametrize("path", [None, VERSION_1])

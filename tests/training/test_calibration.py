@@ -47,7 +47,7 @@ def test_calibrating_for_a_pd_finds_at_least_that_share_of_real_mines(cli, route
     reached, planted = re.search(r" to ([\d.]+) on (\d+) planted", out).groups()
     assert 0.6 <= float(reached) <= round(0.6 + 1 / int(planted), 2)
     # The simulator's mines are all bright, and so a little easier than the reference mines.
-    assert 0.55 < share_found(route, auvdetect.load_model(tmp_path / "m.npz")) < 0.9
+    assert 0.6 < share_found(route, auvdetect.load_model(tmp_path / "m.npz")) < 0.9
 
 
 @pytest.mark.slow

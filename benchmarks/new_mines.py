@@ -123,7 +123,7 @@ def print_tally(title: str, tally: Counter[str]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--routes", type=int, default=42)
-    parser.add_argument("--first-seed", type=int, default=2000)
+    parser.add_argument("--first-seed", type=int, default=4000)
     options = parser.parse_args()
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for seed in range(options.first_seed, options.first_seed + options.routes):

@@ -14,7 +14,7 @@ from firmware_sim import simulate
 from tests.survey.test_changes import ROCKS, THRESHOLD, said_of, survey, wander
 
 SPOT = 15 + 100j
-ROCK = {"length_m": 0.8, "height_m": 0.3, "made": 0.15}
+ROCK = {"length_m": 0.8, "width_m": 0.5, "height_m": 0.3, "made": 0.15}
 DIFFERENT = [("unknown", "looks different")]
 
 
@@ -29,6 +29,7 @@ def resurvey(now, before, **fields):
         (0.2, 1.1, {"length_m": 0.9, "height_m": 0.32, "made": 0.2}, [("unchanged", None)]),
         (0.0, 0.6, {"length_m": 0.5, "made": 0.02}, [("unchanged", None)]),
         (0.0, 1.0, {"made": 0.9}, DIFFERENT),
+        (0.0, 1.0, {"made": 0.35, "width_m": 0.9}, DIFFERENT),
         (0.0, 1.4, {"length_m": 1.8, "height_m": 0.5}, DIFFERENT),
         (1.0, 1.4, {"length_m": 1.0, "made": 0.5}, DIFFERENT),
         (0.5, 2.2, {"length_m": 2.0, "height_m": 0.45, "made": 1.0}, [("new", None)]),

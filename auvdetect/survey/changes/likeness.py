@@ -22,7 +22,10 @@ MAX_SAME = 4.4
 MIN_OTHER = 9.0
 # The more an object looks made, the likelier it is a mine in a rock's place, and the closer its match must be. This is
 # the limit at even odds, and what each unit of log odds takes off it.
-MAX_SAME_AT_EVEN_ODDS, MAX_SAME_PER_LOG_ODDS = 2.3, 1.1
+MAX_SAME_AT_EVEN_ODDS, MAX_SAME_PER_LOG_ODDS = 2.5, 1.1
+# A change of width casts doubt, but never shows another object, as width depends on aspect. So it only lowers that
+# limit: by this much for each unit of the logarithm of the ratio, up to the second.
+MAX_SAME_PER_WIDTH_CHANGE, MAX_WIDTH_CHANGE = 3.0, 0.7
 # Few rocks look this much like a made object.
 SURELY_MADE = 0.8
 
@@ -59,9 +62,11 @@ def unlikeness(current: Record, earlier: Record, apart_m: float, sigma_m: float)
 
 def max_unlikeness_of_same(current: Record, earlier: Record) -> float:
     """The `unlikeness` up to which this pair is one object. One that looked made before is no more suspect now."""
-    if current.made is None or (earlier.made or 0.0) >= SURELY_MADE:
-        return MAX_SAME
-    return min(MAX_SAME_AT_EVEN_ODDS - MAX_SAME_PER_LOG_ODDS * _log_odds(current.made), MAX_SAME)
+    limit = MAX_SAME
+    if current.made is not None and (earlier.made or 0.0) < SURELY_MADE:
+        limit = min(MAX_SAME_AT_EVEN_ODDS - MAX_SAME_PER_LOG_ODDS * _log_odds(current.made), MAX_SAME)
+    width_change = min(abs(_log_ratio(current.width_m, earlier.width_m)), MAX_WIDTH_CHANGE)
+    return limit - MAX_SAME_PER_WIDTH_CHANGE * width_change
 
 
 def unlikeness_of_looks(current: Record, earlier: Record) -> float:

@@ -258,7 +258,7 @@ def described(model, side, table, index):
         units = special.expit(np.array([named[name] for name in gate.features]) @ gate.weights + gate.bias)
         if (score := units @ gate.output + gate.intercept) < gate.level:
             return score, named
-    doubt = {1: (-2, np.inf), 2: (1, 3), 3: (1, np.inf)}[model.recipe.version]
+    doubt = {1: (-2, np.inf), 2: (1, 3)}.get(model.recipe.version, (1, np.inf))
     odds = _cnn_features(model.cnn, side, row, column, doubt)
     named |= zip(v2.RECIPE.cnn_features, odds, strict=True)
     return network(model, named), named

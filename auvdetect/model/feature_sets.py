@@ -3,11 +3,9 @@
 from auvdetect.model import LATEST
 
 _GREY, _CODE = LATEST.groups["grey"], LATEST.groups["code"]
-# With these, a model learns to overlook whatever lies near the first return or the edge of a picture.
-PLACE = ("nadir", "visible")
 
 FEATURE_SETS = {
-    "full": tuple(name for name in LATEST.features if name not in _GREY + _CODE + PLACE),
+    "full": tuple(name for name in LATEST.features if name not in _GREY + _CODE),
     "paper": _GREY,  # Shao & Japkowicz's histogram of raw grey levels
     "foreground": ("foreground",),  # the untrained baseline
 }

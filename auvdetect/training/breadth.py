@@ -19,7 +19,7 @@ from auvdetect.model import LATEST, archive, shipped
 from auvdetect.model.archive import Arrays
 from auvdetect.model.recipe import NEAR_M
 from auvdetect.records import Array
-from auvdetect.training.cnn.objects import MADE, ROCK
+from auvdetect.training.cnn.seabed import MADE, ROCK
 from auvdetect.training.examples import FEATURES, Examples, leading
 from auvdetect.training.scan import scanner
 
@@ -31,7 +31,7 @@ SEED_STEP = 2
 DISPLAYED = 0.35
 # The weights below are beside a total of 1 for the labelled recordings.
 # Up to NEAR_M, real labels teach better than these pictures do. Beyond it they are mostly all there is.
-NEAR_WEIGHT, GROWTH = 0.08, 0.25
+NEAR_WEIGHT, GROWTH = 0.06, 0.27
 # The coarser the picture, the less a mine can be told from a pit or a stain. Objects gain weight faster than their
 # look-alikes, so that one threshold keeps finding them.
 OBJECT_SHARE, OBJECT_GROWTH = 0.3, 1.3

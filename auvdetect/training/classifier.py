@@ -20,7 +20,7 @@ LEARNERS = (*EXPORTABLE, "kernel-elm", "dbmk-elm")
 UNITS, RIDGE, ROWS, INIT_SCALE, CYCLES = 64, 3.0, 300.0, 0.15, 8
 SITE_RIDGE = 10.0
 # Added to the output, so that models of every format have their usual threshold near 0.534. It changes no ranking.
-SHIFT = -0.155
+SHIFT = -0.141
 KERNEL_ROWS = 900
 
 

@@ -12,7 +12,6 @@ from auvdetect.errors import InputError, InputWarning
 from auvdetect.files import PathLike
 from auvdetect.formats import InputOptions
 from auvdetect.model import Model
-from auvdetect.model.feature_sets import PLACE
 from auvdetect.records import Array
 from auvdetect.training import fingerprint
 from auvdetect.training.breadth import ripple_strength, simulated_examples
@@ -145,8 +144,7 @@ def fit(recordings: Sequence[ScannedRecording], blank: CandidateClassifier, prog
         is_rippled = ripple_strength(simulated.features) > 0.5
         unplanted = [own, simulated.where(~is_rippled), simulated.where(is_rippled)]
         full = [classifier.decision_function(source.features) for source in unplanted]
-        names = classifier.names + PLACE
-        classifier.gate = fit_gate(unplanted, full, names, min(threshold, USUAL_THRESHOLD), blank.seed)
+        classifier.gate = fit_gate(unplanted, full, classifier.names, min(threshold, USUAL_THRESHOLD), blank.seed)
     return Fitted(classifier, threshold, curve, alarms_a_frame)
 
 

@@ -4,9 +4,9 @@ import pytest
 from auvdetect.detect.outlets import OFF_SEABED
 from auvdetect.model import load_model
 from auvdetect.model.recipe import PATCH_CLUTTER, PATCH_GAIN
-from auvdetect.training.cnn.objects import MADE, SEABED
 from auvdetect.training.cnn.patches import JITTER, cut_patches
 from auvdetect.training.cnn.picture import picture
+from auvdetect.training.cnn.seabed import MADE, SEABED
 from auvdetect.training.scan import scanner
 from tests import naive
 from tests.golden import MODELS

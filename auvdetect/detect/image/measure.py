@@ -17,7 +17,7 @@ FAR_COLUMNS = 160
 # The centre is never taken to be farther than this from the peak.
 MAX_SHIFT = 10
 # A bright object lifts the mean that its columns are divided by, so they look a little dark before and after it. From
-# model format 4, which reports objects with no shadow, a shadow must have this share of the highlight's contrast.
+# model format 4, a shadow must therefore have this share of the highlight's contrast.
 LEAST_SHADOW_SHARE = 0.35
 
 CHIP_ROWS, CHIP_COLUMNS, CHIP_NEAR_COLUMNS = 41, 64, 24

@@ -11,16 +11,13 @@ from scipy import ndimage
 from auvdetect.jit import kernel
 from auvdetect.records import Array, Swath
 from auvdetect.training.cnn.noise import PIXEL_M, RANGE_M, SIZE, X, bell, field, spread, wobble
-from auvdetect.training.cnn.objects import MADE
-from auvdetect.training.cnn.seabed import wide_seabed
+from auvdetect.training.cnn.seabed import MADE, wide_seabed
 
 RANGES_M = (20.0, 150.0)
 # This share of the pictures are screen images at 30 m, as labelled data mostly is. The rest are pings as logged.
 DISPLAYED = 0.5
 # This many pictures in a row view the same seabeds, from other altitudes and through other sonars.
 FAMILY = 12
-# This share of the pictures have their shadows partly filled.
-FILLED = 0.4
 
 
 class Picture(NamedTuple):
@@ -88,28 +85,17 @@ def _surface(random: Generator, slant_m: Array) -> Array:
     depth = random.uniform(0.17, 0.97) * float(slant_m[-1]) + spread(random, 0.05, 1) * wobble(random, 40)
     echo = np.zeros((SIZE, len(slant_m)), np.float32)
     for _ in range(random.integers(1, 4)):
-        line = depth + spread(random, 0.02, 0.25) * wobble(random, random.uniform(2, 8))
+        line = depth + spread(random, 0.01, 0.2) * wobble(random, random.uniform(2, 8))
         strength = spread(random, 1, 20) * np.exp(random.random() * wobble(random, random.uniform(1, 8)))
-        echo += strength * bell((slant_m - line) / spread(random, 0.03, 0.15))
+        echo += strength * bell((slant_m - line) / spread(random, 0.03, 0.1))
     return echo
-
-
-def _streaks(random: Generator, columns: int) -> Array:
-    """A factor on the power. Waves overhead and a jerky vehicle draw thin streaks out along each ping."""
-    streaks = field(random, 1, random.choice((8, 25))) * np.clip(0.6 + field(random, 25), 0, 2) * (X / RANGE_M)
-    return _resized(np.exp(spread(random, 0.15, 0.7) * streaks), columns, Image.Resampling.BILINEAR)
 
 
 def _second_path(random: Generator, power: Array) -> None:
     """Sound that has bounced off the surface brings a late, blurred copy of the seabed, which fills the shadows."""
     late = int(random.integers(15, 200))
     copy = ndimage.uniform_filter(power[:, :-late], int(random.integers(2, 12)))
-    power[:, late:] += spread(random, 0.03, 0.8) * copy
-
-
-def _diffuse_fill(random: Generator, power: Array, on_seabed: Array) -> None:
-    """Side lobes and a rough surface bring sound from everywhere, so that no shadow is black."""
-    power += spread(random, 0.04, 0.5) * ndimage.uniform_filter1d(power.mean(axis=0), 40) * on_seabed
+    power[:, late:] += spread(random, 0.03, 0.4) * copy
 
 
 def _curved(random: Generator, amplitude: Array, usual: tuple[float, float]) -> Array:
@@ -188,12 +174,8 @@ def picture(seed: int, share_displayed: float = DISPLAYED) -> Picture:
     if random.random() < 0.25:
         _ring(random, power, seen)
     power *= _resized(_beam(random, altitude / scale), columns, Image.Resampling.BILINEAR)
-    if random.random() < 0.12:
-        power *= _streaks(random, columns)
-    if random.random() < 0.2:
+    if random.random() < 0.15:
         _second_path(random, power)
-    if random.random() < FILLED:
-        _diffuse_fill(random, power, altitude < slant_m)
     if random.random() < 0.3:
         power += _surface(random, slant_m)
     if random.random() < 0.4:

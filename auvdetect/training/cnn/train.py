@@ -21,17 +21,15 @@ from auvdetect.model.recipe import (
     PATCH_ROWS,
 )
 from auvdetect.records import Array
-from auvdetect.training.cnn.objects import SEABED
 from auvdetect.training.cnn.patches import JITTER
+from auvdetect.training.cnn.seabed import SEABED
 
 # Each convolution's channels, kernel and stride.
 LAYERS = ((16, 4, 2), (32, 3, 2), (48, 3, 2), (48, 3, 1))
 LAST_IMAGE = (PATCH_ROWS // 8, PATCH_COLUMNS // 8)
 BATCH = 128
 # These shares of a batch get another patch's seabed laid over them, and lie at the end of a picture.
-OVERLAID, CUT_OFF = 0.25, 0.15
-# A picture with no water column shows no altitude, so the detector guesses it. This share is told a wrong one.
-WRONG_ALTITUDE, ALTITUDE_FACTORS = 0.12, (0.25, 1.6)
+OVERLAID, CUT_OFF = 0.3, 0.15
 
 
 def has_bfloat16() -> bool:
@@ -75,8 +73,6 @@ def _batch(random: np.random.Generator, patches: Array, places: Array, seabeds: 
     _cut_off(random, cut)
     cut[: BATCH // 2] = cut[: BATCH // 2, ::-1].copy()
     column, altitude, clutter = places.T
-    wrong = altitude * np.exp(random.uniform(*np.log(ALTITUDE_FACTORS), BATCH))
-    altitude = np.where(random.random(BATCH) < WRONG_ALTITUDE, wrong, altitude)
     scale = PATCH_GAIN / (clutter + PATCH_CLUTTER) * np.exp(random.normal(0, 0.15, BATCH))
     across = (column + out - JITTER)[:, None] + np.arange(PATCH_COLUMNS) - PATCH_NEAR_COLUMNS
     grazing = np.minimum(altitude[:, None] / np.maximum(across, 1), 1).astype(np.float32)

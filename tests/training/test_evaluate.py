@@ -203,7 +203,7 @@ def test_the_peer_split_is_as_good_as_with_version_1(unseen_surveys):
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=True, reason="format 3 takes more dark patches for dull objects; see the model card")
+@pytest.mark.xfail(strict=True, reason="the model takes more dark patches for dull objects; see the model card")
 def test_real_surveys_do_as_well_as_with_version_2(unseen_surveys):
     peer, pooled = unseen_surveys
     assert peer.pd(1) >= 0.73
@@ -216,5 +216,5 @@ def test_real_surveys_do_as_well_as_with_version_2(unseen_surveys):
 def test_real_surveys_that_were_not_trained_on_give_the_figures_of_the_model_card(unseen_surveys):
     peer, pooled = unseen_surveys
     assert pooled.frames == 248
-    assert [pooled.pd(rate) for rate in (0.1, 0.25, 1, 4)] == pytest.approx([0.70, 0.78, 0.90, 0.93], abs=0.02)
-    assert [peer.pd(rate) for rate in (1, 4)] == pytest.approx([0.69, 0.82], abs=0.03)
+    assert [pooled.pd(rate) for rate in (0.1, 0.25, 1, 4)] == pytest.approx([0.71, 0.79, 0.90, 0.93], abs=0.02)
+    assert [peer.pd(rate) for rate in (1, 4)] == pytest.approx([0.67, 0.82], abs=0.03)

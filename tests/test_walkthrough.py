@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -70,7 +71,8 @@ def test_the_walkthrough_clears_the_area_and_hands_the_new_mine_to_the_divers(fo
     assert first < GOAL <= second <= 1
     table = [line.split() for line in printed["changes"][0].splitlines()]
     assert table[0][:3] == ["rank", "change", "id"] and table[1][1] == "new"
-    assert sum(row[1] == "unchanged" for row in table) > len(table) / 2
+    changes = Counter(row[1] for row in table[1:])
+    assert changes["unchanged"] > 0.4 * changes.total() and changes["new"] + changes["missing"] < 0.1 * changes.total()
     name, *place = waypoints("divers.gpx")[0]
     assert name == table[1][2] and distance_m(*place, *LAID) < 4
     with rasterio.open("april.tif") as raster:

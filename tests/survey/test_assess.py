@@ -49,7 +49,7 @@ def test_a_planned_dive_raises_the_clearance_to_the_goal(cli, site, tmp_path):
     area = "--area", site / "area.geojson"
     first = json_of(cli, "assess", site / "first.xtf", *area, "-o", tmp_path / "gaps.geojson")
     assert first["area_m2"] == pytest.approx(9100, abs=1) and first["never_seen"] == pytest.approx(0.22, abs=0.03)
-    assert first["pd"] > 0.85 and first["clearance"] == pytest.approx(1 - first["never_seen"], abs=0.06)
+    assert first["pd"] > 0.85 and first["clearance"] == pytest.approx(first["pd"] * (1 - first["never_seen"]), abs=0.04)
     assert first["pd"] == pytest.approx(first["planted_pd"], abs=0.1) and first["useful_range_m"] > 24
     assert sum(step["planted"] for step in first["by_range"]) == first["planted"] > 30
     assert len(json.loads((tmp_path / "gaps.geojson").read_text())["features"]) == first["gaps"] >= 3

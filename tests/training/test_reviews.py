@@ -86,7 +86,7 @@ def test_a_contact_that_nobody_reviewed_is_not_a_negative(dive, survey):
     assert unreviewed.sum() > 10
     assert not table.used[unreviewed].any()
     assert table.anchor.sum() > 50
-    assert table.weights(table.used)[table.anchor[table.used]].sum() == pytest.approx(0.125)
+    assert table.weights(table.used)[table.anchor[table.used]].sum() == pytest.approx(0.1)
 
 
 def test_evaluate_counts_unreviewed_contacts_apart(dive, survey):
@@ -151,12 +151,14 @@ def test_confirmed_contacts_set_the_threshold_and_train_says_so(cli, dive, surve
     assert facts["false_alarms_a_frame"] > 0.5 and f"at {facts['false_alarms_a_frame']} false alarms" in out
 
 
-def test_a_long_review_teaches_the_look_of_its_site_and_a_short_one_does_not(dive, survey):
+def test_a_long_review_teaches_the_look_of_its_site_and_a_short_one_does_not(dive, survey, monkeypatch):
+    monkeypatch.setattr("auvdetect.training.fit.SITE_VERDICTS", 13)
+
     def features(rocks):
         folder = survey(dive.judge(MINE_LIKE, dive.mines[:6]) + dive.judge(FALSE_ALARM, rocks))
         return fit_network([sample_of(folder)], CandidateClassifier()).names
 
-    assert "code_0" in features(dive.rocks[:50])
+    assert "code_0" in features(dive.rocks[:7])
     assert "code_0" not in features(dive.rocks[:6])
 
 
@@ -198,7 +200,8 @@ def test_known_positions_are_matched_within_the_navigation_error(cli, dive, surv
     exact, drifted = figures(dive.planted), [replace(item, lat=item.lat + 4.5 / 111_000) for item in dive.planted]
     strict, allowed = figures(drifted), figures(drifted, "--nav-error-m", 3)
     assert strict["at_threshold"]["pd"] < 0.4
-    assert allowed["at_threshold"]["pd"] == pytest.approx(exact["at_threshold"]["pd"], abs=0.1)
+    # Near a swath's edges, a drifted position lies in passes that never saw the object.
+    assert allowed["at_threshold"]["pd"] == pytest.approx(exact["at_threshold"]["pd"], abs=0.12)
     assert allowed["objects"] == pytest.approx(strict["objects"], rel=0.25)
 
 

@@ -12,16 +12,12 @@ from auvdetect.onboard.modem import KNOWN, NEW, UNKNOWN
 from auvdetect.pilot.task import Task
 from auvdetect.records import Change, Contact, Detection
 from auvdetect.survey.changes import compare
-from auvdetect.survey.plans.second_looks import wanting_a_look
+from auvdetect.survey.plans.second_looks import MIN_MADE, wanting_a_look
 from auvdetect.survey.survey import Survey
 
 _STATUS_OF_CHANGE = {"new": NEW, "unchanged": KNOWN}
 # Under drift a second look may give a contact of its own beside the first. One this near has had its look.
 SAME_OBJECT_M = 4.0
-# A new aspect shows rocks that no lane reported, so among rocks each look would call for more. A contact that only
-# second looks have seen therefore gets none itself, unless it looks this much like a made object and, given a baseline,
-# is new.
-MIN_MADE = 0.5
 
 # A contact that a second look is for: its id, latitude and longitude.
 Target = tuple[int, float, float]
@@ -120,6 +116,8 @@ class ContactList:
             if contact.id in settled or contact.lat is None or contact.lon is None:
                 continue
             status = self.status_of(contact.id)
+            # A new aspect shows rocks that no lane reported, so among rocks each look would call for more. A contact
+            # that only second looks have seen therefore gets none itself, unless it is suspect.
             is_suspect = (contact.made or 0) >= MIN_MADE and (status == NEW or not self._task.baselines)
             if self._seen_while_looking.issuperset(contact.detections) and not is_suspect:
                 continue

@@ -127,6 +127,22 @@ def test_with_a_baseline_only_what_is_new_or_unknown_wants_a_look_until_it_is_se
     assert [contact.id for contact in wanting_a_look(changes, seen, changes)] == [1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    ("kind", "reason", "made", "is_wanted"),
+    [
+        ("unknown", "looks different", 0.2, False),
+        ("unknown", "looks different", 0.7, True),
+        ("unknown", "looks different", None, True),
+        ("unknown", "not searched", 0.2, True),
+        ("new", None, 0.2, True),
+    ],
+)
+def test_what_is_likely_a_rock_of_the_baseline_wants_no_look(kind, reason, made, is_wanted):
+    facts = {"lat": 38.0, "lon": -9.0, "position_error_m": 2.5, "score": 1, "looks": 1, "detections": (1,)}
+    changes = [Change(id=1, change=kind, seen_in="survey", reason=reason, made=made, **facts)]
+    assert bool(wanting_a_look(changes, [], changes)) == is_wanted
+
+
 @pytest.mark.parametrize(("wide_m", "fine_m", "range_m"), [(100, 300, 30), (300, 100, 75)])
 def test_a_plan_after_dives_at_two_ranges_is_for_the_one_that_was_flown_most(wide_m, fine_m, range_m):
     wide, fine = lane(0, wide_m * 1j, (0.7,), near_m=10.0, far_m=74.3), lane(200, 200 + fine_m * 1j, PD, far_m=29.7)

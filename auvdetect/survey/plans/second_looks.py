@@ -10,6 +10,7 @@ import shapely
 from auvdetect.geometry import DRIFT_M, direction
 from auvdetect.records import Change, Contact, Detection
 from auvdetect.route import SECOND_LOOK, Leg
+from auvdetect.survey.changes.verdicts import LOOKS_DIFFERENT, NEAR_THRESHOLD, WEAK_CANDIDATE
 from auvdetect.survey.plans.lanes import RUN_IN_M
 from auvdetect.survey.plans.lateral_range import LateralRangeCurve
 from auvdetect.survey.plans.water import SafeWater
@@ -21,6 +22,8 @@ CONTEXT_M = 8.0
 SWINGS_DEG = (0, 20, -20, 40, -40, 60, -60, 90)
 # Two passes show an object from different sides if the sine of the angle between them is over this: 30 degrees.
 OTHER_ASPECT_SINE = 0.5
+# A contact looks man-made from this value of `made`.
+MIN_MADE = 0.5
 
 
 def is_doubtful(contact: Contact) -> bool:
@@ -28,12 +31,19 @@ def is_doubtful(contact: Contact) -> bool:
     return contact.looks < max(2, contact.chances or 0)
 
 
+def _is_likely_a_known_rock(change: Change) -> bool:
+    """It looks like a rock, and is unknown only because what the baseline has there is faint or a little different."""
+    looks_like_rock = change.made is not None and change.made < MIN_MADE
+    return looks_like_rock and change.reason in (LOOKS_DIFFERENT, WEAK_CANDIDATE, NEAR_THRESHOLD)
+
+
 def wanting_a_look(
     contacts: Sequence[Contact], detections: Sequence[Detection], changes: Sequence[Change] | None = None
 ) -> list[Contact]:
     """The contacts that are in doubt. With the `changes` since a baseline, those that are new or unknown instead.
 
-    A change that is no longer in doubt, and has been seen from two sides, has had its second look.
+    A change that is no longer in doubt, and has been seen from two sides, has had its second look. A likely rock of
+    the baseline's stays unknown for the operator, but is worth no leg.
     """
     if changes is None:
         return [contact for contact in contacts if is_doubtful(contact)]
@@ -44,6 +54,7 @@ def wanting_a_look(
         return any(abs((one / other).imag) > OTHER_ASPECT_SINE for one, other in combinations(headings, 2))
 
     unexplained = [one for one in changes if one.change in ("new", "unknown") and one.seen_in != "baseline"]
+    unexplained = [change for change in unexplained if not _is_likely_a_known_rock(change)]
     return [change for change in unexplained if is_doubtful(change) or not has_two_aspects(change)]
 
 

@@ -21,6 +21,7 @@ from auvdetect.polygons import project, unproject
 from auvdetect.shore.rehearsal.dive import Dive
 from auvdetect.shore.rehearsal.folder import MARK, rehearse
 from auvdetect.shore.rehearsal.scenario import scenario_for
+from benchmarks.pilot.tasks import scenario_of
 from firmware_sim.replay_daemon import free_ports
 
 PLANE = Plane(38.42, -9.12)
@@ -149,3 +150,11 @@ def test_a_start_outside_safe_water_is_refused_within_a_simulated_minute_or_so(t
 
         with pytest.raises(InputError, match=r"will not start.*inside the operating area"):
             dive.fly(keep_time)
+
+
+@pytest.mark.slow
+def test_faint_ripples_do_not_pass_for_multipath_on_a_long_dive(tmp_path):
+    _, scenario = scenario_of(730_006)
+    with Dive(scenario, tmp_path) as dive:
+        dive.fly()
+    assert np.mean([record.pd for record in dive.coverage if record.searched]) > 0.75

@@ -23,8 +23,9 @@ EXPONENTS = np.array([-1.0, -0.5, 0.0, 0.5, 1.0])
 AT_SHARE = 0.6
 # A shadow and its copy never overlap at a longer delay, so then the darkest patches show the fill.
 LONGEST_DELAY_M = 16.0
-# Seabed resembles itself at a fixed delay of up to this many cells.
-LIKENESS_CELLS = 12
+# Seabed resembles itself at a fixed delay of up to this many cells, as faint ripples do. So a delay as short as that
+# must change by the second, in cells for each factor of e in range.
+LIKENESS_CELLS, LEAST_CHANGE_CELLS = 12, 2.0
 # A delay must be this many cells, over this share of the seabed.
 NEAREST_CELLS = 3
 LEAST_SPAN = 0.25
@@ -118,7 +119,7 @@ class RepeatedTexture:
             is_apart = (self._delays > TROUGH_CELLS[0]) & (abs(self._delays - self._delays[delay]) > TROUGH_CELLS[1])
             if not sigmas[law, delay] > max(PROOF_SIGMAS, -OVER_TROUGHS * sigmas[:, is_apart].min(initial=0)):
                 break
-            if EXPONENTS[law] or self._delays[delay] > LIKENESS_CELLS:
+            if self._delays[delay] > LIKENESS_CELLS or abs(EXPONENTS[law]) * self._delays[delay] >= LEAST_CHANGE_CELLS:
                 peaks[law, delay] = max(sums[law, delay] / counts[law, delay] / self._rows, 1e-3)
             cells = np.arange(len(products))
             products[abs(cells[:, None] - cells - self._delays[delay] * self._laws[law][:, None]) < 2] = 0

@@ -184,7 +184,7 @@ def test_mines_that_were_planted_with_filled_shadows_stop_counting_once_dark_one
 def test_a_poor_check_under_multipath_gives_a_pd_well_below_the_share_of_its_mines_found(sand):
     heard = []
     coverage_of(sand, on_basis=lambda *pair: heard.append(pair))
-    record, basis = heard[-1]
+    record, basis = heard[0]
     check = basis.evidence.checks[0]
     mines = len(check.scores)
     check = check._replace(scores=np.where(np.arange(mines) % 4, -math.inf, 9.0))

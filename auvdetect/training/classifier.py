@@ -18,6 +18,7 @@ EXPORTABLE = ("explicit-mlp", "stacked-mlp", "elm")
 LEARNERS = (*EXPORTABLE, "kernel-elm", "dbmk-elm")
 # Of the full set of features. A weight of 1 in the examples counts as ROWS rows against the ridge.
 UNITS, RIDGE, ROWS, INIT_SCALE, CYCLES = 64, 3.0, 300.0, 0.15, 8
+# One site's model has nearly twice as many inputs, and few objects to fit them to.
 SITE_RIDGE = 10.0
 # Added to the output, so that models of every format have their usual threshold near 0.534. It changes no ranking.
 SHIFT = -0.141

@@ -68,7 +68,7 @@ def _signed_area(ring: list[complex]) -> float:
     twice_m2 = 0.0
     before = ring[-1] if ring else 0j
     for corner in ring:
-        twice_m2 += (before.conjugate() * corner).imag
+        twice_m2 += _cross(before, corner)
         before = corner
     return twice_m2 / 2
 

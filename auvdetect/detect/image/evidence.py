@@ -57,7 +57,8 @@ def allocate(
 
 def clear(evidence: Evidence) -> None:
     """The alarms stay: a sonar is no less blind after a gap."""
-    evidence.sides.view(np.float64).reshape(2, -1)[:, : len(_CLEARED)] = 0
+    for name in _CLEARED:
+        evidence.sides[name] = 0
 
 
 @step
